@@ -1,0 +1,36 @@
+"""What all loops over the rows of a pattern share."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from cocycle.ops.jit import compiled
+from cocycle.ops.pattern import Indices
+
+Array = NDArray[Any]
+
+LOOKAHEAD = 12  # entries between a prefetch and its use
+
+
+@compiled
+def first_row(indptr: Indices, thread: int, threads: int) -> int:
+    """Where a thread's share starts. Shares hold equal numbers of rows plus entries."""
+    low, high = 0, len(indptr) - 1
+    goal = (indptr[high] + high) * thread // threads
+    while low < high:
+        middle = (low + high) // 2
+        if indptr[middle] + middle < goal:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@compiled
+def share(indptr: Indices, thread: int, threads: int) -> range:
+    return range(first_row(indptr, thread, threads), first_row(indptr, thread + 1, threads))
+
+
+@compiled
+def upcoming(index: Indices, entry: int) -> int:
+    return index[min(entry + LOOKAHEAD, len(index) - 1)]

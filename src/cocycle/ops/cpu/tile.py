@@ -1,0 +1,291 @@
+"""Small matrices held in vector registers, so that a kernel can read like its formula.
+
+Left to itself, LLVM vectorises a loop over 22 channels or a 3 × 3 block poorly. A tile is a
+numba value of fixed shape, one vector per row, with ``@``, ``.T``, ``abs`` and entrywise
+arithmetic. A *block* is a d × d tile; a diagonal one stores just its diagonal. A *panel* is
+a d × LANES slice of a cell's d × f features, zero past the last channel.
+
+Shapes must be known when compiling, so loads take ``d`` as a `Size`: a tuple of that length.
+Arrays are C-contiguous, and indices are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_builtin, lower_getattr, models, register_model, type_callable
+
+LANES = 32
+CACHE_LINE = 64
+
+Size = tuple[int, ...]
+Value = Any  # an LLVM value
+Context = Any  # numba's typing or target context
+Intrinsic = tuple[Any, Callable[..., Value]]  # a signature and its code generator
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_FUSABLE = ("contract",)
+
+
+def size(d: int) -> Size:
+    return (0,) * d
+
+
+class Tile(types.Type):
+    def __init__(self, dtype: Any, rows: int, columns: int, diagonal: bool = False) -> None:
+        self.dtype, self.rows, self.columns, self.diagonal = dtype, rows, columns, diagonal
+        self.vectors = 1 if diagonal else rows
+        self.vector = ir.VectorType(ir.FloatType() if dtype == types.float32 else ir.DoubleType(), columns)
+        self.storage = ir.ArrayType(self.vector, self.vectors)
+        super().__init__(f"Tile({dtype}, {rows}, {columns}, {diagonal})")
+
+    def unpack(self, builder: Any, tile: Value) -> list[Value]:
+        return [builder.extract_value(tile, row) for row in range(self.vectors)]
+
+    def pack(self, builder: Any, vectors: list[Value]) -> Value:
+        return cgutils.pack_array(builder, vectors)
+
+    def call(self, builder: Any, name: str, result: Any, *arguments: Value, **flags: Any) -> Value:
+        """Call the LLVM intrinsic that fits this tile's vectors."""
+        name = f"llvm.{name}.v{self.columns}f{self.dtype.bitwidth}"
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **flags)
+
+
+@register_model(Tile)
+class _TileModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, tile: Tile) -> None:
+        super().__init__(manager, tile, tile.storage)
+
+
+def _vector(builder: Any, scalars: list[Value]) -> Value:
+    vector = ir.Constant(ir.VectorType(scalars[0].type, len(scalars)), ir.Undefined)
+    for lane, scalar in enumerate(scalars):
+        vector = builder.insert_element(vector, scalar, _I32(lane))
+    return vector
+
+
+def _spread(builder: Any, vector: Value, lane: int, lanes: int) -> Value:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_I32, lanes), [lane] * lanes))
+
+
+# Memory
+
+
+def _addresses(context: Context, builder: Any, kind: Any, array: Value, i: Value, tile: Tile) -> list[Value]:
+    """Where each row of ``array[i]`` starts."""
+    array = context.make_array(kind)(context, builder, array)
+    length = builder.extract_value(array.shape, kind.ndim - 1)
+    first = builder.mul(i, _I64(tile.vectors))
+    rows = [builder.add(first, _I64(row)) for row in range(tile.vectors)]
+    return [builder.gep(array.data, [builder.mul(row, length)]) for row in rows]
+
+
+def _pointer(builder: Any, address: Value, tile: Tile) -> Value:
+    return builder.bitcast(address, tile.vector.as_pointer())
+
+
+def _window(context: Context, builder: Any, kind: Any, arguments: Any, tile: Tile) -> tuple[list[Value], Value]:
+    """Pointers to the rows of a panel, and the mask of its lanes that exist."""
+    array, i, start = arguments[:3]
+    channels = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 2)
+    left = _spread(builder, _vector(builder, [builder.trunc(builder.sub(channels, start), _I32)]), 0, LANES)
+    mask = builder.icmp_signed("<", ir.Constant(left.type, list(range(LANES))), left)
+    rows = _addresses(context, builder, kind, array, i, tile)
+    return [_pointer(builder, builder.gep(row, [start]), tile) for row in rows], mask
+
+
+@intrinsic
+def block(_: Context, array: Any, i: Any, d: Any) -> Intrinsic:
+    """``array[i]``: a diagonal block from an n × d array, a full one from n × d × d."""
+    tile = Tile(array.dtype, len(d), len(d), diagonal=array.ndim == 2)
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        rows = _addresses(context, builder, array, arguments[0], arguments[1], tile)
+        return tile.pack(builder, [builder.load(_pointer(builder, row, tile), align=4) for row in rows])
+
+    return tile(array, types.int64, d), generate
+
+
+@intrinsic
+def put_block(_: Context, array: Any, i: Any, tile: Tile) -> Intrinsic | None:
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        rows = _addresses(context, builder, array, arguments[0], arguments[1], tile)
+        for row, vector in zip(rows, tile.unpack(builder, arguments[2]), strict=True):
+            builder.store(vector, _pointer(builder, row, tile), align=4)
+        return context.get_dummy_value()
+
+    fits = tile.diagonal == (array.ndim == 2) and tile.dtype == array.dtype
+    return (types.none(array, types.int64, tile), generate) if fits else None
+
+
+@intrinsic
+def zero_block(_: Context, array: Any, d: Any) -> Intrinsic:
+    """A zero of the kind that `block` reads from this array."""
+    tile = Tile(array.dtype, len(d), len(d), diagonal=array.ndim == 2)
+    return tile(array, d), lambda *_: ir.Constant(tile.storage, None)
+
+
+@intrinsic
+def panel(_: Context, array: Any, i: Any, start: Any, d: Any) -> Intrinsic:
+    """``array[i, :, start : start + LANES]``."""
+    tile = Tile(array.dtype, len(d), LANES)
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        rows, mask = _window(context, builder, array, arguments, tile)
+        zero = ir.Constant(tile.vector, None)
+        loads = [tile.call(builder, "masked.load", tile.vector, row, _I32(4), mask, zero) for row in rows]
+        return tile.pack(builder, loads)
+
+    return tile(array, types.int64, types.int64, d), generate
+
+
+@intrinsic
+def put_panel(_: Context, array: Any, i: Any, start: Any, tile: Tile) -> Intrinsic:
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        rows, mask = _window(context, builder, array, arguments, tile)
+        for row, vector in zip(rows, tile.unpack(builder, arguments[3]), strict=True):
+            tile.call(builder, "masked.store", ir.VoidType(), vector, row, _I32(4), mask)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, types.int64, tile), generate
+
+
+@intrinsic
+def zero_panel(_: Context, array: Any, d: Any) -> Intrinsic:
+    tile = Tile(array.dtype, len(d), LANES)
+    return tile(array, d), lambda *_: ir.Constant(tile.storage, None)
+
+
+@intrinsic
+def prefetch(_: Context, array: Any, i: Any) -> Intrinsic:
+    """Start fetching ``array[i]``, which on a large graph is rarely in the cache."""
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        fields = context.make_array(array)(context, builder, arguments[0])
+        stride = builder.extract_value(fields.strides, 0)
+        first = builder.gep(builder.bitcast(fields.data, cgutils.voidptr_t), [builder.mul(arguments[1], stride)])
+        kind = ir.FunctionType(ir.VoidType(), [first.type, _I32, _I32, _I32])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range_slice(builder, _I64(0), stride, _I64(CACHE_LINE)) as (offset, _):
+            builder.call(fetch, [builder.gep(first, [offset]), _I32(0), _I32(3), _I32(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
+# Arithmetic
+
+
+def _define(function: Any, *kinds: Any, result: Callable[..., Any]) -> Callable[[Any], None]:
+    """Teach numba a Python function of tiles, from a rule on their lists of row vectors."""
+
+    def register(rule: Callable[..., list[Value]]) -> None:
+        def fits(*given: Any) -> Any:
+            return result(*given) if all(map(isinstance, given, kinds)) else None
+
+        def generate(context: Context, builder: Any, signature: Any, arguments: Any) -> Value:
+            tile = signature.return_type
+            operands = [
+                kind.unpack(builder, value)
+                if isinstance(kind, Tile)
+                else context.cast(builder, value, kind, tile.dtype)
+                for kind, value in zip(signature.args, arguments, strict=True)
+            ]
+            return tile.pack(builder, rule(builder, signature.args, *operands))
+
+        typer = (lambda a: fits(a)) if len(kinds) == 1 else (lambda a, b: fits(a, b))
+        type_callable(function)(lambda _: typer)
+        lower_builtin(function, *kinds)(generate)
+
+    return register
+
+
+def _entrywise(function: Any, instruction: str) -> None:
+    @_define(function, Tile, Tile, result=lambda a, b: a if a == b else None)
+    def rule(builder: Any, _: Any, a: list[Value], b: list[Value]) -> list[Value]:
+        return [getattr(builder, instruction)(x, y, flags=_FUSABLE) for x, y in zip(a, b, strict=True)]
+
+
+_entrywise(operator.add, "fadd")
+_entrywise(operator.iadd, "fadd")
+_entrywise(operator.sub, "fsub")
+_entrywise(operator.isub, "fsub")
+_entrywise(operator.mul, "fmul")
+
+
+@_define(operator.mul, types.Number, Tile, result=lambda _, tile: tile)
+def _scale(builder: Any, kinds: Any, scalar: Value, a: list[Value]) -> list[Value]:
+    factor = _spread(builder, _vector(builder, [scalar]), 0, kinds[1].columns)
+    return [builder.fmul(factor, row, flags=_FUSABLE) for row in a]
+
+
+@_define(operator.neg, Tile, result=lambda tile: tile)
+def _negate(builder: Any, _: Any, a: list[Value]) -> list[Value]:
+    return [builder.fneg(row) for row in a]
+
+
+@_define(abs, Tile, result=lambda tile: tile)
+def _absolute(builder: Any, kinds: Any, a: list[Value]) -> list[Value]:
+    return [kinds[0].call(builder, "fabs", row.type, row) for row in a]
+
+
+def _product_type(a: Tile, b: Tile) -> Tile | None:
+    return Tile(a.dtype, a.rows, b.columns, a.diagonal and b.diagonal) if a.columns == b.rows else None
+
+
+@_define(operator.matmul, Tile, Tile, result=_product_type)
+def _multiply(builder: Any, kinds: Any, a: list[Value], b: list[Value]) -> list[Value]:
+    def term(weights: Value, k: int) -> Value:
+        return builder.fmul(_spread(builder, weights, k, kinds[1].columns), b[k], flags=_FUSABLE)
+
+    def add(x: Value, y: Value) -> Value:
+        return builder.fadd(x, y, flags=_FUSABLE)
+
+    if kinds[1].diagonal:
+        return [builder.fmul(row, b[0], flags=_FUSABLE) for row in a]
+    if kinds[0].diagonal:
+        return [term(a[0], k) for k in range(len(b))]
+    return [reduce(add, (term(row, k) for k in range(len(b)))) for row in a]
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = Tile
+
+    def resolve_T(self, tile: Tile) -> Tile | None:
+        return tile if tile.rows == tile.columns else None
+
+
+@lower_getattr(Tile, "T")
+def _transpose(context: Context, builder: Any, tile: Tile, value: Value) -> Value:
+    if tile.diagonal:
+        return value
+    rows = tile.unpack(builder, value)
+    columns = [[builder.extract_element(row, _I32(j)) for row in rows] for j in range(tile.columns)]
+    return tile.pack(builder, [_vector(builder, column) for column in columns])
+
+
+@intrinsic
+def dots(_: Context, a: Tile, b: Tile, array: Any) -> Intrinsic:
+    """``a @ b.T`` as a block that the array can hold: only its diagonal, for an n × d array."""
+    tile = Tile(a.dtype, a.rows, a.rows, diagonal=array.ndim == 2)
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        left, right = a.unpack(builder, arguments[0]), b.unpack(builder, arguments[1])
+        zero = a.vector.element(-0.0)
+
+        def dot(x: Value, y: Value) -> Value:
+            return a.call(builder, "vector.reduce.fadd", zero.type, zero, builder.fmul(x, y), fastmath=("reassoc",))
+
+        if a.diagonal:
+            return tile.pack(builder, [builder.fmul(left[0], right[0])])
+        if tile.diagonal:
+            return tile.pack(builder, [_vector(builder, list(map(dot, left, right)))])
+        return tile.pack(builder, [_vector(builder, [dot(x, y) for y in right]) for x in left])
+
+    return tile(a, b, array), generate

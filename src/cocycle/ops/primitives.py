@@ -1,0 +1,129 @@
+"""The differentiable operations that carry all of the indexing, and all of the speed.
+
+Shapes are checked here, because the kernels behind them check nothing.
+"""
+
+import math
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from cocycle.errors import InputError, require
+from cocycle.ops import definitions
+from cocycle.ops.cpu import dropout as dropout_kernel
+from cocycle.ops.cpu import laplacian as laplacian_kernel
+from cocycle.ops.cpu import maximum as maximum_kernel
+from cocycle.ops.cpu import pair_sum as pair_sum_kernel
+from cocycle.ops.cpu import product as product_kernel
+from cocycle.ops.cpu import whiten as whiten_kernel
+from cocycle.ops.dispatch import Primitive, as_array, kernels_accept
+from cocycle.ops.pattern import Arcs, Pattern
+
+Blocks = Float[Tensor, "entries d"] | Float[Tensor, "entries d d"]
+"""One d × d block per entry. Diagonal blocks are given by their diagonals."""
+
+_product = Primitive(definitions.product, product_kernel)
+_pair_sum = Primitive(definitions.pair_sum, pair_sum_kernel)
+_maximum = Primitive(definitions.maximum, maximum_kernel)
+_whiten = Primitive(definitions.whiten, whiten_kernel)
+_laplacian = Primitive(definitions.laplacian, laplacian_kernel, results=2)
+
+
+def product(
+    pattern: Pattern, values: Tensor, x: Float[Tensor, "columns ..."], diagonal: Tensor | None = None
+) -> Float[Tensor, "rows ..."]:
+    """``y_i = diagonal_i x_i + Σ_j values_ij x_j``.
+
+    The values are one number per entry, or `Blocks`; a diagonal block is also one number per
+    head. Blocks read each row of x as a d × f matrix, whether it comes flattened or not.
+    """
+    rows, columns = pattern.shape
+    _expect("x", x, columns, *x.shape[1:])
+    if diagonal is not None:
+        require(rows == columns, "The shape of a matrix with a diagonal", pattern.shape, "square")
+        _expect("diagonal", diagonal, rows, *values.shape[1:])
+    if values.ndim == 1:
+        values, diagonal = values[:, None], None if diagonal is None else diagonal[:, None]
+    d, numbers = _block_size("values", values, pattern), math.prod(x.shape[1:])
+    require(numbers % d == 0, "The width of x", numbers, f"a multiple of the block size {d}")
+    y = _product(pattern, values, diagonal, x.reshape(columns, d, numbers // d), block=d)
+    return y.view(rows, *x.shape[1:])
+
+
+def pair_sum(
+    pattern: Pattern, receivers: Float[Tensor, "rows k"], senders: Float[Tensor, "columns k"]
+) -> Float[Tensor, "entries k"]:
+    """``receivers_i + senders_j`` for each entry (i, j): a linear map of a pair, applied per cell."""
+    _expect("receivers", receivers, pattern.shape[0], receivers.shape[-1])
+    _expect("senders", senders, pattern.shape[1], receivers.shape[-1])
+    return _pair_sum(pattern, receivers, senders)
+
+
+def maximum(pattern: Pattern, values: Float[Tensor, "entries k"]) -> Float[Tensor, "rows k"]:
+    """The largest value among each row's entries, and 0 for an empty row."""
+    _expect("values", values, pattern.entries, values.shape[-1])
+    return _maximum(pattern, values)
+
+
+def whiten(
+    pattern: Pattern, blocks: Blocks, weights: Float[Tensor, "entries d"] | None = None, shift: float = 0.0
+) -> Blocks:
+    """``F_ij (D_i + shift I)^-½``, where ``D_i = Σ_j F_ijᵀ diag(weights_ij) F_ij``.
+
+    The root is the symmetric one. With no shift it is 0 on the directions where D_i is
+    within rounding of 0, and derivatives hold those directions fixed.
+    """
+    d = _block_size("blocks", blocks, pattern)
+    if weights is not None:
+        _expect("weights", weights, pattern.entries, d)
+    tolerance = 0.0 if shift else 4 * d * torch.finfo(blocks.dtype).eps
+    return _whiten((pattern, float(shift), tolerance), blocks, weights, block=d)
+
+
+def laplacian_blocks(
+    arcs: Arcs, maps: Blocks, coupling: Float[Tensor, "entries d"] | None = None
+) -> tuple[Blocks, Tensor]:
+    """The blocks ``−F_vuᵀ S F_uv`` on the arcs, and ``Σ_u F_vuᵀ |S| F_vu`` on the nodes.
+
+    F is the map of each arc, and S the diagonal matrix of its coupling (by default I).
+    """
+    d = _block_size("maps", maps, arcs)
+    if coupling is not None:
+        _expect("coupling", coupling, arcs.entries, d)
+    return _laplacian(arcs, maps, coupling, block=d)
+
+
+def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
+    """Zero each number with probability ``rate``, and scale the others to keep the mean."""
+    require(0 <= rate < 1, "dropout", rate, "at least 0 and below 1")
+    if not training or rate == 0:
+        return x
+    if not kernels_accept(x):
+        return torch.nn.functional.dropout(x, rate)
+    return _Dropout.apply(x, rate, int(torch.randint(2**62, ())))
+
+
+class _Dropout(torch.autograd.Function):
+    """A fixed mask is its own derivative."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float, seed: int) -> Tensor:
+        ctx.mask = rate, seed
+        return torch.from_numpy(dropout_kernel.apply(as_array(x), rate, seed))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Dropout.apply(gradient, *ctx.mask), None, None
+
+
+def _expect(name: str, tensor: Tensor, *shape: int) -> None:
+    if tensor.shape != shape:
+        raise InputError(f"{name} has shape {tuple(tensor.shape)}, but the pattern needs {shape}.")
+
+
+def _block_size(name: str, blocks: Tensor, pattern: Pattern) -> int:
+    d = max(blocks.shape[-1], 1)
+    _expect(name, blocks, pattern.entries, *([d, d] if blocks.ndim > 2 else [d]))
+    return d

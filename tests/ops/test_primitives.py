@@ -1,0 +1,210 @@
+"""Every kernel against its PyTorch definition, and the definitions against finite differences."""
+
+import numpy as np
+import pytest
+import torch
+from torch.autograd import gradcheck, gradgradcheck
+from torch.testing import assert_close
+
+from cocycle import ops
+from cocycle.errors import InputError
+from cocycle.ops.definitions import inverse_root
+
+
+def awkward_arcs(nodes=150):
+    """A hub, leaves, and isolated nodes placed last."""
+    pairs = np.random.default_rng(0).integers(nodes - 3, size=(nodes, 2))
+    spokes = [(0, leaf) for leaf in range(1, nodes // 2)]
+    edges = np.unique(np.sort(np.concatenate([pairs, spokes]), axis=1), axis=0)
+    return ops.Arcs(edges[edges[:, 0] != edges[:, 1]], nodes)
+
+
+def rectangle():
+    rng = np.random.default_rng(1)
+    return ops.Pattern.from_pairs(rng.integers(7, size=30), rng.integers(11, size=30), (9, 13))
+
+
+def random(*shape, dtype=torch.float64):
+    return torch.randn(*shape, dtype=dtype, requires_grad=True)
+
+
+def value_and_gradients(function, inputs):
+    results = function(*inputs)
+    results = results if isinstance(results, tuple) else (results,)
+    generator = torch.Generator().manual_seed(0)
+    probes = [torch.randn(r.shape, dtype=r.dtype, generator=generator) for r in results]
+    return results, torch.autograd.grad(results, [x for x in inputs if x.requires_grad], probes)
+
+
+def assert_kernel_is_definition(function, *inputs, **tolerance):
+    fast = value_and_gradients(function, inputs)
+    with ops.plain_torch():
+        slow = value_and_gradients(function, inputs)
+    assert_close(fast, slow, **tolerance)
+
+
+BLOCKS = [(1,), (3,), (2, 2), (3, 3)]
+
+
+@pytest.mark.parametrize("block", [(), *BLOCKS])
+@pytest.mark.parametrize("channels", [1, 22, 32, 71])
+def test_product(block, channels):
+    arcs, d = awkward_arcs(), block[0] if block else 1
+    assert_kernel_is_definition(
+        lambda values, x, diagonal: ops.product(arcs, values, x, diagonal),
+        random(arcs.entries, *block),
+        random(150, d * channels),
+        random(150, *block),
+    )
+
+
+@pytest.mark.parametrize("learned", [False, True])
+def test_rectangular_product_is_the_dense_product(learned):
+    pattern = rectangle()
+    values = random(pattern.entries).requires_grad_(learned)
+
+    def dense(values, x):
+        index = torch.tensor(pattern.rows), torch.tensor(pattern.columns)
+        return torch.zeros(9, 13, dtype=x.dtype).index_put(index, values) @ x
+
+    inputs = values, random(5, 13).T
+    assert_close(value_and_gradients(lambda v, x: ops.product(pattern, v, x), inputs), value_and_gradients(dense, inputs))
+
+
+@pytest.mark.parametrize("width", [1, 9, 40])
+def test_pair_sum(width):
+    pattern = rectangle()
+    assert_kernel_is_definition(lambda a, b: ops.pair_sum(pattern, a, b), random(9, width), random(13, width))
+
+
+def test_maximum_shares_gradients_among_ties():
+    pattern = rectangle()
+    values = torch.randint(-2, 1, (pattern.entries, 5)).double().requires_grad_()
+    assert_kernel_is_definition(lambda v: ops.maximum(pattern, v), values)
+    assert ops.maximum(pattern, values - 5)[-1].tolist() == [0] * 5
+
+
+def test_maximum_does_not_hide_nan():
+    pattern = ops.Pattern([0, 3], [0, 1, 2], 3)
+    assert ops.maximum(pattern, torch.where(torch.eye(3) > 0, torch.nan, 1.0)).isnan().all()
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+@pytest.mark.parametrize("coupled", [False, True])
+def test_laplacian_blocks(block, coupled):
+    arcs = awkward_arcs()
+    coupling = [random(arcs.entries, block[0])] * coupled
+    assert_kernel_is_definition(lambda *x: ops.laplacian_blocks(arcs, *x), random(arcs.entries, *block), *coupling)
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+@pytest.mark.parametrize("shift", [0, 1])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_whiten(block, shift, weighted):
+    arcs = awkward_arcs()
+    weights = [random(arcs.entries, block[0]).abs() + 0.1] * weighted
+    blocks = random(arcs.entries, *block)
+    assert_kernel_is_definition(lambda *x: ops.whiten(arcs, *x, shift=shift), blocks, *weights, atol=1e-6, rtol=1e-7)
+
+
+@pytest.mark.parametrize("d", [5, 17])
+def test_whitened_blocks_have_the_identity_as_their_gram_matrix(d):
+    pattern = ops.Pattern([0, 3], [0, 1, 2], 3)
+    white = ops.whiten(pattern, random(3, d, d))
+    assert_close((white.mT @ white).sum(0), torch.eye(d).double())
+
+
+def test_whiten_is_zero_on_null_directions():
+    pattern = ops.Pattern([0, 1, 2], [0, 1], 2)
+    blocks = torch.tensor([[[3.0, 3], [4, 4]], [[0, 0], [0, 0]]], dtype=torch.float64, requires_grad=True)
+    white = ops.whiten(pattern, blocks)
+    assert_close(torch.linalg.svdvals(white), torch.tensor([[1.0, 0], [0, 0]]).double())
+    assert_kernel_is_definition(lambda x: ops.whiten(pattern, x), blocks)
+
+
+def test_n10_inverse_root_at_repeated_eigenvalues():
+    D, E = 4 * torch.eye(2).double(), torch.tensor([[0.0, 1], [1, 0]]).double()
+    assert_close(torch.autograd.functional.jvp(inverse_root, D, E), (D / 8, -E / 16))
+    assert_close(torch.autograd.functional.jvp(inverse_root, 0 * D, E), (0 * D, 0 * D))
+    pattern = ops.Pattern([0, 1, 1], [0], 1)
+    assert gradcheck(lambda F: ops.whiten(pattern, F, shift=1), (D / 2)[None].requires_grad_())
+
+
+@pytest.mark.parametrize("block", [(3,), (3, 3)])
+def test_first_and_second_derivatives_match_finite_differences(block):
+    arcs = ops.Arcs(np.array([[0, 1], [0, 2], [1, 2], [2, 3]]), 5)
+
+    def chain(maps, coupling, x):
+        between, within = ops.laplacian_blocks(arcs, ops.whiten(arcs, maps, coupling.abs(), 1), coupling)
+        y = ops.product(arcs, between, x, within)
+        return ops.pair_sum(arcs, y, y.square())
+
+    inputs = random(8, *block), random(8, 3), random(5, 3)
+    assert gradcheck(chain, inputs)
+    assert gradgradcheck(chain, inputs)
+
+
+def test_differentiable_gradient_equals_the_plain_one_when_inputs_depend_on_each_other():
+    arcs, x = awkward_arcs(), random(150, 2)
+    loss = ops.pair_sum(arcs, x, x.square()).square().sum()
+    assert_close(torch.autograd.grad(loss, x, create_graph=True), torch.autograd.grad(loss, x))
+
+
+def test_results_do_not_depend_on_the_number_of_threads():
+    arcs = awkward_arcs()
+    inputs = random(arcs.entries, 3, 3), random(150, 66)
+
+    def layer(maps, x):
+        torch.manual_seed(0)
+        between, within = ops.laplacian_blocks(arcs, ops.whiten(arcs, maps, shift=1))
+        return ops.product(arcs, between, ops.dropout(x, 0.5), within)
+
+    threads, expected = torch.get_num_threads(), value_and_gradients(layer, inputs)
+    torch.set_num_threads(1)
+    try:
+        assert_close(value_and_gradients(layer, inputs), expected, rtol=0, atol=0)
+        assert torch.get_num_threads() == 1
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_dropout_draws_independent_masks_and_reuses_them_backward():
+    x = torch.ones(2000, 64, requires_grad=True)
+    first, second = ops.dropout(x, 0.25), ops.dropout(x, 0.25)
+    assert_close(first.unique(), torch.tensor([0, 4 / 3]))
+    assert first.mean().item() == pytest.approx(1, abs=0.01)
+    shifted = [first.flatten().roll(step) for step in (0, 1, 2, 64)]
+    correlations = torch.corrcoef(torch.stack([*shifted, second.flatten()])) - torch.eye(5)
+    assert correlations.abs().max() < 0.015
+    assert_close(torch.autograd.grad(first.sum(), x)[0], first)
+    assert ops.dropout(x, 0.25, training=False) is x
+
+
+def test_other_dtypes_and_function_transforms_use_the_definition():
+    pattern = rectangle()
+    A, x = ops.Operator(pattern, torch.rand(pattern.entries)), torch.rand(13)
+    assert_close((A @ x.bfloat16()).float(), A @ x, atol=0.05, rtol=0.05)
+    assert_close(torch.func.jacrev(lambda x: A @ x)(x), A.to_dense())
+
+
+@pytest.mark.parametrize("block", [(), (3,), (3, 3)])
+def test_operator_transposes_and_converts(block):
+    arcs = awkward_arcs(12)
+    A = ops.Operator(arcs, random(arcs.entries, *block), random(12, *block))
+    assert_close(A.T.to_dense(), A.to_dense().T)
+    assert_close(torch.tensor(A.to_scipy().toarray()), A.to_dense())
+
+
+def test_wrong_shapes_never_reach_a_kernel():
+    pattern = rectangle()
+    values = torch.ones(pattern.entries)
+    for call in (
+        lambda: ops.product(pattern, values, torch.ones(12, 2)),
+        lambda: ops.product(pattern, values[1:], torch.ones(13, 2)),
+        lambda: ops.product(pattern, torch.ones(pattern.entries, 3, 2), torch.ones(13, 6)),
+        lambda: ops.product(pattern, torch.ones(pattern.entries, 3), torch.ones(13, 4)),
+        lambda: ops.pair_sum(pattern, torch.ones(9, 2), torch.ones(13, 3)),
+        lambda: ops.Pattern.from_pairs([0], [3], (1, 3)),
+    ):
+        with pytest.raises(InputError):
+            call()
