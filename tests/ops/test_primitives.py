@@ -1,5 +1,7 @@
 """Every kernel against its PyTorch definition, and the definitions against finite differences."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -122,6 +124,48 @@ def test_whiten_is_zero_on_null_directions():
     assert_kernel_is_definition(lambda x: ops.whiten(pattern, x), blocks)
 
 
+@pytest.mark.parametrize("d", [2, 3, 4])
+def test_rotations_match_their_formulas(d):
+    theta = torch.cat([3 * random(20, d * (d - 1) // 2), torch.zeros(1, d * (d - 1) // 2)])
+    identity = torch.eye(d).double()
+
+    def skew(theta):
+        lower = torch.zeros(len(theta), d, d).double()
+        lower[:, *torch.tril_indices(d, d, -1)] = theta
+        return lower - lower.mT
+
+    for rotation, formula in (
+        (ops.cayley, lambda t: torch.linalg.inv(identity - skew(t) / 2) @ (identity + skew(t) / 2)),
+        (ops.exponential, lambda t: torch.linalg.matrix_exp(skew(t))),
+    ):
+        assert_close(value_and_gradients(partial(rotation, d=d), [theta]), value_and_gradients(formula, [theta]))
+    assert_kernel_is_definition(partial(ops.cayley, d=d), theta)
+
+
+@pytest.mark.parametrize("shape", [(0, 3, 22), (1, 1, 1), (150, 3, 22), (67, 2, 32), (70, 3, 37), (5, 2, 130)])
+@pytest.mark.parametrize("rate", [0.0, 0.4])
+def test_mix_is_two_products_after_dropout(shape, rate):
+    _, d, f = shape
+    inputs = random(*shape), random(d, d), random(f, f)
+    with torch.random.fork_rng():
+        fused = value_and_gradients(lambda x, left, right: ops.mix(x, left, right, rate), inputs)
+    assert_close(fused, value_and_gradients(lambda x, left, right: left @ ops.dropout(x, rate) @ right, inputs))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_elu_step(dtype):
+    drive, x, before, gain = (random(*shape, dtype=dtype) for shape in [(37, 3, 22)] * 3 + [(3,)])
+    assert_kernel_is_definition(lambda *t: ops.elu_step(t[0], 0.3, t[1], gain=t[2]), 9 * drive, x, gain, atol=1e-4, rtol=0)
+    assert_kernel_is_definition(lambda *t: ops.elu_step(t[0], 0.3, t[1], before=t[2]), 9 * drive, x, before)
+
+
+def test_elu_is_accurate_over_the_whole_float32_range():
+    special = torch.tensor([0, torch.nan, torch.inf, -torch.inf])
+    drive = torch.cat([-torch.logspace(-30, 30, 50_000), special]).view(-1, 1, 1)
+    expected = torch.nn.functional.elu(drive.double()).float()
+    assert_close(ops.elu_step(drive, -1, torch.zeros_like(drive)), expected, rtol=3e-7, atol=0, equal_nan=True)
+
+
 def test_n10_inverse_root_at_repeated_eigenvalues():
     D, E = 4 * torch.eye(2).double(), torch.tensor([[0.0, 1], [1, 0]]).double()
     assert_close(torch.autograd.functional.jvp(inverse_root, D, E), (D / 8, -E / 16))
@@ -136,7 +180,9 @@ def test_first_and_second_derivatives_match_finite_differences(block):
 
     def chain(maps, coupling, x):
         between, within = ops.laplacian_blocks(arcs, ops.whiten(arcs, maps, coupling.abs(), 1), coupling)
-        y = ops.product(arcs, between, x, within)
+        torch.manual_seed(0)
+        mixed = ops.mix(x[..., None], x[:3], x[:1, :1], dropout=0.3)
+        y = ops.elu_step(ops.product(arcs, between, mixed, within), 0.5, mixed, gain=x[0])[..., 0]
         return ops.pair_sum(arcs, y, y.square())
 
     inputs = random(8, *block), random(8, 3), random(5, 3)

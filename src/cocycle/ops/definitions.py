@@ -9,6 +9,7 @@ A stack of blocks is ``n × d`` if they are diagonal, and ``n × d × d`` if the
 import torch
 from torch import Tensor
 
+from cocycle.ops.mask import Mask
 from cocycle.ops.pattern import Arcs, Pattern
 
 
@@ -27,6 +28,15 @@ def maximum(pattern: Pattern, values: Tensor) -> Tensor:
     largest = values.new_full((pattern.shape[0], values.shape[1]), -torch.inf)
     filled = pattern.index("sizes", values.device)[:, None] > 0
     return torch.where(filled, largest.scatter_reduce(0, rows, values, "amax"), 0)
+
+
+def mix(mask: Mask, x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    return torch.einsum("ij,njf->nif", left, mask(x) @ right)
+
+
+def elu_step(step: float, drive: Tensor, x: Tensor, gain: Tensor | None, before: Tensor | None) -> Tensor:
+    moved = (x if gain is None else gain[:, None] * x) - step * torch.nn.functional.elu(drive)
+    return moved if before is None else moved + (x - before)
 
 
 def laplacian(arcs: Arcs, maps: Tensor, coupling: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ import torch
 from numba import prange
 from numba.core import event
 
-__all__ = ["compiled", "prange", "threaded"]
+__all__ = ["compiled", "inlined", "prange", "threaded"]
 
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
 
@@ -18,6 +18,11 @@ _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial loop. Unlike a threaded one, it is safe in a forked data loader."""
     return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a helper into its callers' loops, where a call would stop vectorisation."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
 def threaded(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,7 +11,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from cocycle.ops.pattern import Pattern
+from cocycle.ops.pattern import Indices, Pattern
 from cocycle.ops.primitives import product
 
 
@@ -61,6 +61,12 @@ class Operator:
     def with_values(self, values: Tensor) -> Operator:
         return Operator(self.pattern, values)
 
+    def restricted(self, pattern: Pattern, entries: Indices, rows: Indices) -> Operator:
+        """The values of some entries, and the diagonal of some rows, on the pattern that they form."""
+        with torch.inference_mode(False):
+            diagonal = None if self.diagonal is None else self.diagonal[torch.from_numpy(rows)]
+            return Operator(pattern, self.values[torch.from_numpy(entries)], diagonal)
+
     def __abs__(self) -> Operator:
         return Operator(self.pattern, self.values.abs(), None if self.diagonal is None else self.diagonal.abs())
 
@@ -94,6 +100,8 @@ class Operator:
             values = values[:, None] if values.ndim == 1 else values
             blocks = (torch.diag_embed(values) if values.ndim == 2 else values).numpy(force=True)
             shape = tuple(count * blocks.shape[1] for count in self.shape)
+            if blocks.shape[1] == 1:
+                return scipy.sparse.csr_array((blocks.ravel(), columns, indptr), shape, copy=True)
             return scipy.sparse.bsr_array((blocks, columns, indptr), shape).tocsr()
 
         matrix = sparse(self.values, self.pattern.columns, self.pattern.indptr)

@@ -4,21 +4,23 @@ Shapes are checked here, because the kernels behind them check nothing.
 """
 
 import math
-from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from cocycle.errors import InputError, require
-from cocycle.ops import definitions
-from cocycle.ops.cpu import dropout as dropout_kernel
+from cocycle.ops import definitions, rotations
+from cocycle.ops.cpu import cayley as cayley_kernel
+from cocycle.ops.cpu import elu_step as elu_step_kernel
+from cocycle.ops.cpu import mix as mix_kernel
 from cocycle.ops.cpu import laplacian as laplacian_kernel
 from cocycle.ops.cpu import maximum as maximum_kernel
 from cocycle.ops.cpu import pair_sum as pair_sum_kernel
 from cocycle.ops.cpu import product as product_kernel
 from cocycle.ops.cpu import whiten as whiten_kernel
-from cocycle.ops.dispatch import Primitive, as_array, kernels_accept
+from cocycle.ops.dispatch import Primitive
+from cocycle.ops.mask import Mask
 from cocycle.ops.pattern import Arcs, Pattern
 
 Blocks = Float[Tensor, "entries d"] | Float[Tensor, "entries d d"]
@@ -29,6 +31,9 @@ _pair_sum = Primitive(definitions.pair_sum, pair_sum_kernel)
 _maximum = Primitive(definitions.maximum, maximum_kernel)
 _whiten = Primitive(definitions.whiten, whiten_kernel)
 _laplacian = Primitive(definitions.laplacian, laplacian_kernel, results=2)
+_cayley = Primitive(rotations.cayley, cayley_kernel)
+_mix = Primitive(definitions.mix, mix_kernel)
+_elu_step = Primitive(definitions.elu_step, elu_step_kernel)
 
 
 def product(
@@ -48,6 +53,8 @@ def product(
         values, diagonal = values[:, None], None if diagonal is None else diagonal[:, None]
     d, numbers = _block_size("values", values, pattern), math.prod(x.shape[1:])
     require(numbers % d == 0, "The width of x", numbers, f"a multiple of the block size {d}")
+    if x.ndim == 3 and x.shape[1] == d:  # not a view, so that what follows may work in place
+        return _product(pattern, values, diagonal, x, block=d)
     y = _product(pattern, values, diagonal, x.reshape(columns, d, numbers // d), block=d)
     return y.view(rows, *x.shape[1:])
 
@@ -95,32 +102,46 @@ def laplacian_blocks(
     return _laplacian(arcs, maps, coupling, block=d)
 
 
+def cayley(theta: Float[Tensor, "n size"], d: int) -> Float[Tensor, "n d d"]:
+    """``(I − S/2)⁻¹ (I + S/2)`` for the skew matrix S with θ below its diagonal, row by row."""
+    _expect("theta", theta, len(theta), d * (d - 1) // 2)
+    return _cayley(d, theta) if d in (2, 3) else rotations.cayley(d, theta)
+
+
 def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
     """Zero each number with probability ``rate``, and scale the others to keep the mean."""
-    require(0 <= rate < 1, "dropout", rate, "at least 0 and below 1")
-    if not training or rate == 0:
-        return x
-    if not kernels_accept(x):
-        return torch.nn.functional.dropout(x, rate)
-    return _Dropout.apply(x, rate, int(torch.randint(2**62, ())))
+    return Mask.draw(rate if training else 0.0, x)(x)
 
 
-class _Dropout(torch.autograd.Function):
-    """A fixed mask is its own derivative."""
+def mix(
+    x: Float[Tensor, "n d f"], left: Float[Tensor, "d d"], right: Float[Tensor, "f f"], dropout: float = 0.0
+) -> Float[Tensor, "n d f"]:
+    """``left @ dropout(x) @ right``, for each of many small matrices x."""
+    _, d, f = x.shape
+    _expect("left", left, d, d)
+    _expect("right", right, f, f)
+    mask = Mask.draw(dropout, x)
+    return _mix(mask, x, left, right, block=d) if f <= mix_kernel.WIDEST else definitions.mix(mask, x, left, right)
 
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, rate: float, seed: int) -> Tensor:
-        ctx.mask = rate, seed
-        return torch.from_numpy(dropout_kernel.apply(as_array(x), rate, seed))
 
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _Dropout.apply(gradient, *ctx.mask), None, None
+def elu_step(
+    drive: Float[Tensor, "n d f"],
+    step: float,
+    x: Float[Tensor, "n d f"],
+    gain: Float[Tensor, " d"] | None = None,
+    before: Float[Tensor, "n d f"] | None = None,
+) -> Float[Tensor, "n d f"]:
+    """``gain x + (x − before) − step ELU(drive)``. By default the gain is 1, and before is x."""
+    n, d, f = drive.shape
+    for name, tensor, shape in (("x", x, (n, d, f)), ("gain", gain, (d,)), ("before", before, (n, d, f))):
+        if tensor is not None:
+            _expect(name, tensor, *shape)
+    return _elu_step(step, drive, x, gain, before)
 
 
 def _expect(name: str, tensor: Tensor, *shape: int) -> None:
     if tensor.shape != shape:
-        raise InputError(f"{name} has shape {tuple(tensor.shape)}, but the pattern needs {shape}.")
+        raise InputError(f"{name} has shape {tuple(tensor.shape)}, but must have shape {shape}.")
 
 
 def _block_size(name: str, blocks: Tensor, pattern: Pattern) -> int:

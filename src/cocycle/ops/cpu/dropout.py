@@ -2,32 +2,35 @@
 
 import numpy as np
 
-from cocycle.ops.cpu.rows import Array
+from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.jit import compiled, prange, threaded
 
 
-def apply(x: Array, rate: float, seed: int) -> Array:
+def apply(x: Array, rate: float, seed: int | None) -> Array:
     y = np.empty_like(x)
-    threshold = np.uint32(min(rate * 2**32, 2**32 - 1))
-    _apply(x.reshape(-1), y.reshape(-1), seed, threshold, x.dtype.type(1 / (1 - rate)))
+    _apply(x.reshape(-1), y.reshape(-1), float(rate), seed or 0)
     return y
 
 
 @threaded
-def _apply(threads: int, x: Array, y: Array, seed: int, threshold: int, scale: float) -> None:
+def _apply(threads: int, x: Array, y: Array, rate: float, seed: int) -> None:
     for thread in prange(threads):
-        start, stop = len(x) * thread // threads, len(x) * (thread + 1) // threads
-        _mask(x[start:stop], y[start:stop], start, seed, threshold, scale)
+        start, stop = span(len(x), thread, threads)
+        drop(x[start:stop], y[start:stop], start, rate, seed)
 
 
 @compiled
-def _mask(x: Array, y: Array, start: int, seed: int, threshold: int, scale: float) -> None:
-    """MurmurHash3's finaliser, keyed twice so that two seeds do not give shifted masks."""
-    word = np.uint32
-    first, second = word(seed + start), word(seed >> 32)
+def drop(x: Array, y: Array, position: int, rate: float, seed: int) -> None:
+    """Write to y what is left of x, a flat run that starts at ``position`` in its tensor.
+
+    The hash is MurmurHash3's finaliser, keyed twice so that two seeds do not give shifted masks.
+    """
+    word, real = np.uint32, x.dtype.type
+    first, second, threshold = word(seed + position), word(seed >> 32), word(rate * 2**32)
+    keep = real(1 / (1 - rate))
     for i in range(len(x)):
         h = word(first + word(i))
         h = word(word(h ^ word(h >> 16)) * word(0x85EBCA6B))
         h = word(word(h ^ word(h >> 13) ^ second) * word(0xC2B2AE35))
         h = word(word(h ^ word(h >> 16)) * word(0x9E3779B1))
-        y[i] = x[i] * scale if h >= threshold else x[i] * x.dtype.type(0)
+        y[i] = x[i] * (keep if h >= threshold else real(0))

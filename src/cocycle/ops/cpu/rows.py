@@ -1,7 +1,8 @@
-"""What all loops over the rows of a pattern share."""
+"""What all loops over rows share."""
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from cocycle.ops.jit import compiled
@@ -34,3 +35,9 @@ def share(indptr: Indices, thread: int, threads: int) -> range:
 @compiled
 def upcoming(index: Indices, entry: int) -> int:
     return index[min(entry + LOOKAHEAD, len(index) - 1)]
+
+
+@compiled
+def span(count: int, thread: int, threads: int) -> tuple[int, int]:
+    """A thread's share of items that all cost the same."""
+    return count * np.int64(thread) // threads, count * (np.int64(thread) + 1) // threads

@@ -162,6 +162,19 @@ def zero_panel(_: Context, array: Any, d: Any) -> Intrinsic:
 
 
 @intrinsic
+def column(_: Context, array: Any, first: Any, stride: Any, d: Any) -> Intrinsic:
+    """A d × 1 tile of numbers ``stride`` apart, counting through the array as if it were flat."""
+    tile = Tile(array.dtype, len(d), 1)
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        places = [builder.add(arguments[1], builder.mul(arguments[2], _I64(row))) for row in range(tile.rows)]
+        return tile.pack(builder, [_vector(builder, [builder.load(builder.gep(data, [at]))]) for at in places])
+
+    return tile(array, types.int64, types.int64, d), generate
+
+
+@intrinsic
 def prefetch(_: Context, array: Any, i: Any) -> Intrinsic:
     """Start fetching ``array[i]``, which on a large graph is rarely in the cache."""
 

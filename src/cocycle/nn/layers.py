@@ -1,0 +1,31 @@
+"""Layers that act on each row alone."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from cocycle import ops
+from cocycle.errors import require
+
+
+class Dropout(nn.Module):
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        require(0 <= rate < 1, "dropout", rate, "at least 0 and below 1")
+        self.rate = rate
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ops.dropout(x, self.rate, self.training)
+
+    def extra_repr(self) -> str:
+        return str(self.rate)
+
+
+class MLP(nn.Sequential):
+    """Affine maps through the given widths, with ReLU and dropout between them."""
+
+    def __init__(self, *widths: int, dropout: float = 0.0) -> None:
+        layers: list[nn.Module] = []
+        for before, after in pairwise(widths):
+            layers += [nn.Linear(before, after), nn.ReLU(inplace=True), Dropout(dropout)]
+        super().__init__(*layers[:-2])

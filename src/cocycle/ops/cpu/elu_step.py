@@ -1,0 +1,113 @@
+"""``gain x + (x − before) − step ELU(drive)``, in one pass each way."""
+
+import math
+
+import numpy as np
+
+from cocycle.ops.cpu.rows import Array, span
+from cocycle.ops.jit import compiled, inlined, prange, threaded
+
+RUN = 16  # rows in one flat loop, long enough to vectorise well
+
+
+def forward(step: float, drive: Array, x: Array, gain: Array | None, before: Array | None) -> tuple[Array]:
+    moved = np.empty_like(x)
+    _forward(x.dtype.type(step), _gains(x, gain, before), *_flat(drive, x, before, moved))
+    return (moved,)
+
+
+def backward(
+    step: float, needs: tuple[bool, ...], drive: Array, x: Array, gain: Array | None, before: Array | None, dmoved: Array
+) -> tuple[Array | None, ...]:
+    ddrive, dx, dbefore = np.empty_like(x), np.empty_like(x), None if before is None else np.empty_like(x)
+    arrays = _flat(drive, None if gain is None else x, dmoved, ddrive, dx, dbefore)
+    dgains = _backward(x.dtype.type(step), _gains(x, gain, before), *arrays)
+    return ddrive, dx, None if gain is None else dgains.reshape(-1, *x.shape[1:]).sum(0).sum(1), dbefore
+
+
+def _flat(*arrays: Array | None) -> list[Array | None]:
+    return [None if array is None else array.reshape(-1) for array in arrays]
+
+
+def _gains(x: Array, gain: Array | None, before: Array | None) -> Array:
+    """The factor of each number of x in a run of rows."""
+    gains = np.empty((RUN, *x.shape[1:]), x.dtype)
+    gains[:] = (1 if gain is None else gain[:, None]) + (before is not None)
+    return gains.reshape(-1)
+
+
+@threaded
+def _forward(threads: int, step: float, gains: Array, drive: Array, x: Array, before: Array | None, moved: Array) -> None:
+    for thread in prange(threads):
+        first, last = span(-(-len(x) // len(gains)), thread, threads)
+        for run in range(first, last):
+            _move(np.uint64(run * len(gains)), step, gains, drive, x, before, moved)
+
+
+@compiled
+def _move(start: int, step: float, gains: Array, drive: Array, x: Array, before: Array | None, moved: Array) -> None:
+    for k in range(min(len(gains), len(x) - np.int64(start))):
+        i = start + np.uint64(k)  # unsigned, which spares numba's test for negative indices
+        value = gains[k] * x[i] - step * (drive[i] if drive[i] > 0 else _expm1(drive, i))
+        moved[i] = value if before is None else value - before[i]
+
+
+@threaded
+def _backward(
+    threads: int,
+    step: float,
+    gains: Array,
+    drive: Array,
+    x: Array | None,
+    dmoved: Array,
+    ddrive: Array,
+    dx: Array,
+    dbefore: Array | None,
+) -> Array:
+    dgains = np.empty((threads, len(gains)), gains.dtype)
+    for thread in prange(threads):
+        dgains[thread] = 0
+        first, last = span(-(-len(dx) // len(gains)), thread, threads)
+        for run in range(first, last):
+            _unmove(np.uint64(run * len(gains)), step, gains, drive, x, dmoved, ddrive, dx, dbefore, dgains[thread])
+    return dgains
+
+
+@compiled
+def _unmove(
+    start: int,
+    step: float,
+    gains: Array,
+    drive: Array,
+    x: Array | None,
+    dmoved: Array,
+    ddrive: Array,
+    dx: Array,
+    dbefore: Array | None,
+    dgains: Array,
+) -> None:
+    one = drive.dtype.type(1)
+    for k in range(min(len(gains), len(dx) - np.int64(start))):
+        i = start + np.uint64(k)
+        back = dmoved[i]
+        ddrive[i] = -step * back * (one if drive[i] > 0 else one + _expm1(drive, i))
+        dx[i] = gains[k] * back
+        if dbefore is not None:
+            dbefore[i] = -back
+        if x is not None:
+            dgains[k] += back * x[i]
+
+
+@inlined
+def _expm1(values: Array, i: int) -> float:
+    """``exp(v) − 1`` for v ≤ 0. In float32 it is a polynomial, because a library call stops vectorisation."""
+    if values.dtype.type(1 + 1e-10) != 1:
+        return values.dtype.type(math.expm1(values[i]))
+    real = np.float32
+    v = real(-30) if values[i] < -30 else real(values[i])
+    n = np.rint(v * real(1 / math.log(2)))
+    r = v - n * real(0.693359375) + n * real(2.12194440e-4)  # v − n ln 2, in two exact parts
+    tail = real(1 / 24) + r * (real(1 / 120) + r * (real(1 / 720) + r * real(1 / 5040)))
+    series = r + r * r * (real(1 / 2) + r * (real(1 / 6) + r * tail))
+    power = np.int32(np.int32(real(n + real(12583039)).view(np.int32)) << 23).view(np.float32)  # 2ⁿ; 1.5·2²³ + 127
+    return values.dtype.type(power * series + (power - real(1)))

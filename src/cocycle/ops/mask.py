@@ -1,0 +1,42 @@
+"""One draw of dropout."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from cocycle.errors import require
+from cocycle.ops.cpu import dropout
+from cocycle.ops.dispatch import as_array, kernels_accept
+
+
+class Mask(NamedTuple):
+    """With a seed, the kernels recompute the mask wherever they need it. Without, PyTorch draws it."""
+
+    rate: float
+    seed: int | None
+
+    @classmethod
+    def draw(cls, rate: float, x: Tensor) -> Mask:
+        require(0 <= rate < 1, "dropout", rate, "at least 0 and below 1")
+        return cls(rate, int(torch.randint(2**62, ())) if rate and kernels_accept(x) else None)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if self.rate == 0:
+            return x
+        return torch.nn.functional.dropout(x, self.rate) if self.seed is None else _Masked.apply(x, self)
+
+
+class _Masked(torch.autograd.Function):
+    """A fixed mask is its own derivative."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:
+        ctx.mask = mask
+        return torch.from_numpy(dropout.apply(as_array(x), *mask))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _Masked.apply(gradient, ctx.mask), None

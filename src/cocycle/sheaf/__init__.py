@@ -1,0 +1,20 @@
+"""Sheaf diffusion and sheaf wave propagation."""
+
+from cocycle.sheaf.dynamics import Heat, Wave
+from cocycle.sheaf.learner import SheafLearner
+from cocycle.sheaf.maps import Diagonal, General, Orthogonal
+from cocycle.sheaf.network import SheafNetwork, Trace
+from cocycle.sheaf.sheaf import Normalization, Sheaf
+
+__all__ = [
+    "Diagonal",
+    "General",
+    "Heat",
+    "Normalization",
+    "Orthogonal",
+    "Sheaf",
+    "SheafLearner",
+    "SheafNetwork",
+    "Trace",
+    "Wave",
+]

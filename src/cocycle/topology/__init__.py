@@ -1,0 +1,25 @@
+"""`Complex`, its neighbourhoods, liftings, encodings and homology."""
+
+from cocycle.topology.build import cell_complex, combinatorial_complex, graph, hypergraph, simplicial_complex
+from cocycle.topology.complex import Complex, Features, batch
+from cocycle.topology.convert import from_edge_index, from_networkx, from_pyg, to_networkx, to_pyg
+from cocycle.topology.homology import betti
+from cocycle.topology.structure import Domain
+
+__all__ = [
+    "Complex",
+    "Domain",
+    "Features",
+    "batch",
+    "betti",
+    "cell_complex",
+    "combinatorial_complex",
+    "from_edge_index",
+    "from_networkx",
+    "from_pyg",
+    "graph",
+    "hypergraph",
+    "simplicial_complex",
+    "to_networkx",
+    "to_pyg",
+]

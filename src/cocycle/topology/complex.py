@@ -1,0 +1,218 @@
+"""The one container."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from cocycle.errors import InputError, require
+from cocycle.ops import Arcs, Operator, Pattern
+from cocycle.ops.pattern import Indices, ranges
+from cocycle.topology import neighbourhoods
+from cocycle.topology.neighbourhoods import MAX_PAIRS
+from cocycle.topology.structure import Concatenation, Domain, Selection, Structure
+
+Features = Mapping[int, Tensor]
+"""For each rank, a tensor with one row per cell."""
+
+_DATA = ("features", "flows", "weights")
+
+
+class _ByRank(Mapping[int, Tensor]):
+    """A mapping that cannot be changed and, unlike a mapping proxy, can be pickled."""
+
+    def __init__(self, values: Features) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, rank: int) -> Tensor:
+        return self._values[rank]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Complex:
+    """A graph, hypergraph, or simplicial, cell or combinatorial complex; or a batch of them.
+
+    It is immutable, and caches each neighbourhood when first asked for it. Build one with
+    `graph`, `hypergraph`, `simplicial_complex`, `cell_complex` or `combinatorial_complex`.
+
+    Attributes
+    ----------
+    features
+        Numbers on the cells that do not depend on orientation.
+    flows
+        Numbers that change sign with a cell's orientation. An edge runs from its lower node to its higher.
+    weights
+        One number of at least 0 per cell.
+    dropped
+        How many loops and repeats the constructor left out.
+    """
+
+    structure: Structure
+    features: Features = field(default_factory=dict)
+    flows: Features = field(default_factory=dict)
+    weights: Features = field(default_factory=dict)
+    given_ids: NDArray[Any] | None = None
+    dropped: Mapping[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in _DATA:
+            for rank, values in getattr(self, name).items():
+                if values.ndim != (1 if name == "weights" else 2) or len(values) != self.count(rank):
+                    each = "one number" if name == "weights" else "one row"
+                    raise InputError(
+                        f"The {name} of rank {rank} have shape {tuple(values.shape)}, but need {each} "
+                        f"for each of its {self.count(rank)} cells."
+                    )
+            object.__setattr__(self, name, _ByRank(getattr(self, name)))
+
+    # Cells
+
+    @property
+    def domain(self) -> Domain:
+        return self.structure.domain
+
+    @property
+    def rank(self) -> int:
+        """The top rank, which may have no cells."""
+        return self.structure.rank
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The number of cells of each rank, over the whole batch."""
+        return self.structure.totals
+
+    def count(self, rank: int) -> int:
+        return self.structure.count(rank)
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        """The user's id of each node; where none were given, its number within its complex."""
+        if self.given_ids is None:
+            return ranges(np.zeros(len(self), np.int64), self.structure.sizes(0))
+        view = self.given_ids.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def edges(self) -> Indices:
+        """The node numbers (u, v) of each edge, with u < v."""
+        return neighbourhoods.edges(self.structure)
+
+    def cells(self, rank: int) -> list[tuple[Any, ...]]:
+        """The cells of a rank, as tuples of the user's ids."""
+        members = self.structure.members(rank)
+        ids, bounds = self.ids[members.columns].tolist(), members.indptr.tolist()
+        return [tuple(ids[start:stop]) for start, stop in zip(bounds, bounds[1:], strict=False)]
+
+    # Neighbourhoods
+
+    @property
+    def arcs(self) -> Arcs:
+        """Both directions of every edge."""
+        return self.structure.remember("arcs", lambda: Arcs(self.edges, self.count(0)))
+
+    def boundary(self, rank: int) -> Operator:
+        """The signed incidence matrix B_r, with a row per face and a column per cell of the rank."""
+        return self.structure.operator(neighbourhoods.boundary, rank - 1, rank)
+
+    def incidence(self, lower: int = 0, higher: int | None = None) -> Operator:
+        """Which cells of the lower rank (rows) lie in which cells of the higher, by default the next."""
+        higher = lower + 1 if higher is None else higher
+        require(lower < higher, "The higher rank", higher, f"above {lower}")
+        return self.structure.operator(neighbourhoods.incidence, lower, higher)
+
+    def adjacency(self, rank: int, via: int, max_pairs: int = MAX_PAIRS) -> Operator:
+        """Which distinct cells of a rank share a cell of rank ``via``: 0 or 1, however many they share."""
+        require(rank != via, "via", via, "another rank")
+        return self.structure.operator(neighbourhoods.adjacency, rank, rank, via, max_pairs)
+
+    def upper(self, rank: int, max_pairs: int = MAX_PAIRS) -> Operator:
+        return self.adjacency(rank, rank + 1, max_pairs)
+
+    def lower(self, rank: int, max_pairs: int = MAX_PAIRS) -> Operator:
+        return self.adjacency(rank, rank - 1, max_pairs)
+
+    def membership(self, rank: int = 0) -> Operator:
+        """Which cells of a rank (columns) belong to which complex of the batch (rows)."""
+        S, cells = self.structure, self.count(rank)
+        return S.remember(("membership", rank), lambda: Operator(Pattern(S.starts(rank), np.arange(cells), cells)))
+
+    # Data
+
+    def with_features(self, features: Features) -> Complex:
+        """The same complex, and the same cache, with the features of some ranks replaced."""
+        return replace(self, features={**self.features, **features})
+
+    def to(self, device: torch.device | str | None = None, dtype: torch.dtype | None = None) -> Complex:
+        """Move or cast the data. Neighbourhoods follow the tensors that they are applied to."""
+        return replace(self, **self._map(lambda _, values: values.to(device, dtype)))
+
+    def _map(self, change: Callable[[int, Tensor], Tensor]) -> dict[str, Any]:
+        return {name: {r: change(r, values) for r, values in getattr(self, name).items()} for name in _DATA}
+
+    # Batches
+
+    def __len__(self) -> int:
+        """The number of complexes in the batch."""
+        return len(self.structure.counts)
+
+    def __getitem__(self, chosen: int | slice | ArrayLike) -> Complex:
+        """One complex of the batch, or a smaller batch in the order asked for."""
+        numbers = self.structure.remember("numbers", lambda: np.arange(len(self)))
+        part = Selection(self.structure, np.atleast_1d(numbers[chosen]))  # type: ignore[index]
+        data = self._map(lambda r, x: x.index_select(0, torch.from_numpy(part.indices(r)).to(x.device)))
+        ids = None if self.given_ids is None else self.given_ids[part.indices(0)]
+        return Complex(part.structure(), **data, given_ids=ids)
+
+    def __iter__(self) -> Iterator[Complex]:
+        return (self[number] for number in range(len(self)))
+
+    def __repr__(self) -> str:
+        widths = {rank: values.shape[1] for rank, values in self.features.items()}
+        return f"Complex({self.domain}, complexes={len(self)}, counts={self.counts}, features={widths})"
+
+
+def batch(complexes: Sequence[Complex]) -> Complex:
+    """Set complexes side by side in one. Nothing is sorted, checked or rebuilt; indexing undoes it."""
+    require(len(complexes) > 0, "The list of complexes", complexes, "non-empty")
+    named = any(K.given_ids is not None for K in complexes)
+    data: dict[str, Any] = {name: _concatenate(complexes, name) for name in _DATA}
+    return Complex(
+        Concatenation([K.structure for K in complexes]).structure(),
+        **data,
+        given_ids=np.concatenate([K.ids.astype(object) for K in complexes]) if named else None,
+        dropped=dict(sum((Counter(K.dropped) for K in complexes), Counter())),
+    )
+
+
+def _concatenate(complexes: Sequence[Complex], name: str) -> Features:
+    examples = {rank: values for K in complexes for rank, values in getattr(K, name).items()}
+
+    def part(number: int, K: Complex, rank: int) -> Tensor:
+        values, like = getattr(K, name).get(rank), examples[rank]
+        if values is None and (name == "weights" or K.count(rank) == 0):
+            return like.new_ones(K.count(rank), *like.shape[1:])
+        if values is None or values.shape[1:] != like.shape[1:]:
+            raise InputError(
+                f"Complex {number} has {0 if values is None else values.shape[1]} {name} on rank {rank}, "
+                f"and another has {like.shape[1]}. All complexes of a batch need the same number."
+            )
+        return values
+
+    return {rank: torch.cat([part(i, K, rank) for i, K in enumerate(complexes)]) for rank in sorted(examples)}
