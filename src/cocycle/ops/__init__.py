@@ -1,5 +1,7 @@
 """Sparse patterns and the few differentiable primitives, with their kernels."""
 
+import os
+
 from cocycle.ops.dispatch import plain_torch
 from cocycle.ops.operator import Operator
 from cocycle.ops.pattern import Arcs, Pattern
@@ -23,3 +25,7 @@ __all__ = [
     "product",
     "whiten",
 ]
+
+# On a large graph, page faults on PyTorch's fresh tensors take a quarter of a training step.
+# This is its own switch for huge pages, which NumPy uses unasked; set it to 0 to opt out.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -69,7 +69,7 @@ def _backward(
         dgains[thread] = 0
         first, last = span(-(-len(dx) // len(gains)), thread, threads)
         for run in range(first, last):
-            _unmove(np.uint64(run * len(gains)), step, gains, drive, x, dmoved, ddrive, dx, dbefore, dgains[thread])
+            _unmove(run * len(gains), step, gains, drive, x, dmoved, ddrive, dx, dbefore, dgains[thread])
     return dgains
 
 
@@ -86,25 +86,28 @@ def _unmove(
     dbefore: Array | None,
     dgains: Array,
 ) -> None:
-    one = drive.dtype.type(1)
-    for k in range(min(len(gains), len(dx) - np.int64(start))):
-        i = start + np.uint64(k)
-        back = dmoved[i]
-        ddrive[i] = -step * back * (one if drive[i] > 0 else one + _expm1(drive, i))
-        dx[i] = gains[k] * back
-        if dbefore is not None:
-            dbefore[i] = -back
-        if x is not None:
-            dgains[k] += back * x[i]
+    """Separate loops, because one over so many arrays is not vectorised."""
+    one, stop = drive.dtype.type(1), min(start + len(gains), len(dx))
+    back, drive, ddrive, dx = dmoved[start:stop], drive[start:stop], ddrive[start:stop], dx[start:stop]
+    for i in range(len(back)):
+        ddrive[i] = -step * back[i] * (one + _expm1(drive, i))
+    for i in range(len(back)):
+        dx[i] = gains[i] * back[i]
+    if dbefore is not None:
+        np.negative(back, dbefore[start:stop])
+    if x is not None:
+        state = x[start:stop]
+        for i in range(len(back)):
+            dgains[i] += back[i] * state[i]
 
 
 @inlined
 def _expm1(values: Array, i: int) -> float:
-    """``exp(v) − 1`` for v ≤ 0. In float32 it is a polynomial, because a library call stops vectorisation."""
+    """``exp(min(v, 0)) − 1``. In float32 it is a polynomial, because a library call stops vectorisation."""
     if values.dtype.type(1 + 1e-10) != 1:
-        return values.dtype.type(math.expm1(values[i]))
+        return values.dtype.type(math.expm1(0.0 if values[i] > 0 else values[i]))
     real = np.float32
-    v = real(-30) if values[i] < -30 else real(values[i])
+    v = real(-30) if values[i] < -30 else real(0) if values[i] > 0 else real(values[i])
     n = np.rint(v * real(1 / math.log(2)))
     r = v - n * real(0.693359375) + n * real(2.12194440e-4)  # v − n ln 2, in two exact parts
     tail = real(1 / 24) + r * (real(1 / 120) + r * (real(1 / 720) + r * real(1 / 5040)))

@@ -10,6 +10,7 @@ from cocycle.ops.cpu.tile import (
     dots,
     panel,
     prefetch,
+    prefetch_panels,
     put_block,
     put_panel,
     size,
@@ -57,7 +58,7 @@ def _forward(
                     total = block(diagonal, row, d) @ panel(x, row, start, d)
                 for entry in range(indptr[row], indptr[row + 1]):
                     if start == 0:
-                        prefetch(x, upcoming(columns, entry))
+                        prefetch_panels(x, upcoming(columns, entry))
                     total += block(values, entry, d) @ panel(x, columns[entry], start, d)
                 put_panel(y, row, start, total)
 
@@ -89,7 +90,7 @@ def _backward(
                         put_block(ddiagonal, sender, block(ddiagonal, sender, d) + dots(own, sent, ddiagonal))
                 for slot in range(indptr[sender], indptr[sender + 1]):
                     if start == 0:
-                        prefetch(dy, upcoming(receivers, slot))
+                        prefetch_panels(dy, upcoming(receivers, slot))
                         prefetch(values, upcoming(order, slot))
                         if dvalues is not None:
                             prefetch(dvalues, upcoming(order, slot))

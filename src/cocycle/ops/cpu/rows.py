@@ -10,7 +10,7 @@ from cocycle.ops.pattern import Indices
 
 Array = NDArray[Any]
 
-LOOKAHEAD = 12  # entries between a prefetch and its use
+LOOKAHEAD = 32  # entries between a prefetch and its use
 
 
 @compiled

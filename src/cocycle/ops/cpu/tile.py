@@ -174,21 +174,32 @@ def column(_: Context, array: Any, first: Any, stride: Any, d: Any) -> Intrinsic
     return tile(array, types.int64, types.int64, d), generate
 
 
-@intrinsic
-def prefetch(_: Context, array: Any, i: Any) -> Intrinsic:
-    """Start fetching ``array[i]``, which on a large graph is rarely in the cache."""
+def _prefetcher(whole_panels: bool) -> Callable[..., None]:
+    """Starts fetching ``array[i]``, which on a large graph is rarely in the cache."""
 
-    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
-        fields = context.make_array(array)(context, builder, arguments[0])
-        stride = builder.extract_value(fields.strides, 0)
-        first = builder.gep(builder.bitcast(fields.data, cgutils.voidptr_t), [builder.mul(arguments[1], stride)])
-        kind = ir.FunctionType(ir.VoidType(), [first.type, _I32, _I32, _I32])
-        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        with cgutils.for_range_slice(builder, _I64(0), stride, _I64(CACHE_LINE)) as (offset, _):
-            builder.call(fetch, [builder.gep(first, [offset]), _I32(0), _I32(3), _I32(1)])
-        return context.get_dummy_value()
+    @intrinsic
+    def prefetch(_: Context, array: Any, i: Any) -> Intrinsic:
+        def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+            fields = context.make_array(array)(context, builder, arguments[0])
+            stride = extent = builder.extract_value(fields.strides, 0)
+            first = builder.gep(builder.bitcast(fields.data, cgutils.voidptr_t), [builder.mul(arguments[1], stride)])
+            if whole_panels:  # a masked load also waits for the lines under its idle lanes
+                idle = builder.and_(builder.neg(builder.extract_value(fields.shape, 2)), _I64(LANES - 1))
+                extent = builder.add(stride, builder.mul(idle, fields.itemsize))
+            kind = ir.FunctionType(ir.VoidType(), [first.type, _I32, _I32, _I32])
+            fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            to_read = _I32(0), _I32(3), _I32(1)
+            with cgutils.for_range_slice(builder, _I64(0), extent, _I64(CACHE_LINE)) as (offset, _):
+                builder.call(fetch, [builder.gep(first, [offset]), *to_read])
+            builder.call(fetch, [builder.gep(first, [builder.sub(extent, _I64(1))]), *to_read])
+            return context.get_dummy_value()
 
-    return types.none(array, types.int64), generate
+        return types.none(array, types.int64), generate
+
+    return prefetch
+
+
+prefetch, prefetch_panels = _prefetcher(whole_panels=False), _prefetcher(whole_panels=True)
 
 
 # Arithmetic
