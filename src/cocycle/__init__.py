@@ -1,0 +1,53 @@
+"""Topological deep learning: sheaf networks on graphs and complexes.
+
+Names are imported when first used, so that the command line starts without PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cocycle import nn, ops, pyg, sheaf
+    from cocycle.catalogue import build, models
+    from cocycle.data import Dataset, inspect, load
+    from cocycle.errors import Diverged, InputError, TooLarge
+    from cocycle.topology import (
+        Complex,
+        batch,
+        betti,
+        cell_complex,
+        combinatorial_complex,
+        encodings,
+        from_networkx,
+        from_pyg,
+        graph,
+        hypergraph,
+        lift,
+        simplicial_complex,
+        to_networkx,
+        to_pyg,
+    )
+    from cocycle.training import Predictor, Result, load_model, predict, train
+
+__all__ = [
+    "Complex", "Dataset", "Diverged", "InputError", "Predictor", "Result", "TooLarge",
+    "batch", "betti", "build", "cell_complex", "combinatorial_complex", "encodings", "from_networkx", "from_pyg",
+    "graph", "hypergraph", "inspect", "lift", "load", "load_model", "models", "nn", "ops", "predict", "pyg",
+    "sheaf", "simplicial_complex", "to_networkx", "to_pyg", "train",
+]  # fmt: skip
+
+_SUBMODULES = ("nn", "ops", "pyg", "sheaf")
+_HOMES = ("errors", "topology", "catalogue", "data", "training")  # lightest first
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"cocycle.{name}")
+    if name in __all__:
+        homes = (import_module(f"cocycle.{home}") for home in _HOMES)
+        return next(getattr(home, name) for home in homes if hasattr(home, name))
+    raise AttributeError(f"module 'cocycle' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -70,7 +70,9 @@ def test_rectangular_product_is_the_dense_product(learned):
         return torch.zeros(9, 13, dtype=x.dtype).index_put(index, values) @ x
 
     inputs = values, random(5, 13).T
-    assert_close(value_and_gradients(lambda v, x: ops.product(pattern, v, x), inputs), value_and_gradients(dense, inputs))
+    assert_close(
+        value_and_gradients(lambda v, x: ops.product(pattern, v, x), inputs), value_and_gradients(dense, inputs)
+    )
 
 
 @pytest.mark.parametrize("width", [1, 9, 40])
@@ -155,7 +157,9 @@ def test_mix_is_two_products_after_dropout(shape, rate):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_elu_step(dtype):
     drive, x, before, gain = (random(*shape, dtype=dtype) for shape in [(37, 3, 22)] * 3 + [(3,)])
-    assert_kernel_is_definition(lambda *t: ops.elu_step(t[0], 0.3, t[1], gain=t[2]), 9 * drive, x, gain, atol=1e-4, rtol=0)
+    assert_kernel_is_definition(
+        lambda *t: ops.elu_step(t[0], 0.3, t[1], gain=t[2]), 9 * drive, x, gain, atol=1e-4, rtol=0
+    )
     assert_kernel_is_definition(lambda *t: ops.elu_step(t[0], 0.3, t[1], before=t[2]), 9 * drive, x, before)
 
 

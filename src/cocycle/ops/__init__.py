@@ -5,7 +5,18 @@ import os
 from cocycle.ops.dispatch import plain_torch
 from cocycle.ops.operator import Operator
 from cocycle.ops.pattern import Arcs, Pattern
-from cocycle.ops.primitives import Blocks, cayley, dropout, elu_step, mix, laplacian_blocks, maximum, pair_sum, product, whiten
+from cocycle.ops.primitives import (
+    Blocks,
+    cayley,
+    dropout,
+    elu_step,
+    laplacian_blocks,
+    maximum,
+    mix,
+    pair_sum,
+    product,
+    whiten,
+)
 from cocycle.ops.rotations import exponential
 
 __all__ = [

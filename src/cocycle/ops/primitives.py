@@ -13,9 +13,9 @@ from cocycle.errors import InputError, require
 from cocycle.ops import definitions, rotations
 from cocycle.ops.cpu import cayley as cayley_kernel
 from cocycle.ops.cpu import elu_step as elu_step_kernel
-from cocycle.ops.cpu import mix as mix_kernel
 from cocycle.ops.cpu import laplacian as laplacian_kernel
 from cocycle.ops.cpu import maximum as maximum_kernel
+from cocycle.ops.cpu import mix as mix_kernel
 from cocycle.ops.cpu import pair_sum as pair_sum_kernel
 from cocycle.ops.cpu import product as product_kernel
 from cocycle.ops.cpu import whiten as whiten_kernel

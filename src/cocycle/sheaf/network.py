@@ -86,7 +86,7 @@ class SheafNetwork(Model):
         f = ceil(width / d) if channels is None else channels
         for name, value in (("width", width), ("depth", depth), ("channels", f)):
             require(value >= 1, name, value, "at least 1")
-        self.in_channels, self.edge_channels, self.width, self.shape = in_channels, edge_channels, width, (d, f)
+        self.in_channels, self.edge_channels, self.width, self.shape = (in_channels, edge_channels, width, (d, f))
         self.dynamics, self.normalize, self.drop = dynamics, normalize, Dropout(dropout)
         self.encode = nn.Sequential(Dropout(input_dropout), nn.Linear(in_channels, d * f), nn.ELU(True), self.drop)
         if second_linear:

@@ -1,5 +1,6 @@
 """`Complex`, its neighbourhoods, liftings, encodings and homology."""
 
+from cocycle.topology import encodings, lift
 from cocycle.topology.build import cell_complex, combinatorial_complex, graph, hypergraph, simplicial_complex
 from cocycle.topology.complex import Complex, Features, batch
 from cocycle.topology.convert import from_edge_index, from_networkx, from_pyg, to_networkx, to_pyg
@@ -14,11 +15,13 @@ __all__ = [
     "betti",
     "cell_complex",
     "combinatorial_complex",
+    "encodings",
     "from_edge_index",
     "from_networkx",
     "from_pyg",
     "graph",
     "hypergraph",
+    "lift",
     "simplicial_complex",
     "to_networkx",
     "to_pyg",

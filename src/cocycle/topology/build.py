@@ -5,13 +5,14 @@ With ``x`` alone, nodes are numbered from 0. With neither, they are the ids that
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import chain, combinations
 from math import comb
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from cocycle.errors import InputError, TooLarge, require
@@ -60,9 +61,13 @@ def graph(
         require(len(along) == len(simple.backward), "The number of flows", len(along), "that of the pairs")
         backward = torch.from_numpy(simple.backward).to(along.device)[:, None]
         oriented[1] = simple.merge("flows", torch.where(backward, -along, along), merge)
-    count = given.cells.shape[1]
-    structure = Structure.single(Domain.GRAPH, count, [Pattern.uniform(simple.edges, count)])
-    return Complex(structure, features, oriented, weighted, given.ids, simple.dropped)
+    return replace(simple_graph(simple, given.ids), features=features, flows=oriented, weights=weighted)
+
+
+def simple_graph(simple: Simplified, ids: NDArray[Any] | None = None) -> Complex:
+    """The bare graph of pairs that are already numbered and checked."""
+    structure = Structure.single(Domain.GRAPH, simple.nodes, [Pattern.uniform(simple.edges, simple.nodes)])
+    return Complex(structure, given_ids=ids, dropped=simple.dropped)
 
 
 def hypergraph(
@@ -140,7 +145,9 @@ def combinatorial_complex(cells: Mapping[int, Cells], *, nodes: Nodes = None, x:
             "Rank may not fall as cells grow: change one of the two ranks."
         )
     patterns = [_take(sets, np.flatnonzero(ranks == rank)) for rank in range(1, len(listed) + 1)]
-    return Complex(Structure.single(Domain.COMBINATORIAL, sets.shape[1], patterns), _node_features(x), given_ids=given.ids)
+    return Complex(
+        Structure.single(Domain.COMBINATORIAL, sets.shape[1], patterns), _node_features(x), given_ids=given.ids
+    )
 
 
 def _number(cells: Cells, nodes: Nodes, x: Values) -> Numbered:
@@ -154,7 +161,7 @@ def _simplify(given: Numbered) -> Simplified:
             "Give one row per edge (transpose an edge_index), or build a hypergraph."
         )
     pairs = given.cells.columns.reshape(-1, 2)
-    return Simplified(pairs, given.cells.shape[1], lambda row: f"position {row}, {given.name(row)},")
+    return Simplified(pairs, given.cells.shape[1], lambda row: f"position {row} {given.name(row)}")
 
 
 def _require_distinct_nodes(given: Numbered, kind: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,7 @@ class Complex:
         """The cells of a rank, as tuples of the user's ids."""
         members = self.structure.members(rank)
         ids, bounds = self.ids[members.columns].tolist(), members.indptr.tolist()
-        return [tuple(ids[start:stop]) for start, stop in zip(bounds, bounds[1:], strict=False)]
+        return [tuple(ids[start:stop]) for start, stop in pairwise(bounds)]
 
     # Neighbourhoods
 

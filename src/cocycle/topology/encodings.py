@@ -1,5 +1,6 @@
 """Features made from the edges alone. Each complex of a batch gets what it would get by itself."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def laplacian_eigenvectors(K: Complex, k: int) -> Float[Tensor, "nodes k"]:
     require(k >= 0, "The number of eigenvectors", k, "at least 0")
     A, bounds = _adjacency(K), K.structure.starts(0)
     vectors = np.zeros((K.count(0), k))
-    for start, stop in zip(bounds, bounds[1:], strict=False):
+    for start, stop in pairwise(bounds):
         modes = lowest_modes(A[start:stop, start:stop], k) * np.sqrt(stop - start)
         vectors[start:stop, : modes.shape[1]] = modes
     return _tensor(vectors)

@@ -1,20 +1,23 @@
 """Liftings: from a complex to a richer one on the same nodes. A batch is lifted in one go."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
-from cocycle.errors import TooLarge, require
+from cocycle.errors import TooLarge, choose, require
 from cocycle.ops import Pattern
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, frozen
+from cocycle.options import assignments, typed
 from cocycle.topology.build import MAX_CELLS
 from cocycle.topology.complex import Complex
 from cocycle.topology.structure import Domain, Structure
 
-__all__ = ["LIFTINGS", "cliques", "sum_features"]
+__all__ = ["LIFTINGS", "by_name", "cliques", "sum_features"]
 
 
 def cliques(K: Complex, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
@@ -104,3 +107,10 @@ def _keeping(K: Complex, structure: Structure, up_to: int) -> Complex:
 
 
 LIFTINGS: dict[str, Callable[..., Complex]] = {"cliques": cliques}
+
+
+def by_name(text: str) -> Callable[[Complex], Complex]:
+    """The lifting that a name such as ``cliques`` or ``cliques:rank=3`` stands for."""
+    name, *options = filter(None, re.split("[:,]", text)) if text.strip(":,") else [text]
+    lifting = choose("lifting", name.lower(), LIFTINGS)
+    return partial(lifting, **typed(assignments(options), lifting)[0])

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from cocycle.errors import InputError, choose
@@ -21,7 +22,7 @@ class Simplified:
 
     def __init__(self, pairs: Indices, nodes: int, describe: Callable[[int], str]) -> None:
         u, v = pairs[:, 0], pairs[:, 1]
-        self.describe, self.backward = describe, u > v
+        self.nodes, self.describe, self.backward = nodes, describe, u > v
         self.kept = np.flatnonzero(u != v)
         self._keys = (np.minimum(u, v) * nodes + np.maximum(u, v))[self.kept]
         ordered = np.sort(self._keys)
@@ -55,15 +56,22 @@ class Simplified:
         if "repeats" not in self.dropped or how == "first":
             return merged
         given, edge = values[index(self.kept)], index(self.edge)
-        if reduction:
+        if reduction:  # NaN ties with nothing, so it takes no share of a maximum's gradient
             rows = edge.view(-1, *[1] * (given.ndim - 1)).expand_as(given)
             return torch.full_like(merged, torch.nan).scatter_reduce(0, rows, given, reduction, include_self=False)
         agree = torch.isclose(given, merged[edge], rtol=1e-6, atol=0, equal_nan=True).reshape(len(given), -1).all(1)
+        self._require_agreement(what, agree.numpy(force=True), f"one of {', '.join(MERGES)}")
+        return merged
+
+    def require_same(self, what: str, codes: Indices) -> None:
+        """Refuse repeats that differ in something that has no sum or mean."""
+        self._require_agreement(what, codes[self.kept] == codes[self.first][self.edge], "first")
+
+    def _require_agreement(self, what: str, agree: NDArray[np.bool_], remedies: str) -> None:
         if not agree.all():
-            clash = int(agree.byte().argmin())
+            clash = agree.argmin()
             raise InputError(
                 f"The same edge has different {what} at {self.describe(self.first[self.edge[clash]])} and at "
                 f"{self.describe(self.kept[clash])}. Edges are undirected, so say how to merge repeats: "
-                f"set merge to one of {', '.join(MERGES)}."
+                f"set merge (--merge) to {remedies}."
             )
-        return merged

@@ -17,7 +17,13 @@ def forward(step: float, drive: Array, x: Array, gain: Array | None, before: Arr
 
 
 def backward(
-    step: float, needs: tuple[bool, ...], drive: Array, x: Array, gain: Array | None, before: Array | None, dmoved: Array
+    step: float,
+    needs: tuple[bool, ...],
+    drive: Array,
+    x: Array,
+    gain: Array | None,
+    before: Array | None,
+    dmoved: Array,
 ) -> tuple[Array | None, ...]:
     ddrive, dx, dbefore = np.empty_like(x), np.empty_like(x), None if before is None else np.empty_like(x)
     arrays = _flat(drive, None if gain is None else x, dmoved, ddrive, dx, dbefore)
@@ -37,7 +43,9 @@ def _gains(x: Array, gain: Array | None, before: Array | None) -> Array:
 
 
 @threaded
-def _forward(threads: int, step: float, gains: Array, drive: Array, x: Array, before: Array | None, moved: Array) -> None:
+def _forward(
+    threads: int, step: float, gains: Array, drive: Array, x: Array, before: Array | None, moved: Array
+) -> None:
     for thread in prange(threads):
         first, last = span(-(-len(x) // len(gains)), thread, threads)
         for run in range(first, last):

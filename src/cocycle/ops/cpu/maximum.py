@@ -13,9 +13,7 @@ def forward(pattern: Pattern, values: Array) -> tuple[Array, Array]:
     return largest, largest
 
 
-def backward(
-    pattern: Pattern, needs: tuple[bool, ...], values: Array, largest: Array, dlargest: Array
-) -> tuple[Array]:
+def backward(pattern: Pattern, needs: tuple[bool, ...], values: Array, largest: Array, dlargest: Array) -> tuple[Array]:
     dvalues = np.empty_like(values)
     _backward(pattern.indptr, values, largest, dlargest, np.zeros_like(largest), dvalues)
     return (dvalues,)

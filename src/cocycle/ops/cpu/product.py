@@ -41,14 +41,7 @@ def backward(
 
 @threaded
 def _forward(
-    threads: int,
-    indptr: Indices,
-    columns: Indices,
-    values: Array,
-    diagonal: Array | None,
-    x: Array,
-    y: Array,
-    d: Size,
+    threads: int, indptr: Indices, columns: Indices, values: Array, diagonal: Array | None, x: Array, y: Array, d: Size
 ) -> None:
     for thread in prange(threads):
         for row in share(indptr, thread, threads):

@@ -1,0 +1,52 @@
+"""What the benchmarks share: one definition of a training step, and of how to time it."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import torch
+
+THREADS = 2
+WIDTH = 64
+
+Job = Callable[[], object]
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    torch.set_num_threads(THREADS)
+    torch.manual_seed(0)
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--root", type=Path, help="where the named data sets are kept")
+    return parser
+
+
+def training_step(model: torch.nn.Module, forward: Callable[[torch.nn.Module], torch.Tensor]) -> Job:
+    """Forward, a mean-square loss, backward and Adam."""
+    optimizer = torch.optim.Adam(model.parameters())
+    with torch.no_grad():
+        target = torch.randn_like(forward(model))
+
+    def step() -> None:
+        optimizer.zero_grad()
+        torch.nn.functional.mse_loss(forward(model), target).backward()
+        optimizer.step()
+
+    return step
+
+
+def medians(jobs: Mapping[str, Job], rounds: int, warm_up: int = 2) -> dict[str, float]:
+    """Seconds per job. The jobs take turns, so that drift in the machine affects all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(warm_up + rounds):
+        for name, job in jobs.items():
+            started = time.perf_counter()
+            job()
+            seconds[name].append(time.perf_counter() - started)
+    return {name: statistics.median(times[warm_up:]) for name, times in seconds.items()}
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(row) + " |", flush=True)

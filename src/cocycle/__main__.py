@@ -1,0 +1,3 @@
+from cocycle.cli import app
+
+app(prog_name="cocycle")

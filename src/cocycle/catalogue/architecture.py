@@ -1,0 +1,44 @@
+"""What every entry of the catalogue is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from cocycle.errors import require
+from cocycle.nn import Model
+from cocycle.topology import Domain
+
+MAX_WIDTH, MAX_DEPTH = 16_384, 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """A subclass is a named architecture, and an instance a choice of its options.
+
+    Options are plain values, so that they can be typed in a shell and stored with a model.
+    """
+
+    name: ClassVar[str]
+    paper: ClassVar[str]
+    equations: ClassVar[str]
+    domain: ClassVar[Domain] = Domain.GRAPH
+    reads: ClassVar[tuple[int, ...]] = (0,)
+    """The ranks whose features it uses."""
+
+    width: int = 64
+    depth: int = 2
+    dropout: float = 0.0
+    input_dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(1 <= self.width <= MAX_WIDTH, "width", self.width, f"from 1 to {MAX_WIDTH}")
+        require(1 <= self.depth <= MAX_DEPTH, "depth", self.depth, f"from 1 to {MAX_DEPTH}")
+        for name, rate in (("dropout", self.dropout), ("input_dropout", self.input_dropout)):
+            require(0 <= rate < 1, name, rate, "at least 0 and below 1")
+
+    def build(self, channels: Mapping[int, int]) -> Model:
+        """A fresh model, for the given number of input features on each rank."""
+        raise NotImplementedError
+
+    def advice_on_divergence(self) -> str:
+        return "Try a smaller lr."

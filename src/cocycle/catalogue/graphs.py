@@ -1,0 +1,120 @@
+"""Models of graphs: the two sheaf networks and their baselines."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from cocycle import nn, ops, sheaf
+from cocycle.catalogue.architecture import MAX_WIDTH, Architecture
+from cocycle.errors import require
+from cocycle.sheaf.dynamics import Dynamics
+from cocycle.sheaf.maps import Family, Squash, unchanged
+
+MAX_STALK = 64
+
+_SQUASHES: dict[str, Squash] = {"tanh": torch.tanh, "elu": torch.nn.functional.elu, "none": unchanged}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MLP(Architecture):
+    name = "mlp"
+    paper = "Rumelhart, Hinton and Williams, 1986"
+    equations = "X ← ReLU(X W + b), on each node alone"
+
+    def build(self, channels: Mapping[int, int]) -> nn.Model:
+        return nn.NodeMLP(channels[0], self.width, self.depth, self.dropout, self.input_dropout)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GCN(Architecture):
+    name = "gcn"
+    paper = "Kipf and Welling, 2017"
+    equations = "X ← ReLU(D^-½ (A + I) D^-½ X W + b)"
+
+    def build(self, channels: Mapping[int, int]) -> nn.Model:
+        return nn.GCN(channels[0], self.width, self.depth, self.dropout, self.input_dropout)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Sheaf(Architecture):
+    reads = (0, 1)
+
+    stalk: int = 3
+    channels: int | None = None
+    maps: Literal["diagonal", "orthogonal", "general"] = "diagonal"
+    rotation: Literal["cayley", "exp"] = "cayley"
+    squash: Literal["tanh", "elu", "none"] | None = None
+    normalize: Literal["augmented", "plain", "none"] = "augmented"
+    step: float = 1.0
+    fixed_sheaf: bool = False
+    second_linear: bool = False
+    low_pass: bool = False
+    high_pass: bool = False
+    learn_weights: bool = False
+    orthogonal_start: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.stalk <= MAX_STALK, "stalk", self.stalk, f"at most {MAX_STALK}")
+        widest = MAX_WIDTH // self.family().d
+        require(self.channels is None or 1 <= self.channels <= widest, "channels", self.channels, f"from 1 to {widest}")
+        self.dynamics()
+
+    def dynamics(self) -> Dynamics:
+        raise NotImplementedError
+
+    def family(self) -> Family:
+        if self.maps == "orthogonal":
+            rotation = ops.cayley if self.rotation == "cayley" else ops.exponential
+            return sheaf.Orthogonal(self.stalk, _SQUASHES[self.squash or "none"], rotation)
+        family = sheaf.Diagonal if self.maps == "diagonal" else sheaf.General
+        return family(self.stalk, _SQUASHES[self.squash or "tanh"])
+
+    def build(self, channels: Mapping[int, int]) -> nn.Model:
+        return sheaf.SheafNetwork(
+            channels[0],
+            self.width,
+            self.depth,
+            maps=self.family(),
+            dynamics=self.dynamics(),
+            normalize=sheaf.Normalization(self.normalize),
+            channels=self.channels,
+            edge_channels=channels.get(1, 0),
+            fixed_sheaf=self.fixed_sheaf,
+            second_linear=self.second_linear,
+            low_pass=self.low_pass,
+            high_pass=self.high_pass,
+            learn_weights=self.learn_weights,
+            orthogonal_start=self.orthogonal_start,
+            dropout=self.dropout,
+            input_dropout=self.input_dropout,
+        )
+
+    def advice_on_divergence(self) -> str:
+        if self.normalize == "none":
+            return "With normalize=none the Laplacian grows with the degree; try normalize=augmented."
+        return "Try a smaller lr or step."
+
+
+@dataclass(frozen=True, kw_only=True)
+class NSD(_Sheaf):
+    name = "nsd"
+    paper = "Bodnar et al., 2022, Neural Sheaf Diffusion"
+    equations = "X ← (1 + tanh ε) X − step · ELU(Δ (I ⊗ W₁) X W₂)"
+
+    def dynamics(self) -> Dynamics:
+        return sheaf.Heat(self.step)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NSP(_Sheaf):
+    name = "nsp"
+    paper = "Suk et al., 2022, Surfing on the Neural Sheaf"
+    equations = "X⁺ = 2X − X⁻ − step² · ELU(Δ (I ⊗ W₁) X W₂)"
+
+    step: float = 0.5
+
+    def dynamics(self) -> Dynamics:
+        return sheaf.Wave(self.step)

@@ -1,0 +1,187 @@
+"""The commands. Each imports the library only when it runs, so that help is immediate."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import cocycle
+from cocycle import files
+from cocycle.cli import arguments as arg
+from cocycle.cli import text
+from cocycle.cli.arguments import option
+from cocycle.errors import Diverged, InputError
+from cocycle.options import assignments
+
+app = typer.Typer(
+    help="Topological deep learning: from your files to a trained, saved and honestly scored model.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@contextmanager
+def _one_message() -> Iterator[None]:
+    """A user's mistake exits with 2, and a run that failed with 1; neither shows a traceback."""
+    try:
+        yield
+    except (InputError, OSError, Diverged, MemoryError) as error:
+        typer.echo(f"Error: {error or 'out of memory'}", err=True)
+        raise typer.Exit(2 if isinstance(error, InputError | OSError) else 1) from error
+
+
+def _show(value: Any, readable: str, as_json: bool) -> None:
+    typer.echo(json.dumps(value, indent=2) if as_json else readable)
+
+
+def _load(context: typer.Context) -> Any:
+    """Read DATA, with whichever of the reading options the command has."""
+    names = "nodes", "target", "root", "categorical", "ignore", "merge", "header", "encoding"
+    given = {name: value for name in names if (value := context.params.get(name)) is not None}
+    return cocycle.load(context.params["data"], **given)
+
+
+def _require_writable(paths: list[Path], overwrite: bool, *inputs: str | Path | None) -> None:
+    read = {Path(given).resolve() for given in inputs if given}
+    for path in paths:
+        if path.exists() and read & {path.resolve(), *path.resolve().parents}:
+            raise InputError(f"{path} is part of this command's input, and is never written to. Choose another --out.")
+        files.require_writable(path, overwrite)
+
+
+@app.command()
+def inspect(
+    context: typer.Context,
+    data: arg.Data,
+    lift: arg.Lift = None,
+    betti: Annotated[bool, option("Also compute the Betti numbers.", "--betti")] = False,
+    as_json: arg.Json = False,
+    nodes: arg.Nodes = None,
+    target: arg.Target = None,
+    root: arg.Root = None,
+    categorical: arg.Categorical = None,
+    ignore: arg.Ignore = None,
+    merge: arg.Merge = None,
+    header: arg.Header = None,
+    encoding: arg.Encoding = None,
+) -> None:
+    """Say what DATA holds, and what was dropped."""
+    with _one_message():
+        found = cocycle.inspect(_load(context), lift, betti)
+        _show(found, text.summary(found), as_json)
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    data: arg.Data,
+    model: Annotated[str | None, option("A name from `cocycle models`.", metavar="NAME")] = None,
+    lift: arg.Lift = None,
+    settings: Annotated[
+        list[str] | None, option("An option, such as maps=general or lr=0.003.", "--set", metavar="KEY=VALUE")
+    ] = None,
+    runs: Annotated[int | None, option("Train on N splits: stored ones, else random.", metavar="N")] = None,
+    folds: Annotated[int | None, option("Cross-validate over K folds.", metavar="K")] = None,
+    split: Annotated[str | None, option("Use random splits, such as 50/25/25.", metavar="A/B/C")] = None,
+    task: Annotated[str | None, option("classification or regression.", metavar="KIND")] = None,
+    metric: Annotated[
+        str | None, option("accuracy, balanced_accuracy, f1, roc_auc, log_loss; rmse, mse, mae, r2.", metavar="NAME")
+    ] = None,
+    seed: Annotated[int, option("The seed of splits and weights (0).", metavar="S")] = 0,
+    epochs: Annotated[int | None, option("The most epochs per run.", metavar="N")] = None,
+    batch_size: Annotated[int | None, option("Complexes per training step (32).", metavar="N")] = None,
+    device: arg.Device = "cpu",
+    out: Annotated[Path | None, option("Save the run that validates best here.", metavar="DIR")] = None,
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+    nodes: arg.Nodes = None,
+    target: arg.Target = None,
+    root: arg.Root = None,
+    categorical: arg.Categorical = None,
+    ignore: arg.Ignore = None,
+    merge: arg.Merge = None,
+    header: arg.Header = None,
+    encoding: arg.Encoding = None,
+) -> None:
+    """Train a model on DATA, and score it beside two baselines."""
+    with _one_message():
+        from cocycle.training.experiment import check_options
+        from cocycle.training.result import FILES
+
+        flags = {name: value for name, value in (("epochs", epochs), ("batch_size", batch_size)) if value is not None}
+        options: dict[str, Any] = assignments(settings or []) | flags
+        check_options(model, options)
+        _require_writable(
+            [out / name for name in FILES if out], overwrite, *(p for p in (data, nodes) if p and Path(p).is_file())
+        )
+        result = cocycle.train(
+            _load(context),
+            model,
+            lift=lift,
+            runs=runs,
+            folds=folds,
+            split=split,
+            task=task,
+            metric=metric,
+            seed=seed,
+            device=device,
+            **options,
+        )
+        _show(result.to_dict(), str(result), as_json)
+        if out is not None:
+            result.save(out, overwrite)
+            typer.echo(f"Saved run {result.best_run + 1} in {out}.", err=True)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `cocycle train --out` wrote.")],
+    data: arg.Data,
+    out: Annotated[Path, option("The CSV file to write.", metavar="FILE.csv")],
+    device: arg.Device = "cpu",
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+    nodes: arg.Nodes = None,
+    target: arg.Target = None,
+    root: arg.Root = None,
+    categorical: arg.Categorical = None,
+    ignore: arg.Ignore = None,
+    merge: arg.Merge = None,
+    header: arg.Header = None,
+    encoding: arg.Encoding = None,
+) -> None:
+    """Predict on DATA with a saved model."""
+    with _one_message():
+        from cocycle.training.export import to_csv
+        from cocycle.training.storage import MODEL_FILE
+
+        _require_writable([out], overwrite, data, nodes, folder / MODEL_FILE if folder.is_dir() else folder)
+        table = cocycle.load_model(folder).predict(_load(context), device)
+        files.write({out: to_csv(table)}, overwrite)
+        _show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Show one model's equation and options.")] = None,
+    as_json: arg.Json = False,
+) -> None:
+    """List the models, or describe one."""
+    with _one_message():
+        from cocycle.catalogue import architecture
+
+        entries: list[dict[str, Any]] = [
+            {key: str(getattr(entry, key)) for key in ("name", "domain", "paper", "equations")}
+            | {"options": asdict(entry())}
+            for entry in (cocycle.models() if name is None else [architecture(name)])
+        ]
+        listing = text.table([(entry["name"], entry["domain"], entry["paper"]) for entry in entries])
+        _show(entries, listing if name is None else text.model(entries[0]), as_json)

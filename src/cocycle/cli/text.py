@@ -1,0 +1,44 @@
+"""Plain values as text for a terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+SHOWN = 8
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def summary(found: dict[str, Any]) -> str:
+    rows = [
+        ("domain", found["domain"] + (", with edge weights" if found["weighted"] else "")),
+        ("complexes", f"{found['complexes']:,}"),
+        ("cells by rank", " / ".join(f"{count:,}" for count in found["cells"])),
+    ]
+    if found["betti"] is not None:
+        rows.append(("Betti numbers", " / ".join(f"{count:,}" for count in found["betti"])))
+    for rank, kinds in found["columns"].items():
+        rows += [(f"{kind}, rank {rank}", _few(list(map(repr, names)))) for kind, names in kinds.items() if names]
+    if target := found["target"]:
+        rows.append(("target", f"{target['name']!r}, per {target['level']}; {target['labelled']:,} labelled"))
+        if target["values"]:
+            rows.append(("its values", _few([f"{value!r} × {count:,}" for value, count in target["values"].items()])))
+    if found["splits"]:
+        rows.append(("stored splits", str(found["splits"])))
+    if found["dropped"]:
+        rows.append(("dropped", ", ".join(f"{count:,} {what}" for what, count in found["dropped"].items())))
+    return "\n".join([found["name"], table([("", *row) for row in rows]), *found["notes"]])
+
+
+def model(entry: dict[str, Any]) -> str:
+    defaults = [("", name, "auto" if value is None else str(value).lower()) for name, value in entry["options"].items()]
+    return (
+        f"{entry['name']} ({entry['domain']}): {entry['paper']}\n\n  {entry['equations']}\n\n"
+        f"Options, for --set (train suits the two dropouts to the data):\n{table(defaults)}"
+    )
+
+
+def _few(items: list[str]) -> str:
+    return ", ".join(items[:SHOWN]) + (f", ... ({len(items):,} in all)" if len(items) > SHOWN else "")

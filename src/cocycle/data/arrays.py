@@ -1,0 +1,56 @@
+"""NumPy archives, read without unpickling."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import Attributes
+from cocycle.data.dataset import Dataset, Split, Target
+from cocycle.data.request import Request
+from cocycle.errors import InputError
+from cocycle.topology import graph
+
+MARKER = "*.npz"
+
+
+def read_arrays(path: Path, *names: str, optional: tuple[str, ...] = ()) -> list[Any]:
+    try:
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+            found = {name: archive[name] for name in (*names, *optional) if name in archive}
+            held = archive.files
+    except (ValueError, EOFError, BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a whole .npz file of plain arrays: {error}") from error
+    if missing := [name for name in names if name not in found]:
+        raise InputError(f"{path} has no array {missing[0]!r}. Expected {', '.join(names)}; found {', '.join(held)}.")
+    return [found.get(name) for name in (*names, *optional)]
+
+
+def read_npz_graph(path: Path, request: Request) -> Dataset:
+    """The layout of the heterophilous graphs (Platonov et al., 2023), which score two classes by ROC AUC."""
+    optional = ("node_labels", "train_masks", "val_masks", "test_masks")
+    x, edges, labels, *masks = read_arrays(path, "node_features", "edges", optional=optional)
+    if x.ndim != 2 or x.dtype.kind not in "biuf":
+        raise InputError(f"node_features in {path} is {x.dtype} {x.shape}, but must be a row of numbers per node.")
+    target = None if labels is None else Target.of(labels, "label", 0, True if labels.dtype.kind in "iu" else None)
+    metric = "roc_auc" if target and target.categorical and target.labels.nunique() == 2 else None
+    attributes = {0: Attributes.of(x, str(path))}
+    return Dataset(graph(edges, nodes=len(x)), attributes, target, splits_of_masks(*masks), path.stem, metric=metric)
+
+
+def splits_of_masks(*masks: NDArray[Any] | None) -> tuple[Split, ...]:
+    """From train, validation and test masks with a row per split. The validation masks may be missing."""
+    train, validation, test = (None if mask is None else np.atleast_2d(mask).astype(bool) for mask in masks)
+    if train is None or test is None:
+        return ()
+    validation = np.zeros_like(train) if validation is None else validation
+    if len(test) == 1:  # one test set may serve all the splits
+        test = np.broadcast_to(test, (len(train), test.shape[1]))
+    if not train.shape == validation.shape == test.shape:
+        raise InputError(
+            f"The masks have the shapes {train.shape}, {validation.shape} and {test.shape}, but must agree."
+        )
+    return tuple(map(Split.of, train, validation, test))

@@ -1,0 +1,91 @@
+"""What is known about cells before it is turned into features."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from cocycle.errors import InputError
+from cocycle.topology.simplify import Simplified
+
+
+def key(name: object) -> str:
+    """Column names match whatever their letter case and spacing."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).replace("_", " ").casefold().split())
+
+
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    """Named columns, with a row per cell.
+
+    Attributes
+    ----------
+    numbers
+        The numeric columns.
+    text
+        Columns as they were written. Those that are not in ``numbers`` are categorical. Numeric
+        ones are here too, because a model may know as categories what a new file shows as digits.
+    faults
+        For a numeric column with a gap or a mistake, the error that using it must raise.
+    """
+
+    numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
+    text: pd.DataFrame = field(default_factory=pd.DataFrame)
+    faults: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, values: NDArray[Any], where: str, prefix: str = "x") -> Attributes:
+        """The columns x0, x1, ... of a matrix."""
+        faults = {}
+        for column in np.flatnonzero(~np.isfinite(values).all(axis=0)):
+            row = np.argmin(np.isfinite(values[:, column]))
+            faults[f"{prefix}{column}"] = (
+                f"{where}, row {row}, column {column} (from 0) is {values[row, column]}, but features must be "
+                "finite. Fill it in or remove the column."
+            )
+        names = [f"{prefix}{column}" for column in range(values.shape[1])]
+        return cls(pd.DataFrame(values, columns=names, copy=False), faults=faults)
+
+    @property
+    def numeric(self) -> list[str]:
+        return list(self.numbers.columns)
+
+    @property
+    def categorical(self) -> list[str]:
+        return [name for name in self.text.columns if name not in self.numbers]
+
+    def require_sound(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name in self.faults:
+                raise InputError(self.faults[name])
+
+    def without(self, names: Iterable[str]) -> Attributes:
+        names = list(names)
+        numbers, text = (frame.drop(columns=names, errors="ignore") for frame in (self.numbers, self.text))
+        return Attributes(numbers, text, {name: fault for name, fault in self.faults.items() if name not in names})
+
+    def as_categories(self, names: Iterable[str]) -> Attributes:
+        names = [name for name in names if name in self.numbers]
+        written = {name: self.numbers[name].map("{:.15g}".format) for name in names if name not in self.text}
+        rest = self.without(names)
+        return Attributes(rest.numbers, self.text.assign(**written), rest.faults)
+
+    def on_edges(self, simple: Simplified, merge: str | None) -> Attributes:
+        """From a row per listed pair to a row per edge."""
+
+        def merged(name: str, values: NDArray[Any], how: str | None) -> NDArray[Any]:
+            return simple.merge(f"values of {name!r}", torch.tensor(values, dtype=torch.float64), how).numpy()
+
+        if merge != "first":  # categories can only agree
+            for name in self.categorical:
+                simple.require_same(f"values of {name!r}", pd.factorize(self.text[name])[0])
+        numbers = pd.DataFrame({name: merged(name, self.numbers[name].to_numpy(), merge) for name in self.numeric})
+        text = self.text.iloc[simple.first].reset_index(drop=True) if len(self.text.columns) else self.text
+        return Attributes(numbers, text, self.faults)

@@ -1,0 +1,159 @@
+"""A batch of complexes, with what is known of its cells and what is to be predicted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import Attributes
+from cocycle.errors import InputError, choose
+from cocycle.ops.pattern import Indices
+from cocycle.topology import Complex, batch
+
+LEVELS = {"node": 0, "complex": None}
+
+
+class Split(NamedTuple):
+    """Positions of items: of nodes if they carry the target, else of complexes."""
+
+    train: Indices
+    validation: Indices
+    test: Indices
+
+    @classmethod
+    def of(cls, train: Any, validation: Any, test: Any) -> Split:
+        """From boolean masks or lists of positions. The validation part may be None."""
+        parts = [np.asarray([] if part is None else part) for part in (train, validation, test)]
+        return cls(*(np.flatnonzero(part) if part.dtype == bool else part.astype(np.int64) for part in parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A label for each item, missing where it is not known.
+
+    Attributes
+    ----------
+    rank
+        The rank of the cells that carry it, or None for whole complexes.
+    numbers
+        The labels as numbers, if they all are.
+    categorical
+        Whether the source says that these are classes; None leaves it to the values.
+    """
+
+    name: str
+    rank: int | None
+    labels: pd.Series
+    numbers: NDArray[np.float64] | None
+    categorical: bool | None = None
+
+    @classmethod
+    def of(cls, values: Any, name: str, rank: int | None, categorical: bool | None = None) -> Target:
+        values = values.numpy(force=True) if isinstance(values, torch.Tensor) else values
+        if np.shape(values)[1:] not in ((), (1,)):
+            raise InputError(f"The target has shape {np.shape(values)}, but must be one label or number per item.")
+        labels = pd.Series(np.asarray(values, dtype=object).ravel()).convert_dtypes()
+        numeric = pd.api.types.is_numeric_dtype(labels) and not pd.api.types.is_bool_dtype(labels)
+        numbers = labels.to_numpy(np.float64, na_value=np.nan) if numeric else None
+        if numbers is not None and np.isinf(numbers).any():
+            raise InputError(f"The target of item {np.isinf(numbers).argmax()} is infinite; use NaN if unknown.")
+        return cls(name, rank, labels, numbers, categorical)
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        return self.labels.notna().to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Everything that `train` and `predict` read. Make one with `load` or `Dataset.of`.
+
+    Attributes
+    ----------
+    attributes
+        The raw columns of each rank. Features are made from them once a split is known.
+    splits
+        The splits that came with the data, if any.
+    names
+        The user's id of each complex.
+    metric
+        The metric that the data's source prescribes, if any.
+    notes
+        What the reader assumed or left out.
+    """
+
+    complex: Complex
+    attributes: Mapping[int, Attributes] = field(default_factory=dict)
+    target: Target | None = None
+    splits: tuple[Split, ...] = ()
+    name: str = "data"
+    names: NDArray[Any] | None = None
+    metric: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.complex.count(0) == 0:
+            raise InputError(f"{self.name} has no nodes.")
+        if self.target is None:
+            return
+        items = self.count(self.target.rank)
+        if len(self.target.labels) != items:
+            kind = "complexes" if self.target.rank is None else "nodes"
+            raise InputError(f"{self.name} has {len(self.target.labels)} labels for {items} {kind}; give one each.")
+        for number, split in enumerate(self.splits):
+            used = np.concatenate(split)
+            if len(np.unique(used)) < len(used) or not ((used >= 0) & (used < items)).all():
+                raise InputError(
+                    f"The parts of split {number} of {self.name} must be disjoint, and lie within its {items} items."
+                )
+
+    @classmethod
+    def of(
+        cls,
+        complexes: Complex | Sequence[Complex],
+        y: Any = None,
+        *,
+        level: str | None = None,
+        splits: Sequence[Any] = (),
+    ) -> Dataset:
+        """A data set from complexes and their features.
+
+        Parameters
+        ----------
+        y
+            A label or number per node or per complex; None or NaN where it is unknown.
+        level
+            "node" or "complex"; by default, whichever there are as many of as labels.
+        splits
+            Triples (train, validation, test) of boolean masks or of positions.
+        """
+        K = complexes if isinstance(complexes, Complex) else batch(complexes)
+        attributes = {
+            rank: Attributes.of(x.to(torch.promote_types(x.dtype, torch.float32)).numpy(force=True), f"Rank {rank}")
+            for rank, x in K.features.items()
+        }
+        target = None
+        if y is not None:
+            rank = choose("level", level or ("complex" if len(y) == len(K) else "node"), LEVELS)
+            target = Target.of(y, "y", rank)
+        return cls(replace(K, features={}).to("cpu"), attributes, target, tuple(Split.of(*split) for split in splits))
+
+    def count(self, rank: int | None) -> int:
+        return len(self.complex) if rank is None else self.complex.count(rank)
+
+    def owners(self, rank: int | None) -> Indices:
+        """The complex of each item."""
+        return np.arange(len(self.complex)) if rank is None else self.complex.membership(rank).pattern.rows
+
+    def identify(self, rank: int | None) -> dict[str, NDArray[Any]]:
+        """The columns that name each item in a table of predictions."""
+        names = np.arange(len(self.complex)) if self.names is None else self.names
+        if rank is None:
+            return {"id": names}
+        return {"id": self.complex.ids} | ({"complex": names[self.owners(rank)]} if len(names) > 1 else {})

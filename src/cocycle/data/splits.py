@@ -1,0 +1,126 @@
+"""Which items train, which validate and which test."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cocycle.data.dataset import Dataset, Split
+from cocycle.errors import InputError, require
+from cocycle.ops.pattern import Indices
+
+DEFAULT_SHARES = (0.6, 0.2, 0.2)
+VALIDATION_SHARE = 0.15  # of the training part, where no validation part is given
+FEW_COMPLEXES = 5  # with fewer, their nodes are split; with more, whole complexes are held out
+
+
+class Plan(NamedTuple):
+    splits: list[Split]
+    description: str
+
+
+def plan(
+    data: Dataset,
+    classes: Indices | None,
+    *,
+    runs: int | None = None,
+    folds: int | None = None,
+    shares: str | Sequence[float] | None = None,
+    seed: int = 0,
+) -> Plan:
+    """The splits of an experiment. Random ones are stratified if the items have ``classes``."""
+    if folds is not None and (runs is not None or shares is not None):
+        raise InputError("--folds chooses the splits itself; leave out --runs and --split.")
+    runs = 1 if runs is None else runs
+    require(1 <= runs <= 10_000, "runs", runs, "from 1 to 10,000")
+    units = _Units.of(data, classes)
+    if folds is not None:
+        require(2 <= folds <= len(units.all), "folds", folds, f"from 2 to the {len(units.all)} labelled {units.kind}")
+        dealt = units.shuffled(units.all, np.random.default_rng(seed), grouped=True)
+        tests = [dealt[fold::folds] for fold in range(folds)]
+        splits = [units.holding_out(np.setdiff1d(units.all, test), test, [seed, i]) for i, test in enumerate(tests)]
+        description = f"{folds} folds of the {units.kind}"
+    elif data.splits and shares is None:
+        splits = [_completed(data.splits[run % len(data.splits)], units, [seed, run]) for run in range(runs)]
+        description = f"{min(runs, len(data.splits))} of {len(data.splits)} stored splits"
+        description += f", over {runs} seeds" if runs > len(data.splits) else ""
+    else:
+        fractions = DEFAULT_SHARES if shares is None else _parse(shares)
+        splits = [Split(*map(units.items, units.divide(units.all, fractions, [seed, run]))) for run in range(runs)]
+        description = f"random {'/'.join(f'{100 * share:.3g}' for share in fractions)} splits of the {units.kind}"
+    if not all(len(part) for split in splits for part in split):
+        raise InputError(
+            f"With {len(units.all)} labelled {units.kind}, {description} leave the training, validation or test "
+            "part empty. Label more of them, or split them another way."
+        )
+    return Plan(splits, description)
+
+
+@dataclass(frozen=True)
+class _Units:
+    """What is assigned to a part as a whole: an item, or a complex with all of its nodes."""
+
+    kind: str
+    of_item: Indices
+    known: NDArray[np.bool_]
+    strata: Indices | None
+    all: Indices
+
+    @classmethod
+    def of(cls, data: Dataset, classes: Indices | None) -> "_Units":
+        assert data.target is not None
+        rank, known = data.target.rank, data.target.known
+        owners = data.owners(rank)
+        if rank is not None and len(labelled := np.unique(owners[known])) >= FEW_COMPLEXES:
+            return cls("complexes", owners, known, None, labelled)
+        kind = "complexes" if rank is None else "nodes"
+        return cls(kind, np.arange(len(known)), known, classes, np.flatnonzero(known))
+
+    def items(self, units: Indices) -> Indices:
+        return np.flatnonzero(np.isin(self.of_item, units) & self.known)
+
+    def shuffled(self, units: Indices, rng: np.random.Generator, grouped: bool) -> Indices:
+        """In random order: class by class if grouped, else with every class spread evenly."""
+        units = rng.permutation(units)
+        if self.strata is None:
+            return units
+        units = units[np.argsort(self.strata[units], kind="stable")]
+        if grouped:
+            return units
+        _, first, stratum, sizes = np.unique(self.strata[units], True, True, True)
+        place = (np.arange(len(units)) - first[stratum] + rng.random(len(sizes))[stratum]) / sizes[stratum]
+        return units[np.argsort(place, kind="stable")]
+
+    def divide(self, units: Indices, fractions: Sequence[float], seed: Any) -> list[Indices]:
+        held = [max(1, round(fraction * len(units))) for fraction in fractions[1:]]
+        cuts = np.cumsum([max(len(units) - sum(held), 0), *held[:-1]])
+        return np.split(self.shuffled(units, np.random.default_rng(seed), grouped=False), cuts)
+
+    def holding_out(self, rest: Indices, test: Indices, seed: Any) -> Split:
+        return Split(*map(self.items, [*self.divide(rest, (1 - VALIDATION_SHARE, VALIDATION_SHARE), seed), test]))
+
+
+def _completed(stored: Split, units: _Units, seed: Any) -> Split:
+    """Without its unlabelled items, and with a validation part."""
+    train, validation, test = (np.sort(part[units.known[part]]) for part in stored)
+    if len(validation) == 0:
+        _, held = units.divide(np.unique(units.of_item[train]), (1 - VALIDATION_SHARE, VALIDATION_SHARE), seed)
+        moved = np.isin(units.of_item[train], held)
+        train, validation = train[~moved], train[moved]
+    return Split(train, validation, test)
+
+
+def _parse(shares: str | Sequence[float]) -> list[float]:
+    try:
+        parts = [float(part) for part in (re.split("[/,:]", shares) if isinstance(shares, str) else shares)]
+    except ValueError:
+        parts = []
+    whole = (
+        len(parts) == 3 and min(parts) > 0 and any(math.isclose(sum(parts), total, rel_tol=0.011) for total in (1, 100))
+    )
+    require(whole, "split", shares, "three shares above 0 that add up to 100, like 60/20/20")
+    return [part / sum(parts) for part in parts]

@@ -1,0 +1,46 @@
+"""What `cocycle inspect` reports."""
+
+from typing import Any
+
+from cocycle import topology
+from cocycle.data.dataset import Dataset
+from cocycle.data.load import Source, as_dataset
+from cocycle.topology.lift import by_name
+
+MAX_CLASSES_SHOWN = 100
+
+
+def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[str, Any]:
+    """What was understood of some data, as plain values, perhaps after a lifting such as ``cliques``."""
+    data = as_dataset(data)
+    K = data.complex if lift is None else by_name(lift)(data.complex)
+    return {
+        "name": data.name,
+        "domain": str(K.domain),
+        "complexes": len(K),
+        "cells": list(K.counts),
+        "betti": list(topology.betti(K)) if betti else None,
+        "columns": {
+            str(rank): {"numeric": some.numeric, "categorical": some.categorical}
+            for rank, some in sorted(data.attributes.items())
+            if some.numeric or some.categorical
+        },
+        "weighted": 1 in K.weights,
+        "target": _target(data),
+        "splits": len(data.splits),
+        "dropped": dict(K.dropped),
+        "notes": [*data.notes, *(fault for some in data.attributes.values() for fault in some.faults.values())],
+    }
+
+
+def _target(data: Dataset) -> dict[str, Any] | None:
+    if (target := data.target) is None:
+        return None
+    counts = target.labels.value_counts().sort_index()
+    listed = target.categorical is not False and len(counts) <= MAX_CLASSES_SHOWN
+    return {
+        "name": target.name,
+        "level": "complex" if target.rank is None else "node",
+        "labelled": int(target.known.sum()),
+        "values": {str(label): int(count) for label, count in counts.items()} if listed else None,
+    }

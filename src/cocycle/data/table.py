@@ -1,0 +1,166 @@
+"""Delimited text, as people save it, to a grid of text that knows its line numbers."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from cocycle.data.attributes import key
+from cocycle.errors import InputError, TooLarge
+
+MAX_BYTES = 4 * 2**30
+SAMPLE_ROWS = 200
+SEPARATORS = "\t;|, "  # on a tie the first wins: commas also occur in numbers, and spaces in anything
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells stripped of spaces, without empty rows or columns. The index counts the rows that were read."""
+
+    path: Path
+    cells: pd.DataFrame
+    separator: str
+    body: str
+    skipped: tuple[str, ...]
+
+    @property
+    def first_row(self) -> list[str]:
+        return self.cells.iloc[0].tolist()
+
+    def with_header(self, row: int = 0) -> Table:
+        """Name the columns after a row, and keep the rows below it."""
+        names = self.cells.iloc[row].tolist()
+        if repeated := [name for name, count in Counter(map(key, names)).items() if count > 1]:
+            raise InputError(f"{self.where(row)} names the column {repeated[0]!r} twice. Give each its own name.")
+        return replace(self, cells=self.cells.iloc[row + 1 :].set_axis(names, axis=1))
+
+    def has_row_numbers(self) -> bool:
+        """Whether the first column is the unnamed counter that pandas and R write."""
+        first = self.cells.iloc[:, 0]
+        return first.name == "" and bool(first.str.isdigit().all()) and first.is_unique
+
+    def without(self, *names: str) -> Table:
+        return replace(self, cells=self.cells.drop(columns=list(names)))
+
+    def where(self, row: int) -> str:
+        """The file and line of a row. Only errors need it, so it reads the text again."""
+        filled = (line for line, cells in _rows(self.body, self.separator) if any(cells))
+        line = next(islice(filled, int(self.cells.index[row]), None), 0)
+        return f"{self.path}, line {len(self.skipped) + line}"
+
+    @property
+    def notes(self) -> list[str]:
+        titles = [line for line in self.skipped if line.strip(SEPARATORS)]
+        return [f"Skipped what stands above the table in {self.path.name}: {titles[0][:60]!r}."] if titles else []
+
+
+def read_table(path: Path, encoding: str | None = None) -> Table:
+    text = read_text(path, encoding)
+    lines = list(islice(io.StringIO(text[: 2**24]), SAMPLE_ROWS))
+    comments = next((i for i, line in enumerate(lines) if line.strip() and not line.startswith(("# ", "% "))), 0)
+    try:
+        separator, width, title = _layout("".join(lines[comments:]))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table of text: {error}. Check its quotation marks.") from error
+    skipped = lines[: comments + title]
+    table = Table(path, pd.DataFrame(), separator, text[sum(map(len, skipped)) :], tuple(s[:-1] for s in skipped))
+    return replace(table, cells=_parse(table, width))
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if (size := path.stat().st_size) > MAX_BYTES:
+        raise TooLarge(
+            f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}. Build the graph from arrays instead."
+        )
+    try:
+        text = path.read_text(encoding or "utf-8-sig")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as CSV in UTF-8, or name its "
+            "encoding, as in --encoding cp1252 or --encoding utf-16."
+        ) from error
+    if "\0" in text:
+        raise InputError(
+            f"{path} holds zero bytes, so it is not plain text. Save it as CSV in UTF-8, or pass --encoding."
+        )
+    return text.removeprefix("\ufeff")
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator)
+    return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+
+
+def _layout(sample: str) -> tuple[str, int, int]:
+    """The separator on which most rows agree, their width, and the number of lines above them."""
+    best, agreement = (",", 1, 0), 0.0
+    for separator in SEPARATORS:
+        rows = [(line, cells) for line, cells in _rows(sample, separator) if any(cells)]
+        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+        if not widths or (separator == " " and (agreement or widths.total() < len(rows))):
+            continue
+        width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
+        if count > agreement and 2 * widths.total() >= min(len(rows), 2 * count + 1) - 1:
+            best, agreement = (separator, width, _title_lines(rows, width)), count
+    return best
+
+
+def _title_lines(rows: list[tuple[int, list[str]]], width: int) -> int:
+    """Titles are narrower than the table or, from a spreadsheet, fill only their first cell."""
+    lines = 0
+    for line, cells in rows:
+        if len(cells) >= width and any(cells[1:]):
+            return lines
+        lines = line
+    return 0
+
+
+def _parse(table: Table, width: int) -> pd.DataFrame:
+    def on_ragged(row: Any) -> str:
+        return "error" if row.text.strip(table.separator + " \t") else "skip"
+
+    names = [str(column) for column in range(width)]
+    try:
+        grid = pyarrow.csv.read_csv(
+            pa.BufferReader((table.body + "\n").encode()),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
+            pyarrow.csv.ParseOptions(delimiter=table.separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise InputError(_explain(table, width) or f"{table.path} is not a table: {error}") from error
+    if len(grid) and grid.column(width - 1)[-1].as_py().endswith("\n"):
+        raise InputError(f"{table.path} has a quotation mark that is never closed, in its row {len(grid)}. Remove it.")
+    cells = pa.table([pc.utf8_trim_whitespace(column) for column in grid.columns], names).to_pandas()
+    filled = (cells != "").to_numpy()
+    if not filled.any():
+        raise InputError(f"{table.path} is empty, but should have a row for each edge or node.")
+    return cells.iloc[np.flatnonzero(filled.any(axis=1)), np.flatnonzero(filled.any(axis=0))].reset_index(drop=True)
+
+
+def _explain(table: Table, width: int) -> str | None:
+    try:
+        for line, cells in _rows(table.body, table.separator):
+            if any(cells) and len(cells) != width:
+                return (
+                    f"{table.path}, line {len(table.skipped) + line} has {len(cells)} cells, but most rows have "
+                    f"{width}, separated by {table.separator!r}. Complete or remove it, and put quotation marks "
+                    "round any cell that holds the separator."
+                )
+    except csv.Error:
+        return f"{table.path} has a quotation mark that is never closed. Remove it."
+    return None

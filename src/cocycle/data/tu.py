@@ -1,0 +1,82 @@
+"""The text format of the TU collection (Morris et al., 2020): many graphs, numbered from 1."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import Attributes
+from cocycle.data.columns import find_column
+from cocycle.data.dataset import Dataset, Target
+from cocycle.data.request import Request
+from cocycle.data.table import read_text
+from cocycle.errors import InputError
+from cocycle.topology.build import simple_graph
+from cocycle.topology.simplify import Simplified
+
+MARKER = "*_graph_indicator.txt"
+
+
+def read_tu(indicator: Path, request: Request) -> Dataset:
+    name = indicator.name.removesuffix(MARKER[1:])
+
+    def path(part: str) -> Path:
+        return indicator.with_name(f"{name}_{part}.txt")
+
+    owner = _matrix(indicator, np.int64, columns=1)[:, 0]
+    if len(owner) == 0 or (np.diff(owner) < 0).any():
+        raise InputError(f"{indicator} must give each node its graph's number, in ascending order.")
+    names, sizes = np.unique(owner, return_counts=True)
+    pairs = _matrix(path("A"), np.int64, columns=2) - 1
+    outside = ((pairs < 0) | (pairs >= len(owner))).any(axis=1)
+    if outside.any() or (outside := owner[pairs[:, 0]] != owner[pairs[:, 1]]).any():
+        row = outside.argmax()
+        raise InputError(
+            f"{path('A')}, row {row + 1} is {(pairs[row] + 1).tolist()}, but an edge must join two nodes of one "
+            f"graph, numbered from 1 to {len(owner)}."
+        )
+    simple = Simplified(pairs, len(owner), lambda row: f"{path('A')}, row {row + 1}")
+    K = simple_graph(simple, np.arange(1, len(owner) + 1))
+
+    def read(kind: str, rows: int) -> Attributes:
+        labels, numbers = path(f"{kind}_labels"), path(f"{kind}_attributes")
+        found = Attributes()
+        if numbers.exists():
+            found = Attributes.of(_matrix(numbers, np.float64, rows), str(numbers), f"{kind}_attribute_")
+        if labels.exists():
+            codes = pd.DataFrame(_matrix(labels, np.int64, rows)).astype(str)
+            found = replace(found, text=codes.rename(columns=lambda i: f"{kind}_label" + (f"_{i}" if i else "")))
+        return found
+
+    nodes, graphs = read("node", len(owner)), read("graph", len(names))
+    target = _target(nodes, graphs, request.target, name)
+    nodes = nodes.without([] if target is None else [target.name])
+    edges = read("edge", len(pairs)).on_edges(simple, request.merge)
+    K = replace(K, structure=K.structure.regrouped(sizes))
+    return Dataset(K, {0: nodes, 1: edges}, target, name=name, names=names)
+
+
+def _target(nodes: Attributes, graphs: Attributes, wanted: str | None, name: str) -> Target | None:
+    of_graphs = graphs.categorical + graphs.numeric
+    if wanted is None and not of_graphs:
+        return None
+    column = find_column(wanted or of_graphs[0], of_graphs + nodes.categorical + nodes.numeric, name)
+    source, rank = (graphs, None) if column in of_graphs else (nodes, 0)
+    if column in source.numeric:
+        return Target.of(source.numbers[column], column, rank, categorical=False)
+    return Target.of(source.text[column].astype(np.int64), column, rank, categorical=True)
+
+
+def _matrix(path: Path, dtype: type, rows: int | None = None, columns: int | None = None) -> NDArray[Any]:
+    lines = [line for line in read_text(path).splitlines() if line.strip()]
+    try:
+        matrix = np.loadtxt(lines, dtype, delimiter=",", ndmin=2) if lines else np.empty((0, columns or 1), dtype)
+    except ValueError as error:
+        raise InputError(f"{path} must hold numbers, separated by commas: {error}") from error
+    expected = (len(matrix) if rows is None else rows, columns or matrix.shape[1])
+    if matrix.shape != expected:
+        raise InputError(f"{path} has {matrix.shape} rows and columns, but the other files call for {expected}.")
+    return matrix

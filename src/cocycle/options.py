@@ -1,0 +1,53 @@
+"""Options arrive as text from the command line and as values from Python; both are checked here."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from cocycle.errors import InputError, choose
+
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def assignments(texts: Iterable[str]) -> dict[str, str]:
+    """
+    >>> assignments(["stalk=2", "maps = general"])
+    {'stalk': '2', 'maps': 'general'}
+    """
+    found = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"Expected KEY=VALUE, such as depth=3, but got {text!r}.")
+        found[key.strip().replace("-", "_")] = value.strip()
+    return found
+
+
+def typed(given: Mapping[str, Any], *takers: Callable[..., Any]) -> list[dict[str, Any]]:
+    """Share options out among dataclasses or functions, each converted to its annotated type."""
+    hints = [{key: hint for key, hint in get_type_hints(taker).items() if _is_plain(hint)} for taker in takers]
+    known = {key: hint for some in hints for key, hint in some.items()}
+    values = {key: _convert(key, value, choose("option", key, known)) for key, value in given.items()}
+    return [{key: value for key, value in values.items() if key in some} for some in hints]
+
+
+def _is_plain(hint: Any) -> bool:
+    return get_origin(hint) is Literal or any(kind in (bool, int, float, str) for kind in (hint, *get_args(hint)))
+
+
+def _convert(key: str, value: Any, hint: Any) -> Any:
+    if get_origin(hint) is Literal:
+        return choose(key, str(value).lower(), {name: name for name in get_args(hint)})
+    if kinds := get_args(hint):  # something or None
+        return None if value is None or value == "auto" else _convert(key, value, kinds[0])
+    if hint is bool:
+        return choose(key, str(value).lower(), _TRUTH)
+    if hint is str:
+        return str(value)
+    try:
+        if isinstance(value, str | (Integral if hint is int else Real)) and math.isfinite(hint(value)):
+            return hint(value)
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(f"{key} is {value!r}, but must be a {'whole' if hint is int else 'finite'} number.")

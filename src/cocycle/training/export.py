@@ -1,0 +1,17 @@
+"""Predictions as CSV that is safe to open in a spreadsheet."""
+
+import pandas as pd
+
+from cocycle.data.columns import NUMBER
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """Text that would run as a formula gets an apostrophe before it. All else stays exact."""
+    text = {name: _defused(column) for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)}
+    probabilities = {name: column.astype("float32") for name, column in table.items() if name.startswith("p_")}
+    return table.assign(**text, **probabilities).to_csv(index=False, lineterminator="\n").encode()
+
+
+def _defused(column: pd.Series) -> pd.Series:
+    text = column.astype(str)
+    return text.mask(text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(NUMBER), "'" + text)

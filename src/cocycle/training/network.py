@@ -1,0 +1,38 @@
+"""A model with its readout."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor, nn
+
+from cocycle.catalogue import Architecture
+from cocycle.nn import MLP, Readout
+from cocycle.topology import Complex
+
+
+@dataclass(frozen=True)
+class Head:
+    """How embeddings become predictions. Pooling applies to whole complexes only."""
+
+    readout: Literal["linear", "mlp"] = "linear"
+    pooling: Literal["sum", "mean", "max"] = "sum"
+
+
+class Network(nn.Module):
+    """Gives a row of outputs per item, and the model's own loss."""
+
+    def __init__(
+        self, architecture: Architecture, head: Head, channels: Mapping[int, int], outputs: int, rank: int | None
+    ) -> None:
+        super().__init__()
+        self.architecture, self.head, self.rank = architecture, head, rank
+        self.model = architecture.build(channels)
+        widths = [self.model.width] * (2 if head.readout == "mlp" else 1)
+        self.readout = Readout(
+            MLP(*widths, outputs, dropout=architecture.dropout), head.pooling if rank is None else None
+        )
+
+    def forward(self, K: Complex) -> tuple[Tensor, Tensor]:
+        embeddings, loss = self.model.with_loss(K)
+        return self.readout(K, embeddings), loss

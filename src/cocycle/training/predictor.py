@@ -1,0 +1,57 @@
+"""A trained network, with all that it needs to read new data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from cocycle.data import Dataset, Source, as_dataset
+from cocycle.errors import Diverged, InputError
+from cocycle.topology import Complex
+from cocycle.training.batches import Batches
+from cocycle.training.features import Encoder
+from cocycle.training.loop import infer
+from cocycle.training.metrics import Array
+from cocycle.training.network import Network
+from cocycle.training.preparation import Enrichment, encode
+from cocycle.training.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    network: Network
+    task: Task
+    enrichment: Enrichment
+    encoders: dict[int, Encoder]
+
+    def predict(self, data: Source, device: str = "cpu") -> pd.DataFrame:
+        """A row per node or complex: its ``id``, the ``prediction``, and each class's probability."""
+        data = as_dataset(data)
+        return self.table(data, self.run(self.prepare(data), usable(device)))
+
+    def prepare(self, data: Source) -> Complex:
+        """The data as the network reads it: lifted, with encodings, and scaled as in training."""
+        return encode(self.enrichment(as_dataset(data)), self.encoders)
+
+    def run(self, K: Complex, device: torch.device) -> Array:
+        rank = self.network.rank
+        items = np.arange(len(K) if rank is None else K.count(rank))
+        predicted = infer(self.network.to(device), self.task, Batches(K, rank, items, device))
+        if not np.isfinite(predicted).all():
+            raise Diverged(
+                "Some predictions are not finite. Look for features or weights far beyond the training data's."
+            )
+        return predicted
+
+    def table(self, data: Dataset, predicted: Array) -> pd.DataFrame:
+        return pd.DataFrame(data.identify(self.network.rank) | self.task.columns(predicted))
+
+
+def usable(device: str) -> torch.device:
+    try:
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on the back end
+        reason = str(error).partition("\n")[0][:160]
+        raise InputError(f"The device {device!r} cannot be used here ({reason}). Try --device cpu.") from error
+    return torch.device(device)

@@ -1,0 +1,133 @@
+"""What an experiment found."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from cocycle import files
+from cocycle.training.export import to_csv
+from cocycle.training.loop import History
+from cocycle.training.predictor import Predictor
+from cocycle.training.storage import MODEL_FILE, serialize
+
+FORMAT_VERSION = 1
+FILES = (MODEL_FILE, "predictions.csv", "metrics.json")
+
+
+@dataclass(frozen=True)
+class Score:
+    """One value per run.
+
+    >>> print(Score((0.8, 0.9, 0.7)))
+    0.8000 ± 0.2484
+    """
+
+    runs: tuple[float, ...]
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.runs))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval for the mean; None after a single run."""
+        if (n := len(self.runs)) < 2:
+            return None
+        margin = float(stdtrit(n - 1, 0.975) * np.std(self.runs, ddof=1) / np.sqrt(n))
+        return self.mean - margin, self.mean + margin
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"mean": self.mean, "interval": self.interval and list(self.interval), "runs": list(self.runs)}
+
+    def __str__(self) -> str:
+        style = ".4f" if 1e-2 <= abs(self.mean) < 1e4 or self.mean == 0 else ".3e"
+        return f"{self.mean:{style}}" + (f" ± {self.interval[1] - self.mean:{style}}" if self.interval else "")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Scores over all runs, and the model and predictions of the run that validated best.
+
+    Attributes
+    ----------
+    baselines
+        The test scores, on the same splits, of the best ``constant`` and of an MLP on the ``features`` alone.
+    settings
+        Every option as that run used it, defaults included.
+    """
+
+    data: str
+    task: str
+    splits: str
+    metric: str
+    test: Score
+    validation: Score
+    baselines: dict[str, Score]
+    model: Predictor
+    predictions: pd.DataFrame
+    best_run: int
+    histories: list[History]
+    settings: dict[str, Any]
+    notes: tuple[str, ...]
+
+    @property
+    def parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.model.network.parameters())
+
+    @property
+    def seconds_per_epoch(self) -> float:
+        """The median, validation included."""
+        return float(np.median([history.seconds_per_epoch for history in self.histories]))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "cocycle_version": version("cocycle"),
+            "data": self.data,
+            "model": self.model.network.architecture.name,
+            "task": self.task,
+            "splits": self.splits,
+            "metric": self.metric,
+            "test": self.test.to_dict(),
+            "validation": self.validation.to_dict(),
+            "baselines": {name: score.to_dict() for name, score in self.baselines.items()},
+            "parameters": self.parameters,
+            "seconds_per_epoch": self.seconds_per_epoch,
+            "best_run": self.best_run,
+            "best_epochs": [history.best_epoch for history in self.histories],
+            "settings": self.settings,
+            "notes": list(self.notes),
+        }
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write ``model.safetensors``, ``predictions.csv`` and ``metrics.json``."""
+        contents = (serialize(self.model), to_csv(self.predictions), json.dumps(self.to_dict(), indent=2).encode())
+        files.write({Path(folder) / name: data for name, data in zip(FILES, contents, strict=True)}, overwrite)
+
+    def __repr__(self) -> str:
+        name, runs = self.model.network.architecture.name, len(self.test.runs)
+        rows = [
+            ("", f"test {self.metric}", "validation"),
+            (name, str(self.test), str(self.validation)),
+            ("features only", str(self.baselines["features"]), ""),
+            ("constant", str(self.baselines["constant"]), ""),
+        ]
+        widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+        spread = f"Mean ± 95% interval over {runs} runs" if runs > 1 else "One run; --runs or --folds gives an interval"
+        return "\n".join(
+            [
+                f"{name} on {self.data}: {self.task}; {self.splits}",
+                *self.notes,
+                "",
+                *("  " + "".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+                "",
+                f"{spread}. {self.parameters:,} parameters, {1000 * self.seconds_per_epoch:,.1f} ms per epoch.",
+            ]
+        )

@@ -1,0 +1,132 @@
+"""What is predicted: how labels become a loss, and outputs become predictions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from cocycle.data import Target
+from cocycle.errors import InputError, choose
+from cocycle.training.metrics import Array, Metric
+
+MAX_CLASSES = 10_000
+RARE_CLASS = 0.3  # with two classes and one rarer than this, accuracy says little
+
+
+@dataclass(frozen=True)
+class Classification:
+    classes: tuple[Any, ...]
+
+    kind = "classification"
+    own_loss = "log_loss"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    def truth(self, target: Target) -> Array:
+        """The class number of each item, and −1 where it has none."""
+        return pd.Index(self.classes, dtype=object).get_indexer(target.labels.astype(object))
+
+    def fitted(self, truth: Array) -> Classification:
+        return self
+
+    def encode(self, truth: Array) -> Tensor:
+        return torch.from_numpy(truth)
+
+    def loss(self, output: Tensor, encoded: Tensor) -> Tensor:
+        return torch.nn.functional.cross_entropy(output, encoded)
+
+    def decode(self, output: Tensor) -> Array:
+        return output.cpu().double().softmax(1).numpy()
+
+    def constant(self, truth: Array, metric: Metric) -> Array:
+        """The best prediction that ignores the input."""
+        return np.bincount(truth, minlength=self.outputs) / len(truth)
+
+    def default_metric(self, truth: Array) -> str:
+        return "roc_auc" if self.outputs == 2 and 0 < min(truth.mean(), 1 - truth.mean()) < RARE_CLASS else "accuracy"
+
+    def columns(self, predicted: Array) -> dict[str, Any]:
+        chosen = pd.Series(self.classes).to_numpy()[predicted.argmax(1)]
+        return {"prediction": chosen} | {f"p_{name}": p for name, p in zip(self.classes, predicted.T, strict=True)}
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The network learns standardised values; predictions and scores are in the user's units."""
+
+    mean: float = 0.0
+    scale: float = 1.0
+
+    kind = "regression"
+    own_loss = "mse"
+    outputs = 1
+
+    def truth(self, target: Target) -> Array:
+        assert target.numbers is not None
+        return target.numbers
+
+    def fitted(self, truth: Array) -> Regression:
+        return replace(self, mean=float(truth.mean()), scale=float(truth.std()) if np.ptp(truth) else 1.0)
+
+    def encode(self, truth: Array) -> Tensor:
+        return torch.from_numpy((truth - self.mean) / self.scale).float()
+
+    def loss(self, output: Tensor, encoded: Tensor) -> Tensor:
+        return torch.nn.functional.mse_loss(output[:, 0], encoded)
+
+    def decode(self, output: Tensor) -> Array:
+        return output[:, 0].cpu().double().numpy() * self.scale + self.mean
+
+    def constant(self, truth: Array, metric: Metric) -> Array:
+        return np.asarray(np.median(truth) if metric.name == "mae" else truth.mean())
+
+    def default_metric(self, truth: Array) -> str:
+        return "rmse"
+
+    def columns(self, predicted: Array) -> dict[str, Any]:
+        return {"prediction": predicted}
+
+
+Task = Classification | Regression
+
+
+def task_for(target: Target, kind: str | None = None) -> Task:
+    """The task that was asked for, or else the one that the labels suggest."""
+    if not target.known.any():
+        raise InputError(f"The target {target.name!r} is empty in every row, so there is nothing to learn from.")
+    classify = (
+        _has_classes(target) if kind is None else choose("task", kind, {"classification": True, "regression": False})
+    )
+    labels = target.labels[target.known]
+    if not classify:
+        if target.numbers is None:
+            raise InputError(f"Regression needs numbers, but {target.name!r} holds text such as {labels.iloc[0]!r}.")
+        return Regression()
+    distinct = labels.drop_duplicates()
+    order = distinct.astype(str).to_numpy() if target.numbers is None else target.numbers[distinct.index]
+    classes = tuple(distinct.iloc[np.argsort(order)].tolist())
+    if not 2 <= len(classes) <= MAX_CLASSES or len(classes) == len(labels) > 10:
+        raise InputError(
+            f"The target {target.name!r} has {len(classes):,} distinct values in {len(labels):,} rows, such as "
+            f"{classes[0]!r}. Classification needs from 2 to {MAX_CLASSES:,} classes that recur; check --target."
+        )
+    return Classification(classes)
+
+
+def _has_classes(target: Target) -> bool:
+    """Text is classes. So are whole numbers that recur, if they are few, or are codes counted from 0 or 1."""
+    if target.categorical is not None or target.numbers is None:
+        return target.categorical is not False
+    known = target.numbers[target.known]
+    values = np.unique(known)
+    if (values % 1).any():
+        return False
+    codes = values[0] in (0, 1) and values[-1] - values[0] < len(values) <= min(200, len(known) / 5)
+    return len(values) <= 2 or len(values) <= min(10, len(known) / 2) or bool(codes)
