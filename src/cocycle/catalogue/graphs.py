@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 
 from cocycle import nn, ops, sheaf
-from cocycle.catalogue.architecture import MAX_WIDTH, Architecture
+from cocycle.catalogue.entry import MAX_WIDTH, Architecture
 from cocycle.errors import require
 from cocycle.sheaf.dynamics import Dynamics
 from cocycle.sheaf.maps import Family, Squash, unchanged

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cocycle.catalogue.architecture import Architecture
+from cocycle.catalogue.entry import Architecture
 from cocycle.catalogue.graphs import GCN, MLP, NSD, NSP
 from cocycle.errors import choose, require
 from cocycle.nn import Model

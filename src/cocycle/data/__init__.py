@@ -2,7 +2,7 @@
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split, Target
-from cocycle.data.load import Source, as_dataset, load
+from cocycle.data.sources import Source, as_dataset, load
 from cocycle.data.summary import inspect
 
 __all__ = ["Attributes", "Dataset", "Source", "Split", "Target", "as_dataset", "inspect", "load"]

@@ -19,7 +19,7 @@ MARKER = "*.npz"
 
 def read_arrays(path: Path, *names: str, optional: tuple[str, ...] = ()) -> list[Any]:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             found = {name: archive[name] for name in (*names, *optional) if name in archive}
             held = archive.files
     except (ValueError, EOFError, BadZipFile, zlib.error) as error:

@@ -1,7 +1,7 @@
 """Which columns of a table are numbers, and what they are worth."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,7 @@ def read_numbers(table: Table, name: str) -> Numbers | None:
     return Numbers(values, _about(table, name, wrong.argmax(), "not a plain, finite number") if wrong.any() else fault)
 
 
-def _about(table: Table, name: str, row: int, problem: str) -> str:
+def _about(table: Table, name: str, row: SupportsInt, problem: str) -> str:
     return (
         f"{table.where(row)}, column {name!r} is {table.cells[name].iloc[row]!r}, {problem}. Write numbers "
         f"like 1234.5, or pass --categorical or --ignore with the column's name."

@@ -17,7 +17,7 @@ from cocycle.data.request import Request
 from cocycle.data.table import Table, read_table
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
-from cocycle.topology.build import simple_graph
+from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
 
 _NODE = "(?:node|vertex|id|node ?id|name)"

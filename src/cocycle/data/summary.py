@@ -4,7 +4,7 @@ from typing import Any
 
 from cocycle import topology
 from cocycle.data.dataset import Dataset
-from cocycle.data.load import Source, as_dataset
+from cocycle.data.sources import Source, as_dataset
 from cocycle.topology.lift import by_name
 
 MAX_CLASSES_SHOWN = 100

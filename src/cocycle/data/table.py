@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 import pandas as pd
@@ -54,7 +54,7 @@ class Table:
     def without(self, *names: str) -> Table:
         return replace(self, cells=self.cells.drop(columns=list(names)))
 
-    def where(self, row: int) -> str:
+    def where(self, row: SupportsInt) -> str:
         """The file and line of a row. Only errors need it, so it reads the text again."""
         filled = (line for line, cells in _rows(self.body, self.separator) if any(cells))
         line = next(islice(filled, int(self.cells.index[row]), None), 0)

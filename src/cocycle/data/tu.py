@@ -14,7 +14,7 @@ from cocycle.data.dataset import Dataset, Target
 from cocycle.data.request import Request
 from cocycle.data.table import read_text
 from cocycle.errors import InputError
-from cocycle.topology.build import simple_graph
+from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
 
 MARKER = "*_graph_indicator.txt"
@@ -72,6 +72,7 @@ def _target(nodes: Attributes, graphs: Attributes, wanted: str | None, name: str
 
 def _matrix(path: Path, dtype: type, rows: int | None = None, columns: int | None = None) -> NDArray[Any]:
     lines = [line for line in read_text(path).splitlines() if line.strip()]
+    matrix: NDArray[Any]
     try:
         matrix = np.loadtxt(lines, dtype, delimiter=",", ndmin=2) if lines else np.empty((0, columns or 1), dtype)
     except ValueError as error:

@@ -71,7 +71,7 @@ class _Kernel(torch.autograd.Function):
         needs, saved = ctx.needs_input_grad[2:], ctx.saved_tensors
         if torch.is_grad_enabled():  # the gradient will itself be differentiated
             # Fresh views, so that one input made from another is not counted twice.
-            inputs = [x if x is None else x.view_as(x) for x in saved[: len(needs)]]
+            inputs: list[Any] = [x if x is None else x.view_as(x) for x in saved[: len(needs)]]
             results = ctx.primitive.definition(ctx.setting, *inputs)
             wanted = [x for x, needed in zip(inputs, needs, strict=True) if needed]
             found = iter(torch.autograd.grad(results, wanted, gradients, create_graph=True))

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from cocycle.errors import InputError
+from cocycle.ops.cpu.tile import prefetch
 from cocycle.ops.jit import compiled
 
 Indices = NDArray[np.int64]
@@ -124,8 +125,8 @@ class Arcs(Pattern):
     """
 
     def __init__(self, edges: Indices, nodes: int) -> None:
-        indptr, columns, edge, reverse = _both_ways(frozen(edges), nodes)
-        super().__init__(indptr, columns, nodes)
+        columns, edge, reverse = np.empty((3, edges.size), np.int64)
+        super().__init__(_both_ways(frozen(edges), nodes, columns, edge, reverse), columns, nodes)
         self.edge, self.reverse = frozen(edge), frozen(reverse)
 
     @property
@@ -165,17 +166,17 @@ def _transpose(indptr: Indices, columns: Indices, width: int) -> tuple[Indices, 
 
 
 @compiled
-def _both_ways(edges: Indices, nodes: int) -> tuple[Indices, Indices, Indices, Indices]:
+def _both_ways(edges: Indices, nodes: int, columns: Indices, edge: Indices, reverse: Indices) -> Indices:
     """Edges in lexicographic order leave each row's columns sorted."""
     starts = _starts(edges.reshape(-1), nodes)
     free = starts.copy()
-    arcs = edges.size
-    columns, edge, reverse = np.empty(arcs, np.int64), np.empty(arcs, np.int64), np.empty(arcs, np.int64)
     for e in range(len(edges)):
+        later = free[edges[min(e + 16, len(edges) - 1), 1]]
+        prefetch(columns, later), prefetch(edge, later), prefetch(reverse, later)
         u, v = edges[e, 0], edges[e, 1]
         at_u, at_v = free[u], free[v]
         free[u] += 1
         free[v] += 1
         columns[at_u], edge[at_u], reverse[at_u] = v, e, at_v
         columns[at_v], edge[at_v], reverse[at_v] = u, e, at_u
-    return starts, columns, edge, reverse
+    return starts

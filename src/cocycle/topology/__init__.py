@@ -1,8 +1,8 @@
 """`Complex`, its neighbourhoods, liftings, encodings and homology."""
 
 from cocycle.topology import encodings, lift
-from cocycle.topology.build import cell_complex, combinatorial_complex, graph, hypergraph, simplicial_complex
 from cocycle.topology.complex import Complex, Features, batch
+from cocycle.topology.constructors import cell_complex, combinatorial_complex, graph, hypergraph, simplicial_complex
 from cocycle.topology.convert import from_edge_index, from_networkx, from_pyg, to_networkx, to_pyg
 from cocycle.topology.homology import betti
 from cocycle.topology.structure import Domain

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from cocycle.errors import InputError
-from cocycle.topology.build import graph
 from cocycle.topology.complex import Complex
+from cocycle.topology.constructors import graph
 
 
 def from_edge_index(

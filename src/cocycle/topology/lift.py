@@ -13,8 +13,8 @@ from cocycle.ops import Pattern
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, frozen
 from cocycle.options import assignments, typed
-from cocycle.topology.build import MAX_CELLS
 from cocycle.topology.complex import Complex
+from cocycle.topology.constructors import MAX_CELLS
 from cocycle.topology.structure import Domain, Structure
 
 __all__ = ["LIFTINGS", "by_name", "cliques", "sum_features"]

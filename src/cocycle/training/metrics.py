@@ -40,13 +40,13 @@ def _class_counts(probabilities: Array, truth: Array) -> list[Array]:
 
 def _balanced_accuracy(probabilities: Array, truth: Array) -> float:
     right, _, true = _class_counts(probabilities, truth)
-    return np.mean(right[true > 0] / true[true > 0])
+    return float(np.mean(right[true > 0] / true[true > 0]))
 
 
 def _macro_f1(probabilities: Array, truth: Array) -> float:
     right, chosen, true = _class_counts(probabilities, truth)
     seen = chosen + true > 0
-    return np.mean(2 * right[seen] / (chosen + true)[seen])
+    return (2 * right[seen] / (chosen + true)[seen]).mean()
 
 
 def _roc_auc(probabilities: Array, truth: Array) -> float:
@@ -62,11 +62,11 @@ def _roc_auc(probabilities: Array, truth: Array) -> float:
 
 
 def _log_loss(probabilities: Array, truth: Array) -> float:
-    return -np.mean(np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-300)))
+    return -float(np.mean(np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-300))))
 
 
 def _mse(values: Array, truth: Array) -> float:
-    return np.mean((values - truth) ** 2)
+    return ((values - truth) ** 2).mean()
 
 
 METRICS = {

@@ -97,5 +97,5 @@ def _digest(description: str, weights: dict[str, torch.Tensor]) -> str:
     digest = hashlib.sha256(description.encode())
     for name in sorted(weights):
         digest.update(f"{name} {weights[name].dtype} {list(weights[name].shape)}".encode())
-        digest.update(weights[name].reshape(-1).view(torch.uint8).numpy())
+        digest.update(weights[name].reshape(-1).view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()

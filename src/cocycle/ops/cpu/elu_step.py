@@ -49,15 +49,16 @@ def _forward(
     for thread in prange(threads):
         first, last = span(-(-len(x) // len(gains)), thread, threads)
         for run in range(first, last):
-            _move(np.uint64(run * len(gains)), step, gains, drive, x, before, moved)
+            _move(run * len(gains), step, gains, drive, x, before, moved)
 
 
 @compiled
 def _move(start: int, step: float, gains: Array, drive: Array, x: Array, before: Array | None, moved: Array) -> None:
-    for k in range(min(len(gains), len(x) - np.int64(start))):
-        i = start + np.uint64(k)  # unsigned, which spares numba's test for negative indices
-        value = gains[k] * x[i] - step * (drive[i] if drive[i] > 0 else _expm1(drive, i))
-        moved[i] = value if before is None else value - before[i]
+    stop = min(start + len(gains), len(x))
+    drive, x, moved = drive[start:stop], x[start:stop], moved[start:stop]
+    for i in range(len(x)):
+        value = gains[i] * x[i] - step * (drive[i] if drive[i] > 0 else _expm1(drive, i))
+        moved[i] = value if before is None else value - before[start:stop][i]
 
 
 @threaded

@@ -40,4 +40,5 @@ def upcoming(index: Indices, entry: int) -> int:
 @compiled
 def span(count: int, thread: int, threads: int) -> tuple[int, int]:
     """A thread's share of items that all cost the same."""
-    return count * np.int64(thread) // threads, count * (np.int64(thread) + 1) // threads
+    number = int(np.int64(thread))  # prange counts unsigned, and unsigned times signed is a float
+    return count * number // threads, count * (number + 1) // threads
