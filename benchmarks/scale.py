@@ -18,9 +18,9 @@ def measure(nodes: int, interface: str) -> tuple[float, float]:
     x, edges = torch.randn(nodes, WIDTH), torch.randint(nodes, (5 * nodes, 2))
     if interface == "Complex":
         K = cocycle.graph(edges, x=x)
-        step = training_step(cocycle.build("nsp", WIDTH, dropout=0.1), lambda model: model(K)[0])
+        step = training_step(cocycle.build("nsp", WIDTH, depth=2, dropout=0.1), lambda model: model(K)[0])
     else:
-        step = training_step(Backbone("nsp", WIDTH, dropout=0.1), lambda model: model(x, edges.T))
+        step = training_step(Backbone("nsp", WIDTH, depth=2, dropout=0.1), lambda model: model(x, edges.T))
     return medians({"step": step}, rounds=9)["step"], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 

@@ -3,7 +3,8 @@
 import argparse
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ Job = Callable[[], object]
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
-    torch.set_num_threads(THREADS)
+    torch.set_num_threads(min(THREADS, torch.get_num_threads()))
     torch.manual_seed(0)
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--root", type=Path, help="where the named data sets are kept")
@@ -47,6 +48,6 @@ def medians(jobs: Mapping[str, Job], rounds: int, warm_up: int = 2) -> dict[str,
     return {name: statistics.median(times[warm_up:]) for name, times in seconds.items()}
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(row) + " |", flush=True)

@@ -21,7 +21,7 @@ def jobs(K: cocycle.Complex, name: str) -> dict[str, Job]:
     data = cocycle.to_pyg(K)
     found = {"GCN": training_step(GCN(WIDTH, WIDTH, 2, dropout=0.1), lambda model: model(data.x, data.edge_index))}
     for maps, stalk in FAMILIES.items():
-        options = {"maps": maps, "stalk": stalk, "dropout": 0.1}
+        options = {"maps": maps, "stalk": stalk, "depth": 2, "dropout": 0.1}
         found[maps] = training_step(cocycle.build(name, WIDTH, **options), lambda model: model(K)[0])
         found[f"{maps} Backbone"] = training_step(
             Backbone(name, WIDTH, **options), lambda model: model(data.x, data.edge_index, data.batch)

@@ -41,6 +41,7 @@ class GCN(Architecture):
 class _Sheaf(Architecture):
     reads = (0, 1)
 
+    depth: int = 4
     stalk: int = 3
     channels: int | None = None
     maps: Literal["diagonal", "orthogonal", "general"] = "diagonal"

@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numba
 import torch
 from numba import prange
 from numba.core import event
 
-__all__ = ["compiled", "inlined", "prange", "threaded"]
+__all__ = ["compiled", "inlined", "prange", "threaded", "untraced"]
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
 
@@ -23,6 +25,16 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper into its callers' loops, where a call would stop vectorisation."""
     return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+def untraced(function: F) -> F:
+    """Keep `torch.compile` out of bookkeeping in NumPy. Unlike its own decorator, this imports nothing."""
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return (torch.compiler.disable(function) if torch.compiler.is_compiling() else function)(*arguments)
+
+    return cast(F, call)
 
 
 def threaded(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cocycle.errors import InputError
 from cocycle.ops.cpu.tile import prefetch
-from cocycle.ops.jit import compiled
+from cocycle.ops.jit import compiled, untraced
 
 Indices = NDArray[np.int64]
 
@@ -106,6 +106,7 @@ class Pattern:
         indptr, columns, order = _transpose(self.indptr, self.columns, self.shape[1])
         return Transposition(Pattern(indptr, columns, self.shape[0]), frozen(order))
 
+    @untraced
     def index(self, name: str, device: torch.device) -> torch.Tensor:
         """One of the index arrays, such as ``"rows"``, as a tensor that stays on the device."""
         if (name, device) not in self._tensors:

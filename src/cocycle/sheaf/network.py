@@ -64,7 +64,7 @@ class SheafNetwork(Model):
         self,
         in_channels: int,
         width: int = 64,
-        depth: int = 2,
+        depth: int = 4,
         *,
         maps: Family = Diagonal(),
         dynamics: Dynamics = Wave(),

@@ -192,10 +192,11 @@ class Complex:
 def batch(complexes: Sequence[Complex]) -> Complex:
     """Set complexes side by side in one. Nothing is sorted, checked or rebuilt; indexing undoes it."""
     require(len(complexes) > 0, "The list of complexes", complexes, "non-empty")
+    structure = Concatenation([K.structure for K in complexes]).structure()
     named = any(K.given_ids is not None for K in complexes)
     data: dict[str, Any] = {name: _concatenate(complexes, name) for name in _DATA}
     return Complex(
-        Concatenation([K.structure for K in complexes]).structure(),
+        structure,
         **data,
         given_ids=np.concatenate([K.ids.astype(object) for K in complexes]) if named else None,
         dropped=dict(sum((Counter(K.dropped) for K in complexes), Counter())),

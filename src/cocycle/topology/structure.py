@@ -12,6 +12,7 @@ import numpy as np
 
 from cocycle.errors import InputError
 from cocycle.ops import Operator, Pattern
+from cocycle.ops.jit import untraced
 from cocycle.ops.pattern import Indices, frozen, offsets, ranges
 
 T = TypeVar("T")
@@ -84,6 +85,7 @@ class Structure:
         """Other cells on the same nodes. They must be non-empty, and come complex by complex."""
         return Structure.single(domain, self.count(0), cells).regrouped(self.sizes(0))
 
+    @untraced
     def remember(self, key: Hashable, build: Callable[[], T]) -> T:
         if key not in self._cache:
             self._cache[key] = build()

@@ -146,7 +146,8 @@ class _Experiment:
         encoders = fit_encoders(self.data, split.train, entry.reads)
         K = encode(self.data, encoders)
         complexes = len(np.unique(self.data.owners(self.rank)[split.train]))
-        settings = Settings.of(entry, suited_to(encoders[0].channels, len(split.train), complexes) | options)
+        cells = len(split.train) if self.rank is not None else int(K.structure.sizes(0)[split.train].sum())
+        settings = Settings.of(entry, suited_to(encoders[0].channels, cells, complexes) | options)
         run = self._run(settings, K, encoders, split, seed, label)
         if entry.name == FEATURES_ONLY:
             return run, run

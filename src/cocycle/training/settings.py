@@ -29,18 +29,21 @@ class Settings:
         return {name: value for part in asdict(self).values() for name, value in part.items()}
 
 
-def suited_to(features: int, labels: int, complexes: int) -> dict[str, Any]:
-    """Defaults for a training set.
+def suited_to(features: int, cells: int, complexes: int) -> dict[str, Any]:
+    """Defaults for a training set, given the number of its cells that a label bears on.
 
-    The more features there are per label, the easier it is to memorise them, and the stronger the
-    regularisation: from the lightest at one feature per 100 labels, to the strongest at one per label.
+    The more features there are per cell, the easier it is to memorise the labels, and the stronger
+    the regularisation: from the lightest at one feature per 100 cells, to the strongest at one per cell.
+    The more steps an epoch has, the fewer epochs are needed.
     """
-    strength = float(np.clip(np.log10(features / labels) / 2 + 1, 0, 1))
-    defaults = {
+    strength = float(np.clip(np.log10(features / cells) / 2 + 1, 0, 1))
+    steps = -(-complexes // Recipe.batch_size)
+    patience = int(np.clip(600 // steps, 20, Recipe.patience))
+    return {
         "dropout": round(0.1 + 0.4 * strength, 2),
         "input_dropout": round(0.5 * strength**2, 2),
         "weight_decay": round(0.005 * strength**4, 6),
+        "lr": Recipe.lr if steps < 10 else 0.003,
+        "patience": patience,
+        "epochs": 10 * patience,
     }
-    if complexes > 1:  # an epoch is many steps
-        defaults |= {"lr": 0.003, "epochs": 300, "patience": 40}
-    return defaults

@@ -1,0 +1,23 @@
+"""Test scores with default settings, over each data set's ten stored splits or ten folds."""
+
+from timing import arguments, print_table
+
+import cocycle
+
+DATA = ["planetoid:Cora", "webkb:Texas", "webkb:Wisconsin", "heterophilous:Minesweeper", "tu:MUTAG"]
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--data", nargs="+", default=DATA)
+    parser.add_argument("--models", nargs="+", default=["nsp", "nsd", "gcn"])
+    given = parser.parse_args()
+
+    def row(name: str) -> list[str]:
+        data = cocycle.load(name, root=given.root)
+        splits = {"runs" if data.splits else "folds": 10}
+        results = [cocycle.train(data, model, progress=False, **splits) for model in given.models]
+        baselines = results[0].baselines
+        scores = [*(result.test for result in results), baselines["features"], baselines["constant"]]
+        return [f"`{name}`", results[0].metric, *map(str, scores)]
+
+    print_table(["Data", "Metric", *given.models, "features only", "constant"], map(row, given.data))

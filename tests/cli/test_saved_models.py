@@ -1,0 +1,82 @@
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import safetensors.torch
+from pandas.testing import assert_frame_equal
+
+import cocycle
+from cocycle import InputError
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
+def trained(run, pets):
+    options = "--epochs 6 --lift cliques --set dropout=0.5 --set walk=3 --set eigenvectors=2 --set maps=orthogonal"
+    run(f"train edges.csv --nodes nodes.csv --target label {options} --out run")
+    return pd.read_csv("run/predictions.csv").drop(columns="split")
+
+
+def on(table):
+    table.to_csv("new.csv", index=False)
+    return cocycle.load("edges.csv", nodes="new.csv")
+
+
+def test_m1_round_trip_in_a_new_process_without_the_training_files(run_afresh, pets, trained):
+    shutil.move("run/model.safetensors", "alone.safetensors")
+    shutil.move("edges.csv", "links.csv")
+    shutil.rmtree("run")
+    Path("nodes.csv").unlink()
+    pets.drop(columns="label").to_csv("new.csv", index=False)
+    run_afresh("predict alone.safetensors links.csv --nodes new.csv --out p.csv")
+    assert_frame_equal(pd.read_csv("p.csv"), trained)
+    assert list(trained.columns) == ["id", "prediction", "p_cat", "p_dog"]
+
+
+def test_m2_preparation_travels(pets, trained):
+    reordered = pets[["id", "colour", "b", "a"]].rename(columns=str.upper).assign(extra=["1", ""] * 30)
+    assert_frame_equal(cocycle.predict("run", on(reordered)), trained, atol=1e-6)
+    with pytest.raises(InputError, match="no column 'b'"):
+        cocycle.predict("run", on(pets.drop(columns="b")))
+    with pytest.raises(InputError, match="'b' as numbers"):
+        cocycle.predict("run", on(pets.assign(b="tall")))
+    K = cocycle.load_model("run").prepare(on(pets.assign(colour="blue")))
+    assert K.features[0][:, -3:].unique(dim=0).tolist() == [[1, 0, 0]]
+    assert K.rank == 2
+
+
+def test_categories_that_look_like_numbers_in_a_new_file_stay_categories(run, pets):
+    pets.assign(colour=pets.colour.replace("red", "007")).to_csv("nodes.csv", index=False)
+    run("train edges.csv --nodes nodes.csv --target label --epochs 1 --out run")
+    K = cocycle.load_model("run").prepare(on(pets.assign(colour="007")))
+    assert K.features[0][:, -3:].unique(dim=0).tolist() == [[1, 0, 0]]
+
+
+def test_a_model_of_weighted_edges_asks_for_weights(run, pets):
+    pd.read_csv("edges.csv").assign(weight=2).to_csv("weighted.csv", index=False)
+    run("train weighted.csv --nodes nodes.csv --target label --epochs 1 --out run")
+    assert "weight" in run("predict run edges.csv --nodes nodes.csv --out p.csv", status=2).stderr
+
+
+def test_m4_damaged_and_newer_files_are_refused(trained):
+    path = Path("run/model.safetensors")
+    whole = path.read_bytes()
+    for contents, message in [
+        (whole[:-50], "truncated"),
+        (whole[:20], "truncated"),
+        (b"", "truncated"),
+        (whole[:-1] + bytes([whole[-1] ^ 1]), "checksum"),
+        (whole.replace(b'"format_version":"1"', b'"format_version":"9"'), "newer format version 9"),
+        (safetensors.torch.save({}), "not written by cocycle"),
+    ]:
+        path.write_bytes(contents)
+        with pytest.raises(InputError, match=message):
+            cocycle.load_model("run")
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda folder: folder.name)
+def test_models_stored_in_every_format_version_predict_as_they_did(folder):
+    predicted = cocycle.predict(folder, cocycle.load(folder / "edges.csv", nodes=folder / "nodes.csv"))
+    assert_frame_equal(predicted, pd.read_csv(folder / "predictions.csv").drop(columns="split"), atol=1e-5)

@@ -1,0 +1,61 @@
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+import cocycle
+from cocycle import encodings
+
+GRAPHS = {
+    "small, in pieces": nx.disjoint_union_all([nx.karate_club_graph(), nx.path_graph(4), nx.empty_graph(2)]),
+    "long path": nx.path_graph(1500),
+    "grid, with double eigenvalues": nx.grid_2d_graph(25, 25),
+    "expander, in pieces": nx.disjoint_union_all(
+        [nx.gnm_random_graph(900, 8000, 0), nx.path_graph(3), nx.empty_graph(1)]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_eigenvectors_are_the_lowest_non_trivial_ones(name):
+    G = GRAPHS[name]
+    L = nx.normalized_laplacian_matrix(G).toarray()
+    values = np.linalg.eigvalsh(L)[nx.number_connected_components(G) :][:6]
+    V = encodings.laplacian_eigenvectors(cocycle.from_networkx(G), 6).double().numpy()
+    np.testing.assert_allclose(L @ V, V * values, atol=1e-4)
+    np.testing.assert_allclose(V.T @ V / len(G), np.eye(6), atol=1e-4)
+    np.testing.assert_allclose(np.diag(V.T @ L @ V) / len(G), values, rtol=1e-3)
+
+
+def test_eigenvectors_are_padded_and_ignore_the_numbering():
+    assert not encodings.laplacian_eigenvectors(cocycle.graph([(0, 1), (1, 2)]), 4)[:, 2:].any()
+    G = nx.karate_club_graph()
+    order = np.random.default_rng(0).permutation(34).tolist()
+    plain, shuffled = (cocycle.graph(list(G.edges), nodes=nodes) for nodes in (34, order))
+    assert_close(encodings.laplacian_eigenvectors(shuffled, 4), encodings.laplacian_eigenvectors(plain, 4)[order])
+
+
+@pytest.mark.parametrize("steps", [1, 6, 7])
+def test_returns_are_the_diagonals_of_the_walk_matrix_powers(steps):
+    G = GRAPHS["small, in pieces"]
+    A = torch.tensor(nx.to_numpy_array(G))
+    P = A / A.sum(1, keepdim=True).clamp(min=1)
+    expected = torch.stack([P.matrix_power(k + 1).diag() for k in range(steps)], dim=1)
+    assert_close(encodings.random_walk_returns(cocycle.from_networkx(G), steps), expected.float())
+
+
+def test_each_complex_of_a_batch_is_encoded_alone():
+    parts = [cocycle.from_networkx(G) for G in (nx.karate_club_graph(), nx.empty_graph(1), nx.lollipop_graph(4, 3))]
+    for encode in (
+        encodings.degrees,
+        lambda K: encodings.laplacian_eigenvectors(K, 3),
+        lambda K: encodings.random_walk_returns(K, 4),
+    ):
+        assert_close(encode(cocycle.batch(parts)), torch.cat([encode(K) for K in parts]))
+
+
+def test_long_walks_through_a_hub_are_refused():
+    star = cocycle.graph(np.stack([np.zeros(200_000, int), np.arange(1, 200_001)], axis=1))
+    with pytest.raises(cocycle.TooLarge, match="max_work"):
+        encodings.random_walk_returns(star, 8)
