@@ -14,12 +14,12 @@ from cocycle.ops.pattern import Arcs, Pattern
 
 
 def product(pattern: Pattern, values: Tensor, diagonal: Tensor | None, x: Tensor) -> Tensor:
-    y = _row_sum(pattern, _multiply(values, x.index_select(0, pattern.index("columns", x.device))))
+    y = _row_sum(pattern, _multiply(values, _from_columns(pattern, x)))
     return y if diagonal is None else y + _multiply(diagonal, x)
 
 
 def pair_sum(pattern: Pattern, receivers: Tensor, senders: Tensor) -> Tensor:
-    return _to_entries(pattern, receivers) + senders.index_select(0, pattern.index("columns", senders.device))
+    return _to_entries(pattern, receivers) + _from_columns(pattern, senders)
 
 
 def maximum(pattern: Pattern, values: Tensor) -> Tensor:
@@ -28,6 +28,25 @@ def maximum(pattern: Pattern, values: Tensor) -> Tensor:
     largest = values.new_full((pattern.shape[0], values.shape[1]), -torch.inf)
     filled = pattern.index("sizes", values.device)[:, None] > 0
     return torch.where(filled, largest.scatter_reduce(0, rows, values, "amax"), 0)
+
+
+def pair_dot(pattern: Pattern, receivers: Tensor, senders: Tensor) -> Tensor:
+    return (_to_entries(pattern, receivers) * _from_columns(pattern, senders)).sum(-1)
+
+
+def softmax(pattern: Pattern, scores: Tensor) -> Tensor:
+    weights = (scores - _to_entries(pattern, maximum(pattern, scores.detach()))).exp()
+    return weights / _to_entries(pattern, _row_sum(pattern, weights))
+
+
+def relu_sum(
+    setting: tuple[Pattern, Pattern | None], own: Tensor, sent: Tensor, bridged: Tensor | None, weights: Tensor
+) -> Tensor:
+    pattern, bridges = setting
+    drive = pair_sum(pattern, own, sent)
+    if bridges is not None and bridged is not None:
+        drive = drive + _from_columns(bridges, bridged)
+    return _row_sum(pattern, weights[:, None] * drive.relu())
 
 
 def mix(mask: Mask, x: Tensor, left: Tensor, right: Tensor) -> Tensor:
@@ -92,6 +111,10 @@ def _inner(left: Tensor, weights: Tensor | None, right: Tensor) -> Tensor:
 def _row_sum(pattern: Pattern, values: Tensor) -> Tensor:
     zeros = values.new_zeros(pattern.shape[0], *values.shape[1:])
     return zeros.index_add(0, pattern.index("rows", values.device), values)
+
+
+def _from_columns(pattern: Pattern, values: Tensor) -> Tensor:
+    return values.index_select(0, pattern.index("columns", values.device))
 
 
 def _to_entries(pattern: Pattern, values: Tensor) -> Tensor:

@@ -71,10 +71,11 @@ class Operator:
         return Operator(self.pattern, self.values.abs(), None if self.diagonal is None else self.diagonal.abs())
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        like = self._like(x)
+        like = self.like(x)
         return product(self.pattern, like.values, x, like.diagonal)
 
-    def _like(self, x: Tensor) -> Operator:
+    def like(self, x: Tensor) -> Operator:
+        """The same matrix, with the dtype and device of x. Copies of fixed values are kept."""
         key = x.dtype, x.device
         if key == (self.values.dtype, self.values.device):
             return self

@@ -106,6 +106,11 @@ class Pattern:
         indptr, columns, order = _transpose(self.indptr, self.columns, self.shape[1])
         return Transposition(Pattern(indptr, columns, self.shape[0]), frozen(order))
 
+    @cached_property
+    def runs(self) -> Pattern:
+        """The pattern, rows by entries, whose product sums values given per entry."""
+        return Pattern(self.indptr, np.arange(self.entries), self.entries)
+
     @untraced
     def index(self, name: str, device: torch.device) -> torch.Tensor:
         """One of the index arrays, such as ``"rows"``, as a tensor that stays on the device."""

@@ -16,8 +16,11 @@ from cocycle.ops.cpu import elu_step as elu_step_kernel
 from cocycle.ops.cpu import laplacian as laplacian_kernel
 from cocycle.ops.cpu import maximum as maximum_kernel
 from cocycle.ops.cpu import mix as mix_kernel
+from cocycle.ops.cpu import pair_dot as pair_dot_kernel
 from cocycle.ops.cpu import pair_sum as pair_sum_kernel
 from cocycle.ops.cpu import product as product_kernel
+from cocycle.ops.cpu import relu_sum as relu_sum_kernel
+from cocycle.ops.cpu import softmax as softmax_kernel
 from cocycle.ops.cpu import whiten as whiten_kernel
 from cocycle.ops.dispatch import Primitive
 from cocycle.ops.mask import Mask
@@ -28,6 +31,9 @@ Blocks = Float[Tensor, "entries d"] | Float[Tensor, "entries d d"]
 
 _product = Primitive(definitions.product, product_kernel)
 _pair_sum = Primitive(definitions.pair_sum, pair_sum_kernel)
+_pair_dot = Primitive(definitions.pair_dot, pair_dot_kernel)
+_softmax = Primitive(definitions.softmax, softmax_kernel)
+_relu_sum = Primitive(definitions.relu_sum, relu_sum_kernel)
 _maximum = Primitive(definitions.maximum, maximum_kernel)
 _whiten = Primitive(definitions.whiten, whiten_kernel)
 _laplacian = Primitive(definitions.laplacian, laplacian_kernel, results=2)
@@ -66,6 +72,42 @@ def pair_sum(
     _expect("receivers", receivers, pattern.shape[0], receivers.shape[-1])
     _expect("senders", senders, pattern.shape[1], receivers.shape[-1])
     return _pair_sum(pattern, receivers, senders)
+
+
+def pair_dot(
+    pattern: Pattern, receivers: Float[Tensor, "rows heads f"], senders: Float[Tensor, "columns heads f"]
+) -> Float[Tensor, "entries heads"]:
+    """``receivers_i · senders_j`` for each entry (i, j) and head."""
+    _, heads, f = receivers.shape
+    _expect("receivers", receivers, pattern.shape[0], heads, f)
+    _expect("senders", senders, pattern.shape[1], heads, f)
+    return _pair_dot(pattern, receivers, senders, block=heads)
+
+
+def softmax(pattern: Pattern, scores: Float[Tensor, "entries heads"]) -> Float[Tensor, "entries heads"]:
+    """The softmax within each row, for each head."""
+    _expect("scores", scores, pattern.entries, scores.shape[-1])
+    return _softmax(pattern, scores)
+
+
+def relu_sum(
+    pattern: Pattern,
+    weights: Float[Tensor, " entries"],
+    own: Float[Tensor, "rows k"],
+    sent: Float[Tensor, "columns k"],
+    bridges: Pattern | None = None,
+    bridged: Float[Tensor, "bridges k"] | None = None,
+) -> Float[Tensor, "rows k"]:
+    """``Σ_j weights_ij ReLU(own_i + sent_j + bridged_z)``; the columns of ``bridges`` give each entry's z."""
+    k = own.shape[-1]
+    _expect("weights", weights, pattern.entries)
+    _expect("own", own, pattern.shape[0], k)
+    _expect("sent", sent, pattern.shape[1], k)
+    if bridges is not None and bridged is not None:
+        _expect("weights", weights, bridges.entries)
+        _expect("bridged", bridged, bridges.shape[1], k)
+    evaluate = definitions.relu_sum if weights.requires_grad else _relu_sum  # the kernel takes weights as fixed
+    return evaluate((pattern, bridges), own, sent, bridged, weights)
 
 
 def maximum(pattern: Pattern, values: Float[Tensor, "entries k"]) -> Float[Tensor, "rows k"]:

@@ -138,3 +138,13 @@ def adjacency(S: Structure, rank: int, _: int, via: int, limit: int) -> Operator
     matrix = bridge.to_scipy()
     shared = matrix @ matrix.T
     return Operator.of((shared - scipy.sparse.diags_array(shared.diagonal())) != 0)
+
+
+def mean_over(S: Structure, rank: int, other: int) -> Operator:
+    """Gives each cell of a rank the mean over its incident cells of another, and 0 if it has none."""
+    return S.operator(_mean, rank, other)
+
+
+def _mean(S: Structure, rank: int, other: int) -> Operator:
+    pattern = bridges(S, rank, other).pattern
+    return Operator.of(scipy.sparse.csr_array((1 / pattern.sizes[pattern.rows], pattern.columns, pattern.indptr), pattern.shape))

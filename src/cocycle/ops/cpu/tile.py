@@ -313,3 +313,15 @@ def dots(_: Context, a: Tile, b: Tile, array: Any) -> Intrinsic:
         return tile.pack(builder, [_vector(builder, [dot(x, y) for y in right]) for x in left])
 
     return tile(a, b, array), generate
+
+
+@intrinsic
+def where_positive(_: Context, test: Tile, tile: Tile) -> Intrinsic:
+    """The tile, with zeros where the test is at most 0. A NaN passes, so that it is noticed."""
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        zero, rows = ir.Constant(tile.vector, None), (tile.unpack(builder, value) for value in arguments)
+        kept = [builder.select(builder.fcmp_unordered(">", t, zero), row, zero) for t, row in zip(*rows, strict=True)]
+        return tile.pack(builder, kept)
+
+    return tile(test, tile), generate

@@ -1,0 +1,424 @@
+"""An algebra of the matrices between cells, which stay symbolic until they meet a complex.
+
+A product of two sparse matrices is applied as its factors, and formed only if something needs its
+entries. Whatever depends on the structure alone is built once and cached on the complex.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from cocycle.errors import InputError, TooLarge, require
+from cocycle.ops import Operator
+from cocycle.scheme.expressions import Expression
+from cocycle.scheme.notation import Printer, number
+from cocycle.scheme.run import Pairs, Place, Rank, Run
+from cocycle.topology import Complex, Domain
+from cocycle.topology.structure import Structure
+
+Sparse = Any  # a SciPy sparse array
+Chain = tuple["Matrix", ...]
+
+
+class Matrix:
+    """Rows receive and columns send.
+
+    Attributes
+    ----------
+    key
+        Equal for equal matrices, so that layers and models share what is cached.
+    fixed
+        Whether it depends on nothing but the structure.
+    """
+
+    binding = 3
+    nonnegative = False
+
+    def __init__(self, rows: Rank, columns: Rank, identity: Hashable, *parts: Matrix, fixed: bool = True) -> None:
+        self.rows, self.columns, self.parts = rows, columns, parts
+        self.fixed: bool = fixed and all(part.fixed for part in parts)
+        self.key: Hashable = (identity, rows, columns, *parts)
+        self._hash = hash(self.key)
+        self._chains: dict[Domain, Chain] = {}
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Matrix) and self.key == other.key)
+
+    def show(self, printer: Printer) -> str:
+        raise NotImplementedError
+
+    def shown(self, printer: Printer, within: int) -> str:
+        return f"({self.show(printer)})" if self.binding < within else self.show(printer)
+
+    def sparse(self, run: Run) -> Sparse:
+        """The entries of a fixed matrix."""
+        raise NotImplementedError
+
+    def operator(self, run: Run) -> Operator:
+        return run.once((self, "operator"), lambda: self._operator(run))
+
+    def _operator(self, run: Run) -> Operator:
+        if not self.fixed:
+            raise InputError(f"The entries of {self} are never formed, so it can carry only messages of y alone, summed.")
+        S = run.K.structure
+        if isinstance(self.rows, int) and isinstance(self.columns, int):
+            return S.operator(_form, self.rows, self.columns, self, run.max_pairs)
+        return S.remember(self, lambda: _form(S, self.rows, self.columns, self, run.max_pairs))
+
+    def pairs(self, run: Run) -> Pairs:
+        return Pairs(self.operator(run), {"x": self.rows, "y": self.columns})
+
+    def chain(self, domain: Domain) -> Chain:
+        """The factors through which a product is cheapest, from left to right."""
+        if domain not in self._chains:
+            self._chains[domain] = self._chain(domain)
+        return self._chains[domain]
+
+    def _chain(self, domain: Domain) -> Chain:
+        return (self,)
+
+    def is_light(self, domain: Domain) -> bool:
+        """Whether it is fixed, and no dearer to form than to apply."""
+        return self.fixed and len(self.chain(domain)) == 1
+
+    def step(self, run: Run, values: Tensor) -> Tensor:
+        """The product with one factor of a chain."""
+        return self.operator(run) @ values
+
+    def apply(self, run: Run, values: Tensor) -> Tensor:
+        return through(self.chain(run.K.domain), run, values)
+
+    @property
+    def T(self) -> Matrix:
+        return _Transposed(self)
+
+    def __matmul__(self, other: Matrix) -> Matrix:
+        return Product(self, other)
+
+    def __pow__(self, power: float) -> Matrix:
+        require(power == int(power) >= 1, "The power of a matrix", power, "a whole number from 1")
+        return self if power == 1 else Named(lambda p: f"{self.shown(p, 3)}^{power}", Product(*[self] * int(power)), binding=2)
+
+    def __add__(self, other: Matrix) -> Matrix:
+        return Plus(self, other)
+
+    def __sub__(self, other: Matrix) -> Matrix:
+        return Named(lambda p: f"{self.shown(p, 1)} − {other.shown(p, 2)}", self + -1 * other, binding=1)
+
+    def __rmul__(self, factor: float) -> Matrix:
+        return Named(lambda p: f"{number(factor)} {self.shown(p, 2)}", (factor * I(self.rows)) @ self, binding=2)
+
+    def __mul__(self, other: Matrix) -> Matrix:
+        return Entrywise("{} ⊙ {}", lambda a, b: a.multiply(b), self, other, binding=2)
+
+    def __abs__(self) -> Matrix:
+        return self if self.nonnegative else Entrywise("|{}|", abs, self, nonnegative=True)
+
+    def __repr__(self) -> str:
+        return self.show(Printer())
+
+
+def _form(S: Structure, rows: Rank, columns: Rank, matrix: Matrix, max_pairs: int) -> Operator:
+    return Operator.of(matrix.sparse(Run(Complex(S), max_pairs=max_pairs)))
+
+
+def through(chain: Chain, run: Run, values: Tensor) -> Tensor:
+    """Apply factors from the right. Each step is remembered, so that a power reuses the one below it."""
+    for factor in reversed(chain):
+        values = run.once((factor, id(values)), lambda: (factor.step(run, values), values))[0]  # noqa: B023
+    return values
+
+
+class Fixed(Matrix):
+    """``make(K, *options)``, an `Operator` or SciPy matrix that depends only on the structure.
+
+    Between two ranks, it must treat each complex of a batch by itself.
+    """
+
+    def __init__(self, name: str, rows: Rank, columns: Rank, make: Callable[..., Any], *options: Hashable, nonnegative: bool = False) -> None:
+        super().__init__(rows, columns, (make, options))
+        self.name, self.make, self.options, self.nonnegative = name, make, options, nonnegative
+
+    def sparse(self, run: Run) -> Sparse:
+        made = self.make(run.K, *self.options)
+        return made.to_scipy().astype(np.float64) if isinstance(made, Operator) else made
+
+    def show(self, printer: Printer) -> str:
+        return self.name
+
+
+class Computed(Matrix):
+    """``make(run)``, an `Operator` made anew at each pass."""
+
+    def __init__(self, label: Callable[[Printer], str], rows: Rank, columns: Rank, make: Callable[[Run], Operator]) -> None:
+        super().__init__(rows, columns, make, fixed=False)
+        self.label, self.make, self.nonnegative = label, make, True
+
+    def _operator(self, run: Run) -> Operator:
+        return self.make(run)
+
+    def show(self, printer: Printer) -> str:
+        return self.label(printer)
+
+
+class Named(Matrix):
+    """A matrix under a name of its own. ``relay`` gives an equal one that is cheaper to apply, in some domains."""
+
+    def __init__(
+        self, label: str | Callable[[Printer], str], body: Matrix, binding: int = 3, relay: Callable[[Domain], Matrix | None] = lambda _: None
+    ) -> None:
+        super().__init__(body.rows, body.columns, "named", body)
+        self.label, self.body, self.binding, self.relay, self.nonnegative = label, body, binding, relay, body.nonnegative
+
+    def sparse(self, run: Run) -> Sparse:
+        return self.body.sparse(run)
+
+    def _operator(self, run: Run) -> Operator:
+        return self.body.operator(run)
+
+    def _chain(self, domain: Domain) -> Chain:
+        return (self.relay(domain) or self.body).chain(domain)
+
+    def is_light(self, domain: Domain) -> bool:
+        return (self.relay(domain) or self.body).is_light(domain)
+
+    @property
+    def T(self) -> Matrix:
+        def relay(domain: Domain) -> Matrix | None:
+            return (cheaper := self.relay(domain)) and cheaper.T
+
+        return Named(lambda p: f"{self.shown(p, 3)}ᵀ", self.body.T, relay=relay)
+
+    def show(self, printer: Printer) -> str:
+        return self.label if isinstance(self.label, str) else self.label(printer)
+
+
+class _Transposed(Matrix):
+    def __init__(self, matrix: Matrix) -> None:
+        super().__init__(matrix.columns, matrix.rows, "transposed", matrix)
+        self.nonnegative = matrix.nonnegative
+
+    def sparse(self, run: Run) -> Sparse:
+        return self.T.sparse(run).T
+
+    def _operator(self, run: Run) -> Operator:
+        return super()._operator(run) if self.fixed else self.T.operator(run).T
+
+    @property
+    def T(self) -> Matrix:
+        return self.parts[0]
+
+    def show(self, printer: Printer) -> str:
+        return f"{self.T.shown(printer, 3)}ᵀ"
+
+
+class Product(Matrix):
+    binding = 2
+
+    def __init__(self, *parts: Matrix) -> None:
+        for left, right in zip(parts, parts[1:], strict=False):  # noqa: RUF007
+            if left.columns != right.rows:
+                raise InputError(f"{left} reads rank {left.columns}, but {right} gives rank {right.rows}; they have no product.")
+        super().__init__(parts[0].rows, parts[-1].columns, "product", *parts)
+        self.nonnegative = all(part.nonnegative for part in parts)
+
+    def sparse(self, run: Run) -> Sparse:
+        def multiply(a: Sparse, b: Sparse) -> Sparse:
+            a, b = a.tocsr(), b.tocsr()
+            if (pairs := int(np.diff(b.indptr)[a.indices].sum(dtype=np.int64))) > max(run.max_pairs, a.nnz + b.nnz):
+                raise TooLarge(
+                    f"This layer needs the entries of {self}, up to {pairs:,} pairs, and the limit is {run.max_pairs:,}. "
+                    "Raise max_pairs, or use a layer without attention, which costs only linear time."
+                )
+            return a @ b
+
+        return reduce(multiply, (part.sparse(run) for part in self.parts))
+
+    def _chain(self, domain: Domain) -> Chain:
+        """A fixed diagonal is folded into a neighbouring factor."""
+        chain: list[Matrix] = []
+        for factor in (factor for part in self.parts for factor in part.chain(domain)):
+            pair = (*chain[-1:], factor)
+            if len(pair) == 2 and any(isinstance(f, Diagonal) for f in pair) and all(f.is_light(domain) for f in pair):
+                chain[-1] = pair[0] @ pair[1] if all(isinstance(f, Diagonal) for f in pair) else _Folded(*pair)
+            else:
+                chain.append(factor)
+        return tuple(chain)
+
+    def is_light(self, domain: Domain) -> bool:
+        return super().is_light(domain) and all(part.is_light(domain) for part in self.parts)
+
+    @property
+    def T(self) -> Matrix:
+        return Product(*(part.T for part in reversed(self.parts)))
+
+    def show(self, printer: Printer) -> str:
+        return " ".join(part.shown(printer, 2) for part in self.parts)
+
+
+class _Folded(Product):
+    def _chain(self, domain: Domain) -> Chain:
+        return (self,)
+
+
+class Plus(Matrix):
+    binding = 1
+
+    def __init__(self, a: Matrix, b: Matrix) -> None:
+        if (a.rows, a.columns) != (b.rows, b.columns):
+            raise InputError(f"{a} and {b} join different ranks, so they have no sum.")
+        super().__init__(a.rows, a.columns, "plus", a, b)
+        self.nonnegative = a.nonnegative and b.nonnegative
+
+    def sparse(self, run: Run) -> Sparse:
+        return reduce(add, (part.sparse(run) for part in self.parts))
+
+    def is_light(self, domain: Domain) -> bool:
+        return all(part.is_light(domain) for part in self.parts)
+
+    def step(self, run: Run, values: Tensor) -> Tensor:
+        if self.is_light(run.K.domain):
+            return super().step(run, values)
+        return reduce(add, (part.apply(run, values) for part in self.parts))
+
+    @property
+    def T(self) -> Matrix:
+        return Plus(*(part.T for part in self.parts))
+
+    def show(self, printer: Printer) -> str:
+        return " + ".join(part.shown(printer, 1) for part in self.parts)
+
+
+class Entrywise(Matrix):
+    """A function of the entries of fixed matrices, which the template names."""
+
+    def __init__(self, template: str, function: Callable[..., Sparse], *parts: Matrix, binding: int = 3, nonnegative: bool = False) -> None:
+        super().__init__(parts[0].rows, parts[0].columns, template, *parts)
+        self.template, self.function, self.binding, self.nonnegative = template, function, binding, nonnegative
+
+    def sparse(self, run: Run) -> Sparse:
+        return self.function(*(part.sparse(run).tocsr() for part in self.parts))
+
+    def show(self, printer: Printer) -> str:
+        return self.template.format(*(part.shown(printer, 0 if self.binding == 3 else 2) for part in self.parts))
+
+
+class Diagonal(Matrix):
+    """One number per cell, ``entries(run)``. Powers are entrywise, and those of 0 are 0."""
+
+    def __init__(
+        self,
+        rank: Rank,
+        identity: Hashable,
+        label: Callable[[Printer], str],
+        entries: Callable[[Run], Tensor],
+        *parts: Matrix,
+        fixed: bool = True,
+        binding: int = 3,
+        nonnegative: bool = True,
+    ) -> None:
+        super().__init__(rank, rank, identity, *parts, fixed=fixed)
+        self.rank, self.label, self._entries, self.binding, self.nonnegative = rank, label, entries, binding, nonnegative
+
+    def entries(self, run: Run) -> Tensor:
+        """A column. A fixed one is in float64, on the CPU."""
+        return run.once((self, "entries"), lambda: self._entries(run))
+
+    def value(self, run: Run) -> Tensor:
+        return (self.operator(run).values[:, None] if self.fixed else self.entries(run)).to(run.like)
+
+    def sparse(self, run: Run) -> Sparse:
+        entries = self.entries(run)[:, 0].numpy()
+        return scipy.sparse.csr_array((entries, np.arange(len(entries)), np.arange(len(entries) + 1)), (len(entries),) * 2)
+
+    def step(self, run: Run, values: Tensor) -> Tensor:
+        return run.once((self, "value"), lambda: self.value(run)) * values
+
+    def derived(self, template: str, function: Callable[..., Tensor], *others: Diagonal, binding: int, nonnegative: bool = True) -> Diagonal:
+        """An entrywise function of diagonals, which the template must identify."""
+        parts = self, *others
+        return Diagonal(
+            self.rank,
+            template,
+            lambda p: template.format(*(part.shown(p, binding + (binding == 2 and not others)) for part in parts)),
+            lambda run: function(*(part.entries(run) for part in parts)),
+            *parts,
+            binding=binding,
+            nonnegative=nonnegative and all(part.nonnegative for part in parts),
+        )
+
+    @property
+    def T(self) -> Matrix:
+        return self
+
+    def __pow__(self, power: float) -> Diagonal:
+        def raised(entries: Tensor) -> Tensor:
+            return torch.where(entries == 0, 0, torch.where(entries == 0, 1, entries) ** power)
+
+        return self.derived("{}^" + ("-½" if power == -0.5 else f"{power:g}"), raised, binding=2)
+
+    def __add__(self, other: Matrix) -> Any:
+        return self.derived("{} + {}", torch.add, other, binding=1) if isinstance(other, Diagonal) else Plus(self, other)
+
+    def __matmul__(self, other: Matrix) -> Matrix:
+        return self.derived("{} {}", torch.mul, other, binding=2) if isinstance(other, Diagonal) else Product(self, other)
+
+    def __rmul__(self, factor: float) -> Diagonal:
+        return self.derived(f"{factor:.12g} {{}}", lambda entries: factor * entries, binding=2, nonnegative=factor >= 0)
+
+    def at_least(self, floor: float) -> Diagonal:
+        return self.derived(f"max({{}}, {floor:g})", lambda entries: entries.clamp(min=floor), binding=3)
+
+    def show(self, printer: Printer) -> str:
+        return self.label(printer)
+
+
+def I(rank: Any) -> Diagonal:  # noqa: E743
+    return Diagonal(rank, "identity", lambda _: "I", lambda run: torch.ones(run.K.count(rank), 1, dtype=torch.float64))
+
+
+def diag(entry: Expression, rank: Rank) -> Diagonal:
+    """The diagonal matrix of an expression of x with one column, which must not be negative."""
+    return Diagonal(rank, entry, lambda p: f"diag({entry.show(p)})", lambda run: entry.on_cells(run, Place(rank)), fixed=False)
+
+
+def degree(matrix: Matrix, name: str | None = None) -> Diagonal:
+    """The row sums of ``|matrix|``."""
+    unsigned = abs(matrix)
+
+    def entries(run: Run) -> Tensor:
+        senders = matrix.columns
+        count = run.K.count(senders) if isinstance(senders, int) else unsigned.chain(run.K.domain)[-1].operator(run).shape[1]
+        return unsigned.apply(run, torch.ones(count, 1, dtype=torch.float64) if matrix.fixed else run.like.new_ones(count, 1))
+
+    return Diagonal(matrix.rows, "degree", lambda p: name or f"deg({matrix.show(p)})", entries, matrix)
+
+
+def rn(matrix: Matrix) -> Matrix:
+    """Each row divided by the sum of its magnitudes. An empty row stays empty."""
+    return Named(lambda p: f"rn({matrix.show(p)})", degree(matrix) ** -1 @ matrix)
+
+
+def sn(matrix: Matrix) -> Matrix:
+    """``D^-½ M D'^-½``, with the row and column sums of the magnitudes."""
+    return Named(lambda p: f"sn({matrix.show(p)})", Product(degree(matrix) ** -0.5, matrix, degree(matrix.T) ** -0.5))
+
+
+def pat(matrix: Matrix) -> Matrix:
+    """1 wherever the matrix is not 0."""
+    return Entrywise("pat({})", lambda entries: (entries != 0).astype(np.float64), matrix, nonnegative=True)
+
+
+def sign(matrix: Matrix) -> Matrix:
+    return Entrywise("sign({})", lambda entries: entries.sign(), matrix)

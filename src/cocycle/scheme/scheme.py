@@ -1,0 +1,137 @@
+"""A layer as a value, and the module that it builds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cocycle.errors import InputError, require
+from cocycle.ops import Pattern
+from cocycle.scheme.diagram import draw
+from cocycle.scheme.equations import Writing
+from cocycle.scheme.run import MAX_PAIRS, Run
+from cocycle.scheme.steps import Stage
+from cocycle.topology import Complex, Domain
+from cocycle.topology.structure import Structure
+
+_PARAMETER_NAMES = str.maketrans({"ε": "epsilon", "θ": "theta", "ω": "omega", ".": "_"})
+
+
+class Orientation(StrEnum):
+    """What happens to a layer's output when cells are reoriented."""
+
+    EQUIVARIANT = "equivariant"  # features are flows, and outputs change sign with their cells
+    INVARIANT = "invariant"  # signs are never read
+    NONE = "none"
+
+
+class Scheme:
+    """The stages whose results a layer writes. Other ranks pass through. It holds no weights.
+
+    >>> from cocycle.scheme import Au, Linear, Route, Stage, m, relu, rn, x, y
+    >>> print(Scheme(Stage(Route(rn(Au(0)), Linear(y)), update=relu(Linear(x) + m))))
+    rank 0
+      message  m(1)_y→x = [rn(Au_0)]_xy h_y W_1
+      within   m(1)_x = Σ_y m(1)_y→x
+      between  m_x = m(1)_x
+      update   h'_x = relu(h_x W_2 + m_x)
+    """
+
+    def __init__(self, *stages: Stage, orientation: Orientation = Orientation.INVARIANT) -> None:
+        self.stages, self.orientation = stages, orientation
+        self.writes = tuple(sorted(stage.rank for stage in stages if isinstance(stage.rank, int) and not stage.memory))
+        written = [stage.rank for stage in stages if not stage.memory]
+        require(0 < len(written) == len(set(self.writes)), "The ranks that the stages write", written, "distinct ranks")
+
+    def build(self, channels: int, inputs: int | Mapping[int, int] | None = None, max_pairs: int = MAX_PAIRS) -> Layer:
+        """A module with fresh weights. ``inputs`` is the width that it reads, on all ranks or on each; by default ``channels``."""
+        return Layer(self, channels, channels if inputs is None else inputs, max_pairs)
+
+    def equations(self, latex: bool = True) -> str:
+        """The four steps of each stage, in LaTeX or as plain text."""
+        return Writing(self.stages, latex=True).latex() if latex else self.writing.text()
+
+    def diagram(self) -> str:
+        """The tensor diagram, as SVG."""
+        return draw(self.writing)
+
+    @cached_property
+    def writing(self) -> Writing:
+        return Writing(self.stages)
+
+    def __repr__(self) -> str:
+        return self.equations(latex=False)
+
+    def _repr_svg_(self) -> str:
+        return self.diagram()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Scheme:
+        return self
+
+
+class Layer(nn.Module):
+    """``h = layer(K, h)``. Its submodules are named as in the scheme's equations: W_1, MLP_2_in, ...
+
+    Attributes
+    ----------
+    reads
+        The width that it expects on each rank that it reads.
+    """
+
+    def __init__(self, scheme: Scheme, channels: int, inputs: int | Mapping[int, int], max_pairs: int) -> None:
+        super().__init__()
+        self.scheme, self.channels, self.max_pairs = scheme, channels, max_pairs
+        self._names = {part: name.translate(_PARAMETER_NAMES) for part, name in scheme.writing.names.items()}
+        # A pass over a complex with no cells finds every width, and creates the weights to fit.
+        blank, empty = _Blank(inputs), Structure.single(Domain.SIMPLICIAL, 0, [Pattern([0], np.empty(0), 0)])
+        with torch.no_grad():
+            run = Run(Complex(empty), blank, self._create, channels, like=torch.empty(0))
+            self.widths = {stage.rank: stage.value(run).shape[1] for stage in scheme.stages if not stage.memory}
+        self.reads = {rank: values.shape[1] for rank, values in sorted(blank.items())}
+        self.top = max(*self.reads, *scheme.writes)
+        self.train()
+
+    def _create(self, learned: Any, width: int) -> nn.Module:
+        if self._names[learned] not in self._modules:
+            self.add_module(self._names[learned], learned.create(width, self.channels).eval())
+        return self._find(learned, width)
+
+    def _find(self, learned: Any, width: int) -> Any:
+        return self._modules[self._names[learned]]
+
+    def forward(self, K: Complex, h: Mapping[Any, Tensor] | None = None) -> dict[Any, Tensor]:
+        h = K.features if h is None else h
+        require_rank(K, self.top)
+        for rank, width in self.reads.items():
+            if rank not in h or h[rank].shape != (K.count(rank), width):
+                found = f"shape {tuple(h[rank].shape)}" if rank in h else "none"
+                raise InputError(
+                    f"This layer reads features of shape {(K.count(rank), width)} on rank {rank}, but got {found}. "
+                    "Make some with lift.sum_features(K), or build the layer with other `inputs`."
+                )
+        run = Run(K, h, self._find, self.channels, self.training, self.max_pairs, h[next(iter(self.reads))])
+        return {**h, **{(s.memory, s.rank) if s.memory else s.rank: s.value(run) for s in self.scheme.stages}}
+
+
+def require_rank(K: Complex, rank: int) -> None:
+    if K.rank < rank:
+        raise InputError(f"This model reads rank {rank}, but the complex stops at rank {K.rank}. Lift it first, e.g. lift.cycles(K).")
+
+
+class _Blank(dict[int, Tensor]):
+    """Features with no rows, for whichever ranks are asked for."""
+
+    def __init__(self, widths: int | Mapping[int, int]) -> None:
+        self.widths = widths
+
+    def __missing__(self, rank: int) -> Tensor:
+        if not isinstance(rank, int) or not (isinstance(self.widths, int) or rank in self.widths):
+            raise InputError(f"The scheme reads features on rank {rank}, but `inputs` gives no width for it.")
+        self[rank] = torch.empty(0, self.widths if isinstance(self.widths, int) else self.widths[rank])
+        return self[rank]

@@ -1,0 +1,102 @@
+"""The four steps. A `Route` holds the first two, and a `Stage` the last two."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import reduce
+from operator import add
+
+from torch import Tensor
+
+from cocycle.errors import InputError
+from cocycle.scheme.aggregation import Aggregation, Pending, Reduction, Sum
+from cocycle.scheme.cells import y
+from cocycle.scheme.expressions import Expression
+from cocycle.scheme.learned import Custom
+from cocycle.scheme.matrices import Matrix, through
+from cocycle.scheme.notation import Printer
+from cocycle.scheme.run import Place, Rank, Run
+
+
+class Route:
+    """Along each entry of a matrix goes the entry's value times the message; ``within`` combines them."""
+
+    def __init__(self, matrix: Matrix, message: Expression = y, within: Aggregation | Custom | None = None) -> None:
+        if not message.ends or "m" in message.ends:
+            raise InputError(f"A message is an expression of x, y and z, but got {message}.")
+        self.matrix, self.message = matrix, message
+        self.within = Reduction(within) if isinstance(within, Custom) else within or Sum()
+
+    def pending(self, run: Run) -> Pending:
+        return run.once(self, lambda: self.within.within(run, self.matrix, self.message))
+
+
+class _Messages(Expression):
+    """``m`` is the result of step 3, and ``m[i]`` that of step 2 for route i, counted from 0."""
+
+    def __init__(self, route: int | None = None) -> None:
+        super().__init__(("m", route), ends="m")
+        self.route = route
+
+    def __getitem__(self, route: int) -> Expression:
+        return _Messages(route)
+
+    def _on_cells(self, run: Run, place: Place) -> Tensor:
+        stage: Stage = place.stage
+        if self.route is not None:
+            return _finish([stage.routes[self.route].pending(run)], run)
+        if type(stage.between) is Sum:
+            return _finish([route.pending(run) for route in stage.routes], run)
+        return stage.merged.on_cells(run, place)
+
+    def show(self, printer: Printer) -> str:
+        return "m_x" if self.route is None else f"m^{{({self.route + 1})}}_x"
+
+
+m = _Messages()
+
+
+def _finish(pending: list[Pending], run: Run) -> Tensor:
+    """Horner's rule: sum the routes that end in the same factor, and apply it once."""
+    by_factor: dict[Matrix, list[Pending]] = defaultdict(list)
+    for chain, values in pending:
+        if chain:
+            by_factor[chain[0]].append(Pending(chain[1:], values))
+    done = [values for chain, values in pending if not chain]
+    return reduce(add, done + [through((factor,), run, _finish(rest, run)) for factor, rest in by_factor.items()])
+
+
+class Stage:
+    """New values for the cells of one rank: routes into it, ``between`` them, and an update of x and m.
+
+    x, y and z stand for the layer's input. To read what another stage made, write ``y[stage]``.
+    A stage without routes needs its ``rank``. With ``memory``, the result goes to the next layer
+    under that name, and leaves the features alone.
+    """
+
+    def __init__(
+        self,
+        *routes: Route,
+        between: Aggregation | Custom | None = None,
+        update: Expression = m,
+        rank: Rank | None = None,
+        memory: str | None = None,
+    ) -> None:
+        ranks = {route.matrix.rows for route in routes} | ({rank} if rank is not None else set())
+        if len(ranks) != 1:
+            raise InputError(f"A stage writes one rank, but its routes end in {sorted(map(str, ranks))}. Use a stage for each.")
+        if not update.ends or update.ends - ({"x", "m"} if routes else {"x"}):
+            raise InputError(f"An update is an expression of x and, if the stage has routes, m; but got {update}.")
+        self.routes, self.update, self.rank, self.memory = routes, update, ranks.pop(), memory
+        self.between = between or Sum()
+        if routes:
+            each = [m[i] for i in range(len(routes))]
+            self.merged = self.between(*each) if isinstance(self.between, Custom) else self.between.between(*each)
+
+    def value(self, run: Run) -> Tensor:
+        return self.update.on_cells(run, Place(self.rank, self))
+
+    def label(self, printer: Printer) -> str:
+        if self not in printer.names:
+            printer.meet(self)
+        return printer.names[self]
