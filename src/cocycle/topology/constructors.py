@@ -4,9 +4,9 @@ All of them take ``nodes``, a count or the ids in order, and ``x``, a row of fea
 With ``x`` alone, nodes are numbered from 0. With neither, they are the ids that occur in the cells.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import chain, combinations
+from itertools import chain
 from math import comb
 from typing import Any
 
@@ -15,16 +15,16 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from cocycle.errors import InputError, TooLarge, require
+from cocycle.errors import InputError, require
 from cocycle.ops import Pattern
-from cocycle.ops.pattern import Indices
+from cocycle.ops.pattern import Indices, ranges
 from cocycle.topology.complex import Complex
+from cocycle.topology.limits import MAX_CELLS, MAX_RANK, require_at_most
 from cocycle.topology.neighbourhoods import containment, steps
 from cocycle.topology.numbering import Cells, Nodes, Numbered, number
+from cocycle.topology.rows import as_sets, distinct, take
 from cocycle.topology.simplify import Simplified
 from cocycle.topology.structure import Domain, Structure
-
-MAX_CELLS = 50_000_000
 
 Values = Tensor | ArrayLike | None
 
@@ -76,7 +76,7 @@ def hypergraph(
     """A hypergraph. Hyperedges keep their order, equal ones stay apart, and a node counts once in each."""
     given = _number(hyperedges, nodes, x)
     features = _node_features(x) | ({} if edge_features is None else {1: _rows(edge_features)})
-    structure = Structure.single(Domain.HYPERGRAPH, given.cells.shape[1], [_as_sets(given.cells)])
+    structure = Structure.single(Domain.HYPERGRAPH, given.cells.shape[1], [as_sets(given.cells)])
     return Complex(structure, features, {}, {} if weights is None else {1: _weights(weights)}, given.ids)
 
 
@@ -86,7 +86,7 @@ def simplicial_complex(
     """The given simplices and all of their faces, up to ``rank`` (by default the highest given)."""
     given = _number(simplices, nodes, x)
     _require_distinct_nodes(given, "simplex")
-    tables = by_size(_as_sets(given.cells))
+    tables = by_size(as_sets(given.cells))
     top = max([1, *(size - 1 for size in tables)]) if rank is None else rank
     require(top >= 1, "rank", top, "at least 1")
     return Complex(closure(tables, given.cells.shape[1], top, max_cells), _node_features(x), given_ids=given.ids)
@@ -102,16 +102,15 @@ def by_size(cells: Pattern) -> dict[int, Indices]:
 
 def closure(tables: Mapping[int, Indices], nodes: int, top: int, max_cells: int) -> Structure:
     """All faces, up to a rank, of the sorted sets of nodes in the tables."""
-    faces = sum(len(table) * comb(size, r + 1) for size, table in tables.items() for r in range(1, min(top + 1, size)))
-    if faces > max_cells:
-        raise TooLarge(
-            f"These simplices have up to {faces:,} faces, and the limit is {max_cells:,}. "
-            "Ask for a lower rank, or raise max_cells."
-        )
+    # The count stops at a rank that is past any limit, since beyond it even the number is too long to print.
+    most = min(top, MAX_RANK) + 1
+    faces = sum(len(table) * comb(size, k) for size, table in tables.items() for k in range(2, min(most, size) + 1))
+    remedy = "Ask for a lower rank" if top > 1 else "Keep them as hyperedges"
+    require_at_most(faces, max_cells, "max_cells", "These sets have {} faces, counting repeats", remedy)
     cells = []
     for k in range(2, top + 2):
         parts = [table[:, _subsets(size, k)].reshape(-1, k) for size, table in tables.items() if size >= k]
-        cells.append(Pattern.uniform(_distinct_rows(np.concatenate([np.empty((0, k), np.int64), *parts])), nodes))
+        cells.append(distinct(Pattern.uniform(np.concatenate([np.empty((0, k), np.int64), *parts]), nodes)))
     return Structure.single(Domain.SIMPLICIAL, nodes, cells)
 
 
@@ -119,11 +118,11 @@ def cell_complex(polygons: Cells, *, edges: Cells = (), nodes: Nodes = None, x: 
     """Polygons, each given and oriented by a walk round it, with their sides and any other edges."""
     polygons = list(polygons)
     given = _number([*polygons, *edges], nodes, x)
-    count, faces = given.cells.shape[1], _take(given.cells, np.arange(len(polygons)))
+    count, faces = given.cells.shape[1], take(given.cells, np.arange(len(polygons)))
     _require_distinct_nodes(given._replace(cells=faces), "polygon")
     if (short := np.flatnonzero(faces.sizes < 3)).size:
         raise InputError(f"The polygon {given.name(short[0])} needs at least 3 nodes; give an edge in `edges`.")
-    loose = _simplify(given._replace(cells=_take(given.cells, np.arange(len(polygons), given.cells.shape[0]))))
+    loose = _simplify(given._replace(cells=take(given.cells, np.arange(len(polygons), given.cells.shape[0]))))
     sides = Simplified(np.concatenate([steps(faces), loose.edges]), count, str).edges
     structure = Structure.single(Domain.CELL, count, [Pattern.uniform(sides, count), faces])
     return Complex(structure, _node_features(x), given_ids=given.ids, dropped=loose.dropped)
@@ -134,7 +133,7 @@ def combinatorial_complex(cells: Mapping[int, Cells], *, nodes: Nodes = None, x:
     require(min(cells, default=1) >= 1, "The lowest rank", min(cells, default=1), "1 or more; rank 0 is `nodes`")
     listed: list[list[Any]] = [list(cells.get(rank, ())) for rank in range(1, max(cells, default=1) + 1)]
     given = _number(list(chain.from_iterable(listed)), nodes, x)
-    sets = _as_sets(given.cells)
+    sets = as_sets(given.cells)
     require(bool(sets.sizes.all()), "A cell", (), "a set of at least one node")
     ranks = np.repeat(np.arange(1, len(listed) + 1), [len(rank) for rank in listed])
     inner, outer = containment(sets, sets)
@@ -144,7 +143,7 @@ def combinatorial_complex(cells: Mapping[int, Cells], *, nodes: Nodes = None, x:
             f"The cell {given.name(a)} of rank {ranks[a]} lies inside {given.name(b)} of rank {ranks[b]}. "
             "Rank may not fall as cells grow: change one of the two ranks."
         )
-    patterns = [_take(sets, np.flatnonzero(ranks == rank)) for rank in range(1, len(listed) + 1)]
+    patterns = [take(sets, np.flatnonzero(ranks == rank)) for rank in range(1, len(listed) + 1)]
     return Complex(
         Structure.single(Domain.COMBINATORIAL, sets.shape[1], patterns), _node_features(x), given_ids=given.ids
     )
@@ -165,26 +164,17 @@ def _simplify(given: Numbered) -> Simplified:
 
 
 def _require_distinct_nodes(given: Numbered, kind: str) -> None:
-    if (repeating := np.flatnonzero(_as_sets(given.cells).sizes < given.cells.sizes)).size:
+    if (repeating := np.flatnonzero(as_sets(given.cells).sizes < given.cells.sizes)).size:
         raise InputError(f"The {kind} {given.name(repeating[0])} repeats a node; list each of its nodes once.")
 
 
-def _as_sets(cells: Pattern) -> Pattern:
-    return Pattern.from_pairs(cells.rows, cells.columns, cells.shape)
-
-
-def _take(cells: Pattern, rows: Indices) -> Pattern:
-    return cells.take(rows, np.zeros_like(rows), cells.shape[1])[0]
-
-
 def _subsets(size: int, k: int) -> Indices:
-    flat: Iterable[int] = chain.from_iterable(combinations(range(size), k))
-    return np.fromiter(flat, np.int64).reshape(-1, k)
-
-
-def _distinct_rows(table: Indices) -> Indices:
-    table = table[np.lexsort(table.T[::-1])]
-    return table[np.diff(table, axis=0, prepend=-1).any(axis=1)]
+    """Grown a column at a time, each leaving room for those still to come."""
+    table = np.arange(size - k + 1)[:, None]
+    for column in range(1, k):
+        choices = size - k + column - table[:, -1]
+        table = np.column_stack([np.repeat(table, choices, axis=0), ranges(table[:, -1] + 1, choices)])
+    return table
 
 
 def _floats(values: Values) -> Tensor:
