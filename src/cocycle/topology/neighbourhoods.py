@@ -50,8 +50,8 @@ def steps(polygons: Pattern) -> Indices:
 
 def walk(polygons: Pattern, edges: Pattern) -> tuple[Indices, Any]:
     """The edge under each step round the polygons, and whether the step follows it."""
-    pairs = steps(polygons)
-    return find(np.sort(pairs, axis=1), edges), np.where(pairs[:, 0] < pairs[:, 1], 1.0, -1.0)
+    tail, head = steps(polygons).T
+    return find(np.stack([np.minimum(tail, head), np.maximum(tail, head)], axis=1), edges), 2.0 * (tail < head) - 1
 
 
 def find(wanted: Indices, simplices: Pattern) -> Indices:
