@@ -5,6 +5,7 @@ from cocycle.topology.complex import Complex, Features, batch
 from cocycle.topology.constructors import cell_complex, combinatorial_complex, graph, hypergraph, simplicial_complex
 from cocycle.topology.convert import from_edge_index, from_networkx, from_pyg, to_networkx, to_pyg
 from cocycle.topology.homology import betti
+from cocycle.topology.proximity import nearest
 from cocycle.topology.structure import Domain
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "graph",
     "hypergraph",
     "lift",
+    "nearest",
     "simplicial_complex",
     "to_networkx",
     "to_pyg",
