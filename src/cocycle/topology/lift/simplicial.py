@@ -1,23 +1,18 @@
-"""Liftings: from a complex to a richer one on the same nodes. A batch is lifted in one go."""
-
-import re
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+"""Liftings to simplicial complexes."""
 
 import numpy as np
-import torch
 
-from cocycle.errors import TooLarge, choose, require
+from cocycle.errors import require
 from cocycle.ops import Pattern
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, frozen
-from cocycle.options import assignments, typed
 from cocycle.topology.complex import Complex
-from cocycle.topology.constructors import MAX_CELLS
-from cocycle.topology.structure import Domain, Structure
-
-__all__ = ["LIFTINGS", "by_name", "cliques", "sum_features"]
+from cocycle.topology.constructors import by_size, closure
+from cocycle.topology.lift.data import keeping, points, require_hypergraph
+from cocycle.topology.limits import MAX_CELLS, MAX_RANK, require_at_most
+from cocycle.topology.proximity import MAX_COMPARISONS, close_pairs
+from cocycle.topology.rows import distinct
+from cocycle.topology.structure import Domain
 
 
 def cliques(K: Complex, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
@@ -27,27 +22,25 @@ def cliques(K: Complex, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
     >>> cliques(graph([(0, 1), (0, 2), (1, 2), (2, 3)])).cells(2)
     [(0, 1, 2)]
     """
-    require(1 <= rank <= 64, "rank", rank, "from 1 to 64")
+    _require_rank(rank)
     edges, nodes = K.edges, K.count(0)
     later = np.searchsorted(edges[:, 0], np.arange(nodes + 1))
     tables = [edges]
     for r in range(2, rank + 1):
-        room = max_cells - sum(map(len, tables[1:]))
+        made = sum(map(len, tables[1:]))
+        room = float(max_cells - made)
         count = _extend(tables[-1], edges, later, np.empty((0, r + 1), np.int64), room)
-        if count > room:
-            raise TooLarge(
-                f"Lifting to rank {r} makes at least {max_cells - room + count:,} cells, and the limit is "
-                f"{max_cells:,}. Ask for a lower rank, or raise max_cells."
-            )
+        finding = f"Lifting to rank {r} makes at least {{}} cells"
+        require_at_most(made + count, max_cells, "max_cells", finding, "Ask for a lower rank")
         table = np.empty((count, r + 1), np.int64)
         _extend(tables[-1], edges, later, table, room)
         tables.append(frozen(table))
     cells = [Pattern.uniform(table, nodes) for table in tables]
-    return _keeping(K, K.structure.with_cells(Domain.SIMPLICIAL, cells), up_to=1)
+    return keeping(K, K.structure.with_cells(Domain.SIMPLICIAL, cells), up_to=1)
 
 
 @compiled
-def _extend(simplices: Indices, edges: Indices, later: Indices, found: Indices, limit: int) -> int:
+def _extend(simplices: Indices, edges: Indices, later: Indices, found: Indices, limit: float) -> int:
     """Count the cliques one node larger, writing them in order if ``found`` has room.
 
     A clique joins two *siblings*, simplices that differ only in their last nodes, when those
@@ -88,29 +81,27 @@ def _are_siblings(simplices: Indices, a: int, b: int) -> bool:
     return same
 
 
-def sum_features(K: Complex) -> Complex:
-    """Give each rank that has no features the sum of its faces' features."""
-    features: dict[int, torch.Tensor] = dict(K.features)
-    require(0 in features, "The number of node features", 0, "at least 1")
-    for rank in range(1, K.rank + 1):
-        if rank not in features:
-            features[rank] = K.incidence(rank - 1).T @ features[rank - 1]
-    return K.with_features(features)
+def rips(
+    K: Complex, radius: float, rank: int = 2, max_cells: int = MAX_CELLS, max_comparisons: int = MAX_COMPARISONS
+) -> Complex:
+    """The Vietoris–Rips complex of the node features: sets of nodes no two of which are over ``radius`` apart.
+
+    >>> from cocycle import graph
+    >>> rips(graph([], x=[0, 1, 2, 9]), radius=2).counts
+    (4, 3, 1)
+    """
+    _require_rank(rank)
+    edges = Pattern.uniform(close_pairs(K, points(K, "rips"), radius, max_cells, max_comparisons), K.count(0))
+    return cliques(keeping(K, K.structure.with_cells(Domain.GRAPH, [edges]), up_to=0), rank, max_cells)
 
 
-def _keeping(K: Complex, structure: Structure, up_to: int) -> Complex:
-    """New cells, with the data of the ranks that they leave as they were."""
-    features, flows, weights = (
-        {rank: values for rank, values in data.items() if rank <= up_to} for data in (K.features, K.flows, K.weights)
-    )
-    return replace(K, structure=structure, features=features, flows=flows, weights=weights)
+def simplices(K: Complex, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
+    """The simplicial complex of the subsets of hyperedges, up to a rank. Rank 1 is the clique expansion."""
+    require_hypergraph(K, "simplices")
+    _require_rank(rank)
+    faces = closure(by_size(distinct(K.structure.members(1))), K.count(0), rank, max_cells)
+    return keeping(K, faces.regrouped(K.structure.sizes(0)), up_to=0)
 
 
-LIFTINGS: dict[str, Callable[..., Complex]] = {"cliques": cliques}
-
-
-def by_name(text: str) -> Callable[[Complex], Complex]:
-    """The lifting that a name such as ``cliques`` or ``cliques:rank=3`` stands for."""
-    name, *options = filter(None, re.split("[:,]", text)) if text.strip(":,") else [text]
-    lifting = choose("lifting", name.lower(), LIFTINGS)
-    return partial(lifting, **typed(assignments(options), lifting)[0])
+def _require_rank(rank: int) -> None:
+    require(1 <= rank <= MAX_RANK, "rank", rank, f"from 1 to {MAX_RANK}")
