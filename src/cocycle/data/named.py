@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cocycle.data import arrays, geom_gcn, tu
 from cocycle.data.dataset import Dataset
+from cocycle.data.formats import arrays, geom_gcn, tu
 from cocycle.data.pyg_data import read_pyg
 from cocycle.data.request import Request
 from cocycle.data.universe import read_universe

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from cocycle.data.arrays import splits_of_masks
 from cocycle.data.dataset import Dataset
+from cocycle.data.formats.arrays import splits_of_masks
 from cocycle.errors import InputError
 from cocycle.topology import from_pyg
 

@@ -6,10 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from cocycle.data import arrays, geom_gcn, named, tu
+from cocycle.data import named
 from cocycle.data.columns import find_column
-from cocycle.data.csv_graph import read_csv_graph
 from cocycle.data.dataset import Dataset
+from cocycle.data.formats import arrays, geom_gcn, tu
+from cocycle.data.formats.csv_graph import read_csv_graph
 from cocycle.data.pyg_data import read_pyg
 from cocycle.data.request import Request
 from cocycle.errors import InputError, choose

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from cocycle import files
-from cocycle.data.arrays import read_arrays
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split, Target
+from cocycle.data.formats.arrays import read_arrays
 from cocycle.errors import choose, require
 from cocycle.options import assignments, typed
 from cocycle.topology import graph, lift

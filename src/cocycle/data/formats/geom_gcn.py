@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cocycle.data.arrays import read_arrays
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split, Target
+from cocycle.data.formats.arrays import read_arrays
 from cocycle.data.request import Request
 from cocycle.data.table import read_text
 from cocycle.errors import InputError, TooLarge
