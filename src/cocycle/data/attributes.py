@@ -53,6 +53,15 @@ class Attributes:
         names = [f"{prefix}{column}" for column in range(values.shape[1])]
         return cls(pd.DataFrame(values, columns=names, copy=False), faults=faults)
 
+    @classmethod
+    def of_positions(cls, values: NDArray[Any], where: str) -> Attributes:
+        """As `of`, but up to three coordinates are called x, y and z."""
+        found = cls.of(values, where)
+        if values.shape[1] > 3:
+            return found
+        names = dict(zip(found.numeric, "xyz", strict=False))
+        return cls(found.numbers.rename(columns=names), faults={names[n]: fault for n, fault in found.faults.items()})
+
     @property
     def numeric(self) -> list[str]:
         return list(self.numbers.columns)
@@ -70,6 +79,10 @@ class Attributes:
         names = list(names)
         numbers, text = (frame.drop(columns=names, errors="ignore") for frame in (self.numbers, self.text))
         return Attributes(numbers, text, {name: fault for name, fault in self.faults.items() if name not in names})
+
+    def beside(self, other: Attributes) -> Attributes:
+        numbers, text = pd.concat([self.numbers, other.numbers], axis=1), pd.concat([self.text, other.text], axis=1)
+        return Attributes(numbers, text, {**self.faults, **other.faults})
 
     def as_categories(self, names: Iterable[str]) -> Attributes:
         names = [name for name in names if name in self.numbers]

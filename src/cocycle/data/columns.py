@@ -13,6 +13,7 @@ from cocycle.data.dataset import Target
 from cocycle.data.table import Table
 from cocycle.errors import InputError
 
+MAX_WEIGHT = 1e30
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."]
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _MEANT_AS_NUMBER = (

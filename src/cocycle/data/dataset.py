@@ -12,15 +12,16 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.errors import InputError, choose
+from cocycle.errors import InputError, choose, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, batch
+from cocycle.topology.structure import ORIENTED, Domain
 
-LEVELS = {"node": 0, "complex": None}
+LEVELS = {"node": 0, "edge": 1, "hyperedge": 1, "face": 2, "complex": None}
 
 
 class Split(NamedTuple):
-    """Positions of items: of nodes if they carry the target, else of complexes."""
+    """Positions of items: of the cells that carry the target, or else of complexes."""
 
     train: Indices
     validation: Indices
@@ -45,6 +46,8 @@ class Target:
         The labels as numbers, if they all are.
     categorical
         Whether the source says that these are classes; None leaves it to the values.
+    oriented
+        Whether it is a flow: measured along each cell's stored orientation, and changing sign with it.
     """
 
     name: str
@@ -52,6 +55,7 @@ class Target:
     labels: pd.Series
     numbers: NDArray[np.float64] | None
     categorical: bool | None = None
+    oriented: bool = False
 
     @classmethod
     def of(cls, values: Any, name: str, rank: int | None, categorical: bool | None = None) -> Target:
@@ -68,6 +72,11 @@ class Target:
     @property
     def known(self) -> NDArray[np.bool_]:
         return self.labels.notna().to_numpy()
+
+    def on(self, rank: int | None, rows: Indices) -> Target:
+        """From a label per row of a table to one per item, given each item's row, or −1 if it has none."""
+        numbers = None if self.numbers is None else np.append(self.numbers, np.nan)[rows]
+        return replace(self, rank=rank, labels=self.labels.reindex(rows).reset_index(drop=True), numbers=numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +95,12 @@ class Dataset:
         The metric that the data's source prescribes, if any.
     notes
         What the reader assumed or left out.
+    keys
+        The columns whose values, joined by commas, make up ``names`` in a table of labels.
+    hyperedge_ids
+        The user's id of each hyperedge, where the source has them.
+    flow_names
+        The name of each column of ``complex.flows[1]``, where the source has them.
     """
 
     complex: Complex
@@ -96,16 +111,19 @@ class Dataset:
     names: NDArray[Any] | None = None
     metric: str | None = None
     notes: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    hyperedge_ids: NDArray[Any] | None = None
+    flow_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.complex.count(0) == 0:
-            raise InputError(f"{self.name} has no nodes.")
         if self.target is None:
             return
         items = self.count(self.target.rank)
         if len(self.target.labels) != items:
-            kind = "complexes" if self.target.rank is None else "nodes"
-            raise InputError(f"{self.name} has {len(self.target.labels)} labels for {items} {kind}; give one each.")
+            raise InputError(
+                f"{self.name} has {len(self.target.labels)} labels for {items} "
+                f"{self.level(self.target.rank, plural=True)}; give one each."
+            )
         for number, split in enumerate(self.splits):
             used = np.concatenate(split)
             if len(np.unique(used)) < len(used) or not ((used >= 0) & (used < items)).all():
@@ -119,7 +137,8 @@ class Dataset:
         complexes: Complex | Sequence[Complex],
         y: Any = None,
         *,
-        level: str | None = None,
+        level: str | int | None = None,
+        oriented: bool = False,
         splits: Sequence[Any] = (),
     ) -> Dataset:
         """A data set from complexes and their features.
@@ -127,9 +146,13 @@ class Dataset:
         Parameters
         ----------
         y
-            A label or number per node or per complex; None or NaN where it is unknown.
+            A label or number per cell of one rank, in the order of `Complex.cells`, or per complex;
+            None or NaN where it is unknown.
         level
-            "node" or "complex"; by default, whichever there are as many of as labels.
+            "node", "edge", "hyperedge", "face", a rank, or "complex". By default "complex" if there are
+            as many complexes as labels, else "node".
+        oriented
+            Whether ``y`` is a flow, measured along each cell's stored orientation.
         splits
             Triples (train, validation, test) of boolean masks or of positions.
         """
@@ -140,9 +163,29 @@ class Dataset:
         }
         target = None
         if y is not None:
-            rank = choose("level", level or ("complex" if len(y) == len(K) else "node"), LEVELS)
-            target = Target.of(y, "y", rank)
+            level = ("complex" if len(y) == len(K) else "node") if level is None else level
+            rank = choose("level", level, LEVELS) if isinstance(level, str) else level
+            require(rank is None or rank in range(K.rank + 1), "level", level, f"among the ranks, 0 to {K.rank}")
+            target = replace(Target.of(y, "y", rank, False if oriented else None), oriented=oriented)
+        if oriented and not (target and target.rank and target.numbers is not None and K.domain in ORIENTED):
+            raise InputError(
+                "An oriented target is a number on each edge or higher cell of a graph, or of a simplicial or cell "
+                "complex. Give such a y and its level, or leave out `oriented`."
+            )
         return cls(replace(K, features={}).to("cpu"), attributes, target, tuple(Split.of(*split) for split in splits))
+
+    def with_target(self, target: Target) -> Dataset:
+        """Another target. The source's metric was for its own, and its splits for items of that rank."""
+        same_items = self.target is not None and self.target.rank == target.rank
+        return replace(self, target=target, splits=self.splits if same_items else (), metric=None)
+
+    def level(self, rank: int | None, plural: bool = False) -> str:
+        """What an item of a rank is called."""
+        if rank is None:
+            return "complexes" if plural else "complex"
+        words = ("node", "hyperedge") if self.complex.domain == Domain.HYPERGRAPH else ("node", "edge", "face")
+        named = rank < (1 if self.complex.domain == Domain.COMBINATORIAL else len(words))
+        return (words[rank] if named else f"{rank}-cell") + "s" * plural
 
     def count(self, rank: int | None) -> int:
         return len(self.complex) if rank is None else self.complex.count(rank)
@@ -156,4 +199,9 @@ class Dataset:
         names = np.arange(len(self.complex)) if self.names is None else self.names
         if rank is None:
             return {"id": names}
-        return {"id": self.complex.ids} | ({"complex": names[self.owners(rank)]} if len(names) > 1 else {})
+        columns = {"id": self.complex.ids}
+        if rank > 0:
+            columns["id"] = np.array([" ".join(map(str, cell)) for cell in self.complex.cells(rank)], object)
+        if rank == 1 and self.hyperedge_ids is not None and self.complex.domain == Domain.HYPERGRAPH:
+            columns["hyperedge"] = self.hyperedge_ids
+        return columns | ({"complex": names[self.owners(rank)]} if len(names) > 1 else {})

@@ -16,3 +16,5 @@ class Request:
     merge: str | None = None
     header: bool | None = None
     encoding: str | None = None
+    flows: Sequence[str] = ()
+    joined: Sequence[str] = ()  # columns of the tables joined later, which `categorical` and `ignore` may name too

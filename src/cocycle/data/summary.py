@@ -25,6 +25,7 @@ def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[
             for rank, some in sorted(data.attributes.items())
             if some.numeric or some.categorical
         },
+        "flows": list(data.flow_names),
         "weighted": 1 in K.weights,
         "target": _target(data),
         "splits": len(data.splits),
@@ -40,7 +41,8 @@ def _target(data: Dataset) -> dict[str, Any] | None:
     listed = target.categorical is not False and len(counts) <= MAX_CLASSES_SHOWN
     return {
         "name": target.name,
-        "level": "complex" if target.rank is None else "node",
+        "level": data.level(target.rank),
+        "oriented": target.oriented,
         "labelled": int(target.known.sum()),
         "values": {str(label): int(count) for label, count in counts.items()} if listed else None,
     }

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import gzip
 import io
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +23,7 @@ from cocycle.data.attributes import key
 from cocycle.errors import InputError, TooLarge
 
 MAX_BYTES = 4 * 2**30
+MAX_UNPACKED = 2**28  # characters
 SAMPLE_ROWS = 200
 SEPARATORS = "\t;|, "  # on a tie the first wins: commas also occur in numbers, and spaces in anything
 
@@ -87,7 +90,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}. Build the graph from arrays instead."
         )
     try:
-        text = path.read_text(encoding or "utf-8-sig")
+        text = (_unpack if path.suffix.lower() == ".gz" else Path.read_text)(path, encoding or "utf-8-sig")
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as CSV in UTF-8, or name its "
@@ -98,6 +101,17 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             f"{path} holds zero bytes, so it is not plain text. Save it as CSV in UTF-8, or pass --encoding."
         )
     return text.removeprefix("\ufeff")
+
+
+def _unpack(path: Path, encoding: str) -> str:
+    try:
+        with gzip.open(path, "rt", encoding=encoding) as file:
+            text = file.read(MAX_UNPACKED + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file ({error}). Copy or compress it again.") from error
+    if len(text) > MAX_UNPACKED:
+        raise TooLarge(f"{path} unpacks to more than the limit of {MAX_UNPACKED:,} characters. Unpack it first.")
+    return text
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

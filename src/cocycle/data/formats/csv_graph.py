@@ -11,8 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
-from cocycle.data.columns import NUMBER, find_column, read_attributes, read_complete_numbers, read_target
+from cocycle.data.columns import MAX_WEIGHT, NUMBER, find_column, read_attributes, read_complete_numbers, read_target
 from cocycle.data.dataset import Dataset
+from cocycle.data.edge_values import read_edge_target, read_flows
 from cocycle.data.request import Request
 from cocycle.data.table import Table, read_table
 from cocycle.errors import InputError
@@ -29,8 +30,6 @@ TITLE_ROWS = 10
 
 
 def read_csv_graph(path: Path, request: Request) -> Dataset:
-    if request.target is not None and request.nodes is None:
-        raise InputError(f"--target {request.target} names a column of the node table; give that table with --nodes.")
     edges = read_table(path, request.encoding)
     nodes, ids = (None, None) if request.nodes is None else _read_nodes(request.nodes, request.encoding)
     edges, ends, notes = _name_columns(edges, ids, request.header)
@@ -38,24 +37,43 @@ def read_csv_graph(path: Path, request: Request) -> Dataset:
     simple = Simplified(pairs, len(ids), edges.where)
 
     tables = {1: edges.without(*ends)} | ({} if nodes is None else {0: nodes})
-    columns = [name for table in tables.values() for name in table.cells]
+    columns = [name for table in tables.values() for name in table.cells] + list(request.joined)
     for name in (*request.ignore, *request.categorical):
         find_column(name, columns, path if nodes is None else f"{path}, with {nodes.path},")
+    flows = list(dict.fromkeys(find_column(name, tables[1].cells, path) for name in request.flows))
     target = None
-    if nodes is not None and request.target is not None:
-        name = find_column(request.target, nodes.cells, nodes.path)
-        target, tables[0] = (read_target(nodes, name, key(name) in map(key, request.categorical)), nodes.without(name))
+    if request.target is not None:
+        rank, name = _find_target(tables, request.target, flows)
+        if rank == 0:
+            target = read_target(tables[0], name, key(name) in map(key, request.categorical))
+        else:
+            target = read_edge_target(edges, name, simple, request)
+        tables[rank] = tables[rank].without(name)
+    flows = [name for name in flows if name in tables[1].cells and key(name) not in map(key, request.ignore)]
+    tables[1] = tables[1].without(*flows)
     ignored = set(map(key, request.ignore))
     tables = {r: table.without(*(name for name in table.cells if key(name) in ignored)) for r, table in tables.items()}
 
     K = simple_graph(simple, ids)
+    if flows:
+        K = replace(K, flows={1: read_flows(edges, flows, simple, request.merge)})
     if weight := next((name for name in tables[1].cells if _WEIGHT.fullmatch(key(name))), None):
         K = replace(K, weights={1: simple.merge("weights", _read_weights(edges, weight), request.merge)})
         tables[1] = tables[1].without(weight)
     attributes = {rank: read_attributes(table, request.categorical) for rank, table in tables.items()}
     attributes[1] = attributes[1].on_edges(simple, request.merge)
     notes += [note for table in tables.values() for note in table.notes]
-    return Dataset(K, attributes, target, name=path.name, notes=tuple(notes))
+    return Dataset(K, attributes, target, name=path.name, notes=tuple(notes), flow_names=tuple(flows))
+
+
+def _find_target(tables: dict[int, Table], wanted: str, flows: list[str]) -> tuple[int, str]:
+    """Its rank and column. Of two columns with one name, that of the nodes is meant unless it is a flow."""
+    ranks = {name: rank for rank in (1, 0) if rank in tables for name in tables[rank].cells} | dict.fromkeys(flows, 1)
+    if 0 in tables:
+        name = find_column(wanted, ranks, f"{tables[1].path}, with {tables[0].path},")
+    else:
+        name = find_column(wanted, ranks, f"No node table was given with --nodes, and {tables[1].path}")
+    return ranks[name], name
 
 
 def _read_nodes(path: Path, encoding: str | None) -> tuple[Table, pd.Index]:
@@ -174,7 +192,7 @@ def _read_weights(edges: Table, name: str) -> torch.Tensor:
     numbers = read_complete_numbers(edges, name)
     if numbers and numbers.fault:
         raise InputError(numbers.fault)
-    if numbers is None or (wrong := (numbers.values < 0) | (numbers.values > 1e30)).any():
+    if numbers is None or (wrong := (numbers.values < 0) | (numbers.values > MAX_WEIGHT)).any():
         row = 0 if numbers is None else wrong.argmax()
         raise InputError(
             f"{edges.where(row)} has the weight {edges.cells[name].iloc[row]!r}, but weights are numbers from 0 to "
