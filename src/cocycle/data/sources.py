@@ -1,18 +1,22 @@
 """From whatever the user has to a `Dataset`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from cocycle.data import named
+from cocycle.data.attributes import key
+from cocycle.data.cells import read_cell_table, with_cells
 from cocycle.data.columns import find_column
 from cocycle.data.dataset import Dataset
-from cocycle.data.formats import arrays, geom_gcn, tu
+from cocycle.data.formats import arrays, facets, geom_gcn, graph6, hif, hypergraphs, meshes, tu
 from cocycle.data.formats.csv_graph import read_csv_graph
+from cocycle.data.labels import with_labels
 from cocycle.data.pyg_data import read_pyg
 from cocycle.data.request import Request
+from cocycle.data.table import read_table
 from cocycle.errors import InputError, choose
 from cocycle.topology import Complex
 from cocycle.topology.simplify import MERGES
@@ -20,18 +24,52 @@ from cocycle.topology.simplify import MERGES
 Source = Any
 """A path, a name, a `Dataset`, a `Complex` or a list of them, or PyG's graphs."""
 
-_LAYOUTS = {tu.MARKER: tu.read_tu, geom_gcn.MARKER: geom_gcn.read_geom_gcn, arrays.MARKER: arrays.read_npz_graph}
-_NOT_TABLES = {
-    *(".pt", ".pth", ".pkl", ".pickle", ".xlsx", ".xls", ".parquet", ".json", ".gz", ".zip"),
-    *(".gml", ".graphml", ".mtx", ".obj", ".off", ".g6"),
+Reader = Callable[[Path, Request], Dataset]
+
+_ARRAYS: dict[str, Reader] = {
+    "hyperedge_index": hypergraphs.read_npz_hypergraph,
+    "node_features": arrays.read_npz_graph,
+    "triangles": facets.read_npz_triangles,
 }
+
+
+def _read_npz(path: Path, request: Request) -> Dataset:
+    held = arrays.array_names(path)
+    for name, read in _ARRAYS.items():
+        if name in held:
+            return read(path, request)
+    raise InputError(
+        f"{path} has no array {' or '.join(map(repr, _ARRAYS))}, so its layout is unknown; found {', '.join(held)}."
+    )
+
+
+_SUFFIXES: dict[str, Reader] = {
+    ".npz": _read_npz,
+    ".json": hif.read_hif,
+    ".hif": hif.read_hif,
+    ".off": meshes.read_off,
+    ".obj": meshes.read_obj,
+    ".facets": facets.read_facets,
+    ".g6": graph6.read_graph6,
+}
+_LAYOUTS: dict[str, Reader] = {
+    tu.MARKER: tu.read_tu,
+    geom_gcn.MARKER: geom_gcn.read_geom_gcn,
+    hypergraphs.CONTENT_MARKER: hypergraphs.read_content,
+    hypergraphs.LISTS_MARKER: hypergraphs.read_lists,
+    arrays.MARKER: _read_npz,
+}
+_NOT_TABLES = {".pt", ".pth", ".pkl", ".pickle", ".xlsx", ".xls", ".parquet", ".zip", ".gml", ".graphml", ".mtx"}
 
 
 def load(
     source: str | PathLike[str],
     *,
     nodes: str | PathLike[str] | None = None,
+    cells: str | PathLike[str] | None = None,
+    labels: str | PathLike[str] | None = None,
     target: str | None = None,
+    flows: Sequence[str] = (),
     root: str | PathLike[str] | None = None,
     categorical: Sequence[str] = (),
     ignore: Sequence[str] = (),
@@ -39,14 +77,20 @@ def load(
     header: bool | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """Read an edge table, a folder in a known layout, or a named data set such as ``tu:MUTAG``.
+    """Read a file, a folder in a known layout, or a named data set such as ``tu:MUTAG``.
 
     Parameters
     ----------
     nodes
         A table of nodes, joined to the edge table by its first column.
+    cells
+        A table of cells of one rank, each given in the first column by its nodes' ids, with spaces between.
+    labels
+        A label for each complex: one per line, or a table whose column ``target`` names.
     target
-        The column to predict.
+        The column to predict: of ``labels`` if given, else the first found in ``cells``, ``nodes`` and the source.
+    flows
+        Columns of the edge table that are measured from source to target, and so change sign with direction.
     root
         Where named data sets are kept; by default ``~/.cache/cocycle``.
     categorical, ignore
@@ -56,30 +100,26 @@ def load(
     header
         Whether the edge table has a header, for when that cannot be seen.
     encoding
-        The encoding of the tables, if it is not UTF-8.
+        The encoding of the text files, if it is not UTF-8.
     """
     if merge is not None:
         choose("merge", merge, MERGES)
-    categorical, ignore = ([names] if isinstance(names, str) else names for names in (categorical, ignore))
-    request = Request(None if nodes is None else Path(nodes), target, categorical, ignore, merge, header, encoding)
-    path = Path(source)
-    if path.is_file() and path.suffix.lower() != ".npz":
-        if path.suffix.lower() in _NOT_TABLES:
-            raise InputError(f"{path} is a {path.suffix} file, which cannot be read. Save its edges as CSV.")
-        data = read_csv_graph(path, request)
-    elif nodes is not None and (path.exists() or named.is_name(str(source))):
-        raise InputError(f"--nodes goes with a table of edges, but {source} is not one. Leave it out.")
-    elif path.exists():
-        data = _select_columns(_read_layout(path, request), request)
-    elif named.is_name(str(source)):
-        data = named.read_named(str(source), named.default_root() if root is None else Path(root), request)
-        data = _select_columns(data, request)
-    else:
-        raise InputError(
-            f"There is no file or folder {source}. Give an edge table, a folder in the TU or Geom-GCN layout, or a "
-            "name like tu:MUTAG, planetoid:Cora, webkb:Texas, actor, heterophilous:Minesweeper or "
-            "universe:h_mid__d_hi__pl_hi."
-        )
+    categorical, ignore, flows = (
+        [names] if isinstance(names, str) else names for names in (categorical, ignore, flows)
+    )
+    request = Request(
+        None if nodes is None else Path(nodes), target, categorical, ignore, merge, header, encoding, flows
+    )
+    of_cells = None if cells is None else read_cell_table(Path(cells), encoding)
+    of_complexes = None if labels is None else read_table(Path(labels), encoding)
+    cell_columns = [] if of_cells is None else list(of_cells.cells.columns[1:])
+    on_cells = labels is None and target is not None and key(target) in map(key, cell_columns)
+    joined = cell_columns + ([] if of_complexes is None else of_complexes.first_row if target else ["label"])
+    data = _read(source, root, replace(request, target=None if labels or on_cells else target, joined=joined))
+    if of_cells is not None:
+        data = with_cells(data, of_cells, replace(request, target=target if on_cells else None))
+    if of_complexes is not None:
+        data = with_labels(data, of_complexes, request)
     if target is not None:  # this is training data, so every column will be used
         for attributes in data.attributes.values():
             attributes.require_sound(attributes.numeric)
@@ -96,9 +136,38 @@ def as_dataset(source: Source) -> Dataset:
     return read_pyg(source)
 
 
+def _read(source: str | PathLike[str], root: str | PathLike[str] | None, request: Request) -> Dataset:
+    path = Path(source)
+    if not path.exists() and not named.is_name(str(source)):
+        raise InputError(
+            f"There is no file or folder {source}. Give an edge table, a {', '.join(_SUFFIXES)} file, a folder in a "
+            "known layout, or a name like tu:MUTAG, planetoid:Cora, webkb:Texas, actor, heterophilous:Minesweeper "
+            "or universe:h_mid__d_hi__pl_hi."
+        )
+    read = _file_reader(path, request) if path.is_file() else _read_layout
+    if read is read_csv_graph:
+        return read(path, request)
+    if request.nodes is not None or request.flows:
+        option = "--flow" if request.flows else "--nodes"
+        raise InputError(f"{option} goes with a table of edges, but {source} is not one. Leave it out.")
+    if path.exists():
+        return _select_columns(read(path, request), request)
+    data = named.read_named(str(source), named.default_root() if root is None else Path(root), request)
+    return _select_columns(data, request)
+
+
+def _file_reader(path: Path, request: Request) -> Reader:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in _NOT_TABLES:
+        raise InputError(f"{path} is a {suffix} file, which cannot be read. Save its edges as CSV.")
+    if suffix in _SUFFIXES:
+        return _SUFFIXES[suffix]
+    if marker := next(filter(path.match, _LAYOUTS), None):
+        return _LAYOUTS[marker]
+    return facets.read_library if suffix == ".txt" and facets.is_library(path, request.encoding) else read_csv_graph
+
+
 def _read_layout(path: Path, request: Request) -> Dataset:
-    if path.is_file():
-        return arrays.read_npz_graph(path, request)
     for folder in (path, path / "raw"):
         if any(folder.glob("ind.*.graph")):
             raise InputError(
@@ -123,9 +192,13 @@ def _select_columns(data: Dataset, request: Request) -> Dataset:
     if request.target is not None:
         find_column(request.target, [] if data.target is None else [data.target.name], f"The target of {data.name}")
     columns = [name for some in data.attributes.values() for name in some.numeric + some.categorical]
+    for name in (*request.ignore, *request.categorical):
+        find_column(name, [*columns, *request.joined, *([data.target.name] if data.target else [])], data.name)
     ignore, categorical = (
-        [find_column(n, columns, data.name) for n in names] for names in (request.ignore, request.categorical)
+        [name for name in columns if key(name) in map(key, names)] for names in (request.ignore, request.categorical)
     )
+    if data.target is not None and key(data.target.name) in map(key, request.categorical):
+        data = replace(data, target=replace(data.target, categorical=True))
     return replace(
         data, attributes={r: some.without(ignore).as_categories(categorical) for r, some in data.attributes.items()}
     )

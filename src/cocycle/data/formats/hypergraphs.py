@@ -1,0 +1,125 @@
+"""The three layouts in which hypergraphs with labelled nodes are usually published."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import Attributes
+from cocycle.data.dataset import Dataset, Target
+from cocycle.data.formats.arrays import node_target, read_arrays, require_indices, require_rows, splits_of_masks, unread
+from cocycle.data.lines import INTEGER, Pieces, read_lines
+from cocycle.data.request import Request
+from cocycle.errors import InputError
+from cocycle.ops import Pattern
+from cocycle.ops.pattern import Indices
+from cocycle.topology import Complex
+from cocycle.topology.structure import Domain, Structure
+
+CONTENT_MARKER = "*.content"
+LISTS_MARKER = "hyperedges-*.txt"
+_MASKS = ("train_masks", "val_masks", "test_masks")
+
+
+def from_incidences(nodes: Indices, hyperedges: Indices, shape: tuple[int, int], ids: NDArray[Any] | None) -> Complex:
+    """A hypergraph with ``shape`` hyperedges and nodes, from pairs of their numbers."""
+    members = Pattern.from_pairs(hyperedges, nodes, shape)
+    dropped = {"repeated members": repeats} if (repeats := len(nodes) - members.entries) else {}
+    return Complex(Structure.single(Domain.HYPERGRAPH, shape[1], [members]), given_ids=ids, dropped=dropped)
+
+
+def read_npz_hypergraph(path: Path, request: Request) -> Dataset:
+    """PyG's ``hyperedge_index``, with the nodes in its first row and the hyperedges in its second."""
+    x, index, labels, *masks = read_arrays(path, "x", "hyperedge_index", optional=("y", *_MASKS))
+    require_rows(x, "x", path)
+    if index.ndim != 2 or len(index) != 2:
+        raise InputError(f"hyperedge_index in {path} has shape {index.shape}, but needs two rows: nodes, hyperedges.")
+    for name, mask in zip(_MASKS, masks, strict=True):
+        if mask is not None and (mask.ndim > 2 or mask.shape[-1:] != (len(x),) or not np.isin(mask, (0, 1)).all()):
+            raise InputError(f"{name} in {path} must hold, for each split, a row of {len(x):,} booleans: one per node.")
+    nodes = require_indices(index[0], "The first row of hyperedge_index", path, len(x))
+    names, hyperedges = np.unique(index[1], return_inverse=True)
+    return Dataset(
+        from_incidences(nodes, hyperedges, (len(names), len(x)), None),
+        {0: Attributes.of(x, str(path))},
+        node_target(labels),
+        splits_of_masks(*masks),
+        path.stem,
+        notes=unread(path, "x", "hyperedge_index", "y", *_MASKS),
+        hyperedge_ids=names,
+    )
+
+
+def read_content(path: Path, request: Request) -> Dataset:
+    """NAME.content has rows of id, features and label; NAME.edges has pairs of node and hyperedge."""
+    rows = read_lines(path, request.encoding)
+    words, sizes = rows.split()
+    width = max(2, int(np.bincount(sizes).argmax()))
+    rows.require(sizes == width, f"{width} values with tabs between: an id, any features, and a label")
+    grid = np.arange(len(words)).reshape(-1, width)
+    ids = pd.Index(words[grid[:, 0]].integers("a node's number"))
+    words[grid[:, 0]].require(~ids.duplicated(), "a node that no earlier line has")
+    x = words[grid[:, 1:-1].ravel()].floats().reshape(len(rows), width - 2)
+
+    pairs = read_lines(path.with_suffix(".edges"), request.encoding)
+    ends, sizes = pairs.words()
+    pairs.require(sizes == 2, "two numbers: a node and a hyperedge")
+    members, named = ends.integers("the number of a node or hyperedge").reshape(-1, 2).T
+    nodes = ids.get_indexer(members)
+    pairs.require(nodes >= 0, f"first a node that has a row in {path.name}, then a hyperedge")
+    pairs.require(ids.get_indexer(named) < 0, "a hyperedge in second place, with a number that no node has")
+    names, hyperedges = np.unique(named, return_inverse=True)
+    K = from_incidences(nodes, hyperedges, (len(names), len(ids)), ids.to_numpy())
+    target = _classes(words[grid[:, -1]])
+    return _warn_of_leaks(Dataset(K, {0: Attributes.of(x, str(path))}, target, name=path.stem, hyperedge_ids=names))
+
+
+def read_lists(path: Path, request: Request) -> Dataset:
+    """A. Benson's layout: a hyperedge per line, and beside it files whose line i is about node i, from 1."""
+    name = path.stem.removeprefix("hyperedges-")
+
+    def beside(part: str) -> Pieces | None:
+        file = path.with_name(f"{part}-{name}.txt")
+        return read_lines(file, request.encoding, r"^\s*#(\s.*)?$") if file.exists() else None  # a name may hold #
+
+    labels, names, classes = beside("node-labels"), beside("node-names"), beside("label-names")
+    if labels and names and len(labels) != len(names):
+        raise InputError(
+            f"{labels.path} has {len(labels):,} lines and {names.path} has {len(names):,}. Give each a line per node."
+        )
+    words, sizes = read_lines(path, request.encoding).words()
+    members = words.integers("a node's number")
+    words.require(members >= 1, "a node's number, counted from 1")
+    if listed := labels or names:
+        words.require(members <= len(listed), f"a node from 1 to {len(listed):,}, one per line of {listed.path.name}")
+    ids = np.arange(1, len(listed) + 1) if listed else np.unique(members)
+    hyperedges = np.repeat(np.arange(len(sizes)), sizes)
+    K = from_incidences(np.searchsorted(ids, members), hyperedges, (len(sizes), len(ids)), ids)
+    attributes = {0: Attributes(text=pd.DataFrame({"name": names.strings()}))} if names else {}
+    return _warn_of_leaks(Dataset(K, attributes, _classes(labels, classes) if labels else None, name=name))
+
+
+def _classes(labels: Pieces, names: Pieces | None = None) -> Target:
+    labels.require(labels.matches("[^,]+"), "one label for the node")
+    whole = labels.matches(INTEGER)
+    if names is None and 2 * whole.sum() <= len(labels):
+        return Target.of(labels.strings(), "label", 0, categorical=True)
+    codes = labels.integers("the number of a class")
+    if names is not None:
+        labels.require((codes >= 1) & (codes <= len(names)), f"a line of {names.path.name}, from 1 to {len(names)}")
+    return Target.of(codes if names is None else names.strings()[codes - 1], "label", 0, categorical=True)
+
+
+def _warn_of_leaks(data: Dataset) -> Dataset:
+    """Hypergraphs made from the columns of a table sometimes include the column of labels."""
+    if data.target is None:
+        return data
+    members, classes = data.complex.structure.members(1), pd.factorize(data.target.labels)[0]
+    low, high = (end.reduceat(classes[members.columns], members.indptr[:-1]) for end in (np.minimum, np.maximum))
+    whole_classes = low[(low == high) & (members.sizes == np.bincount(classes)[low])]
+    if len(np.unique(whole_classes)) <= classes.max():
+        return data
+    return replace(data, notes=("Each class is also a hyperedge, so the structure gives the labels away.",))

@@ -1,0 +1,93 @@
+"""OFF and OBJ meshes, as cell complexes that keep the file's vertices, polygons and orientation."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from cocycle.data.attributes import Attributes
+from cocycle.data.dataset import Dataset
+from cocycle.data.lines import Pieces, read_lines
+from cocycle.data.request import Request
+from cocycle.errors import InputError
+from cocycle.ops import Pattern
+from cocycle.ops.pattern import Indices, offsets, ranges
+from cocycle.topology import Complex
+from cocycle.topology.neighbourhoods import steps
+from cocycle.topology.simplify import Simplified
+from cocycle.topology.structure import Domain, Structure
+
+_COMMENT = "#.*"
+_OFF_KEYWORD = r"(?i)^(?:ST)?C?N?OFF\s*"
+_OBJ_APPEARANCE = "vt|vn|vp|g|o|s|mg|usemtl|mtllib|usemap|maplib|lod|bevel|c_interp|d_interp|shadow_obj|trace_obj"
+_COLOUR_SIZES = (0, 1, 3, 4)  # none, an entry of a colour map, RGB, RGBA
+
+
+def read_off(path: Path, request: Request) -> Dataset:
+    lines = read_lines(path, request.encoding, _COMMENT)
+    if lines[:1].matches(_OFF_KEYWORD).all():
+        lines = lines[1:]
+    header = lines[:1].without(_OFF_KEYWORD)
+    if not len(header):
+        raise InputError(f"{path} ends after its first word. Check that it was saved whole.")
+    header.require(header.matches(r"\d{1,18}(\s+\d{1,18}){1,2}"), "OFF, then the counts of vertices, faces and edges")
+    nodes, count = map(int, re.findall(r"\d+", header.strings()[0])[:2])
+    if len(lines) - 1 != nodes + count:
+        raise InputError(
+            f"{header.where(0)} announces {nodes:,} vertices and {count:,} faces, but {len(lines) - 1:,} lines "
+            "follow. Give each a line of its own, or correct the counts."
+        )
+    vertices, faces = lines[1 : 1 + nodes], lines[1 + nodes :]
+    widths = vertices.split()[1]
+    vertices.require(widths == widths[:1], "a vertex with as many numbers as the first")
+    words, lengths = faces.split()
+    starts = offsets(lengths)[:-1]
+    sizes = words[starts].integers("the number of a face's vertices")
+    faces.require(
+        (sizes >= 3) & np.isin(lengths - 1 - sizes, _COLOUR_SIZES),
+        "a count of at least 3, that many vertices, and perhaps a colour",
+    )
+    corners = words[ranges(starts + 1, sizes)]
+    polygons = Pattern(offsets(sizes), _require_vertices(corners, corners.integers("a vertex"), nodes, 0), nodes)
+    return _mesh(vertices, faces, polygons, np.empty((0, 2), np.int64), first=0)
+
+
+def read_obj(path: Path, request: Request) -> Dataset:
+    lines = read_lines(path, request.encoding, _COMMENT)
+    lines.require(
+        lines.matches(rf"[vfl]\s.*|({_OBJ_APPEARANCE})(\s.*)?"),
+        "a vertex (v), a face (f) or a line (l); curves and free-form surfaces must be exported as polygons",
+    )
+    vertices, faces, paths = (lines[lines.matches(rf"{keyword}\s.*")].without(r"^.\s+") for keyword in "vfl")
+
+    def walks(listed: Pieces, shortest: int) -> Pattern:
+        words, sizes = listed.split()
+        listed.require(sizes >= shortest, f"at least {shortest} vertices")
+        given = words.without(r"(/-?\d*){1,2}$").integers("a vertex, written like 7, 7/2 or 7/2/5")
+        so_far = np.searchsorted(vertices.lines, words.lines)  # −1 is the last vertex above the line
+        numbers = np.where(given < 0, so_far + given, given - 1)
+        return Pattern(offsets(sizes), _require_vertices(words, numbers, len(vertices), 1), len(vertices))
+
+    polylines = walks(paths, 2)
+    loose = np.delete(steps(polylines), polylines.indptr[1:] - 1, axis=0)  # a line does not return to its start
+    return _mesh(vertices, faces, walks(faces, 3), loose, first=1)
+
+
+def _require_vertices(words: Pieces, numbers: Indices, count: int, first: int) -> Indices:
+    words.require((numbers >= 0) & (numbers < count), f"one of the {count:,} vertices, numbered from {first}")
+    return numbers
+
+
+def _mesh(vertices: Pieces, faces: Pieces, polygons: Pattern, loose: Indices, first: int) -> Dataset:
+    path, nodes = vertices.path, len(vertices)
+    if not nodes:
+        raise InputError(f"{path} has no vertices. Check that it was saved whole.")
+    words, widths = vertices.split()
+    vertices.require(widths >= 3, "a vertex with the three coordinates x, y and z")
+    positions = words.floats()[offsets(widths)[:-1, None] + np.arange(3)]
+    faces.require_distinct_nodes(polygons, "face")
+    sides = Simplified(np.concatenate([steps(polygons), loose]), nodes, str).edges
+    structure = Structure.single(Domain.CELL, nodes, [Pattern.uniform(sides, nodes), polygons])
+    notes = ("Left out what follows x, y and z in a vertex, such as its colour.",) if (widths > 3).any() else ()
+    K = Complex(structure, given_ids=np.arange(nodes) + first)
+    return Dataset(K, {0: Attributes.of_positions(positions, str(path))}, name=path.name, notes=notes)
