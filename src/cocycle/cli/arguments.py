@@ -14,11 +14,17 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="An edge table, a folder (TU or Geom-GCN), or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
+        help="An edge table; a HIF, OFF, OBJ, graph6, facet or .npz file; a folder (TU, Geom-GCN or a hypergraph); "
+        "or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
         "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi.",
     ),
 ]
 Nodes = Annotated[Path | None, option("A node table, joined by its first column.", metavar="FILE")]
+Cells = Annotated[Path | None, option("A table of cells, each given by its nodes' ids.", metavar="FILE")]
+Labels = Annotated[Path | None, option("A label per complex: one per line, or a table.", metavar="FILE")]
+Flows = Annotated[
+    list[str] | None, option("An edge column measured from source to target.", "--flow", metavar="COLUMN")
+]
 Target = Annotated[str | None, option("The column to predict.", metavar="COLUMN")]
 Root = Annotated[Path | None, option("Where named data sets are kept (~/.cache/cocycle).", metavar="DIR")]
 Categorical = Annotated[list[str] | None, option("Read these numbers as categories.", metavar="COLUMN")]

@@ -43,7 +43,19 @@ def _show(value: Any, readable: str, as_json: bool) -> None:
 
 def _load(context: typer.Context) -> Any:
     """Read DATA, with whichever of the reading options the command has."""
-    names = "nodes", "target", "root", "categorical", "ignore", "merge", "header", "encoding"
+    names = (
+        "nodes",
+        "cells",
+        "labels",
+        "target",
+        "flows",
+        "root",
+        "categorical",
+        "ignore",
+        "merge",
+        "header",
+        "encoding",
+    )
     given = {name: value for name in names if (value := context.params.get(name)) is not None}
     return cocycle.load(context.params["data"], **given)
 
@@ -64,7 +76,10 @@ def inspect(
     betti: Annotated[bool, option("Also compute the Betti numbers.", "--betti")] = False,
     as_json: arg.Json = False,
     nodes: arg.Nodes = None,
+    cells: arg.Cells = None,
+    labels: arg.Labels = None,
     target: arg.Target = None,
+    flows: arg.Flows = None,
     root: arg.Root = None,
     categorical: arg.Categorical = None,
     ignore: arg.Ignore = None,
@@ -102,7 +117,10 @@ def train(
     overwrite: arg.Overwrite = False,
     as_json: arg.Json = False,
     nodes: arg.Nodes = None,
+    cells: arg.Cells = None,
+    labels: arg.Labels = None,
     target: arg.Target = None,
+    flows: arg.Flows = None,
     root: arg.Root = None,
     categorical: arg.Categorical = None,
     ignore: arg.Ignore = None,
@@ -119,7 +137,9 @@ def train(
         options: dict[str, Any] = assignments(settings or []) | flags
         check_options(model, options)
         _require_writable(
-            [out / name for name in FILES if out], overwrite, *(p for p in (data, nodes) if p and Path(p).is_file())
+            [out / name for name in FILES if out],
+            overwrite,
+            *(p for p in (data, nodes, cells, labels) if p and Path(p).is_file()),
         )
         result = cocycle.train(
             _load(context),
@@ -150,7 +170,10 @@ def predict(
     overwrite: arg.Overwrite = False,
     as_json: arg.Json = False,
     nodes: arg.Nodes = None,
+    cells: arg.Cells = None,
+    labels: arg.Labels = None,
     target: arg.Target = None,
+    flows: arg.Flows = None,
     root: arg.Root = None,
     categorical: arg.Categorical = None,
     ignore: arg.Ignore = None,
@@ -163,7 +186,9 @@ def predict(
         from cocycle.training.export import to_csv
         from cocycle.training.storage import MODEL_FILE
 
-        _require_writable([out], overwrite, data, nodes, folder / MODEL_FILE if folder.is_dir() else folder)
+        _require_writable(
+            [out], overwrite, data, nodes, cells, labels, folder / MODEL_FILE if folder.is_dir() else folder
+        )
         table = cocycle.load_model(folder).predict(_load(context), device)
         files.write({out: to_csv(table)}, overwrite)
         _show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)

@@ -21,8 +21,11 @@ def summary(found: dict[str, Any]) -> str:
         rows.append(("Betti numbers", " / ".join(f"{count:,}" for count in found["betti"])))
     for rank, kinds in found["columns"].items():
         rows += [(f"{kind}, rank {rank}", _few(list(map(repr, names)))) for kind, names in kinds.items() if names]
+    if found["flows"]:
+        rows.append(("flows, rank 1", _few(list(map(repr, found["flows"])))))
     if target := found["target"]:
-        rows.append(("target", f"{target['name']!r}, per {target['level']}; {target['labelled']:,} labelled"))
+        kind = "a flow " if target["oriented"] else ""
+        rows.append(("target", f"{target['name']!r}, {kind}per {target['level']}; {target['labelled']:,} labelled"))
         if target["values"]:
             rows.append(("its values", _few([f"{value!r} × {count:,}" for value, count in target["values"].items()])))
     if found["splits"]:
