@@ -1,0 +1,96 @@
+import pytest
+import torch
+
+import cocycle
+from cocycle import InputError
+from tests.data.saved_files import SAVINGS, assert_survives_mangling, contents, save
+
+CORNERS = "0 0 0\n1 0 0\n1 1 0\n0 1 0.5\n"
+VERTICES = "".join(f"v {line}\n" for line in CORNERS.splitlines())
+MESHES = {
+    "m.obj": f"mtllib m.mtl\n{VERTICES}vt 0 0\nvn 0 0 1\ns off\nf  1/1/1 2/2/1 3/3/1\nf 1//1 3//1 4//1\n",
+    "m.off": f"OFF\n4 2 0\n{CORNERS}3 0 1 2\n3 0 2 3\n",
+}
+
+
+def test_texture_and_normal_indices_do_not_split_vertices():
+    data = cocycle.load(save("m.obj", MESHES["m.obj"]))
+    assert (data.complex.counts, data.complex.cells(2)) == ((4, 5, 2), [(1, 2, 3), (1, 3, 4)])
+    assert data.attributes[0].numbers.to_dict("list") == {"x": [0, 1, 1, 0], "y": [0, 0, 1, 1], "z": [0, 0, 0, 0.5]}
+
+
+def test_a_polygon_stays_whole_and_keeps_its_orientation():
+    forth, back = (cocycle.load(save("m.obj", f"{VERTICES}f {walk}\n")).complex for walk in ("1 2 3 4", "4 3 2 1"))
+    assert (forth.counts, back.cells(2)) == ((4, 4, 1), [(4, 3, 2, 1)])
+    assert (forth.boundary(2) @ torch.ones(1, 1)).ravel().tolist() == [1, -1, 1, 1]
+    assert (back.boundary(2) @ torch.ones(1, 1)).ravel().tolist() == [-1, 1, -1, -1]
+
+
+def test_negative_indices_count_back_from_their_line():
+    K = cocycle.load(save("m.obj", f"{VERTICES}f -4 -3/-1 -2\n{VERTICES}f -1 -2 -3 # last\nl 4 5 6\n")).complex
+    assert K.cells(2) == [(1, 2, 3), (8, 7, 6)]
+    assert K.cells(1) == [(1, 2), (1, 3), (2, 3), (4, 5), (5, 6), (6, 7), (6, 8), (7, 8)]
+
+
+@pytest.mark.parametrize("header", ["COFF\n4 2 5", "COFF 4 2 5", "OFF4 2 0", "4 2"])
+def test_off_headers_and_colours(header):
+    coloured = CORNERS.replace("\n", " 255 0 0 255\n")
+    data = cocycle.load(save("c.off", f"{header}\n{coloured}3 0 1 2 0.5 0.5 0.5\n3 0 2 3 7\n"))
+    assert contents(data) == contents(cocycle.load(save("m.off", MESHES["m.off"])))
+    assert data.complex.cells(2) == [(0, 1, 2), (0, 2, 3)]
+    assert "colour" in data.notes[0]
+
+
+def test_vertices_without_faces():
+    assert cocycle.load(save("m.obj", VERTICES)).complex.counts == (4, 0, 0)
+    assert cocycle.load(save("m.off", f"OFF\n4 0 0\n{CORNERS}")).complex.counts == (4, 0, 0)
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("name", MESHES)
+def test_the_way_of_saving_does_not_matter(name, saving):
+    clean = contents(cocycle.load(save(name, MESHES[name])))
+    assert contents(cocycle.load(save(name, SAVINGS[saving](MESHES[name])))) == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("m.obj", f"{VERTICES}f 0 1 2", "line 5 has '0'.*numbered from 1"),
+        ("m.obj", f"{VERTICES}f -5 1 2", "line 5 has '-5'"),
+        ("m.obj", f"{VERTICES}f 1 2 3 2", "line 5.*once"),
+        ("m.obj", f"{VERTICES}f 1 2", "line 5.*at least 3"),
+        ("m.obj", f"{VERTICES}curv 0 1 1 2", "line 5.*exported as polygons"),
+        ("m.obj", "v 0,5 1 1", "line 1 has '0,5'"),
+        ("m.obj", "v 1 1", "three coordinates"),
+        ("m.obj", "g empty", "no vertices"),
+        ("m.off", f"OFF\n4 2 0\n{CORNERS}3 0 1 2", "line 2 announces 4 vertices and 2 faces, but 5"),
+        ("m.off", f"OFF\n5 0 0\n{CORNERS}3 0 1 2", "line 7.*as many numbers"),
+        ("m.off", f"OFF\n4 1 0\n{CORNERS}3 1 2 4", "line 7 has '4'.*numbered from 0"),
+        ("m.off", f"OFF\n4 1 0\n{CORNERS}4 0 1 2", "line 7.*that many vertices"),
+        ("m.off", "ply", "line 1.*OFF, then the counts"),
+    ],
+)
+def test_mistakes_are_named(name, text, message):
+    with pytest.raises(InputError, match=message):
+        cocycle.load(save(name, text))
+
+
+@pytest.mark.parametrize("name", MESHES)
+def test_mangled(name):
+    assert_survives_mangling(save(name, MESHES[name]), lambda: cocycle.load(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "counts", "betti", "rim"),
+    [
+        ("sphere.obj", (382, 1140, 760), (1, 0, 1), 0),
+        ("decimated-knight.off", (502, 1500, 1000), (1, 0, 1), 0),
+        ("3holes.off", (3596, 10800, 7200), (1, 6, 1), 0),
+        ("camel_b.obj", (2032, 5607, 3576), (1, 0, 0), 486),
+    ],
+)
+def test_public_meshes(real_data, name, counts, betti, rim):
+    K = cocycle.load(real_data / "meshes" / name).complex
+    assert (K.counts, cocycle.betti(K)) == (counts, betti)
+    assert (K.boundary(2) @ torch.ones(counts[2], 1)).abs().sum() == rim  # inner edges cancel if orientation is kept
