@@ -72,6 +72,11 @@ def test_mistakes_are_named(name, cells, message):
         load(name, cells)
 
 
+def test_a_mistyped_target_lists_the_columns_of_the_cells():
+    with pytest.raises(InputError, match="no column 'knid'; its columns are: 'kind'"):
+        load("k.facets", "cell,kind\na b c,x\n", target="knid")
+
+
 def test_a_bad_number_is_traced_to_its_line():
     with pytest.raises(InputError, match="line 2, column 'w'"):
         load("k.facets", "cell,w,y\nb c d,inf,0\na b c,1,1\n", target="y")

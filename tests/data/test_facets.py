@@ -103,6 +103,7 @@ def test_mangled_gzip(tmp_path):
         ("graphs.g6", "size,kind\n3,x\n4,\n1,y\n", "kind", ["x", None, "y"]),
         ("graphs.g6", "id,kind\n2,x\n0,y\n", "kind", ["y", None, "x"]),
         ("many.txt", "index,n_vertices,genus\n7,5,2\n1,9,3\n1,4,0\n", "genus", ["0", "2"]),
+        ("many.txt", "n_vertices,index,genus\n5.0,7.0,2\n", "genus", [None, "2"]),
     ],
 )
 def test_labels(name, text, target, labels):

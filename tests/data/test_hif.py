@@ -51,6 +51,14 @@ def test_a_gap_among_numbers_stops_training_only():
     assert load(document, target="y", ignore="age").target.known.tolist() == [True, False]
 
 
+def test_spoilt_numbers_are_not_passed_over():
+    def ages(*values):
+        return {"incidences": [], "nodes": [{"node": i, "attrs": {"age": age}} for i, age in enumerate(values)]}
+
+    assert "mix numbers and text: 'age'" in load(ages(3, "n/a")).notes[0]
+    assert "for the node 1, or an infinite one" in cocycle.inspect(load(ages(3, np.inf)))["notes"][0]
+
+
 def test_negative_weights_become_a_column():
     data = load({"incidences": [], "edges": [{"edge": 1, "weight": -2}, {"edge": 2.0}]})
     assert not data.complex.weights

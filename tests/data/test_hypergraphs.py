@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 
@@ -48,6 +50,20 @@ def test_content_is_joined_by_id():
     assert data.attributes[0].numbers["x1"].tolist() == [0.5, 1.5, 2.5]
     assert data.target.labels.tolist() == ["cat", "dog", "cat"]
     assert not data.notes
+
+
+def test_a_file_of_a_layout_is_not_taken_for_an_edge_list(tmp_path):
+    folder(CONTENT)
+    assert contents(cocycle.load("set/pets.edges")) == contents(cocycle.load("set"))
+    folder(LISTS)
+    (tmp_path / "set/hyperedges-club.TXT.gz").write_bytes(gzip.compress(b"1,2\n3,4\n"))
+    data = cocycle.load("set/hyperedges-club.TXT.gz")
+    assert (data.complex.domain, data.target.labels[0]) == ("hypergraph", "new")
+
+
+def test_a_blank_line_among_labels_is_noted():
+    data = cocycle.load(folder({"hyperedges-a.txt": "1,2\n", "node-labels-a.txt": "1\n\n2\n"}))
+    assert "do not stand for nodes" in data.notes[0]
 
 
 def test_hyperedges_that_are_the_classes_are_noted():

@@ -30,7 +30,7 @@ def with_labels(data: Dataset, table: Table, request: Request) -> Dataset:
     rows = _by_key(data, table, keys, [columns[key(k)] for k in keys]) if keys else _by_position(data, table)
     target = read_target(table, name, key(name) in map(key, request.categorical)).on(None, rows)
     how = f"on {', '.join(keys)}" if keys else "by position"
-    note = f"Joined {table.path.name} {how}: {(rows >= 0).sum():,} of its {len(table.cells):,} rows are used."
+    note = f"Joined {table.path.name} {how}: {(rows >= 0).sum():,} of the {len(rows):,} complexes have a row."
     return replace(data.with_target(target), notes=(*data.notes, *table.notes, note))
 
 
@@ -46,7 +46,8 @@ def _by_position(data: Dataset, table: Table) -> Indices:
 
 def _by_key(data: Dataset, table: Table, keys: tuple[str, ...], columns: list[str]) -> Indices:
     """The row of each complex, or −1."""
-    given = pd.Index([",".join(row) for row in table.cells[columns].to_numpy().tolist()], dtype=object)
+    parts = [table.cells[column].str.replace(r"\.0+$", "", regex=True).tolist() for column in columns]  # 4.0 is 4
+    given = pd.Index(list(map(",".join, zip(*parts, strict=True))), dtype=object)
     names = pd.Index(list(map(str, data.identify(None)["id"])), dtype=object)
     if (again := given.duplicated()).any():
         raise InputError(f"{table.where(again.argmax())} is a second row for {given[again][0]!r}. Keep one of them.")

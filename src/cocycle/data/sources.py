@@ -157,13 +157,16 @@ def _read(source: str | PathLike[str], root: str | PathLike[str] | None, request
 
 
 def _file_reader(path: Path, request: Request) -> Reader:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    unpacked = Path(path.name.lower().removesuffix(".gz"))
+    suffix = unpacked.suffix
     if suffix in _NOT_TABLES:
         raise InputError(f"{path} is a {suffix} file, which cannot be read. Save its edges as CSV.")
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
-    if marker := next(filter(path.match, _LAYOUTS), None):
+    if marker := next(filter(unpacked.match, _LAYOUTS), None):
         return _LAYOUTS[marker]
+    if suffix == ".edges" and path.with_suffix(".content").exists():  # alone, it is an ordinary edge list
+        return hypergraphs.read_content
     return facets.read_library if suffix == ".txt" and facets.is_library(path, request.encoding) else read_csv_graph
 
 
@@ -189,11 +192,12 @@ def _read_layout(path: Path, request: Request) -> Dataset:
 
 def _select_columns(data: Dataset, request: Request) -> Dataset:
     """Apply the request to a layout whose columns are fixed."""
+    targets = [*([] if data.target is None else [data.target.name]), *request.joined]
     if request.target is not None:
-        find_column(request.target, [] if data.target is None else [data.target.name], f"The target of {data.name}")
+        find_column(request.target, targets, f"The target of {data.name}")
     columns = [name for some in data.attributes.values() for name in some.numeric + some.categorical]
     for name in (*request.ignore, *request.categorical):
-        find_column(name, [*columns, *request.joined, *([data.target.name] if data.target else [])], data.name)
+        find_column(name, columns + targets, data.name)
     ignore, categorical = (
         [name for name in columns if key(name) in map(key, names)] for names in (request.ignore, request.categorical)
     )

@@ -48,6 +48,8 @@ class _Cells:
                     differing[record[kind]] = True
         if nested:
             self.notes.append(f"Left out lists and objects among the attrs of {kind}s: {_few(nested)}.")
+        if mixed := [name for name, column in self.columns.items() if len(set(map(_is_float, column.values()))) > 1]:
+            self.notes.append(f"Read as categories the attrs of {kind}s that mix numbers and text: {_few(mixed)}.")
         if differing:
             self.notes.append(f"Kept the first values of {kind}s that are listed again with others: {_few(differing)}.")
         if len(self.ids) * len(self.columns) > MAX_VALUES:
@@ -69,7 +71,7 @@ class _Cells:
     def values(self, name: str) -> pd.Series:
         """A column as numbers if they all are, else as text. NaN marks a gap."""
         given = self.columns[name]
-        if all(is_number(value) and abs(value) <= sys.float_info.max for value in given.values()):
+        if all(map(_is_float, given.values())):
             column = pd.Series({cell: float(value) for cell, value in given.items()})
         else:
             column = pd.Series({cell: v if isinstance(v, str) else json.dumps(v) for cell, v in given.items()})
@@ -79,10 +81,10 @@ class _Cells:
         columns = {name: self.values(name) for name in self.columns}
         numbers = {name: column for name, column in columns.items() if column.dtype == float}
         faults = {
-            name: f"{self.path} has no {name!r} for the {self.kind} {self.ids[column.isna().argmax()]!r}, but a number "
-            f"is needed for every {self.kind}. Add it, or pass --categorical or --ignore with that name."
+            name: f"{self.path} has no {name!r} for the {self.kind} {self.ids[finite.argmin()]!r}, or an infinite one, "
+            f"but every {self.kind} needs a number. Add it, or pass --categorical or --ignore with that name."
             for name, column in numbers.items()
-            if column.hasnans
+            if not (finite := np.isfinite(column)).all()
         }
         text = {name: column.fillna("") for name, column in columns.items() if name not in numbers}
         return Attributes(pd.DataFrame(numbers), pd.DataFrame(text), faults)
@@ -100,7 +102,7 @@ def read_hif(path: Path, request: Request) -> Dataset:
         K = replace(K, weights={1: torch.tensor(list(map(float, edges.all_weights())), dtype=torch.float32)})
     target = None
     if request.target is not None:
-        name = find_column(request.target, [*edges.columns, *nodes.columns], path)
+        name = find_column(request.target, [*request.joined, *edges.columns, *nodes.columns], path)
         rank = 0 if name in nodes.columns else 1
         target = Target.of(ranks[rank].values(name), name, rank)
         del ranks[rank].columns[name]
@@ -115,6 +117,10 @@ def _left_out(document: dict[str, Any]) -> Iterable[str]:
             yield f"Left out the {what} of incidences."
     if document.get("network-type") == "asc":
         yield "Read the simplices as hyperedges, without adding their faces."
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value, float) or (is_number(value) and abs(value) <= sys.float_info.max)
 
 
 def _few(names: Iterable[Any]) -> str:

@@ -1,5 +1,6 @@
 """The three layouts in which hypergraphs with labelled nodes are usually published."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ def read_npz_hypergraph(path: Path, request: Request) -> Dataset:
 
 def read_content(path: Path, request: Request) -> Dataset:
     """NAME.content has rows of id, features and label; NAME.edges has pairs of node and hyperedge."""
-    rows = read_lines(path, request.encoding)
+    rows = read_lines(path.with_suffix(".content"), request.encoding)
     words, sizes = rows.split()
     width = max(2, int(np.bincount(sizes).argmax()))
     rows.require(sizes == width, f"{width} values with tabs between: an id, any features, and a label")
@@ -69,7 +70,7 @@ def read_content(path: Path, request: Request) -> Dataset:
     pairs.require(sizes == 2, "two numbers: a node and a hyperedge")
     members, named = ends.integers("the number of a node or hyperedge").reshape(-1, 2).T
     nodes = ids.get_indexer(members)
-    pairs.require(nodes >= 0, f"first a node that has a row in {path.name}, then a hyperedge")
+    pairs.require(nodes >= 0, f"first a node that has a row in {rows.path.name}, then a hyperedge")
     pairs.require(ids.get_indexer(named) < 0, "a hyperedge in second place, with a number that no node has")
     names, hyperedges = np.unique(named, return_inverse=True)
     K = from_incidences(nodes, hyperedges, (len(names), len(ids)), ids.to_numpy())
@@ -79,7 +80,7 @@ def read_content(path: Path, request: Request) -> Dataset:
 
 def read_lists(path: Path, request: Request) -> Dataset:
     """A. Benson's layout: a hyperedge per line, and beside it files whose line i is about node i, from 1."""
-    name = path.stem.removeprefix("hyperedges-")
+    name = re.sub(r"(?i)^hyperedges-|\.txt(\.gz)?$", "", path.name)
 
     def beside(part: str) -> Pieces | None:
         file = path.with_name(f"{part}-{name}.txt")
@@ -99,7 +100,13 @@ def read_lists(path: Path, request: Request) -> Dataset:
     hyperedges = np.repeat(np.arange(len(sizes)), sizes)
     K = from_incidences(np.searchsorted(ids, members), hyperedges, (len(sizes), len(ids)), ids)
     attributes = {0: Attributes(text=pd.DataFrame({"name": names.strings()}))} if names else {}
-    return _warn_of_leaks(Dataset(K, attributes, _classes(labels, classes) if labels else None, name=name))
+    notes = tuple(
+        f"Skipped blank lines or comments within {file.path.name}; they do not stand for nodes."
+        for file in (labels, names)
+        if file and (np.diff(file.lines) > 1).any()
+    )
+    target = _classes(labels, classes) if labels else None
+    return _warn_of_leaks(Dataset(K, attributes, target, name=name, notes=notes))
 
 
 def _classes(labels: Pieces, names: Pieces | None = None) -> Target:
@@ -122,4 +129,4 @@ def _warn_of_leaks(data: Dataset) -> Dataset:
     whole_classes = low[(low == high) & (members.sizes == np.bincount(classes)[low])]
     if len(np.unique(whole_classes)) <= classes.max():
         return data
-    return replace(data, notes=("Each class is also a hyperedge, so the structure gives the labels away.",))
+    return replace(data, notes=(*data.notes, "Each class is also a hyperedge, so the structure gives the labels away."))
