@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cocycle import nn, ops, pyg, sheaf
+    from cocycle import catalogue, nn, ops, pyg, scheme, sheaf, testing
     from cocycle.catalogue import build, models
     from cocycle.data import Dataset, inspect, load
     from cocycle.errors import Diverged, InputError, TooLarge
@@ -30,13 +30,43 @@ if TYPE_CHECKING:
     from cocycle.training import Predictor, Result, load_model, predict, train
 
 __all__ = [
-    "Complex", "Dataset", "Diverged", "InputError", "Predictor", "Result", "TooLarge",
-    "batch", "betti", "build", "cell_complex", "combinatorial_complex", "encodings", "from_networkx", "from_pyg",
-    "graph", "hypergraph", "inspect", "lift", "load", "load_model", "models", "nn", "ops", "predict", "pyg",
-    "sheaf", "simplicial_complex", "to_networkx", "to_pyg", "train",
+    "Complex",
+    "Dataset",
+    "Diverged",
+    "InputError",
+    "Predictor",
+    "Result",
+    "TooLarge",
+    "batch",
+    "betti",
+    "build",
+    "catalogue",
+    "cell_complex",
+    "combinatorial_complex",
+    "encodings",
+    "from_networkx",
+    "from_pyg",
+    "graph",
+    "hypergraph",
+    "inspect",
+    "lift",
+    "load",
+    "load_model",
+    "models",
+    "nn",
+    "ops",
+    "predict",
+    "pyg",
+    "scheme",
+    "sheaf",
+    "simplicial_complex",
+    "testing",
+    "to_networkx",
+    "to_pyg",
+    "train",
 ]  # fmt: skip
 
-_SUBMODULES = ("nn", "ops", "pyg", "sheaf")
+_SUBMODULES = ("catalogue", "nn", "ops", "pyg", "scheme", "sheaf", "testing")
 _HOMES = ("errors", "topology", "catalogue", "data", "training")  # lightest first
 
 

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from inspect import signature
 from numbers import Integral, Real
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from cocycle.errors import InputError, choose
 
@@ -26,14 +28,22 @@ def assignments(texts: Iterable[str]) -> dict[str, str]:
 
 def typed(given: Mapping[str, Any], *takers: Callable[..., Any]) -> list[dict[str, Any]]:
     """Share options out among dataclasses or functions, each converted to its annotated type."""
-    hints = [{key: hint for key, hint in get_type_hints(taker).items() if _is_plain(hint)} for taker in takers]
+    hints = [_options_of(taker) for taker in takers]
     known = {key: hint for some in hints for key, hint in some.items()}
     values = {key: _convert(key, value, choose("option", key, known)) for key, value in given.items()}
     return [{key: value for key, value in values.items() if key in some} for some in hints]
 
 
-def _is_plain(hint: Any) -> bool:
-    return get_origin(hint) is Literal or any(kind in (bool, int, float, str) for kind in (hint, *get_args(hint)))
+def _options_of(taker: Callable[..., Any]) -> dict[str, Any]:
+    hints = get_type_hints(taker)
+    return {name: hints[name] for name in signature(taker).parameters if is_plain(hints.get(name))}
+
+
+def is_plain(hint: Any) -> bool:
+    """Whether values of this type can be typed in a shell and stored as JSON."""
+    if get_origin(hint) in (Union, UnionType):
+        return is_plain(get_args(hint)[0])
+    return get_origin(hint) is Literal or hint in (bool, int, float, str)
 
 
 def _convert(key: str, value: Any, hint: Any) -> Any:

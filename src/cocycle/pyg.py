@@ -7,7 +7,7 @@ from torch import Tensor
 
 from cocycle.catalogue import architecture, build
 from cocycle.errors import InputError
-from cocycle.topology import Complex, from_edge_index
+from cocycle.topology import Complex, Domain, from_edge_index
 
 __all__ = ["Backbone"]
 
@@ -33,9 +33,13 @@ class Backbone(torch.nn.Module):
 
     def __init__(self, name: str, in_channels: int, *, edge_dim: int = 0, merge: str | None = None, **options: Any):
         super().__init__()
-        self.model = build(name, {0: in_channels, 1: edge_dim}, **options)
+        if (entry := architecture(name)).domain is not Domain.GRAPH:
+            raise InputError(
+                f"{name} is a model of the {entry.domain} domain, not of graphs. Use cocycle.build on a lifted Complex."
+            )
+        self.edge_dim, self.merge, self.reads_edges = edge_dim, merge, 1 in entry().reads
+        self.model = build(name, {0: in_channels, 1: edge_dim * self.reads_edges}, **options)
         self.in_channels, self.out_channels = in_channels, self.model.width
-        self.edge_dim, self.merge, self.reads_edges = edge_dim, merge, 1 in architecture(name).reads
 
     def forward(
         self,

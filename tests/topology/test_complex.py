@@ -53,7 +53,7 @@ def test_s5_signs():
     K = cocycle.simplicial_complex([(0, 1, 2)])
     B1, B2 = dense(K.boundary(1)), dense(K.boundary(2))
     assert B2.ravel().tolist() == [1, -1, 1]
-    assert (B1.T @ B1 + B2 @ B2.T == 3 * np.eye(3)).all()
+    assert (3 * np.eye(3) == B1.T @ B1 + B2 @ B2.T).all()
     assert K.upper(1).pattern.entries == K.lower(1).pattern.entries == 6
 
 

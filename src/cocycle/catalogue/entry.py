@@ -6,7 +6,9 @@ from typing import ClassVar
 
 from cocycle.errors import require
 from cocycle.nn import Model
-from cocycle.topology import Domain
+from cocycle.scheme.notation import to_latex
+from cocycle.topology import Complex, Domain
+from cocycle.topology.structure import ORIENTED
 
 MAX_WIDTH, MAX_DEPTH = 16_384, 1024
 
@@ -20,10 +22,8 @@ class Architecture:
 
     name: ClassVar[str]
     paper: ClassVar[str]
-    equations: ClassVar[str]
+    formula: ClassVar[str]
     domain: ClassVar[Domain] = Domain.GRAPH
-    reads: ClassVar[tuple[int, ...]] = (0,)
-    """The ranks whose features it uses."""
 
     width: int = 64
     depth: int = 2
@@ -36,9 +36,31 @@ class Architecture:
         for name, rate in (("dropout", self.dropout), ("input_dropout", self.input_dropout)):
             require(0 <= rate < 1, name, rate, "at least 0 and below 1")
 
-    def build(self, channels: Mapping[int, int]) -> Model:
-        """A fresh model, for the given number of input features on each rank."""
+    def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> Model:
+        """A fresh model, for the given number of features and of flows on each rank."""
         raise NotImplementedError
+
+    @property
+    def reads(self) -> tuple[int, ...]:
+        """The ranks whose features it uses."""
+        return (0,)
+
+    @property
+    def reads_flows(self) -> bool:
+        return False
+
+    @property
+    def symmetry(self) -> str:
+        return "equivariant to relabelling"
+
+    def equations(self, latex: bool = False) -> str:
+        return to_latex(self.formula) if latex else self.formula
+
+    def lifting_for(self, K: Complex) -> str | None:
+        """The usual next lifting, if K is not yet something that this model reads."""
+        if K.domain in ORIENTED:
+            return None
+        return "simplices:rank=1" if K.domain is Domain.HYPERGRAPH else "hyperedges"
 
     def advice_on_divergence(self) -> str:
         return "Try a smaller lr."

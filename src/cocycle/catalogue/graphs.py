@@ -11,6 +11,7 @@ from cocycle.catalogue.entry import MAX_WIDTH, Architecture
 from cocycle.errors import require
 from cocycle.sheaf.dynamics import Dynamics
 from cocycle.sheaf.maps import Family, Squash, unchanged
+from cocycle.topology import Complex
 
 MAX_STALK = 64
 
@@ -21,26 +22,28 @@ _SQUASHES: dict[str, Squash] = {"tanh": torch.tanh, "elu": torch.nn.functional.e
 class MLP(Architecture):
     name = "mlp"
     paper = "Rumelhart, Hinton and Williams, 1986"
-    equations = "X ← ReLU(X W + b), on each node alone"
+    formula = "X ← ReLU(X W + b), on each node alone"
 
-    def build(self, channels: Mapping[int, int]) -> nn.Model:
-        return nn.NodeMLP(channels[0], self.width, self.depth, self.dropout, self.input_dropout)
+    def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
+        present = {rank: count for rank, count in channels.items() if count}
+        return nn.CellMLP(present, self.width, self.depth, self.dropout, self.input_dropout)
+
+    def lifting_for(self, K: Complex) -> str | None:
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
 class GCN(Architecture):
     name = "gcn"
     paper = "Kipf and Welling, 2017"
-    equations = "X ← ReLU(D^-½ (A + I) D^-½ X W + b)"
+    formula = "X ← ReLU(D^-½ (A + I) D^-½ X W + b)"
 
-    def build(self, channels: Mapping[int, int]) -> nn.Model:
+    def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
         return nn.GCN(channels[0], self.width, self.depth, self.dropout, self.input_dropout)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Sheaf(Architecture):
-    reads = (0, 1)
-
     depth: int = 4
     stalk: int = 3
     channels: int | None = None
@@ -63,6 +66,10 @@ class _Sheaf(Architecture):
         require(self.channels is None or 1 <= self.channels <= widest, "channels", self.channels, f"from 1 to {widest}")
         self.dynamics()
 
+    @property
+    def reads(self) -> tuple[int, ...]:
+        return 0, 1
+
     def dynamics(self) -> Dynamics:
         raise NotImplementedError
 
@@ -73,7 +80,7 @@ class _Sheaf(Architecture):
         family = sheaf.Diagonal if self.maps == "diagonal" else sheaf.General
         return family(self.stalk, _SQUASHES[self.squash or "tanh"])
 
-    def build(self, channels: Mapping[int, int]) -> nn.Model:
+    def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
         return sheaf.SheafNetwork(
             channels[0],
             self.width,
@@ -103,7 +110,7 @@ class _Sheaf(Architecture):
 class NSD(_Sheaf):
     name = "nsd"
     paper = "Bodnar et al., 2022, Neural Sheaf Diffusion"
-    equations = "X ← (1 + tanh ε) X − step · ELU(Δ (I ⊗ W₁) X W₂)"
+    formula = "X ← (1 + tanh ε) X − step · ELU(Δ (I ⊗ W₁) X W₂)"
 
     def dynamics(self) -> Dynamics:
         return sheaf.Heat(self.step)
@@ -113,7 +120,7 @@ class NSD(_Sheaf):
 class NSP(_Sheaf):
     name = "nsp"
     paper = "Suk et al., 2022, Surfing on the Neural Sheaf"
-    equations = "X⁺ = 2X − X⁻ − step² · ELU(Δ (I ⊗ W₁) X W₂)"
+    formula = "X⁺ = 2X − X⁻ − step² · ELU(Δ (I ⊗ W₁) X W₂)"
 
     step: float = 0.5
 

@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cocycle.catalogue import cell, combinatorial, hypergraph, simplicial
 from cocycle.catalogue.entry import Architecture
 from cocycle.catalogue.graphs import GCN, MLP, NSD, NSP
 from cocycle.errors import choose, require
 from cocycle.nn import Model
 from cocycle.options import typed
 
-_ENTRIES: dict[str, type[Architecture]] = {entry.name: entry for entry in (NSD, NSP, GCN, MLP)}
+_ENTRIES: dict[str, type[Architecture]] = {
+    entry.name: entry
+    for entry in (NSD, NSP, GCN, MLP, *hypergraph.ENTRIES, *simplicial.ENTRIES, *cell.ENTRIES, *combinatorial.ENTRIES)
+}
 
 
 def models() -> list[type[Architecture]]:
-    """Every architecture, each with its ``name``, ``domain``, ``paper`` and ``equations``."""
+    """Every architecture, each with its ``name``, ``domain`` and ``paper``."""
     return list(_ENTRIES.values())
 
 
@@ -21,8 +25,10 @@ def architecture(name: str) -> type[Architecture]:
     return choose("model", name.lower(), _ENTRIES)
 
 
-def build(name: str, in_channels: int | Mapping[int, int], **options: Any) -> Model:
-    """A fresh model, for a number of node features or a number of features per rank.
+def build(
+    name: str, in_channels: int | Mapping[int, int], flow_channels: Mapping[int, int] | None = None, **options: Any
+) -> Model:
+    """A fresh model, for a number of node features or a number of features per rank, and of flows.
 
     >>> build("nsp", 16, maps="orthogonal", stalk=2).shape
     (2, 32)
@@ -30,4 +36,4 @@ def build(name: str, in_channels: int | Mapping[int, int], **options: Any) -> Mo
     entry = architecture(name)
     channels = in_channels if isinstance(in_channels, Mapping) else {0: in_channels}
     require(channels.get(0, 0) >= 1, "in_channels", in_channels, "at least 1 for the nodes")
-    return entry(**typed(options, entry)[0]).build(channels)
+    return entry(**typed(options, entry)[0]).build(channels, flow_channels or {})

@@ -1,5 +1,6 @@
 """The two models that any other should beat."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 from torch import nn
@@ -10,19 +11,27 @@ from cocycle.ops import Operator
 from cocycle.topology import Complex, Features
 
 
-class NodeMLP(Model):
-    """``depth`` layers of ``ReLU(Lin(x))`` on each node. It never looks at the structure."""
+class CellMLP(Model):
+    """``depth`` layers of ``ReLU(Lin(x))`` on each cell of the ranks that have features. It sees no structure."""
 
     def __init__(
-        self, in_channels: int, width: int = 64, depth: int = 2, dropout: float = 0.0, input_dropout: float = 0.0
+        self,
+        channels: Mapping[int, int],
+        width: int = 64,
+        depth: int = 2,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.in_channels, self.width = in_channels, width
-        layers = MLP(in_channels, *[width] * depth, dropout=dropout)
-        self.layers = nn.Sequential(Dropout(input_dropout), layers, nn.ReLU(inplace=True), Dropout(dropout))
+        self.channels, self.width, self.ranks = dict(channels), width, tuple(channels)
+        self.drop_input, self.drop = Dropout(input_dropout), Dropout(dropout)
+        self.layers = nn.ModuleList(MLP(count, *[width] * depth, dropout=dropout) for count in channels.values())
 
     def embed(self, K: Complex, h: Features) -> Features:
-        return {0: self.layers(self.read(K, h, 0, self.in_channels))}
+        return {
+            rank: self.drop(layers(self.drop_input(self.read(K, h, rank, count))).relu_())
+            for (rank, count), layers in zip(self.channels.items(), self.layers, strict=True)
+        }
 
 
 class GCN(Model):

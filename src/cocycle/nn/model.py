@@ -13,6 +13,10 @@ class Model(nn.Module):
     """
 
     width: int
+    ranks: tuple[int, ...] = (0,)
+    """The ranks whose embeddings it computes. Those of the nodes are always returned too."""
+    oriented = False
+    """Whether the embeddings above rank 0 are flows, which change sign with their cells."""
 
     def forward(self, K: Complex, h: Features | None = None) -> Features:
         return self.embed(K, K.features if h is None else h)

@@ -1,13 +1,18 @@
 """From embeddings to predictions."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
+import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from cocycle import ops
 from cocycle.errors import choose
+from cocycle.nn.layers import MLP
+from cocycle.nn.model import Model
 from cocycle.topology import Complex, Features
+from cocycle.topology.neighbourhoods import mean_over
 
 
 def _mean(members: ops.Operator, x: Tensor) -> Tensor:
@@ -27,11 +32,44 @@ def pool(K: Complex, x: Float[Tensor, "cells k"], how: str = "sum", rank: int = 
 
 
 class Readout(nn.Module):
-    """Applies a head to each node or, after pooling, to each complex."""
+    """Predicts for each cell of a rank or, if the rank is None, for each complex.
 
-    def __init__(self, head: nn.Module, pooling: str | None = None) -> None:
+    A rank that the model does not compute takes the mean over its incident cells of those that it
+    does, and of the nodes. Of embeddings that are flows only the size is read, unless the target is
+    a flow too (``oriented``): then the readout is odd, and falls back on differences between nodes.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        outputs: int,
+        rank: int | None = 0,
+        *,
+        pooling: str = "sum",
+        hidden: bool = False,
+        oriented: bool = False,
+        dropout: float = 0.0,
+    ) -> None:
         super().__init__()
-        self.head, self.pooling = head, pooling
+        self.rank, self.pooling, self.oriented, self.reads_flows = rank, pooling, oriented, model.oriented
+        direct = rank is not None and rank in model.ranks and (model.oriented or not oriented)
+        self.sources = [rank or 0] if direct else [0] if oriented else sorted({0, *model.ranks})
+        widths = [model.width * len(self.sources), *[model.width] * hidden, outputs]
+        self.head: nn.Module = MLP(*widths, dropout=dropout)
+        if oriented:
+            odd = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b, bias=False), nn.Tanh())]
+            self.head = nn.Sequential(*odd[:-1])
 
     def forward(self, K: Complex, h: Features) -> Tensor:
-        return self.head(h[0] if self.pooling is None else pool(K, h[0], self.pooling))
+        read = [self._read(K, h[source], source) for source in self.sources]
+        return self.head(read[0] if len(read) == 1 else torch.cat(read, dim=1))
+
+    def _read(self, K: Complex, x: Tensor, source: int) -> Tensor:
+        if self.oriented and self.rank:
+            for rank in range(source + 1, self.rank + 1):
+                x = K.boundary(rank).T @ (x if rank == 1 else x.tanh())  # a plain boundary of a boundary is 0
+            return x
+        x = x.abs() if self.reads_flows and source else x
+        if self.rank is None:
+            return pool(K, x, self.pooling, source)
+        return x if source == self.rank else mean_over(K.structure, self.rank, source) @ x

@@ -13,8 +13,11 @@ from cocycle.ops.primitives import (
     laplacian_blocks,
     maximum,
     mix,
+    pair_dot,
     pair_sum,
     product,
+    relu_sum,
+    softmax,
     whiten,
 )
 from cocycle.ops.rotations import exponential
@@ -31,9 +34,12 @@ __all__ = [
     "laplacian_blocks",
     "maximum",
     "mix",
+    "pair_dot",
     "pair_sum",
     "plain_torch",
     "product",
+    "relu_sum",
+    "softmax",
     "whiten",
 ]
 

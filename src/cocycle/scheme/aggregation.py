@@ -154,7 +154,9 @@ def _product(run: Run, chain: Chain, message: Expression) -> Pending:
     linear = run.weights(message.learned, values.shape[1])
     rows = [run.K.count(f.rows) if isinstance(f.rows, int) else len(values) for f in chain] + [len(values)]
     at = len(chain) if linear.out_features < linear.in_features else rows.index(min(rows))
-    return Pending(chain[:at], linear(through(chain[at:], run, values)) if at < len(chain) else message.on_cells(run, senders))
+    return Pending(
+        chain[:at], linear(through(chain[at:], run, values)) if at < len(chain) else message.on_cells(run, senders)
+    )
 
 
 def _sum_of_pairs(run: Run, pairs: Pairs, message: Expression) -> Tensor:
@@ -176,4 +178,6 @@ def _sum_of_pairs(run: Run, pairs: Pairs, message: Expression) -> Tensor:
 
 def _weighted(run: Run, pairs: Pairs, message: Expression) -> Tensor:
     messages, weights = message.on_pairs(run, pairs), pairs.operator.like(run.like).values
-    return messages * (weights[:, None] if weights.ndim == 1 else weights.repeat_interleave(messages.shape[1] // weights.shape[1], 1))
+    return messages * (
+        weights[:, None] if weights.ndim == 1 else weights.repeat_interleave(messages.shape[1] // weights.shape[1], 1)
+    )

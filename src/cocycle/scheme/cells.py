@@ -37,7 +37,9 @@ class Cell(Lookup):
 
         def fetch(run: Run, rank: Rank) -> Tensor:
             if rank != source.rank:
-                raise InputError(f"{self.end} is a cell of rank {rank} here, but is asked for a value on rank {source.rank}.")
+                raise InputError(
+                    f"{self.end} is a cell of rank {rank} here, but is asked for a value on rank {source.rank}."
+                )
             return source.value(run)
 
         return Lookup(self.end, source, source.label, fetch)
@@ -45,12 +47,16 @@ class Cell(Lookup):
     @property
     def initial(self) -> Expression:
         """Its features at the first layer of the stack; for a layer used alone, its present ones."""
-        return Lookup(self.end, INITIAL, lambda _: "h⁰", lambda run, r: run.h[INITIAL, r] if (INITIAL, r) in run.h else run.h[r])
+        return Lookup(
+            self.end, INITIAL, lambda _: "h⁰", lambda run, r: run.h[INITIAL, r] if (INITIAL, r) in run.h else run.h[r]
+        )
 
     @property
     def weight(self) -> Expression:
         """Its weight in the complex, which is 1 if none was given."""
-        return Lookup(self.end, "weight", lambda _: "ω", lambda run, rank: _per_cell(run, rank, run.K.weights.get(rank)))
+        return Lookup(
+            self.end, "weight", lambda _: "ω", lambda run, rank: _per_cell(run, rank, run.K.weights.get(rank))
+        )
 
     @property
     def oriented(self) -> Expression:
@@ -59,7 +65,12 @@ class Cell(Lookup):
 
     def memory(self, name: str) -> Expression:
         """What the previous layer wrote under a name, or 1 at the first layer."""
-        return Lookup(self.end, ("memory", name), lambda _: name, lambda run, r: run.h[name, r] if (name, r) in run.h else _per_cell(run, r, None))
+        return Lookup(
+            self.end,
+            ("memory", name),
+            lambda _: name,
+            lambda run, r: run.h[name, r] if (name, r) in run.h else _per_cell(run, r, None),
+        )
 
     def type(self, types: int) -> Expression:
         """The one-hot code of its type, which is 0 if none was given."""
@@ -67,7 +78,9 @@ class Cell(Lookup):
         def fetch(run: Run, rank: Any) -> Tensor:
             given = run.K.types.get(rank, torch.zeros(run.K.count(rank), dtype=torch.long))
             if len(given) and not 0 <= given.min() <= given.max() < types:
-                raise InputError(f"Rank {rank} has types from {given.min()} to {given.max()}, but the model knows {types}; raise `types`.")
+                raise InputError(
+                    f"Rank {rank} has types from {given.min()} to {given.max()}, but the model knows {types}; raise `types`."
+                )
             return torch.eye(types).to(run.like)[given.to(run.like.device)]
 
         return Lookup(self.end, ("type", types), lambda _: "type", fetch)

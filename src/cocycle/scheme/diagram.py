@@ -21,7 +21,11 @@ def draw(writing: Writing) -> str:
 
     def origins(expression: Expression, end: str, rank: Rank) -> list[Dot]:
         read = [part.identity for part in expression.walk() if isinstance(part, Lookup) and part.end == end]
-        dots = [(level[source] if isinstance(source, Stage) else 0, rank) for source in read if isinstance(source, Stage) or source in ("features", "initial")]
+        dots = [
+            (level[source] if isinstance(source, Stage) else 0, rank)
+            for source in read
+            if isinstance(source, Stage) or source in ("features", "initial")
+        ]
         return list(dict.fromkeys(dots))
 
     for stage in writing.lines:
@@ -59,9 +63,17 @@ def _arrow(start: complex, end: complex, labels: list[str], levels: int) -> tupl
     bend = (start + end) / 2 + 70 * (levels - 1) ** 0.5
     start, end = (point + (bend - point) / abs(bend - point) * RADIUS for point in (start, end))
     named = list(dict.fromkeys(filter(None, labels)))
-    path = "M{:.0f} {:.0f}Q{:.0f} {:.0f} {:.0f} {:.0f}".format(*(v for p in (start, bend, end) for v in (p.real, p.imag)))
-    line = f'<path d="{path}" fill="none" stroke="#444" marker-end="url(#head)"' + ' stroke-dasharray="4 3"' * (not named) + "/>"
-    t = 0.5 if levels > 1 else 0.62 if start.real == end.real else 0.27  # so that crossing arrows keep their labels apart
+    path = "M{:.0f} {:.0f}Q{:.0f} {:.0f} {:.0f} {:.0f}".format(
+        *(v for p in (start, bend, end) for v in (p.real, p.imag))
+    )
+    line = (
+        f'<path d="{path}" fill="none" stroke="#444" marker-end="url(#head)"'
+        + ' stroke-dasharray="4 3"' * (not named)
+        + "/>"
+    )
+    t = (
+        0.5 if levels > 1 else 0.62 if start.real == end.real else 0.27
+    )  # so that crossing arrows keep their labels apart
     middle = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
     return line, "".join(_text(middle + 14j * (i - (len(named) - 1) / 2), name) for i, name in enumerate(named))
 
@@ -72,4 +84,6 @@ def _text(at: complex, formula: str) -> str:
         return f'<tspan baseline-shift="{shift}" font-size="9">{match[2].strip("{}")}</tspan>'
 
     body = re.sub(r"([_^])(\{[^}]*\}|-?[\w.½]+?(?![\d.]))", script, escape(formula))
-    return f'<text x="{at.real:.0f}" y="{at.imag:.0f}" stroke="white" stroke-width="4" paint-order="stroke">{body}</text>'
+    return (
+        f'<text x="{at.real:.0f}" y="{at.imag:.0f}" stroke="white" stroke-width="4" paint-order="stroke">{body}</text>'
+    )

@@ -67,7 +67,9 @@ class Expression:
 
     def terms(self, run: Run, pairs: Pairs) -> Terms:
         if missing := self.ends - {*pairs.ranks, PAIR}:
-            raise InputError(f"This message or score reads {min(missing)}, but only {', '.join(pairs.ranks)} exist there.")
+            raise InputError(
+                f"This message or score reads {min(missing)}, but only {', '.join(pairs.ranks)} exist there."
+            )
         if len(self.ends) > 1:
             return self._terms(run, pairs)
         end = next(iter(self.ends), "x")
@@ -93,7 +95,9 @@ class Expression:
         return Operation("{} − {}", torch.sub, self, _wrap(other), binding=1, inner=2)
 
     def __mul__(self, other: Expression | float) -> Expression:
-        return Operation("{} ⊙ {}" if self.ends and _wrap(other).ends else "{} {}", torch.mul, self, _wrap(other), binding=2, inner=2)
+        return Operation(
+            "{} ⊙ {}" if self.ends and _wrap(other).ends else "{} {}", torch.mul, self, _wrap(other), binding=2, inner=2
+        )
 
     def __rmul__(self, other: float) -> Expression:
         return _wrap(other) * self
@@ -138,7 +142,9 @@ def _wrap(value: Expression | float) -> Expression:
 class Operation(Expression):
     """A function of rows with no weights, printed by filling its parts into a template."""
 
-    def __init__(self, template: str, function: Callable[..., Tensor], *parts: Expression, binding: int = 3, inner: int = 0) -> None:
+    def __init__(
+        self, template: str, function: Callable[..., Tensor], *parts: Expression, binding: int = 3, inner: int = 0
+    ) -> None:
         super().__init__(function, *parts)
         self.template, self.function, self.binding, self.inner = template, function, binding, inner
 
@@ -199,7 +205,11 @@ def _unit(rows: Tensor) -> Tensor:
 
 
 relu, tanh, sigmoid = Function("relu", torch.relu), Function("tanh", torch.tanh), Function("sigmoid", torch.sigmoid)
-elu, lrelu, identity = Function("elu", torch.nn.functional.elu), Function("lrelu", _leaky), Function("", lambda rows: rows)
+elu, lrelu, identity = (
+    Function("elu", torch.nn.functional.elu),
+    Function("lrelu", _leaky),
+    Function("", lambda rows: rows),
+)
 unit = Function("unit", _unit)
 """Each row divided by its own length; a zero row stays zero."""
 
@@ -218,7 +228,9 @@ class Dot(Expression):
         self.heads, self.scaled = heads, scaled
 
     def _terms(self, run: Run, pairs: Pairs) -> Terms:
-        a, b = (split_heads(part.terms(run, pairs)[end], self.heads) for part, end in zip(self.parts, "xy", strict=True))
+        a, b = (
+            split_heads(part.terms(run, pairs)[end], self.heads) for part, end in zip(self.parts, "xy", strict=True)
+        )
         scores = ops.pair_dot(pairs.pattern, a, b)
         return {PAIR: scores * a.shape[2] ** -0.5 if self.scaled else scores}
 
@@ -227,7 +239,7 @@ class Dot(Expression):
 
 
 def split_heads(rows: Tensor, heads: int) -> Tensor:
-    if rows.shape[1] % heads:
+    if heads < 1 or rows.shape[1] % heads:
         raise InputError(f"{heads} heads cannot share {rows.shape[1]} channels; make the width a multiple of heads.")
     return rows.reshape(len(rows), heads, rows.shape[1] // heads)
 
@@ -254,7 +266,9 @@ class Oriented(Expression):
 class Lookup(Expression):
     """Something that is known of the cell at one end: ``fetch(run, rank)``."""
 
-    def __init__(self, end: str, identity: Hashable, label: Callable[[Printer], str], fetch: Callable[[Run, Any], Tensor]) -> None:
+    def __init__(
+        self, end: str, identity: Hashable, label: Callable[[Printer], str], fetch: Callable[[Run, Any], Tensor]
+    ) -> None:
         super().__init__(identity, ends=end)
         self.end, self.identity, self.label, self.fetch = end, identity, label, fetch
 

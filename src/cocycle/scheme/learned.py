@@ -13,6 +13,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from cocycle.errors import require
 from cocycle.scheme.expressions import PAIR, Expression, Joined, Oriented, Terms, add_terms, join, relu, split_heads
 from cocycle.scheme.notation import Printer
 from cocycle.scheme.run import Pairs, Place, Run
@@ -59,7 +60,9 @@ class Weight(Learned):
         return linear
 
     def show(self, printer: Printer, argument: Expression) -> str:
-        return super().show(printer, argument) if self.bias else f"{argument.shown(printer, 2)} {printer.name(self, 'W')}"
+        return (
+            super().show(printer, argument) if self.bias else f"{argument.shown(printer, 2)} {printer.name(self, 'W')}"
+        )
 
     def __call__(self, *parts: Expression) -> LinearMap:
         return LinearMap(self, join(*parts), binding=3 if self.bias else 2)
@@ -91,7 +94,9 @@ class LinearMap(Application):
     @staticmethod
     def _input(piece: Expression, run: Run, pairs: Pairs) -> tuple[str, Tensor]:
         piece = piece.parts[0] if isinstance(piece, Oriented) else piece
-        return next(iter(piece.terms(run, pairs).items())) if len(piece.ends) == 1 else (PAIR, piece.on_pairs(run, pairs))
+        return (
+            next(iter(piece.terms(run, pairs).items())) if len(piece.ends) == 1 else (PAIR, piece.on_pairs(run, pairs))
+        )
 
 
 class Perceptron:
@@ -162,6 +167,7 @@ class Query(Learned):
     letter = "a"
 
     def __init__(self, heads: int = 1, scaled: bool = False) -> None:
+        require(heads >= 1, "heads", heads, "at least 1")
         self.heads, self.scaled = heads, scaled
 
     def create(self, width: int, channels: int) -> nn.Module:
@@ -252,7 +258,9 @@ class BatchNorm(Learned):
 class Custom(Learned):
     """Any module of rows: an instance, copied at each build, or a function ``(in_channels, channels) -> module``."""
 
-    def __init__(self, module: nn.Module | Callable[[int, int], nn.Module], name: str = "f", latex: str | None = None) -> None:
+    def __init__(
+        self, module: nn.Module | Callable[[int, int], nn.Module], name: str = "f", latex: str | None = None
+    ) -> None:
         self.module, self.letter, self.latex = module, name, latex
 
     def create(self, width: int, channels: int) -> nn.Module:

@@ -70,7 +70,9 @@ class Matrix:
 
     def _operator(self, run: Run) -> Operator:
         if not self.fixed:
-            raise InputError(f"The entries of {self} are never formed, so it can carry only messages of y alone, summed.")
+            raise InputError(
+                f"The entries of {self} are never formed, so it can carry only messages of y alone, summed."
+            )
         S = run.K.structure
         if isinstance(self.rows, int) and isinstance(self.columns, int):
             return S.operator(_form, self.rows, self.columns, self, run.max_pairs)
@@ -108,7 +110,11 @@ class Matrix:
 
     def __pow__(self, power: float) -> Matrix:
         require(power == int(power) >= 1, "The power of a matrix", power, "a whole number from 1")
-        return self if power == 1 else Named(lambda p: f"{self.shown(p, 3)}^{power}", Product(*[self] * int(power)), binding=2)
+        return (
+            self
+            if power == 1
+            else Named(lambda p: f"{self.shown(p, 3)}^{power}", Product(*[self] * int(power)), binding=2)
+        )
 
     def __add__(self, other: Matrix) -> Matrix:
         return Plus(self, other)
@@ -146,7 +152,15 @@ class Fixed(Matrix):
     Between two ranks, it must treat each complex of a batch by itself.
     """
 
-    def __init__(self, name: str, rows: Rank, columns: Rank, make: Callable[..., Any], *options: Hashable, nonnegative: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        rows: Rank,
+        columns: Rank,
+        make: Callable[..., Any],
+        *options: Hashable,
+        nonnegative: bool = False,
+    ) -> None:
         super().__init__(rows, columns, (make, options))
         self.name, self.make, self.options, self.nonnegative = name, make, options, nonnegative
 
@@ -161,7 +175,9 @@ class Fixed(Matrix):
 class Computed(Matrix):
     """``make(run)``, an `Operator` made anew at each pass."""
 
-    def __init__(self, label: Callable[[Printer], str], rows: Rank, columns: Rank, make: Callable[[Run], Operator]) -> None:
+    def __init__(
+        self, label: Callable[[Printer], str], rows: Rank, columns: Rank, make: Callable[[Run], Operator]
+    ) -> None:
         super().__init__(rows, columns, make, fixed=False)
         self.label, self.make, self.nonnegative = label, make, True
 
@@ -176,10 +192,20 @@ class Named(Matrix):
     """A matrix under a name of its own. ``relay`` gives an equal one that is cheaper to apply, in some domains."""
 
     def __init__(
-        self, label: str | Callable[[Printer], str], body: Matrix, binding: int = 3, relay: Callable[[Domain], Matrix | None] = lambda _: None
+        self,
+        label: str | Callable[[Printer], str],
+        body: Matrix,
+        binding: int = 3,
+        relay: Callable[[Domain], Matrix | None] = lambda _: None,
     ) -> None:
         super().__init__(body.rows, body.columns, "named", body)
-        self.label, self.body, self.binding, self.relay, self.nonnegative = label, body, binding, relay, body.nonnegative
+        self.label, self.body, self.binding, self.relay, self.nonnegative = (
+            label,
+            body,
+            binding,
+            relay,
+            body.nonnegative,
+        )
 
     def sparse(self, run: Run) -> Sparse:
         return self.body.sparse(run)
@@ -229,7 +255,9 @@ class Product(Matrix):
     def __init__(self, *parts: Matrix) -> None:
         for left, right in zip(parts, parts[1:], strict=False):  # noqa: RUF007
             if left.columns != right.rows:
-                raise InputError(f"{left} reads rank {left.columns}, but {right} gives rank {right.rows}; they have no product.")
+                raise InputError(
+                    f"{left} reads rank {left.columns}, but {right} gives rank {right.rows}; they have no product."
+                )
         super().__init__(parts[0].rows, parts[-1].columns, "product", *parts)
         self.nonnegative = all(part.nonnegative for part in parts)
 
@@ -303,7 +331,14 @@ class Plus(Matrix):
 class Entrywise(Matrix):
     """A function of the entries of fixed matrices, which the template names."""
 
-    def __init__(self, template: str, function: Callable[..., Sparse], *parts: Matrix, binding: int = 3, nonnegative: bool = False) -> None:
+    def __init__(
+        self,
+        template: str,
+        function: Callable[..., Sparse],
+        *parts: Matrix,
+        binding: int = 3,
+        nonnegative: bool = False,
+    ) -> None:
         super().__init__(parts[0].rows, parts[0].columns, template, *parts)
         self.template, self.function, self.binding, self.nonnegative = template, function, binding, nonnegative
 
@@ -329,7 +364,13 @@ class Diagonal(Matrix):
         nonnegative: bool = True,
     ) -> None:
         super().__init__(rank, rank, identity, *parts, fixed=fixed)
-        self.rank, self.label, self._entries, self.binding, self.nonnegative = rank, label, entries, binding, nonnegative
+        self.rank, self.label, self._entries, self.binding, self.nonnegative = (
+            rank,
+            label,
+            entries,
+            binding,
+            nonnegative,
+        )
 
     def entries(self, run: Run) -> Tensor:
         """A column. A fixed one is in float64, on the CPU."""
@@ -340,12 +381,16 @@ class Diagonal(Matrix):
 
     def sparse(self, run: Run) -> Sparse:
         entries = self.entries(run)[:, 0].numpy()
-        return scipy.sparse.csr_array((entries, np.arange(len(entries)), np.arange(len(entries) + 1)), (len(entries),) * 2)
+        return scipy.sparse.csr_array(
+            (entries, np.arange(len(entries)), np.arange(len(entries) + 1)), (len(entries),) * 2
+        )
 
     def step(self, run: Run, values: Tensor) -> Tensor:
         return run.once((self, "value"), lambda: self.value(run)) * values
 
-    def derived(self, template: str, function: Callable[..., Tensor], *others: Diagonal, binding: int, nonnegative: bool = True) -> Diagonal:
+    def derived(
+        self, template: str, function: Callable[..., Tensor], *others: Diagonal, binding: int, nonnegative: bool = True
+    ) -> Diagonal:
         """An entrywise function of diagonals, which the template must identify."""
         parts = self, *others
         return Diagonal(
@@ -369,10 +414,14 @@ class Diagonal(Matrix):
         return self.derived("{}^" + ("-½" if power == -0.5 else f"{power:g}"), raised, binding=2)
 
     def __add__(self, other: Matrix) -> Any:
-        return self.derived("{} + {}", torch.add, other, binding=1) if isinstance(other, Diagonal) else Plus(self, other)
+        return (
+            self.derived("{} + {}", torch.add, other, binding=1) if isinstance(other, Diagonal) else Plus(self, other)
+        )
 
     def __matmul__(self, other: Matrix) -> Matrix:
-        return self.derived("{} {}", torch.mul, other, binding=2) if isinstance(other, Diagonal) else Product(self, other)
+        return (
+            self.derived("{} {}", torch.mul, other, binding=2) if isinstance(other, Diagonal) else Product(self, other)
+        )
 
     def __rmul__(self, factor: float) -> Diagonal:
         return self.derived(f"{factor:.12g} {{}}", lambda entries: factor * entries, binding=2, nonnegative=factor >= 0)
@@ -390,7 +439,9 @@ def I(rank: Any) -> Diagonal:  # noqa: E743
 
 def diag(entry: Expression, rank: Rank) -> Diagonal:
     """The diagonal matrix of an expression of x with one column, which must not be negative."""
-    return Diagonal(rank, entry, lambda p: f"diag({entry.show(p)})", lambda run: entry.on_cells(run, Place(rank)), fixed=False)
+    return Diagonal(
+        rank, entry, lambda p: f"diag({entry.show(p)})", lambda run: entry.on_cells(run, Place(rank)), fixed=False
+    )
 
 
 def degree(matrix: Matrix, name: str | None = None) -> Diagonal:
@@ -399,8 +450,14 @@ def degree(matrix: Matrix, name: str | None = None) -> Diagonal:
 
     def entries(run: Run) -> Tensor:
         senders = matrix.columns
-        count = run.K.count(senders) if isinstance(senders, int) else unsigned.chain(run.K.domain)[-1].operator(run).shape[1]
-        return unsigned.apply(run, torch.ones(count, 1, dtype=torch.float64) if matrix.fixed else run.like.new_ones(count, 1))
+        count = (
+            run.K.count(senders)
+            if isinstance(senders, int)
+            else unsigned.chain(run.K.domain)[-1].operator(run).shape[1]
+        )
+        return unsigned.apply(
+            run, torch.ones(count, 1, dtype=torch.float64) if matrix.fixed else run.like.new_ones(count, 1)
+        )
 
     return Diagonal(matrix.rows, "degree", lambda p: name or f"deg({matrix.show(p)})", entries, matrix)
 

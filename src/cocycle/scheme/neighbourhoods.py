@@ -158,7 +158,8 @@ def _membership(K: Complex, ranks: tuple[int, ...]) -> Any:
 
 def _selection(K: Complex, rank: int, ranks: tuple[int, ...]) -> Any:
     before = sum(K.count(other) for other in ranks[: ranks.index(rank)])
-    return scipy.sparse.eye_array(K.count(rank), sum(map(K.count, ranks)), k=before)
+    own = np.arange(K.count(rank))
+    return ops.Operator(ops.Pattern.uniform(before + own[:, None], sum(map(K.count, ranks))))
 
 
 def union(*ranks: int) -> Rank:

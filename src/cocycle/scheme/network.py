@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cocycle.nn import Dropout, Model
+from cocycle.ops.pattern import ranges
 from cocycle.scheme.cells import INITIAL
 from cocycle.scheme.run import MAX_PAIRS
 from cocycle.scheme.scheme import Orientation, Scheme, require_rank
@@ -14,7 +15,7 @@ from cocycle.topology.neighbourhoods import mean_over
 
 
 class SchemeNetwork(Model):
-    """One layer per scheme; a scheme that stands in ``schemes`` twice has separate weights unless ``shared``.
+    """One layer per scheme or, if ``shared``, the first scheme's layer that many times.
 
     Every rank that the layers read starts from the nodes. For an invariant scheme, a cell takes the
     mean of its nodes, plus a map of its own features and of the sizes of its flows. An equivariant
@@ -51,7 +52,9 @@ class SchemeNetwork(Model):
         super().__init__()
         self.width, self.depth, self.activate, self.singletons = width, len(schemes), activate, singletons
         self.oriented = schemes[0].orientation is Orientation.EQUIVARIANT
-        self.layers = nn.ModuleList(scheme.build(width, max_pairs=max_pairs) for scheme in schemes[: 1 if shared else None])
+        self.layers = nn.ModuleList(
+            scheme.build(width, max_pairs=max_pairs) for scheme in schemes[: 1 if shared else None]
+        )
         first = self.layers[0]
         self.reads, self.top, self.ranks = tuple(first.reads), first.top, schemes[0].writes  # type: ignore[arg-type]
         self.channels = {r: n for r, n in channels.items() if n and (r == 0 or r in self.reads)}
@@ -65,10 +68,7 @@ class SchemeNetwork(Model):
     def embed(self, K: Complex, h: Features) -> Features:
         require_rank(K, self.top)  # type: ignore[arg-type]
         given = K.with_features(h)
-        if self.singletons:
-            K, own = lift.with_singletons(given)
-        else:
-            K = given
+        K = lift.singletons(given) if self.singletons else given
         state = self._encode(K)
         state |= {(INITIAL, rank): values for rank, values in state.items()}
         for t in range(self.depth):
@@ -80,11 +80,14 @@ class SchemeNetwork(Model):
                 if self.activate:
                     state[rank] = state[rank].relu()
         if self.singletons and 1 in self.ranks:
-            state[1] = state[1].index_select(0, own.to(state[1].device))
+            own = ranges(K.structure.starts(1)[:-1], given.structure.sizes(1))
+            state[1] = state[1].index_select(0, torch.from_numpy(own).to(state[1].device))
         return {rank: self.drop(state[rank]) for rank in sorted({0, *self.ranks})}
 
     def _encode(self, K: Complex) -> dict[object, Tensor]:
-        own = {r: self.encoders[str(r)](self.drop_input(self.read(K, K.features, r, n))) for r, n in self.channels.items()}
+        own = {
+            r: self.encoders[str(r)](self.drop_input(self.read(K, K.features, r, n))) for r, n in self.channels.items()
+        }
         flows = {r: self.read(K, K.flows, r, n) for r, n in self.flow_channels.items()}
         h = {0: own[0].relu()}
         for rank in range(1, max(self.reads) + 1):

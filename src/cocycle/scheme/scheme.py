@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -43,6 +43,9 @@ class Scheme:
       update   h'_x = relu(h_x W_2 + m_x)
     """
 
+    remake: Callable[[], Scheme] | None = None
+    """A picklable call that gives an equal scheme. Setting it lets layers be pickled."""
+
     def __init__(self, *stages: Stage, orientation: Orientation = Orientation.INVARIANT) -> None:
         self.stages, self.orientation = stages, orientation
         self.writes = tuple(sorted(stage.rank for stage in stages if isinstance(stage.rank, int) and not stage.memory))
@@ -52,6 +55,11 @@ class Scheme:
     def build(self, channels: int, inputs: int | Mapping[int, int] | None = None, max_pairs: int = MAX_PAIRS) -> Layer:
         """A module with fresh weights. ``inputs`` is the width that it reads, on all ranks or on each; by default ``channels``."""
         return Layer(self, channels, channels if inputs is None else inputs, max_pairs)
+
+    def outline(self, channels: int) -> Layer:
+        """A layer that is only asked what it reads. Building it leaves the random state as it was."""
+        with torch.random.fork_rng(devices=[]):
+            return self.build(channels)
 
     def equations(self, latex: bool = True) -> str:
         """The four steps of each stage, in LaTeX or as plain text."""
@@ -65,6 +73,11 @@ class Scheme:
     def writing(self) -> Writing:
         return Writing(self.stages)
 
+    @cached_property
+    def names(self) -> dict[Any, str]:
+        """What a layer calls the module of each learned part."""
+        return {part: name.translate(_PARAMETER_NAMES) for part, name in self.writing.names.items()}
+
     def __repr__(self) -> str:
         return self.equations(latex=False)
 
@@ -73,6 +86,11 @@ class Scheme:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Scheme:
         return self
+
+    def __reduce__(self) -> tuple[Callable[..., Scheme], tuple[Any, ...]]:
+        if self.remake is None:
+            raise TypeError("A scheme holds functions, and cannot be pickled. Save its layer's state_dict instead.")
+        return self.remake, ()
 
 
 class Layer(nn.Module):
@@ -87,7 +105,6 @@ class Layer(nn.Module):
     def __init__(self, scheme: Scheme, channels: int, inputs: int | Mapping[int, int], max_pairs: int) -> None:
         super().__init__()
         self.scheme, self.channels, self.max_pairs = scheme, channels, max_pairs
-        self._names = {part: name.translate(_PARAMETER_NAMES) for part, name in scheme.writing.names.items()}
         # A pass over a complex with no cells finds every width, and creates the weights to fit.
         blank, empty = _Blank(inputs), Structure.single(Domain.SIMPLICIAL, 0, [Pattern([0], np.empty(0), 0)])
         with torch.no_grad():
@@ -98,12 +115,12 @@ class Layer(nn.Module):
         self.train()
 
     def _create(self, learned: Any, width: int) -> nn.Module:
-        if self._names[learned] not in self._modules:
-            self.add_module(self._names[learned], learned.create(width, self.channels).eval())
+        if self.scheme.names[learned] not in self._modules:
+            self.add_module(self.scheme.names[learned], learned.create(width, self.channels).eval())
         return self._find(learned, width)
 
     def _find(self, learned: Any, width: int) -> Any:
-        return self._modules[self._names[learned]]
+        return self._modules[self.scheme.names[learned]]
 
     def forward(self, K: Complex, h: Mapping[Any, Tensor] | None = None) -> dict[Any, Tensor]:
         h = K.features if h is None else h
@@ -121,7 +138,9 @@ class Layer(nn.Module):
 
 def require_rank(K: Complex, rank: int) -> None:
     if K.rank < rank:
-        raise InputError(f"This model reads rank {rank}, but the complex stops at rank {K.rank}. Lift it first, e.g. lift.cycles(K).")
+        raise InputError(
+            f"This model reads rank {rank}, but the complex stops at rank {K.rank}. Lift it first, e.g. lift.cycles(K)."
+        )
 
 
 class _Blank(dict[int, Tensor]):

@@ -84,7 +84,9 @@ class Stage:
     ) -> None:
         ranks = {route.matrix.rows for route in routes} | ({rank} if rank is not None else set())
         if len(ranks) != 1:
-            raise InputError(f"A stage writes one rank, but its routes end in {sorted(map(str, ranks))}. Use a stage for each.")
+            raise InputError(
+                f"A stage writes one rank, but its routes end in {sorted(map(str, ranks))}. Use a stage for each."
+            )
         if not update.ends or update.ends - ({"x", "m"} if routes else {"x"}):
             raise InputError(f"An update is an expression of x and, if the stage has routes, m; but got {update}.")
         self.routes, self.update, self.rank, self.memory = routes, update, ranks.pop(), memory

@@ -23,7 +23,8 @@ from cocycle.topology.structure import Concatenation, Domain, Selection, Structu
 Features = Mapping[int, Tensor]
 """For each rank, a tensor with one row per cell."""
 
-_DATA = ("features", "flows", "weights")
+KINDS = ("features", "flows", "weights", "types")
+_NEUTRAL = {"weights": 1, "types": 0}  # the kinds with one number per cell, and what is assumed without them
 
 
 class _ByRank(Mapping[int, Tensor]):
@@ -60,6 +61,8 @@ class Complex:
         Numbers that change sign with a cell's orientation. An edge runs from its lower node to its higher.
     weights
         One number of at least 0 per cell.
+    types
+        One whole number per cell, counted from 0, for the models that tell kinds of cell apart.
     dropped
         How many loops and repeats the constructor left out.
     """
@@ -70,12 +73,13 @@ class Complex:
     weights: Features = field(default_factory=dict)
     given_ids: NDArray[Any] | None = None
     dropped: Mapping[str, int] = field(default_factory=dict)
+    types: Features = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in _DATA:
+        for name in KINDS:
             for rank, values in getattr(self, name).items():
-                if values.ndim != (1 if name == "weights" else 2) or len(values) != self.count(rank):
-                    each = "one number" if name == "weights" else "one row"
+                if values.ndim != (1 if name in _NEUTRAL else 2) or len(values) != self.count(rank):
+                    each = "one number" if name in _NEUTRAL else "one row"
                     raise InputError(
                         f"The {name} of rank {rank} have shape {tuple(values.shape)}, but need {each} "
                         f"for each of its {self.count(rank)} cells."
@@ -130,7 +134,7 @@ class Complex:
 
     def boundary(self, rank: int) -> Operator:
         """The signed incidence matrix B_r, with a row per face and a column per cell of the rank."""
-        return self.structure.operator(neighbourhoods.boundary, rank - 1, rank)
+        return self.structure.operator(neighbourhoods.oriented_boundary, rank - 1, rank)
 
     def incidence(self, lower: int = 0, higher: int | None = None) -> Operator:
         """Which cells of the lower rank (rows) lie in which cells of the higher, by default the next."""
@@ -160,12 +164,18 @@ class Complex:
         """The same complex, and the same cache, with the features of some ranks replaced."""
         return replace(self, features={**self.features, **features})
 
+    def with_types(self, types: Mapping[int, ArrayLike]) -> Complex:
+        """The same complex, with a type for each cell of some ranks."""
+        return replace(self, types={**self.types, **{r: torch.as_tensor(some).long() for r, some in types.items()}})
+
     def to(self, device: torch.device | str | None = None, dtype: torch.dtype | None = None) -> Complex:
         """Move or cast the data. Neighbourhoods follow the tensors that they are applied to."""
-        return replace(self, **self._map(lambda _, values: values.to(device, dtype)))
+        return replace(
+            self, **self._map(lambda _, values: values.to(device, dtype if values.is_floating_point() else None))
+        )
 
     def _map(self, change: Callable[[int, Tensor], Tensor]) -> dict[str, Any]:
-        return {name: {r: change(r, values) for r, values in getattr(self, name).items()} for name in _DATA}
+        return {name: {r: change(r, values) for r, values in getattr(self, name).items()} for name in KINDS}
 
     # Batches
 
@@ -194,7 +204,7 @@ def batch(complexes: Sequence[Complex]) -> Complex:
     require(len(complexes) > 0, "The list of complexes", complexes, "non-empty")
     structure = Concatenation([K.structure for K in complexes]).structure()
     named = any(K.given_ids is not None for K in complexes)
-    data: dict[str, Any] = {name: _concatenate(complexes, name) for name in _DATA}
+    data: dict[str, Any] = {name: _concatenate(complexes, name) for name in KINDS}
     return Complex(
         structure,
         **data,
@@ -203,13 +213,18 @@ def batch(complexes: Sequence[Complex]) -> Complex:
     )
 
 
+def blank(kind: str, count: int, like: Tensor) -> Tensor:
+    """The data of cells that were given none."""
+    return like.new_full((count, *like.shape[1:]), _NEUTRAL.get(kind, 0))
+
+
 def _concatenate(complexes: Sequence[Complex], name: str) -> Features:
     examples = {rank: values for K in complexes for rank, values in getattr(K, name).items()}
 
     def part(number: int, K: Complex, rank: int) -> Tensor:
         values, like = getattr(K, name).get(rank), examples[rank]
-        if values is None and (name == "weights" or K.count(rank) == 0):
-            return like.new_ones(K.count(rank), *like.shape[1:])
+        if values is None and (name in _NEUTRAL or K.count(rank) == 0):
+            return blank(name, K.count(rank), like)
         if values is None or values.shape[1:] != like.shape[1:]:
             raise InputError(
                 f"Complex {number} has {0 if values is None else values.shape[1]} {name} on rank {rank}, "

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+import torch
 
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops import Operator, Pattern
@@ -78,6 +79,14 @@ def _search(wanted: Indices, table: Indices, starts: Indices) -> Indices:
     return found
 
 
+def oriented_boundary(S: Structure, faces: int, rank: int) -> Operator:
+    B = S.operator(boundary, faces, rank)
+    for signs, cells in ((S.signs.get(faces), "rows"), (S.signs.get(rank), "columns")):
+        if signs is not None:
+            B = B.with_values(B.values * torch.from_numpy(signs[getattr(B.pattern, cells)]))
+    return B
+
+
 def incidence(S: Structure, lower: int, higher: int) -> Operator:
     if lower == 0:
         return Operator(S.members(higher).transposition.pattern)
@@ -147,4 +156,6 @@ def mean_over(S: Structure, rank: int, other: int) -> Operator:
 
 def _mean(S: Structure, rank: int, other: int) -> Operator:
     pattern = bridges(S, rank, other).pattern
-    return Operator.of(scipy.sparse.csr_array((1 / pattern.sizes[pattern.rows], pattern.columns, pattern.indptr), pattern.shape))
+    return Operator.of(
+        scipy.sparse.csr_array((1 / pattern.sizes[pattern.rows], pattern.columns, pattern.indptr), pattern.shape)
+    )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cocycle.errors import InputError
 from cocycle.ops import Operator, Pattern
@@ -37,18 +38,23 @@ class Structure:
     ``counts[c, r]`` is the number of rank-r cells in complex c; a complex's cells are consecutive.
     ``cells[r - 1]`` has a row of nodes for each cell of rank r. A polygon lists its nodes in
     order round its boundary, and every other cell in ascending order. Edges and simplices
-    are stored in lexicographic order.
+    are stored in lexicographic order. ``signs`` is −1 for a cell oriented against the order of its nodes.
     """
 
     domain: Domain
     counts: Indices
     cells: tuple[Pattern, ...]
     origin: Selection | Concatenation | None = None
+    signs: Mapping[int, NDArray[np.float64]] = field(default_factory=dict)
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def single(cls, domain: Domain, nodes: int, cells: Sequence[Pattern]) -> Structure:
         return cls(domain, frozen([[nodes, *(rank.shape[0] for rank in cells)]]), tuple(cells))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickles carry the cells alone, not the cache or the data set that a batch came from."""
+        return self.__dict__ | {"_cache": {}, "origin": None}
 
     @property
     def rank(self) -> int:
@@ -83,6 +89,8 @@ class Structure:
 
     def with_cells(self, domain: Domain, cells: Sequence[Pattern]) -> Structure:
         """Other cells on the same nodes. They must be non-empty, and come complex by complex."""
+        if self.signs:
+            raise InputError("This complex has been reoriented. Lift it first, and reorient it afterwards.")
         return Structure.single(domain, self.count(0), cells).regrouped(self.sizes(0))
 
     @untraced
@@ -120,7 +128,8 @@ class Selection:
 
     def structure(self) -> Structure:
         cells = tuple(self._take(pattern, rank, 0)[0] for rank, pattern in enumerate(self.whole.cells, 1))
-        return Structure(self.whole.domain, frozen(self.whole.counts[self.chosen]), cells, self)
+        signs = {rank: some[self.indices(rank)] for rank, some in self.whole.signs.items()}
+        return Structure(self.whole.domain, frozen(self.whole.counts[self.chosen]), cells, self, signs)
 
     def derive(self, operator_of: Callable[[Structure], Operator], rows: int, columns: int) -> Operator:
         whole = operator_of(self.whole)
@@ -149,7 +158,9 @@ class Concatenation:
         ranks = range(max(part.rank for part in self.parts) + 1)
         counts = np.stack([np.concatenate([part.sizes(r) for part in self.parts]) for r in ranks], axis=1)
         cells = tuple(Pattern.block_diagonal([part.members(r) for part in self.parts]) for r in ranks[1:])
-        return Structure(domain, frozen(counts), cells, self)
+        turned = {rank for part in self.parts for rank in part.signs}
+        signs = {r: np.concatenate([part.signs.get(r, np.ones(part.count(r))) for part in self.parts]) for r in turned}
+        return Structure(domain, frozen(counts), cells, self, signs)
 
     def derive(self, operator_of: Callable[[Structure], Operator], rows: int, columns: int) -> Operator:
         return Operator.block_diagonal([operator_of(part) for part in self.parts])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from cocycle.errors import require
 from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices
-from cocycle.topology.complex import Complex, Features
+from cocycle.topology.complex import KINDS, Complex, Features
 from cocycle.topology.neighbourhoods import require_oriented
 from cocycle.topology.structure import ORIENTED, Domain, Structure
 
@@ -37,10 +37,14 @@ class Change(NamedTuple):
 def reorient(K: Complex, signs: Mapping[int, ArrayLike]) -> Change:
     """Reverse the cells whose sign is −1. Boundaries and flows follow; features stay."""
     require_oriented(K.structure, "orientations")
-    require(not K.structure.signs and 0 not in signs, "The ranks to reorient", list(signs), "1 or more, and reoriented once")
+    require(
+        not K.structure.signs and 0 not in signs, "The ranks to reorient", list(signs), "1 or more, and reoriented once"
+    )
     given = {rank: np.asarray(signs.get(rank, np.ones(count)), np.float64) for rank, count in enumerate(K.counts)}
     for rank, some in given.items():
-        require(some.shape == (K.count(rank),) and bool((abs(some) == 1).all()), f"signs[{rank}]", some, "±1 for each cell")
+        require(
+            some.shape == (K.count(rank),) and bool((abs(some) == 1).all()), f"signs[{rank}]", some, "±1 for each cell"
+        )
     order = {rank: np.arange(count) for rank, count in enumerate(K.counts)}
     return _changed(K, replace(K.structure, origin=None, signs=given), order, given)
 
@@ -73,5 +77,5 @@ def relabel(K: Complex, rng: np.random.Generator) -> Change:
 
 def _changed(K: Complex, structure: Structure, order: Mapping[int, Indices], signs: Mapping[int, Signs]) -> Change:
     change = Change(K, order, signs)
-    data: dict[str, Any] = {name: change.carry(getattr(K, name), name == "flows") for name in ("features", "flows", "weights", "types")}
+    data: dict[str, Any] = {name: change.carry(getattr(K, name), name == "flows") for name in KINDS}
     return change._replace(complex=replace(K, structure=structure, given_ids=K.ids[order[0]], **data))

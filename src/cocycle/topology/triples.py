@@ -48,14 +48,21 @@ def signs(K: Complex, rank: int, via: int, found: Triples) -> tuple[NDArray[np.f
 
 
 @compiled
-def _list(indptr: Indices, shared: Indices, starts: Indices, members: Indices, order: Indices, itself: bool, found: Indices) -> None:
+def _list(
+    indptr: Indices, shared: Indices, starts: Indices, members: Indices, order: Indices, itself: bool, found: Indices
+) -> None:
     count = 0
     for x in range(len(indptr) - 1):
         for own in range(indptr[x], indptr[x + 1]):
             z = shared[own]
             for slot in range(starts[z], starts[z + 1]):
                 if members[slot] != x:
-                    found[0, count], found[1, count], found[2, count], found[3, count] = members[slot], z, own, order[slot]
+                    found[0, count], found[1, count], found[2, count], found[3, count] = (
+                        members[slot],
+                        z,
+                        own,
+                        order[slot],
+                    )
                     count += 1
         if itself:
             found[0, count], found[1, count], found[2, count], found[3, count] = x, len(starts) - 1, -1, -1

@@ -7,7 +7,7 @@ from typing import Literal
 from torch import Tensor, nn
 
 from cocycle.catalogue import Architecture
-from cocycle.nn import MLP, Readout
+from cocycle.nn import Readout
 from cocycle.topology import Complex
 
 
@@ -23,14 +23,21 @@ class Network(nn.Module):
     """Gives a row of outputs per item, and the model's own loss."""
 
     def __init__(
-        self, architecture: Architecture, head: Head, channels: Mapping[int, int], outputs: int, rank: int | None
+        self,
+        architecture: Architecture,
+        head: Head,
+        channels: Mapping[int, int],
+        flow_channels: Mapping[int, int],
+        outputs: int,
+        rank: int | None,
+        oriented: bool,
     ) -> None:
         super().__init__()
         self.architecture, self.head, self.rank = architecture, head, rank
-        self.model = architecture.build(channels)
-        widths = [self.model.width] * (2 if head.readout == "mlp" else 1)
+        self.model = architecture.build(channels, flow_channels)
+        hidden, dropout = head.readout == "mlp", architecture.dropout
         self.readout = Readout(
-            MLP(*widths, outputs, dropout=architecture.dropout), head.pooling if rank is None else None
+            self.model, outputs, rank, pooling=head.pooling, hidden=hidden, oriented=oriented, dropout=dropout
         )
 
     def forward(self, K: Complex) -> tuple[Tensor, Tensor]:

@@ -24,7 +24,9 @@ def backward(
 
 
 @threaded
-def _forward(threads: int, indptr: Indices, columns: Indices, receivers: Array, senders: Array, scores: Array, d: Size) -> None:
+def _forward(
+    threads: int, indptr: Indices, columns: Indices, receivers: Array, senders: Array, scores: Array, d: Size
+) -> None:
     for thread in prange(threads):
         for row in share(indptr, thread, threads):
             for entry in range(indptr[row], indptr[row + 1]):

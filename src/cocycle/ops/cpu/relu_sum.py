@@ -19,7 +19,13 @@ def forward(setting: Setting, own: Array, sent: Array, bridged: Array | None, we
 
 
 def backward(
-    setting: Setting, needs: tuple[bool, ...], own: Array, sent: Array, bridged: Array | None, weights: Array, dtotal: Array
+    setting: Setting,
+    needs: tuple[bool, ...],
+    own: Array,
+    sent: Array,
+    bridged: Array | None,
+    weights: Array,
+    dtotal: Array,
 ) -> tuple[Array | None, ...]:
     """Each gradient is a sum over the entries that share a cell, with the mask worked out again."""
     (pattern, bridges), terms = setting, _terms(setting, own, sent, bridged, weights)
@@ -37,7 +43,9 @@ def backward(
     )
 
 
-def _terms(setting: Setting, own: Array, sent: Array, bridged: Array | None, weights: Array) -> tuple[Array | None, ...]:
+def _terms(
+    setting: Setting, own: Array, sent: Array, bridged: Array | None, weights: Array
+) -> tuple[Array | None, ...]:
     pattern, bridges = setting
     third = (None, None) if bridged is None or bridges is None else (bridges.columns, bridged[:, None])
     return pattern.rows, own[:, None], pattern.columns, sent[:, None], *third, weights

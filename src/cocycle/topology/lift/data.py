@@ -6,10 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from cocycle.errors import InputError, require
-from cocycle.topology.complex import Complex
+from cocycle.topology.complex import KINDS, Complex
 from cocycle.topology.structure import Domain, Structure
-
-KINDS = ("features", "flows", "weights")
 
 
 def sum_features(K: Complex) -> Complex:

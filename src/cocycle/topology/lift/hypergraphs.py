@@ -10,8 +10,8 @@ from cocycle.errors import require
 from cocycle.ops import Pattern
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, frozen
-from cocycle.topology.complex import Complex
-from cocycle.topology.lift.data import KINDS, keeping, points, require_hypergraph
+from cocycle.topology.complex import KINDS, Complex, blank
+from cocycle.topology.lift.data import keeping, points, require_hypergraph
 from cocycle.topology.limits import MAX_ENTRIES, MAX_WORK, require_at_most
 from cocycle.topology.proximity import MAX_COMPARISONS, Metric, nearest
 from cocycle.topology.rows import node_sets, stack, take
@@ -100,7 +100,7 @@ def _as_hyperedges(K: Complex, ranks: Sequence[int]) -> Complex:
     for kind in KINDS:
         if given := {rank: values for rank, values in getattr(K, kind).items() if rank in ranks and rank > 0}:
             widest = max(given.values(), key=lambda values: values.shape[1:])
-            merged = torch.cat([_filled(given.get(rank), K.count(rank), widest) for rank in ranks])
+            merged = torch.cat([_filled(kind, given.get(rank), K.count(rank), widest) for rank in ranks])
             data[kind] = {1: merged[torch.from_numpy(order).to(merged.device)]}
     return keeping(K, structure, 0, **data)
 
@@ -115,7 +115,7 @@ def _merged(S: Structure, ranks: Sequence[int]) -> tuple[Structure, Indices]:
     return Structure(Domain.HYPERGRAPH, frozen(counts), (cells,)), order
 
 
-def _filled(values: Tensor | None, count: int, like: Tensor) -> Tensor:
+def _filled(kind: str, values: Tensor | None, count: int, like: Tensor) -> Tensor:
     if values is None:
-        return like.new_ones(count) if like.ndim == 1 else like.new_zeros(count, like.shape[1])
+        return blank(kind, count, like)
     return values if like.ndim == 1 else torch.nn.functional.pad(values, (0, like.shape[1] - values.shape[1]))

@@ -1,0 +1,108 @@
+"""The few pieces of the catalogue that are no fixed neighbourhood of the complex."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+import torch
+from scipy.cluster.vq import kmeans2
+from torch import Tensor, nn
+
+from cocycle.errors import Diverged, require
+from cocycle.ops import Operator, Pattern
+from cocycle.scheme import Computed, Expression, Fixed, Matrix
+from cocycle.scheme.notation import Printer
+from cocycle.scheme.run import Place, Run
+from cocycle.topology import Complex, nearest
+from cocycle.topology.limits import require_at_most
+from cocycle.topology.rows import stack
+
+
+def nearest_hyperedges(k: int, clusters: int) -> Matrix:
+    """Nodes by hyperedges: the given ones, each node with its k nearest, and each complex's k-means clusters."""
+    require(k >= 1, "k", k, "at least 1")
+
+    def make(run: Run) -> Operator:
+        K, H = run.K, run.h[0].detach()
+        if not H.isfinite().all():
+            raise Diverged("The features are no longer finite, so they have no nearest neighbours. Try a smaller lr.")
+        hyperedges = [K.structure.members(1), nearest(K, H, k, "cosine")]
+        if clusters and len(H):
+            hyperedges.append(_k_means(K, H.double().numpy(force=True), clusters))
+        return Operator(stack(hyperedges).transposition.pattern)
+
+    return Computed(lambda _: "B^*", 0, "rebuilt", make)
+
+
+def _k_means(K: Complex, points: Any, clusters: int) -> Pattern:
+    labels = np.empty(len(points), np.int64)
+    for number, (start, stop) in enumerate(pairwise(K.structure.starts(0))):
+        if stop > start:
+            with warnings.catch_warnings(action="ignore"):  # an empty cluster is just an empty hyperedge
+                _, found = kmeans2(points[start:stop], min(clusters, stop - start), minit="points", seed=0)
+            labels[start:stop] = number * clusters + found
+    return Pattern.from_pairs(labels, np.arange(len(points)), (len(K) * clusters, len(points)))
+
+
+def masked_resolvent(max_edges: int) -> Matrix:
+    """``pat(L_1 + I) ⊙ (I + L_1)⁻¹``."""
+    return Fixed("G", 1, 1, _masked_resolvent, max_edges)
+
+
+def _masked_resolvent(K: Complex, max_edges: int) -> Any:
+    largest = int(K.structure.sizes(1).max())
+    require_at_most(
+        largest,
+        max_edges,
+        "max_edges",
+        "dist2cycle inverts a dense matrix of a complex's {} edges",
+        "Use another model",
+    )
+    B1, B2 = K.boundary(1).to_scipy(), K.boundary(2).to_scipy()
+    G = (B1.T @ B1 + B2 @ B2.T + scipy.sparse.eye_array(K.count(1))).tocsr().astype(np.float64)
+    G.eliminate_zeros()
+    rows = np.repeat(np.arange(K.count(1)), np.diff(G.indptr))
+    for start, stop in pairwise(K.structure.starts(1)):
+        entries = slice(G.indptr[start], G.indptr[stop])
+        i, j = rows[entries] - start, G.indices[entries] - start
+        dense = np.zeros((stop - start, stop - start))
+        dense[i, j] = G.data[entries]
+        G.data[entries] = scipy.linalg.inv(dense, overwrite_a=True)[i, j]
+    return G
+
+
+class TopFraction(Expression):
+    """1 for the cells that are kept: of each complex's candidates, the share with the highest scores, rounded up."""
+
+    def __init__(self, score: Expression, candidates: Expression, share: float) -> None:
+        super().__init__(("top", share), score, candidates)
+        self.share = share
+
+    def _on_cells(self, run: Run, place: Place) -> Tensor:
+        score, candidates = (part.on_cells(run, place)[:, 0].numpy(force=True) for part in self.parts)
+        complexes = run.K.membership(int(place.rank)).pattern
+        order = np.lexsort((-score, -candidates, complexes.rows))
+        quota = np.ceil(self.share * np.bincount(complexes.rows, candidates, len(run.K)) - 1e-9)
+        kept = np.empty(len(score))
+        kept[order] = np.arange(len(score)) - complexes.indptr[complexes.rows] < quota[complexes.rows]
+        return torch.from_numpy(kept).to(run.like)[:, None]
+
+    def show(self, printer: Printer) -> str:
+        return f"top^{self.share:g}({self.parts[0].show(printer)}; {self.parts[1].show(printer)})"
+
+
+def _pyg_layer(name: str, in_channels: int, channels: int) -> nn.Module:
+    from torch_geometric import nn as layers
+
+    if name == "gin":
+        return layers.GINConv(nn.Sequential(nn.Linear(in_channels, channels), nn.ReLU(), nn.Linear(channels, channels)))
+    return {"gcn": layers.GCNConv, "sage": layers.SAGEConv, "gat": layers.GATConv}[name](in_channels, channels)
+
+
+def graph_network(name: str) -> Callable[[int, int], nn.Module]:
+    return partial(_pyg_layer, name)
