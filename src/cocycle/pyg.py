@@ -1,5 +1,6 @@
 """Any model of graphs as a PyTorch Geometric module."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -38,8 +39,12 @@ class Backbone(torch.nn.Module):
                 f"{name} is a model of the {entry.domain} domain, not of graphs. Use cocycle.build on a lifted Complex."
             )
         self.edge_dim, self.merge, self.reads_edges = edge_dim, merge, 1 in entry().reads
-        self.model = build(name, {0: in_channels, 1: edge_dim * self.reads_edges}, **options)
+        self._build = partial(build, name, {0: in_channels, 1: edge_dim * self.reads_edges}, **options)
+        self.model = self._build()
         self.in_channels, self.out_channels = in_channels, self.model.width
+
+    def reset_parameters(self) -> None:
+        self.model.load_state_dict(self._build().state_dict())
 
     def forward(
         self,

@@ -79,7 +79,9 @@ def test_t8_divergence_reports_no_score(run, pets):
         (f"{TRAIN} --set width=100000000", "from 1 to"),
         (f"{TRAIN} --device cuda:99", "--device cpu"),
         (f"{TRAIN} --task regression", "needs numbers"),
-        (f"{TRAIN} --out nodes.csv", "not a writable folder"),
+        (f"{TRAIN} --out nodes.csv", "never written to"),
+        (f"{TRAIN} --out /dev/null/run", "not a writable folder"),
+        (f"{TRAIN} --set name=x", "Unknown option 'name'"),
         ("predict nowhere edges.csv --out p.csv", "no model"),
     ],
 )

@@ -20,6 +20,8 @@ _SQUASHES: dict[str, Squash] = {"tanh": torch.tanh, "elu": torch.nn.functional.e
 
 @dataclass(frozen=True, kw_only=True)
 class MLP(Architecture):
+    """A perceptron on the features alone."""
+
     name = "mlp"
     paper = "Rumelhart, Hinton and Williams, 1986"
     formula = "X ← ReLU(X W + b), on each node alone"
@@ -34,6 +36,8 @@ class MLP(Architecture):
 
 @dataclass(frozen=True, kw_only=True)
 class GCN(Architecture):
+    """The graph convolutional network."""
+
     name = "gcn"
     paper = "Kipf and Welling, 2017"
     formula = "X ← ReLU(D^-½ (A + I) D^-½ X W + b)"
@@ -108,6 +112,8 @@ class _Sheaf(Architecture):
 
 @dataclass(frozen=True, kw_only=True)
 class NSD(_Sheaf):
+    """Heat diffusion under the Laplacian Δ of a learned sheaf."""
+
     name = "nsd"
     paper = "Bodnar et al., 2022, Neural Sheaf Diffusion"
     formula = "X ← (1 + tanh ε) X − step · ELU(Δ (I ⊗ W₁) X W₂)"
@@ -118,6 +124,8 @@ class NSD(_Sheaf):
 
 @dataclass(frozen=True, kw_only=True)
 class NSP(_Sheaf):
+    """Wave propagation under the Laplacian Δ of a learned sheaf."""
+
     name = "nsp"
     paper = "Suk et al., 2022, Surfing on the Neural Sheaf"
     formula = "X⁺ = 2X − X⁻ − step² · ELU(Δ (I ⊗ W₁) X W₂)"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from inspect import getdoc, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,28 +44,19 @@ def _show(value: Any, readable: str, as_json: bool) -> None:
 
 def _load(context: typer.Context) -> Any:
     """Read DATA, with whichever of the reading options the command has."""
-    names = (
-        "nodes",
-        "cells",
-        "labels",
-        "target",
-        "flows",
-        "root",
-        "categorical",
-        "ignore",
-        "merge",
-        "header",
-        "encoding",
-    )
-    given = {name: value for name in names if (value := context.params.get(name)) is not None}
+    given = {
+        name: value for name in signature(cocycle.load).parameters if (value := context.params.get(name)) is not None
+    }
     return cocycle.load(context.params["data"], **given)
 
 
 def _require_writable(paths: list[Path], overwrite: bool, *inputs: str | Path | None) -> None:
-    read = {Path(given).resolve() for given in inputs if given}
+    read = {Path(given).resolve() for given in inputs if given and Path(given).exists()}
     for path in paths:
-        if path.exists() and read & {path.resolve(), *path.resolve().parents}:
-            raise InputError(f"{path} is part of this command's input, and is never written to. Choose another --out.")
+        if read & {path.resolve(), *path.resolve().parents}:
+            raise InputError(
+                f"{path} is, or lies in, an input of this command, which is never written to. Choose another --out."
+            )
         files.require_writable(path, overwrite)
 
 
@@ -130,19 +122,18 @@ def train(
 ) -> None:
     """Train a model on DATA, and score it beside two baselines."""
     with _one_message():
-        from cocycle.training.experiment import check_options
+        from cocycle.catalogue import architecture
+        from cocycle.training.experiment import usual_model
         from cocycle.training.result import FILES
+        from cocycle.training.settings import Settings
 
         flags = {name: value for name, value in (("epochs", epochs), ("batch_size", batch_size)) if value is not None}
         options: dict[str, Any] = assignments(settings or []) | flags
-        check_options(model, options)
-        _require_writable(
-            [out / name for name in FILES if out],
-            overwrite,
-            *(p for p in (data, nodes, cells, labels) if p and Path(p).is_file()),
-        )
+        _require_writable([out / name for name in FILES if out], overwrite, data, nodes, cells, labels)
+        loaded = _load(context)
+        Settings.of(architecture(model or usual_model(loaded)), options)  # refuses a key that is an argument of train
         result = cocycle.train(
-            _load(context),
+            loaded,
             model,
             lift=lift,
             runs=runs,
@@ -203,10 +194,11 @@ def models(
     with _one_message():
         from cocycle.catalogue import architecture
 
-        entries: list[dict[str, Any]] = [
-            {key: str(getattr(entry, key)) for key in ("name", "domain", "paper", "equations")}
-            | {"options": asdict(entry())}
-            for entry in (cocycle.models() if name is None else [architecture(name)])
-        ]
+        entries = [_describe(entry()) for entry in (cocycle.models() if name is None else [architecture(name)])]
         listing = text.table([(entry["name"], entry["domain"], entry["paper"]) for entry in entries])
         _show(entries, listing if name is None else text.model(entries[0]), as_json)
+
+
+def _describe(model: Any) -> dict[str, Any]:
+    about = {key: str(getattr(model, key)) for key in ("name", "domain", "paper", "symmetry")}
+    return about | {"summary": getdoc(model), "equations": model.equations(), "options": asdict(model)}

@@ -38,7 +38,8 @@ def summary(found: dict[str, Any]) -> str:
 def model(entry: dict[str, Any]) -> str:
     defaults = [("", name, "auto" if value is None else str(value).lower()) for name, value in entry["options"].items()]
     return (
-        f"{entry['name']} ({entry['domain']}): {entry['paper']}\n\n  {entry['equations']}\n\n"
+        f"{entry['name']} ({entry['domain']}): {entry['paper']}\n{entry['summary']}\n\n{entry['equations']}\n\n"
+        f"Symmetry: {entry['symmetry']}.\n"
         f"Options, for --set (train suits the two dropouts to the data):\n{table(defaults)}"
     )
 

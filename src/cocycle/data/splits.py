@@ -77,8 +77,7 @@ class _Units:
         owners = data.owners(rank)
         if rank is not None and len(labelled := np.unique(owners[known])) >= FEW_COMPLEXES:
             return cls("complexes", owners, known, None, labelled)
-        kind = "complexes" if rank is None else "nodes"
-        return cls(kind, np.arange(len(known)), known, classes, np.flatnonzero(known))
+        return cls(data.level(rank, plural=True), np.arange(len(known)), known, classes, np.flatnonzero(known))
 
     def items(self, units: Indices) -> Indices:
         return np.flatnonzero(np.isin(self.of_item, units) & self.known)

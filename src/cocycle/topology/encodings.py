@@ -15,11 +15,28 @@ from cocycle.ops import Operator
 from cocycle.ops.jit import prange, threaded
 from cocycle.ops.pattern import Indices
 from cocycle.topology.complex import Complex
+from cocycle.topology.constructors import graph
 from cocycle.topology.spectrum import lowest_modes
+from cocycle.topology.structure import ORIENTED
 
-__all__ = ["degrees", "laplacian_eigenvectors", "random_walk_returns"]
+__all__ = ["as_graph", "degrees", "laplacian_eigenvectors", "random_walk_returns"]
 
 MAX_WALK_WORK = 50_000_000_000
+
+
+def as_graph(K: Complex) -> tuple[Complex, Indices]:
+    """A graph to encode, and where K's nodes lie in it.
+
+    That is K itself if it has edges. Otherwise each cell becomes a node, joined to its members.
+    """
+    if K.domain in ORIENTED:
+        return K, np.arange(K.count(0))
+    S = K.structure
+    order = np.argsort(np.concatenate([K.membership(r).pattern.rows for r in range(K.rank + 1)]), kind="stable")
+    nodes, *cells = np.split(np.argsort(order), np.cumsum(K.counts)[:-1])
+    pairs = [np.stack([nodes[some.columns], at[some.rows]], axis=1) for some, at in zip(S.cells, cells, strict=True)]
+    G = graph(np.concatenate(pairs), nodes=len(order))
+    return Complex(G.structure.regrouped(S.counts.sum(axis=1))), nodes
 
 
 def degrees(K: Complex) -> Float[Tensor, "nodes 1"]:

@@ -1,7 +1,7 @@
 """From data to a scored model: the runs, their baselines, and the choice among them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,19 +11,27 @@ from cocycle.catalogue import Architecture, architecture
 from cocycle.data import Dataset, Source, Split, as_dataset
 from cocycle.data.splits import plan
 from cocycle.errors import InputError, choose, require
-from cocycle.topology import Complex
+from cocycle.topology import Domain
 from cocycle.training.batches import Batches
+from cocycle.training.inputs import Inputs
 from cocycle.training.loop import History, fit
 from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric
 from cocycle.training.network import Network
 from cocycle.training.predictor import Predictor, usable
-from cocycle.training.preparation import Enrichment, encode, enrich, fit_encoders
+from cocycle.training.preparation import Enrichment, enrich
 from cocycle.training.progress import epochs_bar
 from cocycle.training.result import Result, Score
 from cocycle.training.settings import Settings, suited_to
 from cocycle.training.task import Classification, Task, task_for
 
-DEFAULT_MODEL = "nsd"
+USUAL_MODELS = {
+    Domain.GRAPH: "nsd",
+    Domain.HYPERGRAPH: "unigcnii",
+    Domain.SIMPLICIAL: "cwn",
+    Domain.CELL: "cwn",
+    Domain.COMBINATORIAL: "hmc",
+}
+MODEL_OF_FLOWS = "sccnn"
 FEATURES_ONLY = "mlp"
 
 
@@ -47,9 +55,10 @@ def train(
     Parameters
     ----------
     data
-        A path, a name such as ``"tu:MUTAG"``, a `Dataset`, or PyG's graphs.
+        A path, a name such as ``"tu:MUTAG"``, a `Dataset`, or PyG's graphs. For a node table, a root or
+        other reading options, pass the result of `load`.
     model
-        A name from `models`.
+        A name from `models`. By default the domain and the task pick one.
     lift
         A lifting with its options, such as ``"cliques:rank=3"``.
     runs
@@ -64,12 +73,15 @@ def train(
         Options of the model, the readout, the encodings and the training, as with ``--set``.
         An unknown name is refused.
     """
-    wanted = check_options(model, options)
-    entry = type(wanted.architecture)
     require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
     data, place = as_dataset(data), usable(device)
     if (target := data.target) is None:
-        raise InputError(f"{data.name} has no labels to learn from. Give them with --nodes FILE --target COLUMN.")
+        raise InputError(
+            f"{data.name} has no labels to learn from. Name their column with --target, in a table of --nodes, "
+            "--cells or --labels; a TU folder holds them in NAME_graph_labels.txt."
+        )
+    entry = architecture(model or usual_model(data))
+    wanted = Settings.of(entry, options)
     if task is None and target.categorical is None and metric in METRICS and not METRICS[metric].for_classes:
         task = "regression"
     goal = task_for(target, task)
@@ -77,7 +89,7 @@ def train(
     classes = truth if isinstance(goal, Classification) else None
     splits, description = plan(data, classes, runs=runs, folds=folds, shares=split, seed=seed)
     score = _metric(metric, data, goal, truth, splits)
-    enrichment, data = enrich(data, lift, wanted.encodings, entry.reads)
+    enrichment, data = enrich(data, wanted.architecture, lift, wanted.encodings)
     experiment = _Experiment(data, enrichment, goal, truth, score, place, progress)
 
     done, features_only, constant, best = [], [], [], None
@@ -93,7 +105,7 @@ def train(
     (tests, validations, histories), (number, run) = zip(*done, strict=True), best
     return Result(
         data=data.name,
-        task=_describe(goal, target.rank, target.name),
+        task=_describe(goal, data.level(target.rank), target.name),
         splits=description,
         metric=score.name,
         test=Score(tests),
@@ -103,14 +115,15 @@ def train(
         predictions=experiment.predictions(run, splits[number]),
         best_run=number,
         histories=list(histories),
-        settings=replace(run.settings, encodings=enrichment.encodings).to_dict() | {"lift": lift, "seed": seed},
+        settings=replace(run.settings, encodings=enrichment.encodings).to_dict()
+        | {"lift": enrichment.liftings, "seed": seed},
         notes=(*data.notes, *_remarks(data, goal, guessed=task is None)),
     )
 
 
-def check_options(model: str | None, options: dict[str, Any]) -> Settings:
-    """Refuse a wrong model or option, before any data is read."""
-    return Settings.of(architecture(model or DEFAULT_MODEL), options)
+def usual_model(data: Dataset) -> str:
+    flows = data.complex.flows or (data.target is not None and data.target.oriented)
+    return MODEL_OF_FLOWS if flows else USUAL_MODELS[data.complex.domain]
 
 
 class _Run(NamedTuple):
@@ -142,25 +155,23 @@ class _Experiment:
     def run_with_baseline(
         self, entry: type[Architecture], options: dict[str, Any], split: Split, seed: int, label: str
     ) -> tuple[_Run, _Run]:
-        """The baseline gets the same features, size, readout and training as the model."""
-        encoders = fit_encoders(self.data, split.train, entry.reads)
-        K = encode(self.data, encoders)
+        """The baseline gets the same width, dropout, readout and training as the model."""
+        model, own = Settings.of(entry, options).architecture, {0, self.rank or 0}
+        ranks = {*model.reads, *own} if entry.name == FEATURES_ONLY else model.reads
+        inputs = Inputs.fit(self.data, split.train, ranks, model.reads_flows)
         complexes = len(np.unique(self.data.owners(self.rank)[split.train]))
-        cells = len(split.train) if self.rank is not None else int(K.structure.sizes(0)[split.train].sum())
-        settings = Settings.of(entry, suited_to(encoders[0].channels, cells, complexes) | options)
-        run = self._run(settings, K, encoders, split, seed, label)
+        cells = int(self.data.complex.structure.sizes(0)[split.train].sum()) if self.rank is None else len(split.train)
+        settings = Settings.of(entry, suited_to(inputs.channels[0], cells, complexes) | options)
+        run = self._run(settings, inputs, split, seed, label)
         if entry.name == FEATURES_ONLY:
             return run, run
-        shared = {field.name: getattr(settings.architecture, field.name) for field in fields(Architecture)}
+        shared = {name: getattr(settings.architecture, name) for name in ("width", "dropout", "input_dropout")}
         blind = replace(settings, architecture=architecture(FEATURES_ONLY)(**shared))
-        return run, self._run(blind, K, encoders, split, seed, label)
+        return run, self._run(blind, Inputs.fit(self.data, split.train, own, False), split, seed, label)
 
-    def _run(
-        self, settings: Settings, K: Complex, encoders: dict[int, Any], split: Split, seed: int, label: str
-    ) -> _Run:
-        task = self.task.fitted(self.truth[split.train])
+    def _run(self, settings: Settings, inputs: Inputs, split: Split, seed: int, label: str) -> _Run:
+        task, K = self.task.fitted(self.truth[split.train]), inputs(self.data)
         train, validation = (Batches(K, self.rank, part, self.device) for part in split[:2])
-        channels = {rank: encoder.channels for rank, encoder in encoders.items()}
         label = f"{settings.architecture.name}, {label}"
         accelerators = [] if self.device.type == "cpu" else [self.device]
         with (
@@ -169,10 +180,10 @@ class _Experiment:
             epochs_bar(label, settings.recipe.epochs, self.metric.name, self.progress) as on_epoch,
         ):
             torch.manual_seed(seed)
-            network = Network(settings.architecture, settings.head, channels, task.outputs, self.rank)
+            network = Network(settings.architecture, settings.head, inputs, task.outputs, self.rank, task.oriented)
             network.to(self.device, torch.float32)
             history = fit(network, task, self.metric, self.truth, train, validation, settings.recipe, on_epoch)
-        model = Predictor(network, task, self.enrichment, encoders)
+        model = Predictor(network, task, self.enrichment, inputs)
         predicted = model.run(K, self.device)
         scores = (self.metric(predicted[part], self.truth[part]) for part in split[1:])
         return _Run(model, settings, history, predicted, *scores)
@@ -206,9 +217,9 @@ def _metric(asked: str | None, data: Dataset, task: Task, truth: Array, splits: 
     return metric
 
 
-def _describe(task: Task, rank: int | None, name: str) -> str:
+def _describe(task: Task, level: str, name: str) -> str:
     classes = f" ({task.outputs} classes)" if isinstance(task, Classification) else ""
-    return f"{'complex' if rank is None else 'node'} {task.kind} of {name!r}{classes}"
+    return f"{level} {task.kind} of {name!r}{classes}"
 
 
 def _remarks(data: Dataset, task: Task, guessed: bool) -> Iterator[str]:

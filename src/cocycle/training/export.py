@@ -1,5 +1,7 @@
 """Predictions as CSV that is safe to open in a spreadsheet."""
 
+import logging
+
 import pandas as pd
 
 from cocycle.data.columns import NUMBER
@@ -14,4 +16,13 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 def _defused(column: pd.Series) -> pd.Series:
     text = column.astype(str)
-    return text.mask(text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(NUMBER), "'" + text)
+    risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(f"{NUMBER}|[=+\\-@]")
+    if risky.any():
+        logging.getLogger("cocycle").warning(
+            "%d values of %r, such as %r, would run as formulas in a spreadsheet, so they are written after an "
+            "apostrophe. From Python, predictions keep them exact.",
+            risky.sum(),
+            column.name,
+            text[risky].iloc[0],
+        )
+    return text.mask(risky, "'" + text)

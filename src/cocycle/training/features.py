@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,10 +30,16 @@ class Scaling:
     factor: list[float]
 
     @classmethod
-    def fit(cls, x: Array) -> Scaling:
-        """Standardise; but only rescale a column that is mostly zero, and silence one that is constant."""
+    def fit(cls, x: Array, odd: bool = False) -> Scaling:
+        """Standardise; but only rescale a column that is mostly zero, and silence one that is constant.
+
+        Flows are ``odd``: a shift would not change sign with them.
+        """
         if len(x) == 0:
             return cls([0.0] * x.shape[1], [0.0] * x.shape[1])
+        if odd:
+            size = np.sqrt(np.square(x, dtype=np.float64).mean(axis=0))
+            return cls([0.0] * x.shape[1], np.divide(1, size, out=np.zeros_like(size), where=size > 0).tolist())
         low, high = x.min(axis=0).astype(np.float64), x.max(axis=0).astype(np.float64)
         shift, spread = np.zeros(x.shape[1]), np.maximum(-low, high)
         dense = 2 * np.count_nonzero(x, axis=0) > len(x)
@@ -54,20 +62,20 @@ class Encoder:
     categories: dict[str, list[str]]
 
     @classmethod
-    def fit(cls, attributes: Attributes, rows: Array) -> Encoder:
+    def fit(cls, attributes: Attributes, rows: Array, odd: bool = False) -> Encoder:
         attributes.require_sound(attributes.numeric)
         numbers = attributes.numbers.to_numpy()[rows] if attributes.numeric else np.empty((0, 0))
         categories = {}
         for name in attributes.categorical:
             counts = attributes.text[name].iloc[rows].value_counts().sort_index()
             categories[name] = sorted(counts.sort_values(ascending=False, kind="stable").index[:MAX_CATEGORIES])
-        return cls(attributes.numeric, Scaling.fit(numbers), categories)
+        return cls(attributes.numeric, Scaling.fit(numbers, odd), categories)
 
     @property
     def channels(self) -> int:
         return len(self.numeric) + sum(map(len, self.categories.values()))
 
-    def __call__(self, attributes: Attributes, cells: int, where: str) -> torch.Tensor:
+    def __call__(self, attributes: Attributes, cells: int, where: str, warn: bool = False) -> torch.Tensor:
         if cells * self.channels > MAX_NUMBERS:
             raise TooLarge(
                 f"{where} would have {cells:,} rows of {self.channels:,} features, and the limit is "
@@ -84,15 +92,43 @@ class Encoder:
         numeric = [find(name) for name in self.numeric]
         if text := [name for name in numeric if name not in attributes.numbers]:
             raise InputError(f"The model reads {text[0]!r} as numbers, but in {where} it holds text or is empty.")
+        width = sum(re.fullmatch(r"x\d+", name) is not None for name in self.numeric)
+        if width and attributes.text.empty and f"x{width}" in named and f"x{width}" not in self.numeric:
+            raise InputError(f"{where} has more than the {width} features that the model was trained on. Give the same ones.")
         attributes.require_sound(numeric)
         if numeric:
             self.scaling(attributes.numbers[numeric].to_numpy(), out=x[:, : len(numeric)])
         start = len(numeric)
         for name, values in self.categories.items():
-            codes = pd.Index(values).get_indexer(attributes.as_categories([find(name)]).text[find(name)])
+            codes = _codes(
+                attributes.as_categories([find(name)]).text[find(name)], values, f"{name!r} in {where}", warn
+            )
             x[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
             start += len(values)
         return torch.from_numpy(x)
+
+
+def _codes(column: pd.Series, categories: list[str], where: str, warn: bool) -> Array:
+    """Each row's category, or −1. A value that was not seen may be one that was, spelt another way."""
+    rows, values = pd.factorize(column)
+    known = {_meaning(name): code for code, name in enumerate(categories)}
+    exact = pd.Index(categories).get_indexer(values)
+    codes = np.array(
+        [code if code >= 0 else known.get(_meaning(value), -1) for code, value in zip(exact, values, strict=True)]
+    )
+    if warn and (unseen := int((codes[rows] < 0).sum())):
+        found = f"{where} has values that training never saw, such as {values[codes.argmin()]!r}"
+        if unseen == len(rows):
+            raise InputError(
+                f"{found}, in every row. The model knows {', '.join(map(repr, categories[:10]))}; use those."
+            )
+        logging.getLogger("cocycle").warning("The column %s, in %d rows. They count as no category.", found, unseen)
+    return codes[rows]
+
+
+def _meaning(value: str) -> str | float:
+    text = {"true": "1", "false": "0"}.get(key(value), key(value))
+    return float(text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*)?", text) else text
 
 
 def uninformative(attributes: Attributes) -> list[str]:

@@ -1,6 +1,5 @@
 """A model with its readout."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 from cocycle.catalogue import Architecture
 from cocycle.nn import Readout
 from cocycle.topology import Complex
+from cocycle.training.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,11 @@ class Network(nn.Module):
     """Gives a row of outputs per item, and the model's own loss."""
 
     def __init__(
-        self,
-        architecture: Architecture,
-        head: Head,
-        channels: Mapping[int, int],
-        flow_channels: Mapping[int, int],
-        outputs: int,
-        rank: int | None,
-        oriented: bool,
+        self, architecture: Architecture, head: Head, inputs: Inputs, outputs: int, rank: int | None, oriented: bool
     ) -> None:
         super().__init__()
         self.architecture, self.head, self.rank = architecture, head, rank
-        self.model = architecture.build(channels, flow_channels)
+        self.model = architecture.build(inputs.channels, inputs.flow_channels)
         hidden, dropout = head.readout == "mlp", architecture.dropout
         self.readout = Readout(
             self.model, outputs, rank, pooling=head.pooling, hidden=hidden, oriented=oriented, dropout=dropout

@@ -10,11 +10,11 @@ from cocycle.data import Dataset, Source, as_dataset
 from cocycle.errors import Diverged, InputError
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches
-from cocycle.training.features import Encoder
+from cocycle.training.inputs import Inputs
 from cocycle.training.loop import infer
 from cocycle.training.metrics import Array
 from cocycle.training.network import Network
-from cocycle.training.preparation import Enrichment, encode
+from cocycle.training.preparation import Enrichment
 from cocycle.training.task import Task
 
 
@@ -23,20 +23,22 @@ class Predictor:
     network: Network
     task: Task
     enrichment: Enrichment
-    encoders: dict[int, Encoder]
+    inputs: Inputs
 
     def predict(self, data: Source, device: str = "cpu") -> pd.DataFrame:
-        """A row per node or complex: its ``id``, the ``prediction``, and each class's probability."""
-        data = as_dataset(data)
-        return self.table(data, self.run(self.prepare(data), usable(device)))
+        """A row per cell or complex: its ``id``, the ``prediction``, and each class's probability."""
+        data = self.enrichment(as_dataset(data, labelled=False))
+        return self.table(data, self.run(self.inputs(data, warn=True), usable(device)))
 
     def prepare(self, data: Source) -> Complex:
         """The data as the network reads it: lifted, with encodings, and scaled as in training."""
-        return encode(self.enrichment(as_dataset(data)), self.encoders)
+        return self.inputs(self.enrichment(as_dataset(data, labelled=False)), warn=True)
 
     def run(self, K: Complex, device: torch.device) -> Array:
         rank = self.network.rank
         items = np.arange(len(K) if rank is None else K.count(rank))
+        if len(items) == 0:
+            raise InputError(f"The model predicts on cells of rank {rank}, and this data has none.")
         predicted = infer(self.network.to(device), self.task, Batches(K, rank, items, device))
         if not np.isfinite(predicted).all():
             raise Diverged(

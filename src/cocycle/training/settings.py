@@ -10,7 +10,7 @@ from cocycle.catalogue import Architecture
 from cocycle.options import typed
 from cocycle.training.loop import Recipe
 from cocycle.training.network import Head
-from cocycle.training.preparation import Encodings
+from cocycle.training.stand_ins import Encodings
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,11 @@ from cocycle.catalogue import architecture
 from cocycle.data import Source
 from cocycle.errors import InputError
 from cocycle.training.features import Encoder, Scaling
+from cocycle.training.inputs import Inputs
 from cocycle.training.network import Head, Network
 from cocycle.training.predictor import Predictor
-from cocycle.training.preparation import Encodings, Enrichment
+from cocycle.training.preparation import Enrichment
+from cocycle.training.stand_ins import Encodings, Landmarks
 from cocycle.training.task import Classification, Regression, Task
 
 FORMAT_VERSION = 1
@@ -32,9 +34,10 @@ def serialize(model: Predictor) -> bytes:
             "options": asdict(network.architecture),
             "head": asdict(network.head),
             "rank": network.rank,
+            "oriented": network.readout.oriented,
             "task": asdict(model.task),
             "enrichment": asdict(model.enrichment),
-            "encoders": {rank: asdict(encoder) for rank, encoder in model.encoders.items()},
+            "inputs": asdict(model.inputs),
         },
         default=str,  # a class may be named by any Python value
     )
@@ -73,24 +76,23 @@ def load_model(path: str | PathLike[str]) -> Predictor:
     return model
 
 
-def predict(model: str | PathLike[str], data: Source, device: str = "cpu") -> pd.DataFrame:
-    """The predictions of a saved model: a row per node or complex, with its ``id``."""
-    return load_model(model).predict(data, device)
+def predict(model: Predictor | str | PathLike[str], data: Source, device: str = "cpu") -> pd.DataFrame:
+    """The predictions of a model, or of one saved at a path: a row per cell or complex, with its ``id``."""
+    return (model if isinstance(model, Predictor) else load_model(model)).predict(data, device)
 
 
 def _rebuild(saved: dict[str, Any]) -> Predictor:
-    task: Task = (
-        Classification(tuple(saved["task"]["classes"])) if "classes" in saved["task"] else Regression(**saved["task"])
-    )
-    encoders = {
-        int(rank): Encoder(**fields | {"scaling": Scaling(**fields["scaling"])})
-        for rank, fields in saved["encoders"].items()
-    }
-    enrichment = Enrichment(**saved["enrichment"] | {"encodings": Encodings(**saved["enrichment"]["encodings"])})
-    channels = {rank: encoder.channels for rank, encoder in encoders.items()}
-    options = architecture(saved["model"])(**saved["options"])
-    network = Network(options, Head(**saved["head"]), channels, task.outputs, saved["rank"])
-    return Predictor(network, task, enrichment, encoders)
+    def encoders(kind: str) -> dict[int, Encoder]:
+        stored = saved["inputs"][kind].items()
+        return {int(rank): Encoder(**fields | {"scaling": Scaling(**fields["scaling"])}) for rank, fields in stored}
+
+    goal, steps = saved["task"], saved["enrichment"]
+    task: Task = Classification(tuple(goal["classes"])) if "classes" in goal else Regression(**goal)
+    landmarks = steps["landmarks"] and Landmarks(**steps["landmarks"])
+    enrichment = Enrichment(**steps | {"encodings": Encodings(**steps["encodings"]), "landmarks": landmarks})
+    inputs, model = Inputs(encoders("features"), encoders("flows")), architecture(saved["model"])(**saved["options"])
+    network = Network(model, Head(**saved["head"]), inputs, task.outputs, saved["rank"], saved["oriented"])
+    return Predictor(network, task, enrichment, inputs)
 
 
 def _digest(description: str, weights: dict[str, torch.Tensor]) -> str:

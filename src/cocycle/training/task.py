@@ -24,6 +24,7 @@ class Classification:
 
     kind = "classification"
     own_loss = "log_loss"
+    oriented = False
 
     @property
     def outputs(self) -> int:
@@ -63,6 +64,7 @@ class Regression:
 
     mean: float = 0.0
     scale: float = 1.0
+    oriented: bool = False  # a flow changes sign with its cell, so it has no mean to take out
 
     kind = "regression"
     own_loss = "mse"
@@ -73,6 +75,8 @@ class Regression:
         return target.numbers
 
     def fitted(self, truth: Array) -> Regression:
+        if self.oriented:
+            return replace(self, scale=float(np.sqrt(np.mean(truth**2))) or 1.0)
         return replace(self, mean=float(truth.mean()), scale=float(truth.std()) if np.ptp(truth) else 1.0)
 
     def encode(self, truth: Array) -> Tensor:
@@ -85,7 +89,7 @@ class Regression:
         return output[:, 0].cpu().double().numpy() * self.scale + self.mean
 
     def constant(self, truth: Array, metric: Metric) -> Array:
-        return np.asarray(np.median(truth) if metric.name == "mae" else truth.mean())
+        return np.asarray(0.0 if self.oriented else np.median(truth) if metric.name == "mae" else truth.mean())
 
     def default_metric(self, truth: Array) -> str:
         return "rmse"
@@ -108,7 +112,11 @@ def task_for(target: Target, kind: str | None = None) -> Task:
     if not classify:
         if target.numbers is None:
             raise InputError(f"Regression needs numbers, but {target.name!r} holds text such as {labels.iloc[0]!r}.")
-        return Regression()
+        return Regression(oriented=target.oriented)
+    if target.oriented:
+        raise InputError(
+            f"{target.name!r} is a flow, whose sign depends on the direction, so it has no classes; use regression."
+        )
     distinct = labels.drop_duplicates()
     order = distinct.astype(str).to_numpy() if target.numbers is None else target.numbers[distinct.index]
     classes = tuple(distinct.iloc[np.argsort(order)].tolist())

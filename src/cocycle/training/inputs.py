@@ -1,0 +1,67 @@
+"""The encoders of all ranks together: from an enriched data set to the complex that a network reads."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from cocycle.data import Attributes, Dataset
+from cocycle.ops import Operator
+from cocycle.ops.pattern import Indices
+from cocycle.topology import Complex
+from cocycle.training.features import Encoder
+
+
+@dataclass(frozen=True)
+class Inputs:
+    features: dict[int, Encoder]
+    flows: dict[int, Encoder]
+
+    @classmethod
+    def fit(cls, data: Dataset, train: Indices, ranks: Collection[int], reads_flows: bool) -> Inputs:
+        rows = _training_rows(data, train)
+        features = {r: Encoder.fit(data.attributes[r], rows[r]) for r in sorted(ranks) if r in data.attributes}
+        flows = {
+            r: Encoder.fit(_flows(data, r), rows[r], odd=True) for r in data.complex.flows if reads_flows and r in ranks
+        }
+        return cls({rank: encoder for rank, encoder in features.items() if encoder.channels}, flows)
+
+    @property
+    def channels(self) -> dict[int, int]:
+        return {rank: encoder.channels for rank, encoder in self.features.items()}
+
+    @property
+    def flow_channels(self) -> dict[int, int]:
+        return {rank: encoder.channels for rank, encoder in self.flows.items()}
+
+    def __call__(self, data: Dataset, warn: bool = False) -> Complex:
+        def encoded(encoder: Encoder, columns: Attributes, rank: int, kind: str) -> torch.Tensor:
+            return encoder(columns, data.count(rank), f"the {data.level(rank)} {kind} of {data.name}", warn)
+
+        features = {
+            r: encoded(some, data.attributes.get(r, Attributes()), r, "table") for r, some in self.features.items()
+        }
+        flows = {r: encoded(some, _flows(data, r), r, "flows (--flow)") for r, some in self.flows.items()}
+        return replace(data.complex, features=features, flows=flows).to(dtype=torch.float32)
+
+
+def _flows(data: Dataset, rank: int) -> Attributes:
+    if rank not in data.complex.flows:
+        return Attributes()
+    values = data.complex.flows[rank].numpy(force=True)
+    if rank == 1 and data.flow_names:
+        return Attributes(pd.DataFrame(values, columns=data.flow_names))
+    return Attributes.of(values, f"The flows of rank {rank}")
+
+
+def _training_rows(data: Dataset, train: Indices) -> list[Indices]:
+    """For each rank: the training items themselves, or the cells that share a node with one."""
+    assert data.target is not None
+    rank, S = data.target.rank, data.complex.structure
+    chosen = torch.zeros(data.count(rank)).index_fill_(0, torch.from_numpy(train), 1)
+    nodes = (data.complex.membership() if rank is None else Operator(S.members(rank))).T @ chosen
+    return [train if r == rank else np.flatnonzero((Operator(S.members(r)) @ nodes).numpy()) for r in range(S.rank + 1)]
