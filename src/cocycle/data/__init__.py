@@ -3,7 +3,19 @@
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split, Target
 from cocycle.data.formats.hif_writer import write_hif
+from cocycle.data.pyg_data import read_pyg
 from cocycle.data.sources import Source, as_dataset, load
 from cocycle.data.summary import inspect
 
-__all__ = ["Attributes", "Dataset", "Source", "Split", "Target", "as_dataset", "inspect", "load", "write_hif"]
+__all__ = [
+    "Attributes",
+    "Dataset",
+    "Source",
+    "Split",
+    "Target",
+    "as_dataset",
+    "inspect",
+    "load",
+    "read_pyg",
+    "write_hif",
+]

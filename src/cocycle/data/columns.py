@@ -1,6 +1,7 @@
 """Which columns of a table are numbers, and what they are worth."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, SupportsInt
 
 import numpy as np
@@ -14,12 +15,17 @@ from cocycle.data.table import Table
 from cocycle.errors import InputError
 
 MAX_WEIGHT = 1e30
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."]
+FEW_VALUES = 12  # so many distinct quantities, such as 2 doors and 4 doors, may be categories
+UNLABELLED = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", ".")
+MISSING = (*UNLABELLED, "none", "-")  # among labels, these two may well be classes
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _MEANT_AS_NUMBER = (
     rf"{NUMBER}|[+-]?(?i:inf|infinity)|[(+\-−$€£ ]*\d[\d.,'’ \x{{a0}}\x{{202f}}]*(?:[eE][+-]?\d+)?[%$€£)\- ]*"
 )
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)(?:[T ]\d.*)?"
+_AMOUNT = r"[~<>+\-−$€£]*\d[\d.,]*"
+_QUANTITY = rf"{_DATE}|\d\d?:\d\d.*|(?:(?:EUR|USD|GBP|CHF) ?)?{_AMOUNT}\s?(?:(?:[^\W\d]|[°%/$€£]){{1,8}}[23]?\.?)?"
 
 
 class Numbers(NamedTuple):
@@ -29,29 +35,69 @@ class Numbers(NamedTuple):
     fault: str | None
 
 
-def read_numbers(table: Table, name: str) -> Numbers | None:
-    """A column as numbers, or None if it is mostly text."""
+def is_number(text: str) -> bool:
+    return re.fullmatch(NUMBER, text.replace(",", ".")) is not None
+
+
+def read_numbers(table: Table, name: str, missing: Sequence[str] = MISSING) -> Numbers | None:
+    """A column as numbers, or None if it holds categories."""
     text, fault = table.cells[name], None
     try:
         values = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
         wrong = np.isinf(values)
     except pa.ArrowInvalid:
-        present = ~text.str.lower().isin(MISSING)
+        present = ~text.str.lower().isin(missing)
         if 2 * text[present].astype(pd.ArrowDtype(pa.string())).str.fullmatch(_MEANT_AS_NUMBER).sum() <= present.sum():
-            return None
-        text = text.str.replace("−", "-")
+            return _quantities(table, name, present)
+        text = _ungrouped(text.str.replace("−", "-"))
         if (commas := text.str.contains(",")).any() and not text[present].str.contains(".", regex=False).any():
             if text[commas].str.fullmatch(_GROUPED).all():
                 fault = _about(table, name, commas.argmax(), "which may have a decimal comma or a thousands separator")
             text = text.str.replace(",", ".")
         values = text.where(text.str.fullmatch(NUMBER), "nan").astype(np.float64).to_numpy()
         wrong = present.to_numpy() & ~np.isfinite(values)
-    else:
-        dotted = text[text.str.contains(".", regex=False)] if table.separator == ";" else text[:0]
-        if len(dotted) and len(dotted) < len(text) and dotted.str.fullmatch(_GROUPED).all():
-            row = text.index.get_loc(dotted.index[0])
-            fault = _about(table, name, row, "which may have a decimal point or a thousands separator")
-    return Numbers(values, _about(table, name, wrong.argmax(), "not a plain, finite number") if wrong.any() else fault)
+    if wrong.any():
+        return Numbers(values, _about(table, name, wrong.argmax(), "not a plain, finite number"))
+    return Numbers(values, fault or _doubtful_points(table, name))
+
+
+def _ungrouped(text: pd.Series) -> pd.Series:
+    """Without thousands separators, if a value such as 1,200.25 or 1.200,5 shows which mark they are."""
+    for group, point in (",.", ".,"):
+        lead, three, fraction = r"[+-]?[1-9]\d{0,2}", rf"(?:[{group}]\d{{3}})", rf"(?:[{point}]\d+)"
+        if text.str.fullmatch(f"{lead}(?:{three}+{fraction}|{three}{{2,}})").any():
+            fits = text.str.fullmatch(rf"(?:{lead}{three}+|[+-]?\d+){fraction}?")
+            plain = text.str.replace(group, "", regex=False).str.replace(point, ".", regex=False)
+            return plain.where(fits, text.mask(text.str.contains(group, regex=False), "unreadable"))
+    return text
+
+
+def _doubtful_points(table: Table, name: str) -> str | None:
+    """The fault of a column whose every point is like that of 1.200, in a file that may group thousands so."""
+    text = table.cells[name]
+    dotted = text.str.contains(r"\.\d")
+    if not dotted.any() or not text[dotted].str.fullmatch(_GROUPED).all():
+        return None
+    if not (table.has_decimal_commas or (table.separator == ";" and text.str.fullmatch(r"[+-]?\d+").any())):
+        return None
+    return _about(table, name, dotted.argmax(), "which may have a decimal point or a thousands separator")
+
+
+def _quantities(table: Table, name: str, present: pd.Series) -> Numbers | None:
+    """A fault for text that measures something, where each value would become a category of its own."""
+    text = table.cells[name]
+    distinct = text[present].unique().tolist()
+    found = [
+        value
+        for value in filter(re.compile(_QUANTITY).fullmatch, distinct)
+        if not re.search(r"\d(st|nd|rd|th)$", value)
+    ]
+    rarely_repeat = len(found) > max(2, present.sum() / 2) and all(re.match(rf"{_DATE}|.*\s", value) for value in found)
+    if 2 * len(found) <= len(distinct) or not (len(found) > FEW_VALUES or rarely_repeat):
+        return None
+    row = (present & ~text.map(is_number)).argmax()
+    problem = f"and the column's {len(distinct):,} values look like quantities or dates, not categories"
+    return Numbers(np.full(len(text), np.nan), _about(table, name, row, problem))
 
 
 def _about(table: Table, name: str, row: SupportsInt, problem: str) -> str:
@@ -80,13 +126,23 @@ def read_attributes(table: Table, categorical: Iterable[str] = ()) -> Attributes
 
 
 def read_target(table: Table, name: str, categorical: bool) -> Target:
+    """With ``categorical``, every value is a class as it is written, and only an empty cell is unlabelled."""
     text = table.cells[name].reset_index(drop=True)
-    numbers = None if categorical else read_numbers(table, name)
-    if numbers is None:
+    if categorical:
         return Target(name, 0, text.where(text != ""), None)
-    if numbers.fault:
+    numbers = read_numbers(table, name, UNLABELLED)
+    if numbers and numbers.fault:
         raise InputError(numbers.fault)
-    return Target(name, 0, text.groupby(numbers.values).transform("first"), numbers.values)  # 1 and 1.0 are one class
+    unknown = np.isnan(numbers.values) if numbers else text.str.lower().isin(UNLABELLED) & (text != "Na")  # sodium
+    same = numbers.values if numbers else text.str.lower().mask(unknown)  # 1 is 1.0, and Cat is cat
+    labels, notes = text.groupby(same).transform("first"), []
+    if len(marks := text[unknown & (text != "")]):
+        notes.append(f"Read as unlabelled: {len(marks):,} with {name!r} = {', '.join(marks.unique()[:5])}.")
+    if not numbers and (merged := ~unknown & (labels != text)).any():
+        row = merged.argmax()
+        notes.append(f"Labels that differ only in case are one class, like {labels[row]!r} and {text[row]!r}.")
+    advised = tuple(f"{note} Pass --categorical {name} to keep them as written." for note in notes)
+    return Target(name, 0, labels, numbers.values if numbers else None, notes=advised)
 
 
 def find_column(name: str, columns: Iterable[str], where: object) -> str:

@@ -28,9 +28,11 @@ class Split(NamedTuple):
     test: Indices
 
     @classmethod
-    def of(cls, train: Any, validation: Any, test: Any) -> Split:
-        """From boolean masks or lists of positions. The validation part may be None."""
+    def of(cls, train: Any, validation: Any, test: Any, items: int | None = None) -> Split:
+        """From boolean masks or lists of positions. The validation part may be None; ``items`` is a mask's length."""
         parts = [np.asarray([] if part is None else part) for part in (train, validation, test)]
+        if wrong := [part.shape for part in parts if part.dtype == bool and items and part.shape != (items,)]:
+            raise InputError(f"A mask has the shape {wrong[0]}, but must be true or false for each of {items} items.")
         return cls(*(np.flatnonzero(part) if part.dtype == bool else part.astype(np.int64) for part in parts))
 
 
@@ -48,6 +50,8 @@ class Target:
         Whether the source says that these are classes; None leaves it to the values.
     oriented
         Whether it is a flow: measured along each cell's stored orientation, and changing sign with it.
+    notes
+        What the reader assumed about the labels.
     """
 
     name: str
@@ -56,6 +60,7 @@ class Target:
     numbers: NDArray[np.float64] | None
     categorical: bool | None = None
     oriented: bool = False
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, values: Any, name: str, rank: int | None, categorical: bool | None = None) -> Target:
@@ -147,7 +152,8 @@ class Dataset:
         ----------
         y
             A label or number per cell of one rank, in the order of `Complex.cells`, or per complex;
-            None or NaN where it is unknown.
+            None or NaN where it is unknown. A dict, or a pandas Series with an index of its own, gives
+            the labels of nodes by id.
         level
             "node", "edge", "hyperedge", "face", a rank, or "complex". By default "complex" if there are
             as many complexes as labels, else "node".
@@ -161,18 +167,29 @@ class Dataset:
             rank: Attributes.of(x.to(torch.promote_types(x.dtype, torch.float32)).numpy(force=True), f"Rank {rank}")
             for rank, x in K.features.items()
         }
-        target = None
+        target, notes = None, []
         if y is not None:
-            level = ("complex" if len(y) == len(K) else "node") if level is None else level
+            y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else y
+            y = y if isinstance(y, Mapping | list | tuple) or np.ndim(y) else np.atleast_1d(y)
+            if level is None:
+                level = "complex" if len(y) == len(K) and not (len(K) == 1 and _has_keys(y)) else "node"
             rank = choose("level", level, LEVELS) if isinstance(level, str) else level
             require(rank is None or rank in range(K.rank + 1), "level", level, f"among the ranks, 0 to {K.rank}")
+            if rank == 0 and _has_keys(y):
+                y = _by_node(y, K)
+            elif isinstance(y, Mapping) or (isinstance(y, pd.Series) and y.index.nlevels > 1):
+                raise InputError("Only the labels of nodes can be given by id. Give y as a list, in the items' order.")
+            elif rank == 0 and isinstance(y, pd.Series) and K.given_ids is not None:
+                notes.append("y has a default index, so it is matched by position. To match by id, give dict(y).")
             target = replace(Target.of(y, "y", rank, False if oriented else None), oriented=oriented)
         if oriented and not (target and target.rank and target.numbers is not None and K.domain in ORIENTED):
             raise InputError(
                 "An oriented target is a number on each edge or higher cell of a graph, or of a simplicial or cell "
                 "complex. Give such a y and its level, or leave out `oriented`."
             )
-        return cls(replace(K, features={}).to("cpu"), attributes, target, tuple(Split.of(*split) for split in splits))
+        items = len(target.labels) if target else None
+        stored = tuple(Split.of(train, validation, test, items) for train, validation, test in splits)
+        return cls(replace(K, features={}).to("cpu"), attributes, target, stored, notes=tuple(notes))
 
     def with_target(self, target: Target) -> Dataset:
         """Another target. The source's metric was for its own, and its splits for items of that rank."""
@@ -205,3 +222,24 @@ class Dataset:
         if rank == 1 and self.hyperedge_ids is not None and self.complex.domain == Domain.HYPERGRAPH:
             columns["hyperedge"] = self.hyperedge_ids
         return columns | ({"complex": names[self.owners(rank)]} if len(names) > 1 else {})
+
+
+def _has_keys(y: Any) -> bool:
+    if not isinstance(y, pd.Series):
+        return isinstance(y, Mapping)
+    return not (isinstance(y.index, pd.RangeIndex) and y.index.name is None and y.index.equals(pd.RangeIndex(len(y))))
+
+
+def _by_node(y: Any, K: Complex) -> list[Any]:
+    """In the order of the nodes. Ids that were read from a file are text, so the key 7 also finds "7"."""
+    numbers = {name: number for number, name in enumerate(K.ids.tolist())}
+    if len(numbers) < K.count(0):
+        raise InputError("y is keyed by id, but these complexes share ids. Give y as a list, in the nodes' order.")
+    labels = {}
+    for name, label in y.items():
+        number = numbers.get(name, numbers.get(str(name)))
+        if number is None or number in labels:
+            problem = "is not the id of a node" if number is None else "names a node for the second time"
+            raise InputError(f"The key {name!r} of y {problem}. Correct it, or give a list in the nodes' order.")
+        labels[number] = label.item() if isinstance(label, torch.Tensor) and label.numel() == 1 else label
+    return [labels.get(number) for number in range(K.count(0))]

@@ -1,36 +1,134 @@
 """Data sets from PyTorch Geometric objects."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from cocycle.data.dataset import Dataset
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from cocycle.data.dataset import Dataset, Target
 from cocycle.data.formats.arrays import splits_of_masks
-from cocycle.errors import InputError
+from cocycle.errors import InputError, choose
 from cocycle.topology import from_pyg
+from cocycle.topology.simplify import MERGES
+
+IGNORE_INDEX = -100  # the label that PyTorch's losses skip
+_MASKS = ("train_mask", "val_mask", "test_mask")
 
 
-def read_pyg(source: Any, merge: str | None = None) -> Dataset:
-    """From a ``Data``, a ``Batch``, or a list or data set of ``Data``. Integer labels are classes."""
-    from torch_geometric.data import Batch, Data
+def read_pyg(source: Any, merge: str | None = None, *, labelled: bool = True) -> Dataset:
+    """From a ``Data``, a ``Batch``, or a list or data set of ``Data``. Integer labels are classes.
 
-    graphs = [source] if isinstance(source, Data) or not hasattr(source, "__len__") else list(source)
-    if not graphs or not all(isinstance(graph, Data) for graph in graphs):
-        raise InputError(
-            f"Cannot read a {type(source).__name__} as data. Give a path, a name such as 'tu:MUTAG', "
-            "a Dataset, complexes, or PyG graphs."
-        )
-    data = graphs[0] if len(graphs) == 1 else Batch.from_data_list(graphs)
-    dataset = Dataset.of(from_pyg(data, merge), data.y)
-    if dataset.target is None:
-        return dataset
-    target = dataset.target
-    if not data.y.is_floating_point() and target.labels.nunique() > 2:  # −1 marks a node with no label
-        target = replace(target, labels=target.labels.where(target.labels != -1))
-    masks = [
-        data[name].numpy(force=True).T if name in data else None for name in ("train_mask", "val_mask", "test_mask")
-    ]
-    return replace(
-        dataset,
-        target=replace(target, categorical=not data.y.is_floating_point() or None),
-        splits=splits_of_masks(*masks),
-    )
+    Parameters
+    ----------
+    merge
+        How to merge repeats of an edge that disagree: first, sum, mean, max or min.
+    labelled
+        Whether to read ``y`` and the masks.
+    """
+    if merge is not None:
+        choose("merge", merge, MERGES)
+    data = _batched(_graphs(source), () if labelled else ("y", *_MASKS))
+    try:
+        K = from_pyg(data, merge)
+    except InputError as error:
+        if "--merge" in str(error):
+            raise InputError(f"{error} For PyG graphs, use cocycle.data.read_pyg(graphs, merge=...).") from error
+        raise
+    if data.y is None:
+        return Dataset.of(K)
+    y = _array(data.y, "y")
+    dataset = Dataset.of(K, y)
+    assert dataset.target is not None
+    target = replace(dataset.target, categorical=y.dtype.kind != "f" or None)
+    masks = {name: _mask(data[name], name, len(y)) for name in _MASKS if name in data}
+    target = _without_placeholders(target, masks)
+    masks, notes = _with_test_mask(masks, target.known)
+    splits = splits_of_masks(*map(masks.get, _MASKS), items=len(y))
+    return replace(dataset, target=target, splits=splits, notes=(*target.notes, *notes))
+
+
+def _graphs(source: Any) -> list[Any]:
+    from torch_geometric.data import Data, HeteroData
+
+    single = isinstance(source, Data | HeteroData) or hasattr(source, "adjacency") or not hasattr(source, "__len__")
+    graphs = [source] if single else list(source)
+    for graph in graphs or [None]:
+        if isinstance(graph, HeteroData):
+            raise InputError("A HeteroData has several kinds of node or edge. Convert it with data.to_homogeneous().")
+        if hasattr(graph, "adjacency") and not isinstance(graph, Data):
+            raise InputError(
+                "Convert a NetworkX graph first, naming its features: "
+                "cocycle.Dataset.of(cocycle.from_networkx(G, features=...), y)."
+            )
+        if not isinstance(graph, Data):
+            raise InputError(
+                f"Cannot read a {type(source).__name__} as data. Give a path, a name such as 'tu:MUTAG', "
+                "a Dataset, complexes, or PyG graphs."
+            )
+    return graphs
+
+
+def _batched(graphs: list[Any], unread: tuple[str, ...]) -> Any:
+    from torch_geometric.data import Batch
+
+    graphs = list(map(copy, graphs))
+    for number, graph in enumerate(graphs):
+        for name in unread:
+            graph[name] = None
+        if differing := [name for name in ("x", "y", *_MASKS) if (name in graph) != (name in graphs[0])]:
+            raise InputError(f"Only one of the graphs 0 and {number} has {differing[0]}. Give it to all or to none.")
+    try:
+        return graphs[0] if len(graphs) == 1 else Batch.from_data_list(graphs)
+    except (RuntimeError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"The graphs' attributes must agree in type and width, but do not: {error}") from error
+
+
+def _array(values: Any, name: str) -> NDArray[Any]:
+    """PyG batches what is not a tensor as a list, with an entry per graph."""
+    if isinstance(values, torch.Tensor):
+        values = values.to_dense()
+        values = (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+    if not isinstance(values, list) or not any(np.ndim(value) for value in values):
+        return np.atleast_1d(values)
+    try:
+        return np.concatenate([_array(value, name) for value in values])
+    except ValueError as error:
+        raise InputError(f"{name} must have the same width in every graph: {error}") from error
+
+
+def _mask(values: Any, name: str, items: int) -> NDArray[np.bool_]:
+    """With a row per split."""
+    mask = _array(values, name)
+    if len(mask) != items or mask.ndim > 2 or not np.isin(mask, (0, 1)).all():
+        raise InputError(f"{name} is {mask.dtype} {mask.shape}, but must be true or false for each of {items} labels.")
+    return np.atleast_2d(mask.T).astype(bool)
+
+
+def _without_placeholders(target: Target, masks: dict[str, NDArray[np.bool_]]) -> Target:
+    """Negative labels are classes like any other, unless they are −100 or the masks avoid them all."""
+    if target.numbers is None:
+        return target
+    unknown = (target.numbers == IGNORE_INDEX) & bool(target.categorical)
+    negative, whole = (target.numbers < 0) & ~unknown, not (target.numbers % 1 > 0).any()
+    if target.rank == 0 and whole and masks and not any(mask[:, negative].any() for mask in masks.values()):
+        unknown |= negative
+    if not unknown.any():
+        return target
+    values = ", ".join(f"{value:g}" for value in np.unique(target.numbers[unknown])[:5])
+    note = f"Read as unlabelled: {unknown.sum():,} with y = {values}."
+    return replace(target.on(target.rank, np.where(unknown, -1, np.arange(len(unknown)))), notes=(note,))
+
+
+def _with_test_mask(masks: dict[str, Any], known: NDArray[np.bool_]) -> tuple[dict[str, Any], list[str]]:
+    if "test_mask" in masks or "train_mask" not in masks:
+        return masks, []
+    rest = known & ~np.concatenate(list(masks.values())).any(axis=0)
+    if rest.any():
+        return masks | {"test_mask": rest}, [f"With no test_mask, the {rest.sum():,} labels in no mask are the test."]
+    if "val_mask" in masks:
+        note = "With no test_mask, val_mask is the test, and part of train_mask validates."
+        return {"train_mask": masks["train_mask"], "test_mask": masks["val_mask"]}, [note]
+    return {}, ["train_mask leaves nothing to test on, so it is not used."]

@@ -94,7 +94,7 @@ def load(
     root
         Where named data sets are kept; by default ``~/.cache/cocycle``.
     categorical, ignore
-        Columns to read as categories even if they hold numbers, and columns to leave out.
+        Columns to read as categories, exactly as written, and columns to leave out.
     merge
         How to merge repeats of an edge that disagree: first, sum, mean, max or min.
     header
@@ -123,17 +123,18 @@ def load(
     if target is not None:  # this is training data, so every column will be used
         for attributes in data.attributes.values():
             attributes.require_sound(attributes.numeric)
-    return data
+    return replace(data, notes=(*data.notes, *data.target.notes)) if data.target else data
 
 
-def as_dataset(source: Source) -> Dataset:
+def as_dataset(source: Source, *, labelled: bool = True) -> Dataset:
+    """Unless ``labelled``, as for prediction, the ``y`` and masks of PyG graphs are not read."""
     if isinstance(source, Dataset):
         return source
     if isinstance(source, str | PathLike):
         return load(source)
     if isinstance(source, Complex) or (isinstance(source, list | tuple) and source and isinstance(source[0], Complex)):
         return Dataset.of(source)
-    return read_pyg(source)
+    return read_pyg(source, labelled=labelled)
 
 
 def _read(source: str | PathLike[str], root: str | PathLike[str] | None, request: Request) -> Dataset:

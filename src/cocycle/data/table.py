@@ -5,11 +5,13 @@ from __future__ import annotations
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, SupportsInt
 
@@ -18,6 +20,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
 from cocycle.errors import InputError, TooLarge
@@ -26,6 +29,8 @@ MAX_BYTES = 4 * 2**30
 MAX_UNPACKED = 2**28  # characters
 SAMPLE_ROWS = 200
 SEPARATORS = "\t;|, "  # on a tie the first wins: commas also occur in numbers, and spaces in anything
+_COUNTER = re.compile(r"|unnamed: \d+(?:\.\d+)?|index|idx|level 0|row(?: ?(?:no|number|names?))?|#|\.\.\.1|no\.?")
+_COMMENT_OR_QUOTED = re.compile(r'^([#%] .*)|(?<![^\n\t;|, ])"[^"]*(?:""[^"]*)*"', re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,7 @@ class Table:
     separator: str
     body: str
     skipped: tuple[str, ...]
+    remarks: tuple[str, ...] = ()
 
     @property
     def first_row(self) -> list[str]:
@@ -45,9 +51,37 @@ class Table:
     def with_header(self, row: int = 0) -> Table:
         """Name the columns after a row, and keep the rows below it."""
         names = self.cells.iloc[row].tolist()
+        if len(names) > 1 and max(map(len, names)) > 1 and (again := self.copies(row)).any():
+            raise InputError(f"{self.where(row + 1 + again.argmax())} repeats the header. Remove it.")
+        names = [name or (f"Unnamed: {i}" if i else "") for i, name in enumerate(names)]
         if repeated := [name for name, count in Counter(map(key, names)).items() if count > 1]:
             raise InputError(f"{self.where(row)} names the column {repeated[0]!r} twice. Give each its own name.")
-        return replace(self, cells=self.cells.iloc[row + 1 :].set_axis(names, axis=1))
+        remarks = [_title_note(self.path, ", ".join(self.first_row))] if row else []
+        cells = self.cells.iloc[row + 1 :].set_axis(names, axis=1)
+        return replace(self, cells=cells, remarks=(*self.remarks, *remarks))
+
+    def copies(self, row: int) -> NDArray[np.bool_]:
+        """Which of the rows below one repeat it, perhaps after the byte-order mark of a second file."""
+        first, *rest = self.cells.iloc[row].tolist()
+        below = self.cells.iloc[row + 1 :]
+        same = below.iloc[:, 0].isin([first, "\ufeff" + first]).to_numpy(copy=True)
+        same[same] = (below[same].iloc[:, 1:].to_numpy() == np.array(rest, object)).all(axis=1)
+        return same
+
+    def counters(self) -> list[str]:
+        """The leading columns whose names and values suggest that they only number the rows; never all."""
+
+        def counts(name: str) -> bool:
+            column = self.cells[name]
+            return bool(_COUNTER.fullmatch(key(name)) and column.str.isdigit().all() and column.is_unique)
+
+        return list(takewhile(counts, self.cells.columns[:-1]))
+
+    @cached_property
+    def has_decimal_commas(self) -> bool:
+        """Whether any cell of the file, even in a column that was left out, is like 0,5."""
+        edge = '"' if self.separator == "," else f'"\n{self.separator}'
+        return re.search(rf"[{edge}] *[+-]?[\d.]+,\d+ *[{edge}]", f"\n{self.body}\n") is not None
 
     def has_row_numbers(self) -> bool:
         """Whether the first column is the unnamed counter that pandas and R write."""
@@ -66,20 +100,50 @@ class Table:
     @property
     def notes(self) -> list[str]:
         titles = [line for line in self.skipped if line.strip(SEPARATORS)]
-        return [f"Skipped what stands above the table in {self.path.name}: {titles[0][:60]!r}."] if titles else []
+        return [_title_note(self.path, title) for title in titles[:1]] + list(self.remarks)
+
+
+def _title_note(path: Path, title: str) -> str:
+    return f"Skipped what stands above the table in {path.name}: {title[:60]!r}."
 
 
 def read_table(path: Path, encoding: str | None = None) -> Table:
     text = read_text(path, encoding)
-    lines = list(islice(io.StringIO(text[: 2**24]), SAMPLE_ROWS))
+    lines = _sample(text)
     comments = next((i for i, line in enumerate(lines) if line.strip() and not line.startswith(("# ", "% "))), 0)
+    head = "".join(lines[:comments])
+    body, later = _without_comments(text[len(head) :])
+    text = head + _without_alignment(body)
+    lines = _sample(text)
     try:
         separator, width, title = _layout("".join(lines[comments:]))
     except csv.Error as error:
         raise InputError(f"{path} is not a table of text: {error}. Check its quotation marks.") from error
     skipped = lines[: comments + title]
     table = Table(path, pd.DataFrame(), separator, text[sum(map(len, skipped)) :], tuple(s[:-1] for s in skipped))
-    return replace(table, cells=_parse(table, width))
+    remarks = [f"Skipped {len(later):,} comment lines in {path.name}, like {line[:60]!r}." for line in later[:1]]
+    return replace(table, cells=_parse(table, width), remarks=tuple(remarks))
+
+
+def _sample(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[: 2**24]), SAMPLE_ROWS))
+
+
+def _without_comments(text: str) -> tuple[str, list[str]]:
+    """The text with its comment lines emptied, so that the others keep their numbers, and those comments."""
+    if "\n# " not in text and "\n% " not in text:
+        return text, []
+    comments = list(filter(None, _COMMENT_OR_QUOTED.findall(text)))
+    return _COMMENT_OR_QUOTED.sub(lambda match: "" if match[1] else match[0], text), comments
+
+
+def _without_alignment(text: str) -> str:
+    """Single spaces for runs of them, where spaces alone separate the same number of cells in every row."""
+    lines = [line for line in _sample(text) if line.strip()]
+    widths = {len(line.split()) for line in lines}
+    if len(widths) != 1 or widths == {1} or any(mark in line for line in lines for mark in '\t;|,"'):
+        return text
+    return re.sub(r"(?m)^ | $", "", re.sub("  +", " ", text))
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cocycle.errors import InputError
+from cocycle.errors import InputError, TooLarge
 from cocycle.topology.complex import Complex
 from cocycle.topology.constructors import graph
+
+MAX_DENSE = 2**31  # numbers in a sparse x, once it is dense
 
 
 def from_edge_index(
@@ -39,14 +41,41 @@ def from_edge_index(
 
 
 def from_pyg(data: Any, merge: str | None = None) -> Complex:
-    """The graph of a PyG ``Data``, or the graphs of a ``Batch``: x, edge_attr and edge_weight."""
-    edge_index = torch.empty(2, 0, dtype=torch.long) if data.edge_index is None else data.edge_index
+    """The graph of a PyG ``Data``, or the graphs of a ``Batch``: x, edge_attr and edge_weight.
+
+    Without ``edge_index``, the edges are those of the matrix ``adj_t`` or ``adj``.
+    """
+    if not hasattr(data, "edge_index"):
+        raise InputError(f"Expected a PyG Data, but got a {type(data).__name__}; a HeteroData has to_homogeneous().")
+    edge_index, weights, edge_attr = _arcs(data)
     graphs = getattr(data, "num_graphs", 0)
-    K = from_edge_index(edge_index, data.num_nodes, data.batch, data.edge_weight, data.edge_attr, merge, graphs)
+    K = from_edge_index(edge_index, data.num_nodes, data.batch, weights, edge_attr, merge, graphs)
     if data.x is None:
         return K
-    x = data.x if data.x.is_floating_point() else data.x.float()
+    if not isinstance(data.x, Tensor):
+        raise InputError(f"x must be a tensor, but is a {type(data.x).__name__}. Convert it with torch.as_tensor.")
+    if data.x.layout != torch.strided and data.x.numel() > MAX_DENSE:
+        raise TooLarge(f"The sparse x has {data.x.numel():,} entries, and the limit is {MAX_DENSE:,}. Narrow it.")
+    x = (data.x if data.x.is_floating_point() else data.x.float()).to_dense()
     return K.with_features({0: x[:, None] if x.ndim == 1 else x})
+
+
+def _arcs(data: Any) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """The edge index, weights and features."""
+    weights, features = data.edge_weight, data.edge_attr
+    name = next((name for name in ("adj_t", "adj") if name in data), None)
+    if data.edge_index is not None or name is None:
+        return torch.empty(2, 0, dtype=torch.long) if data.edge_index is None else data.edge_index, weights, features
+    matrix = data[name] if isinstance(data[name], Tensor) else data[name].to_torch_sparse_coo_tensor()
+    if matrix.shape[:2] != (data.num_nodes, data.num_nodes):
+        raise InputError(f"{name} has the shape {tuple(matrix.shape)}, but needs a row and a column for each node.")
+    matrix = (matrix.to_sparse(2) if matrix.layout == torch.strided else matrix.to_sparse_coo()).coalesce()
+    index, values = matrix.indices(), matrix.values()
+    if values.ndim > 1:
+        features = values
+    elif (values != 1).any():
+        weights = values
+    return index.flip(0) if name == "adj_t" else index, weights, features
 
 
 def to_pyg(K: Complex) -> Any:

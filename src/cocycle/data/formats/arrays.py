@@ -73,14 +73,17 @@ def read_npz_graph(path: Path, request: Request) -> Dataset:
     target = node_target(labels)
     metric = "roc_auc" if target and target.categorical and target.labels.nunique() == 2 else None
     attributes = {0: Attributes.of(x, str(path))}
-    return Dataset(graph(edges, nodes=len(x)), attributes, target, splits_of_masks(*masks), path.stem, metric=metric)
+    splits = splits_of_masks(*masks, items=len(x))
+    return Dataset(graph(edges, nodes=len(x)), attributes, target, splits, path.stem, metric=metric)
 
 
-def splits_of_masks(*masks: NDArray[Any] | None) -> tuple[Split, ...]:
+def splits_of_masks(*masks: NDArray[Any] | None, items: int) -> tuple[Split, ...]:
     """From train, validation and test masks with a row per split. The validation masks may be missing."""
     train, validation, test = (None if mask is None else np.atleast_2d(mask).astype(bool) for mask in masks)
-    if train is None or test is None:
+    if all(mask is None for mask in masks):
         return ()
+    if train is None or test is None:
+        raise InputError(f"There are masks, but no {'train' if train is None else 'test'} mask. Add it, or remove all.")
     validation = np.zeros_like(train) if validation is None else validation
     if len(test) == 1:  # one test set may serve all the splits
         test = np.broadcast_to(test, (len(train), test.shape[1]))
@@ -88,4 +91,4 @@ def splits_of_masks(*masks: NDArray[Any] | None) -> tuple[Split, ...]:
         raise InputError(
             f"The masks have the shapes {train.shape}, {validation.shape} and {test.shape}, but must agree."
         )
-    return tuple(map(Split.of, train, validation, test))
+    return tuple(Split.of(*parts, items=items) for parts in zip(train, validation, test, strict=True))

@@ -1,19 +1,18 @@
 """A graph from a table of edges and, optionally, a table of nodes."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
-from cocycle.data.columns import MAX_WEIGHT, NUMBER, find_column, read_attributes, read_complete_numbers, read_target
+from cocycle.data.columns import MAX_WEIGHT, find_column, read_attributes, read_complete_numbers, read_target
 from cocycle.data.dataset import Dataset
 from cocycle.data.edge_values import read_edge_target, read_flows
+from cocycle.data.formats.csv_header import WEIGHT, name_columns
+from cocycle.data.formats.csv_nodes import id_columns, name_node_columns, require_ids, split_ids
 from cocycle.data.request import Request
 from cocycle.data.table import Table, read_table
 from cocycle.errors import InputError
@@ -21,19 +20,22 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
 
-_NODE = "(?:node|vertex|id|node ?id|name)"
-_SOURCE = re.compile(rf"(?:source|src|from|start) ?{_NODE}?|{_NODE} ?[1a]|u")
-_TARGET = re.compile(rf"(?:target|dst|dest|destination|to|end) ?{_NODE}?|{_NODE} ?[2b]|v")
-_ID = re.compile(_NODE)
-_WEIGHT = re.compile("(?:edge ?)?weights?")
-TITLE_ROWS = 10
-
 
 def read_csv_graph(path: Path, request: Request) -> Dataset:
     edges = read_table(path, request.encoding)
-    nodes, ids = (None, None) if request.nodes is None else _read_nodes(request.nodes, request.encoding)
-    edges, ends, notes = _name_columns(edges, ids, request.header)
-    pairs, ids = _number(edges, ends, ids, request.nodes)
+    nodes, listed = None, None
+    if request.nodes is not None:
+        nodes = name_node_columns(read_table(request.nodes, request.encoding), edges, request.target)
+        listed = pd.Index(pd.concat([nodes.cells[name] for name in id_columns(nodes)]).unique())
+    edges, ends, counters, notes = name_columns(edges, listed, request.header)
+    pairs, ids = _number(edges, ends)
+    if nodes is None:
+        _require_one_spelling(edges, pairs, ids)
+    else:
+        used, (nodes, ids) = ids, split_ids(nodes, ids)
+        pairs = _renumber(edges, pairs, used, ids, nodes.path)
+    if not len(ids):
+        raise InputError(f"{path} is empty below its header, but should have a row for each edge.")
     simple = Simplified(pairs, len(ids), edges.where)
 
     tables = {1: edges.without(*ends)} | ({} if nodes is None else {0: nodes})
@@ -50,14 +52,14 @@ def read_csv_graph(path: Path, request: Request) -> Dataset:
             target = read_edge_target(edges, name, simple, request)
         tables[rank] = tables[rank].without(name)
     flows = [name for name in flows if name in tables[1].cells and key(name) not in map(key, request.ignore)]
-    tables[1] = tables[1].without(*flows)
+    tables[1] = tables[1].without(*flows, *(name for name in counters if name in tables[1].cells))
     ignored = set(map(key, request.ignore))
     tables = {r: table.without(*(name for name in table.cells if key(name) in ignored)) for r, table in tables.items()}
 
-    K = simple_graph(simple, ids)
+    K = simple_graph(simple, ids.to_numpy(object))
     if flows:
         K = replace(K, flows={1: read_flows(edges, flows, simple, request.merge)})
-    if weight := next((name for name in tables[1].cells if _WEIGHT.fullmatch(key(name))), None):
+    if weight := next((name for name in tables[1].cells if WEIGHT.fullmatch(key(name))), None):
         K = replace(K, weights={1: simple.merge("weights", _read_weights(edges, weight), request.merge)})
         tables[1] = tables[1].without(weight)
     attributes = {rank: read_attributes(table, request.categorical) for rank, table in tables.items()}
@@ -76,114 +78,33 @@ def _find_target(tables: dict[int, Table], wanted: str, flows: list[str]) -> tup
     return ranks[name], name
 
 
-def _read_nodes(path: Path, encoding: str | None) -> tuple[Table, pd.Index]:
-    table = read_table(path, encoding)
-    if _is_number(table.first_row[0]):
-        raise InputError(f"{table.where(0)} starts with a number, but a node table needs a header. Name its columns.")
-    table = table.with_header()
-    if table.has_row_numbers() and any(_ID.fullmatch(key(name)) for name in table.cells.columns[1:2]):
-        table = table.without("")
-    ids = table.cells.iloc[:, 0]
-    _require_ids(table, ids)
-    if (again := ids.duplicated().to_numpy()).any():
-        row = again.argmax()
-        raise InputError(
-            f"{table.where(row)} is a second row for the node {ids.iloc[row]!r}. The first column must hold "
-            "ids, and each node may have only one row."
-        )
-    return table.without(ids.name), pd.Index(ids)
-
-
-def _name_columns(table: Table, ids: pd.Index | None, header: bool | None) -> tuple[Table, list[str], list[str]]:
-    """The table with named columns, the two of them that hold the ends, and what was assumed."""
-    width = table.cells.shape[1]
-    if width < 2:
-        raise InputError(
-            f"{table.path} has one column, but an edge list needs two, with a comma, semicolon or tab between."
-        )
-    if header is not False and (found := _find_known_header(table)):
-        row, ends = found
-        table = table.with_header(row)
-        return table.without("") if table.has_row_numbers() else table, ends, []
-    if not (_has_header(table, ids) if header is None else header):
-        if width > 3:
-            raise InputError(f"{table.path} has {width} columns and no header. Name them: source, target, weight, ...")
-        table = replace(table, cells=table.cells.set_axis(["source", "target", "weight"][:width], axis=1))
-        return (table, ["source", "target"], ["With no header, the third column is read as the weight."] * (width == 3))
-    table = table.with_header()
-    table = table.without("") if width > 2 and table.has_row_numbers() else table
-    ends = list(table.cells.columns[:2])
-    others = [name for name in table.cells.columns[2:] if not _WEIGHT.fullmatch(key(name))]
-    if others and (
-        key(ends[0]) in ("id", "edge id", "edge") or not table.cells[ends[0]].isin(table.cells[ends[1]]).any()
-    ):
-        raise InputError(
-            f"Cannot tell which columns of {table.path} hold the ends of an edge. Name them source and target."
-        )
-    return table, ends, [f"Edges join the columns {ends[0]!r} and {ends[1]!r}."]
-
-
-def _find_known_header(table: Table) -> tuple[int, list[str]] | None:
-    for row, names in enumerate(table.cells.head(TITLE_ROWS).to_numpy().tolist()):
-        columns = [
-            next((i for i, name in enumerate(names) if end.fullmatch(key(name))), -1) for end in (_SOURCE, _TARGET)
-        ]
-        if min(columns) < 0:
-            continue
-        ends, is_data = [names[i] for i in columns], max(len(names[i]) for i in columns) == 1 and row > 0
-        again = table.cells.iloc[row + 1 :, columns].isin(ends).to_numpy()
-        if again.all(axis=1).any() and min(map(len, ends)) > 1:
-            raise InputError(f"{table.where(row + 1 + again.all(axis=1).argmax())} repeats the header. Remove it.")
-        if not is_data and not again.any():
-            return row, ends
-    return None
-
-
-def _has_header(table: Table, ids: pd.Index | None) -> bool:
-    first, below = table.first_row, table.cells.iloc[1:]
-    if first[0] == "":
-        return True
-    if ids is not None and any(name in ids for name in first[:2]):
-        return False
-    if any(map(_is_number, first[:2])) or below.iloc[:, :2].isin(first[:2]).to_numpy().any():
-        return False
-    numeric = [i for i in range(len(first)) if len(below) and below.iloc[:, i].head(1000).map(_is_number).all()]
-    if ids is not None or numeric:
-        return not any(_is_number(first[i]) for i in numeric)
-    raise InputError(
-        f"{table.where(0)} ({', '.join(first[:3])}) may be a header or an edge. Pass --header or --no-header, "
-        "or name the columns source and target."
-    )
-
-
-def _is_number(text: str) -> bool:
-    return re.fullmatch(NUMBER, text.replace(",", ".")) is not None
-
-
-def _require_ids(table: Table, ids: pd.Series) -> None:
-    if (wrong := ((ids == "") | ids.str.contains("\n", regex=False)).to_numpy()).any():
-        row = wrong.argmax()
-        raise InputError(
-            f"{table.where(row)}, column {ids.name!r} is {ids.iloc[row][:60]!r}, but must be a node's id. "
-            "Complete or remove the row."
-        )
-
-
-def _number(edges: Table, ends: list[str], ids: pd.Index | None, nodes: Path | None) -> tuple[Indices, NDArray[Any]]:
+def _number(edges: Table, ends: list[str]) -> tuple[Indices, pd.Index]:
     for end in ends:
-        _require_ids(edges, edges.cells[end])
-    codes, named = pd.factorize(pd.concat([edges.cells[end] for end in ends], ignore_index=True))
-    pairs = codes.reshape(2, -1).T
-    if ids is None:
-        return pairs, named.to_numpy(object)
-    numbers = ids.get_indexer(named)[pairs]
+        require_ids(edges, edges.cells[end])
+    codes, ids = pd.factorize(pd.concat([edges.cells[end] for end in ends], ignore_index=True))
+    return codes.reshape(2, -1).T, ids
+
+
+def _require_one_spelling(edges: Table, pairs: Indices, ids: pd.Index) -> None:
+    """pandas writes a column of whole numbers that once had a gap as 1.0, 2.0, ..."""
+    dotted = ids[ids.str.fullmatch(r"-?\d+\.0")]
+    if len(twins := dotted[dotted.str.removesuffix(".0").isin(ids)]):
+        row = (pairs == ids.get_loc(twins[0])).any(axis=1).argmax()
+        raise InputError(
+            f"{edges.where(row)} has the node {twins[0]!r}, and {twins[0][:-2]!r} is a node too. Ids are text: "
+            "write them one way, or list both in a table given with --nodes if they are different nodes."
+        )
+
+
+def _renumber(edges: Table, pairs: Indices, used: pd.Index, ids: pd.Index, nodes: Path) -> Indices:
+    numbers = ids.get_indexer(used)[pairs]
     if (numbers < 0).any():
         row, end = np.argwhere(numbers < 0)[0]
         raise InputError(
-            f"{edges.where(row)} has the node {named[pairs[row, end]]!r}, which is not in the first column of "
+            f"{edges.where(row)} has the node {used[pairs[row, end]]!r}, which is not in the column {ids.name!r} of "
             f"{nodes}. Add a row for it, below a header, or remove the edge."
         )
-    return numbers, ids.to_numpy(object)
+    return numbers
 
 
 def _read_weights(edges: Table, name: str) -> torch.Tensor:

@@ -47,7 +47,7 @@ def read_npz_hypergraph(path: Path, request: Request) -> Dataset:
         from_incidences(nodes, hyperedges, (len(names), len(x)), None),
         {0: Attributes.of(x, str(path))},
         node_target(labels),
-        splits_of_masks(*masks),
+        splits_of_masks(*masks, items=len(x)),
         path.stem,
         notes=unread(path, "x", "hyperedge_index", "y", *_MASKS),
         hyperedge_ids=names,
