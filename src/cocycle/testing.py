@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch.testing import assert_close
 
+from cocycle.nn import Model
 from cocycle.topology import Complex, Features, batch, symmetry
 
 __all__ = ["Relabel", "Reorient", "assert_batch_independent", "assert_equivariant", "random_features"]
@@ -56,11 +57,13 @@ def assert_equivariant(
     """The outputs follow their cells when the complex is kept another way.
 
     With ``oriented``, inputs and outputs are flows, and change sign with their cells; without, neither does.
+    A whole `Model` reads its flows from K, so only its outputs change sign.
     """
     run, K = _precise(layer), _with_inputs(K, h)
     change = under(K)
     expected = change.carry(run(K, K.features), oriented)
-    assert_close(run(change.complex, change.carry(K.features, oriented)), expected, msg=lambda m: f"Under {under}: {m}")
+    inputs = change.carry(K.features, oriented and not isinstance(layer, Model))
+    assert_close(run(change.complex, inputs), expected, msg=lambda m: f"Under {under}: {m}")
 
 
 def assert_batch_independent(layer: Layer, *complexes: Complex) -> None:

@@ -67,7 +67,8 @@ def can(heads: int = 1, from_nodes: bool = False, keep: float = 1.0, sigma: Func
     With ``keep`` below 1, each layer pools: edges outside that share of each complex become 0 and are heard no more.
     """
     require(0 < keep <= 1, "keep", keep, "above 0 and at most 1")
-    own, other = x, y
+    own: Expression = x
+    other: Expression = y
     if from_nodes and layer == 1:
         lifted = Stage(*linear(faces(1)), update=join(x, sigma(m)))
         own, other = x[lifted], y[lifted]

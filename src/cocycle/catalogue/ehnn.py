@@ -87,7 +87,10 @@ def _down(E: Expression, average: Average) -> Stage:
 
 
 def ehnn_mlp(sigma: Function = relu) -> Scheme:
-    """P is [I ‖ B], k its column sums, and G joins a complex to its cells. The last mean includes the node's own row (ours)."""
+    """P is [I ‖ B], k its column sums, and G joins a complex to its cells.
+
+    The last mean includes the node's own row (ours).
+    """
 
     def mean(matrix: Matrix, rows: Expression) -> Route:
         return Route(rn(matrix), rows)

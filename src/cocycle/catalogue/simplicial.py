@@ -192,12 +192,18 @@ def sca_hcmps(top: int = 2, heads: int = 1, sigma: Function = relu) -> Scheme:
 
 
 def dist2cycle(max_edges: int = 15_000, sigma: Function = tanh) -> Scheme:
-    """G is the inverse of I + L_1, kept on the pattern of I + L_1. The authors' bias is left out, to stay equivariant."""
+    """G is the inverse of I + L_1, kept on the pattern of I + L_1.
+
+    The authors' bias is left out, to stay equivariant.
+    """
     return equivariant(convolution(sigma, masked_resolvent(max_edges)))
 
 
 def sgat(top: int = 2, heads: int = 1, sigma: Function = relu) -> Scheme:
-    """Attention over upper neighbours that also scores the shared coface. A cell hears itself, with no coface (ours)."""
+    """Attention over upper neighbours that also scores the shared coface.
+
+    A cell hears itself, with no coface (ours).
+    """
 
     def stage(r: int) -> Stage:
         Z, a = Weight(), [Query(heads) for _ in range(3)]

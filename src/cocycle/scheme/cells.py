@@ -18,6 +18,7 @@ class Source(Protocol):
 
     @property
     def rank(self) -> Rank: ...
+    def __hash__(self) -> int: ...
     def value(self, run: Run) -> Tensor: ...
     def label(self, printer: Printer) -> str: ...
 
@@ -79,7 +80,8 @@ class Cell(Lookup):
             given = run.K.types.get(rank, torch.zeros(run.K.count(rank), dtype=torch.long))
             if len(given) and not 0 <= given.min() <= given.max() < types:
                 raise InputError(
-                    f"Rank {rank} has types from {given.min()} to {given.max()}, but the model knows {types}; raise `types`."
+                    f"Rank {rank} has types from {given.min()} to {given.max()}, "
+                    f"but the model knows {types}; raise `types`."
                 )
             return torch.eye(types).to(run.like)[given.to(run.like.device)]
 

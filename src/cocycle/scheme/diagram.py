@@ -51,7 +51,10 @@ def draw(writing: Writing) -> str:
     for dot in dots:
         at, colour = position(dot), COLOURS[dot[1] % len(COLOURS)] if isinstance(dot[1], int) else "#777"
         parts.append(f'<circle cx="{at.real:g}" cy="{at.imag:g}" r="{RADIUS}" fill="{colour}"/>')
-    head = '<marker id="head" viewBox="0 0 8 8" refX="7" refY="4" markerWidth="7" markerHeight="7" orient="auto"><path d="M0 0L8 4L0 8z"/></marker>'
+    head = (
+        '<marker id="head" viewBox="0 0 8 8" refX="7" refY="4" markerWidth="7" markerHeight="7" orient="auto">'
+        '<path d="M0 0L8 4L0 8z"/></marker>'
+    )
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" '
         f'font-size="12" text-anchor="middle">\n{head}\n' + "\n".join(parts) + "\n</svg>\n"

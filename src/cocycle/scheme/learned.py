@@ -162,7 +162,7 @@ class Bias(Learned):
 
 
 class Query(Learned):
-    """``a · v`` with a learned vector a, whose columns the heads share out; if scaled, over the root of a head's width."""
+    """``a · v`` with a learned vector a, whose columns the heads share out; if scaled, over √(a head's width)."""
 
     letter = "a"
 

@@ -266,8 +266,9 @@ class Product(Matrix):
             a, b = a.tocsr(), b.tocsr()
             if (pairs := int(np.diff(b.indptr)[a.indices].sum(dtype=np.int64))) > max(run.max_pairs, a.nnz + b.nnz):
                 raise TooLarge(
-                    f"This layer needs the entries of {self}, up to {pairs:,} pairs, and the limit is {run.max_pairs:,}. "
-                    "Raise max_pairs, or use a layer without attention, which costs only linear time."
+                    f"This layer needs the entries of {self}, up to {pairs:,} pairs, "
+                    f"and the limit is {run.max_pairs:,}. Raise max_pairs, or use a layer that only multiplies by "
+                    "incidences and Laplacians, such as sccn, which costs linear time."
                 )
             return a @ b
 

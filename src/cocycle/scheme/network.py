@@ -63,7 +63,8 @@ class SchemeNetwork(Model):
         self.encoders = nn.ModuleDict({str(r): nn.Linear(n, width) for r, n in self.channels.items()})
         self.flow_encoders = nn.ModuleDict({str(r): nn.Linear(n, width, False) for r, n in self.flow_channels.items()})
         normalized = [r for r in self.ranks if layer_norm and not (self.oriented and r)]
-        self.norms = nn.ModuleDict({f"{t}_{r}": nn.LayerNorm(width) for t in range(self.depth) for r in normalized})
+        heard = [(t, r) for t in range(self.depth) for r in normalized if r in self.reads or t == self.depth - 1]
+        self.norms = nn.ModuleDict({f"{t}_{r}": nn.LayerNorm(width) for t, r in heard})
 
     def embed(self, K: Complex, h: Features) -> Features:
         require_rank(K, self.top)  # type: ignore[arg-type]

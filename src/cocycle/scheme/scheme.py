@@ -53,7 +53,10 @@ class Scheme:
         require(0 < len(written) == len(set(self.writes)), "The ranks that the stages write", written, "distinct ranks")
 
     def build(self, channels: int, inputs: int | Mapping[int, int] | None = None, max_pairs: int = MAX_PAIRS) -> Layer:
-        """A module with fresh weights. ``inputs`` is the width that it reads, on all ranks or on each; by default ``channels``."""
+        """A module with fresh weights.
+
+        ``inputs`` is the width that it reads, on all ranks or on each; by default ``channels``.
+        """
         return Layer(self, channels, channels if inputs is None else inputs, max_pairs)
 
     def outline(self, channels: int) -> Layer:
