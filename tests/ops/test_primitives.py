@@ -258,3 +258,29 @@ def test_wrong_shapes_never_reach_a_kernel():
     ):
         with pytest.raises(InputError):
             call()
+
+
+@pytest.mark.parametrize("heads", [1, 3])
+def test_softmax(heads):
+    pattern = rectangle()
+    assert_kernel_is_definition(lambda scores: ops.softmax(pattern, 300 * scores), random(pattern.entries, heads))
+
+
+def test_n5_softmax_range():
+    weights = ops.softmax(ops.Pattern([0, 2, 4], [0, 1, 0, 1], 2), torch.tensor([[1000.0], [1001], [-1000], [-999]]))
+    assert_close(weights.ravel(), torch.tensor([0.2689, 0.7311] * 2), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("heads", "channels"), [(1, 70), (3, 5)])
+def test_pair_dot(heads, channels):
+    pattern = rectangle()
+    assert_kernel_is_definition(partial(ops.pair_dot, pattern), random(9, heads, channels), random(13, heads, channels))
+
+
+@pytest.mark.parametrize("channels", [3, 70])
+def test_relu_sum(channels):
+    pattern = rectangle()
+    bridges = ops.Pattern(pattern.indptr, np.arange(pattern.entries) % 4, 5)
+    weights, inputs = torch.randn(pattern.entries).double(), [random(rows, channels) for rows in (9, 13, 5)]
+    assert_kernel_is_definition(partial(ops.relu_sum, pattern, weights), *inputs[:2])
+    assert_kernel_is_definition(lambda a, b, c: ops.relu_sum(pattern, weights, a, b, bridges, c), *inputs)

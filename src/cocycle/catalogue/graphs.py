@@ -131,6 +131,7 @@ class NSP(_Sheaf):
     formula = "X⁺ = 2X − X⁻ − step² · ELU(Δ (I ⊗ W₁) X W₂)"
 
     step: float = 0.5
+    orthogonal_start: bool = False
 
     def dynamics(self) -> Dynamics:
         return sheaf.Wave(self.step)

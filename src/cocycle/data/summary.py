@@ -4,8 +4,8 @@ from typing import Any
 
 from cocycle import topology
 from cocycle.data.dataset import Dataset
+from cocycle.data.lifting import coordinates, lifted
 from cocycle.data.sources import Source, as_dataset
-from cocycle.topology.lift import by_name
 
 MAX_CLASSES_SHOWN = 100
 
@@ -13,7 +13,8 @@ MAX_CLASSES_SHOWN = 100
 def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[str, Any]:
     """What was understood of some data, as plain values, perhaps after a lifting such as ``cliques``."""
     data = as_dataset(data)
-    K = data.complex if lift is None else by_name(lift)(data.complex)
+    data = data if lift is None else lifted(data, lift, coordinates(data, lift))
+    K = data.complex
     return {
         "name": data.name,
         "domain": str(K.domain),

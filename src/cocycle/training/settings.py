@@ -33,16 +33,16 @@ def suited_to(features: int, cells: int, complexes: int) -> dict[str, Any]:
     """Defaults for a training set, given the number of its cells that a label bears on.
 
     The more features there are per cell, the easier it is to memorise the labels, and the stronger
-    the regularisation: from the lightest at one feature per 100 cells, to the strongest at one per cell.
+    the regularisation: dropout rises from one feature per 100 cells to one per cell, and weight decay up to ten.
     The more steps an epoch has, the fewer epochs are needed.
     """
     strength = float(np.clip(np.log10(features / cells) / 2 + 1, 0, 1))
     steps = -(-complexes // Recipe.batch_size)
     patience = int(np.clip(600 // steps, 20, Recipe.patience))
     return {
-        "dropout": round(0.1 + 0.4 * strength, 2),
-        "input_dropout": round(0.5 * strength**2, 2),
-        "weight_decay": round(0.005 * strength**4, 6),
+        "dropout": round(0.1 + 0.3 * strength, 2),
+        "input_dropout": round(0.7 * strength**2, 2),
+        "weight_decay": round(0.001 * min(features / cells, 10), 6),
         "lr": Recipe.lr if steps < 10 else 0.003,
         "patience": patience,
         "epochs": 10 * patience,
