@@ -18,7 +18,9 @@ if __name__ == "__main__":
     def row(name: str) -> list[str]:
         data = cocycle.load(name, root=given.root)
         splits = {"runs": 10, "split": given.split} if data.splits else {"folds": 10}
-        results = [cocycle.train(data, model, progress=False, **splits, **assignments(given.set)) for model in given.models]
+        results = [
+            cocycle.train(data, model, progress=False, **splits, **assignments(given.set)) for model in given.models
+        ]
         baselines = results[0].baselines
         scores = [*(result.test for result in results), baselines["features"], baselines["constant"]]
         return [f"`{data.name}`", results[0].metric, *map(str, scores)]

@@ -25,7 +25,9 @@ def without_backtracks(path: list[int]) -> list[int]:
 def read(file: Path) -> tuple[cocycle.Complex, list[list[int]]]:
     with np.load(file) as arrays:
         sea = cocycle.simplicial_complex([*arrays["edges"], *arrays["triangles"]], nodes=len(arrays["pos"]))
-        paths = [without_backtracks(arrays["trajectory_nodes"][a:b].tolist()) for a, b in pairwise(arrays["trajectory_ptr"])]
+        paths = [
+            without_backtracks(arrays["trajectory_nodes"][a:b].tolist()) for a, b in pairwise(arrays["trajectory_ptr"])
+        ]
     return sea, [path for path in paths if len(path) >= 5]
 
 
@@ -68,4 +70,6 @@ if __name__ == "__main__":
     sea, paths = read(Path(sys.argv[1]))
     chance = np.mean([1 / sea.arcs.sizes[path[-2]] for path in paths])
     print(f"{len(paths)} paths; a random neighbour is right with probability {chance:.3f}")
-    print(f"accuracy {accuracy(sea, paths):.3f}; with the edges reoriented {accuracy(Reorient()(sea).complex, paths):.3f}")
+    print(
+        f"accuracy {accuracy(sea, paths):.3f}; with the edges reoriented {accuracy(Reorient()(sea).complex, paths):.3f}"
+    )

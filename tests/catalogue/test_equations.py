@@ -117,7 +117,9 @@ def test_every_architecture_has_a_transcription():
 
 
 @pytest.mark.parametrize(("name", "options"), CASES, ids=str)
-def test_layer_computes_its_equation(name, options):
+@pytest.mark.parametrize("crowded", [False, True])
+def test_layer_computes_its_equation(monkeypatch, name, options, crowded):
+    monkeypatch.setattr("cocycle.scheme.run._is_crowded", lambda _: crowded)
     settled = {"signed": False} if name == "san" else {}  # as published; whole models are signed by default
     layer = perturbed(layer_of(name, **settled | options))
     for number, (label, K) in enumerate(complexes_for(name, options).items()):

@@ -284,3 +284,20 @@ def test_relu_sum(channels):
     weights, inputs = torch.randn(pattern.entries).double(), [random(rows, channels) for rows in (9, 13, 5)]
     assert_kernel_is_definition(partial(ops.relu_sum, pattern, weights), *inputs[:2])
     assert_kernel_is_definition(lambda a, b, c: ops.relu_sum(pattern, weights, a, b, bridges, c), *inputs)
+
+
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(256, 64, 64), (323, 25, 36), (258, 130, 24)])
+@pytest.mark.parametrize("biased", [False, True])
+def test_linear(monkeypatch, rows, inputs, outputs, biased):
+    monkeypatch.setattr("cocycle.ops.cpu.linear._ROOMY", True)
+    x, bias = random(rows, inputs).requires_grad_(biased), [random(outputs)] * biased
+    assert "Kernel" in ops.linear(x, random(outputs, inputs)).grad_fn.name()
+    assert_kernel_is_definition(ops.linear, x, random(outputs, inputs), *bias)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_tanh(dtype):
+    sizes = torch.logspace(-30, 30, 40_000, dtype=dtype)
+    x = torch.cat([sizes, -sizes, torch.tensor([0, torch.inf, torch.nan])])
+    assert_close(ops.tanh(x), x.double().tanh().to(dtype), rtol=4 * torch.finfo(dtype).eps, atol=0, equal_nan=True)
+    assert_kernel_is_definition(ops.tanh, random(300, 200, dtype=dtype))

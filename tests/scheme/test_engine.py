@@ -14,7 +14,26 @@ from torch_geometric.nn import aggr
 import cocycle
 from cocycle import InputError, ops
 from cocycle.scheme import (
-    MLP, Au, B, Concat, Custom, Ld, Linear, Max, Mean, Route, Scheme, Stage, cofaces, faces, m, relu, upper, x, y, z,
+    MLP,
+    Au,
+    B,
+    Concat,
+    Custom,
+    Ld,
+    Linear,
+    Max,
+    Mean,
+    Route,
+    Scheme,
+    Stage,
+    cofaces,
+    faces,
+    m,
+    relu,
+    upper,
+    x,
+    y,
+    z,
 )
 from cocycle.testing import random_features
 from tools.catalogue_page import pages
@@ -27,7 +46,9 @@ H = random_features(K, 4)
 def products(monkeypatch):
     """The shape of each sparse matrix that is multiplied."""
     seen, product = [], ops.operator.product
-    monkeypatch.setattr(ops.operator, "product", lambda pattern, *rest: seen.append(pattern.shape) or product(pattern, *rest))
+    monkeypatch.setattr(
+        ops.operator, "product", lambda pattern, *rest: seen.append(pattern.shape) or product(pattern, *rest)
+    )
     return seen
 
 

@@ -114,7 +114,7 @@ def hoan_graph(attention: bool = False, sigma: Function = relu) -> Scheme:
 
 
 def hoan_mog1(attention: bool = False, sigma: Function = relu) -> Scheme:
-    """Pools nodes and edges into two ranks of clusters."""
+    """Pools nodes and edges into two ranks of clusters. It does not read what it writes, so depth adds nothing."""
     return hoan("0u, 1→0, 0→1 / 0u, 1→2 / 0→3", (0, 1), (2, 3), attention, sigma)
 
 

@@ -134,9 +134,11 @@ def entry(domain: Domain, function: Callable[..., Scheme], paper: str, **traits:
 
 
 def _scheme(function: Callable[..., Scheme], options: dict[str, Any], layer: int) -> Scheme:
-    arguments = options | ({"layer": layer} if "layer" in inspect.signature(function).parameters else {})
+    arguments: dict[str, Any] = options | (
+        {"layer": layer} if "layer" in inspect.signature(function).parameters else {}
+    )
     if arguments.get("sigma") is not None:
-        arguments["sigma"] = ACTIVATIONS[arguments["sigma"]]
+        arguments["sigma"] = ACTIVATIONS[options["sigma"]]
     scheme = function(**arguments)
     scheme.remake = partial(_scheme, function, options, layer)
     return scheme

@@ -51,7 +51,7 @@ def read_universe(name: str, root: Path, target: str | None) -> Dataset:
     labels = communities if rank == 0 else lift.cliques(K).structure.sizes(2)
     data = Dataset(K, {0: Attributes.of(x, name)}, Target.of(labels, target or "community", rank, rank == 0), name=name)
     parts = np.split(np.random.RandomState(SEED).permutation(count), [count * 70 // 100, count * 85 // 100])
-    return replace(data, splits=(Split.of(*(np.isin(data.owners(rank), part) for part in parts)),))
+    return replace(data, splits=(Split(*(np.flatnonzero(np.isin(data.owners(rank), part)) for part in parts)),))
 
 
 def _generate(setting: str, count: int) -> dict[str, Any]:

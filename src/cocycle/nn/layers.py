@@ -21,6 +21,13 @@ class Dropout(nn.Module):
         return str(self.rate)
 
 
+class Dense(nn.Linear):
+    """`torch.nn.Linear`, on the primitive."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return ops.linear(input, self.weight, self.bias)
+
+
 class MLP(nn.Sequential):
     """Affine maps through the given widths, with ReLU and dropout between them."""
 

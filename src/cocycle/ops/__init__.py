@@ -11,6 +11,7 @@ from cocycle.ops.primitives import (
     dropout,
     elu_step,
     laplacian_blocks,
+    linear,
     maximum,
     mix,
     pair_dot,
@@ -18,6 +19,7 @@ from cocycle.ops.primitives import (
     product,
     relu_sum,
     softmax,
+    tanh,
     whiten,
 )
 from cocycle.ops.rotations import exponential
@@ -32,6 +34,7 @@ __all__ = [
     "elu_step",
     "exponential",
     "laplacian_blocks",
+    "linear",
     "maximum",
     "mix",
     "pair_dot",
@@ -40,6 +43,7 @@ __all__ = [
     "product",
     "relu_sum",
     "softmax",
+    "tanh",
     "whiten",
 ]
 

@@ -49,6 +49,14 @@ def relu_sum(
     return _row_sum(pattern, weights[:, None] * drive.relu())
 
 
+def linear(_: None, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.nn.functional.linear(x, weight, bias)
+
+
+def tanh(_: None, x: Tensor) -> Tensor:
+    return x.tanh()
+
+
 def mix(mask: Mask, x: Tensor, left: Tensor, right: Tensor) -> Tensor:
     return torch.einsum("ij,njf->nif", left, mask(x) @ right)
 

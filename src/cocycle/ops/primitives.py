@@ -14,6 +14,7 @@ from cocycle.ops import definitions, rotations
 from cocycle.ops.cpu import cayley as cayley_kernel
 from cocycle.ops.cpu import elu_step as elu_step_kernel
 from cocycle.ops.cpu import laplacian as laplacian_kernel
+from cocycle.ops.cpu import linear as linear_kernel
 from cocycle.ops.cpu import maximum as maximum_kernel
 from cocycle.ops.cpu import mix as mix_kernel
 from cocycle.ops.cpu import pair_dot as pair_dot_kernel
@@ -21,6 +22,7 @@ from cocycle.ops.cpu import pair_sum as pair_sum_kernel
 from cocycle.ops.cpu import product as product_kernel
 from cocycle.ops.cpu import relu_sum as relu_sum_kernel
 from cocycle.ops.cpu import softmax as softmax_kernel
+from cocycle.ops.cpu import tanh as tanh_kernel
 from cocycle.ops.cpu import whiten as whiten_kernel
 from cocycle.ops.dispatch import Primitive
 from cocycle.ops.mask import Mask
@@ -38,6 +40,8 @@ _maximum = Primitive(definitions.maximum, maximum_kernel)
 _whiten = Primitive(definitions.whiten, whiten_kernel)
 _laplacian = Primitive(definitions.laplacian, laplacian_kernel, results=2)
 _cayley = Primitive(rotations.cayley, cayley_kernel)
+_linear = Primitive(definitions.linear, linear_kernel)
+_tanh = Primitive(definitions.tanh, tanh_kernel)
 _mix = Primitive(definitions.mix, mix_kernel)
 _elu_step = Primitive(definitions.elu_step, elu_step_kernel)
 
@@ -153,6 +157,17 @@ def cayley(theta: Float[Tensor, "n size"], d: int) -> Float[Tensor, "n d d"]:
 def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
     """Zero each number with probability ``rate``, and scale the others to keep the mean."""
     return Mask.draw(rate if training else 0.0, x)(x)
+
+
+def linear(x: Float[Tensor, "n i"], weight: Float[Tensor, "o i"], bias: Float[Tensor, " o"] | None = None) -> Tensor:
+    """``x weightᵀ + bias``."""
+    fits = x.shape[1:] == weight.shape[1:] and (bias is None or bias.shape == weight.shape[:1])
+    evaluate = _linear if fits and linear_kernel.suits(len(x), x.shape[1], len(weight)) else definitions.linear
+    return evaluate(None, x, weight, bias)
+
+
+def tanh(x: Tensor) -> Tensor:
+    return _tanh(None, x) if x.numel() >= 2**15 else x.tanh()  # below that, the call costs more than it saves
 
 
 def mix(

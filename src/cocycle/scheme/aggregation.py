@@ -45,7 +45,7 @@ class Aggregation:
 class Sum(Aggregation):
     def within(self, run: Run, matrix: Matrix, message: Expression) -> Pending:
         if message.ends == {"y"}:
-            return _product(run, matrix.chain(run.K.domain), message)
+            return _product(run, matrix.chain(run.regime), message)
         return Pending((), _sum_of_pairs(run, matrix.pairs(run), message))
 
     def between(self, *messages: Expression) -> Expression:
@@ -128,7 +128,7 @@ class Reduction(Aggregation):
         return Pending((), module(messages, pattern.index("rows", messages.device), dim_size=pattern.shape[0]))
 
     def show(self, printer: Printer) -> str:
-        return self.module.label(printer)
+        return f"({self.module.label(printer)})"
 
 
 class GraphNetwork(Reduction):
@@ -166,7 +166,9 @@ def _sum_of_pairs(run: Run, pairs: Pairs, message: Expression) -> Tensor:
         linear = run.weights(message.learned, total.shape[1])
         if linear.bias is None:
             return linear(total)
-        return torch.addmm((pairs.operator @ total.new_ones(pattern.shape[1], 1)) * linear.bias, total, linear.weight.T)
+        return torch.addcmul(
+            ops.linear(total, linear.weight), pairs.operator @ total.new_ones(pattern.shape[1], 1), linear.bias
+        )
     if weights.ndim == 1 and isinstance(message, Operation) and message.function is torch.relu:
         terms = message.parts[0].terms(run, pairs)
         if "y" in terms and set(terms) <= set("xyz") and len({term.shape[1] for term in terms.values()}) == 1:

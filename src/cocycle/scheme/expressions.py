@@ -204,7 +204,7 @@ def _unit(rows: Tensor) -> Tensor:
     return rows * torch.where(square > 0, square, 1).rsqrt()
 
 
-relu, tanh, sigmoid = Function("relu", torch.relu), Function("tanh", torch.tanh), Function("sigmoid", torch.sigmoid)
+relu, tanh, sigmoid = Function("relu", torch.relu), Function("tanh", ops.tanh), Function("sigmoid", torch.sigmoid)
 elu, lrelu, identity = (
     Function("elu", torch.nn.functional.elu),
     Function("lrelu", _leaky),

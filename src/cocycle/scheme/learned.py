@@ -13,7 +13,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from cocycle import ops
 from cocycle.errors import require
+from cocycle.nn import Dense
 from cocycle.scheme.expressions import PAIR, Expression, Joined, Oriented, Terms, add_terms, join, relu, split_heads
 from cocycle.scheme.notation import Printer
 from cocycle.scheme.run import Pairs, Place, Run
@@ -55,7 +57,7 @@ class Weight(Learned):
         self.out, self.bias, self.divided, self.letter = out, bias, divided, "Lin" if bias else "W"
 
     def create(self, width: int, channels: int) -> nn.Module:
-        linear = nn.Linear(width, self.out or split_heads(torch.empty(0, channels), self.divided).shape[2], self.bias)
+        linear = Dense(width, self.out or split_heads(torch.empty(0, channels), self.divided).shape[2], self.bias)
         nn.init.xavier_uniform_(linear.weight)
         return linear
 
@@ -83,11 +85,11 @@ class LinearMap(Application):
         bias = linear.bias
         for (piece, (end, value)), weight in zip(inputs, linear.weight.split(widths, dim=1), strict=True):
             if isinstance(piece, Oriented):
-                sums.append({PAIR: piece.turn(pairs, value @ weight.T)})
+                sums.append({PAIR: piece.turn(pairs, ops.linear(value, weight))})
             elif end == "z":  # a triple may lack a bridge, and must not lose the bias with it
-                sums.append({end: value @ weight.T})
+                sums.append({end: ops.linear(value, weight)})
             else:
-                sums.append({end: nn.functional.linear(value, weight, bias)})
+                sums.append({end: ops.linear(value, weight, bias)})
                 bias = None
         return add_terms(*sums, {} if bias is None else {"": bias})
 

@@ -20,8 +20,8 @@ from cocycle.errors import InputError, TooLarge, require
 from cocycle.ops import Operator
 from cocycle.scheme.expressions import Expression
 from cocycle.scheme.notation import Printer, number
-from cocycle.scheme.run import Pairs, Place, Rank, Run
-from cocycle.topology import Complex, Domain
+from cocycle.scheme.run import Pairs, Place, Rank, Regime, Run
+from cocycle.topology import Complex
 from cocycle.topology.structure import Structure
 
 Sparse = Any  # a SciPy sparse array
@@ -47,7 +47,7 @@ class Matrix:
         self.fixed: bool = fixed and all(part.fixed for part in parts)
         self.key: Hashable = (identity, rows, columns, *parts)
         self._hash = hash(self.key)
-        self._chains: dict[Domain, Chain] = {}
+        self._chains: dict[Regime, Chain] = {}
 
     def __hash__(self) -> int:
         return self._hash
@@ -81,25 +81,25 @@ class Matrix:
     def pairs(self, run: Run) -> Pairs:
         return Pairs(self.operator(run), {"x": self.rows, "y": self.columns})
 
-    def chain(self, domain: Domain) -> Chain:
+    def chain(self, regime: Regime) -> Chain:
         """The factors through which a product is cheapest, from left to right."""
-        if domain not in self._chains:
-            self._chains[domain] = self._chain(domain)
-        return self._chains[domain]
+        if regime not in self._chains:
+            self._chains[regime] = self._chain(regime)
+        return self._chains[regime]
 
-    def _chain(self, domain: Domain) -> Chain:
+    def _chain(self, regime: Regime) -> Chain:
         return (self,)
 
-    def is_light(self, domain: Domain) -> bool:
+    def is_light(self, regime: Regime) -> bool:
         """Whether it is fixed, and no dearer to form than to apply."""
-        return self.fixed and len(self.chain(domain)) == 1
+        return self.fixed and len(self.chain(regime)) == 1
 
     def step(self, run: Run, values: Tensor) -> Tensor:
         """The product with one factor of a chain."""
         return self.operator(run) @ values
 
     def apply(self, run: Run, values: Tensor) -> Tensor:
-        return through(self.chain(run.K.domain), run, values)
+        return through(self.chain(run.regime), run, values)
 
     @property
     def T(self) -> Matrix:
@@ -189,14 +189,14 @@ class Computed(Matrix):
 
 
 class Named(Matrix):
-    """A matrix under a name of its own. ``relay`` gives an equal one that is cheaper to apply, in some domains."""
+    """A matrix under a name of its own. ``relay`` gives an equal one that is cheaper to apply, in some regimes."""
 
     def __init__(
         self,
         label: str | Callable[[Printer], str],
         body: Matrix,
         binding: int = 3,
-        relay: Callable[[Domain], Matrix | None] = lambda _: None,
+        relay: Callable[[Regime], Matrix | None] = lambda _: None,
     ) -> None:
         super().__init__(body.rows, body.columns, "named", body)
         self.label, self.body, self.binding, self.relay, self.nonnegative = (
@@ -213,16 +213,16 @@ class Named(Matrix):
     def _operator(self, run: Run) -> Operator:
         return self.body.operator(run)
 
-    def _chain(self, domain: Domain) -> Chain:
-        return (self.relay(domain) or self.body).chain(domain)
+    def _chain(self, regime: Regime) -> Chain:
+        return (self.relay(regime) or self.body).chain(regime)
 
-    def is_light(self, domain: Domain) -> bool:
-        return (self.relay(domain) or self.body).is_light(domain)
+    def is_light(self, regime: Regime) -> bool:
+        return (self.relay(regime) or self.body).is_light(regime)
 
     @property
     def T(self) -> Matrix:
-        def relay(domain: Domain) -> Matrix | None:
-            return (cheaper := self.relay(domain)) and cheaper.T
+        def relay(regime: Regime) -> Matrix | None:
+            return (cheaper := self.relay(regime)) and cheaper.T
 
         return Named(lambda p: f"{self.shown(p, 3)}ᵀ", self.body.T, relay=relay)
 
@@ -274,19 +274,19 @@ class Product(Matrix):
 
         return reduce(multiply, (part.sparse(run) for part in self.parts))
 
-    def _chain(self, domain: Domain) -> Chain:
+    def _chain(self, regime: Regime) -> Chain:
         """A fixed diagonal is folded into a neighbouring factor."""
         chain: list[Matrix] = []
-        for factor in (factor for part in self.parts for factor in part.chain(domain)):
+        for factor in (factor for part in self.parts for factor in part.chain(regime)):
             pair = (*chain[-1:], factor)
-            if len(pair) == 2 and any(isinstance(f, Diagonal) for f in pair) and all(f.is_light(domain) for f in pair):
+            if len(pair) == 2 and any(isinstance(f, Diagonal) for f in pair) and all(f.is_light(regime) for f in pair):
                 chain[-1] = pair[0] @ pair[1] if all(isinstance(f, Diagonal) for f in pair) else _Folded(*pair)
             else:
                 chain.append(factor)
         return tuple(chain)
 
-    def is_light(self, domain: Domain) -> bool:
-        return super().is_light(domain) and all(part.is_light(domain) for part in self.parts)
+    def is_light(self, regime: Regime) -> bool:
+        return super().is_light(regime) and all(part.is_light(regime) for part in self.parts)
 
     @property
     def T(self) -> Matrix:
@@ -297,7 +297,7 @@ class Product(Matrix):
 
 
 class _Folded(Product):
-    def _chain(self, domain: Domain) -> Chain:
+    def _chain(self, regime: Regime) -> Chain:
         return (self,)
 
 
@@ -313,11 +313,14 @@ class Plus(Matrix):
     def sparse(self, run: Run) -> Sparse:
         return reduce(add, (part.sparse(run) for part in self.parts))
 
-    def is_light(self, domain: Domain) -> bool:
-        return all(part.is_light(domain) for part in self.parts)
+    def is_light(self, regime: Regime) -> bool:
+        if all(part.is_light(regime) for part in self.parts):
+            return True
+        chains = [part.chain(regime) for part in self.parts]
+        return not regime.crowded and all(len(c) <= 2 and all(f.is_light(regime) for f in c) for c in chains)
 
     def step(self, run: Run, values: Tensor) -> Tensor:
-        if self.is_light(run.K.domain):
+        if self.is_light(run.regime):
             return super().step(run, values)
         return reduce(add, (part.apply(run, values) for part in self.parts))
 
@@ -452,9 +455,7 @@ def degree(matrix: Matrix, name: str | None = None) -> Diagonal:
     def entries(run: Run) -> Tensor:
         senders = matrix.columns
         count = (
-            run.K.count(senders)
-            if isinstance(senders, int)
-            else unsigned.chain(run.K.domain)[-1].operator(run).shape[1]
+            run.K.count(senders) if isinstance(senders, int) else unsigned.chain(run.regime)[-1].operator(run).shape[1]
         )
         return unsigned.apply(
             run, torch.ones(count, 1, dtype=torch.float64) if matrix.fixed else run.like.new_ones(count, 1)

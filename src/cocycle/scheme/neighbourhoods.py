@@ -12,7 +12,7 @@ from cocycle import ops
 from cocycle.errors import require
 from cocycle.scheme.matrices import Computed, Diagonal, Entrywise, Fixed, Matrix, Named, Sparse, degree
 from cocycle.scheme.notation import Printer
-from cocycle.scheme.run import Pairs, Rank, Run
+from cocycle.scheme.run import Pairs, Rank, Regime, Run
 from cocycle.topology import Complex, Domain, triples
 from cocycle.topology.structure import ORIENTED
 
@@ -89,8 +89,9 @@ def _off_diagonal(shared: Sparse) -> Sparse:
     return scipy.sparse.csr_array((np.ones(other.sum()), (entries.row[other], entries.col[other])), shared.shape)
 
 
-def _share_one_face(domain: Domain, rank: int) -> bool:
-    return domain is Domain.SIMPLICIAL or (rank == 1 and domain in ORIENTED)
+def _relays(regime: Regime, rank: int) -> bool:
+    """Whether lower neighbours are many, and share only one face, so that going through it counts each once."""
+    return regime.crowded and (regime.domain is Domain.SIMPLICIAL or (rank == 1 and regime.domain in ORIENTED))
 
 
 def adjacent(rank: int, via: int, name: str | None = None) -> Matrix:
@@ -98,8 +99,8 @@ def adjacent(rank: int, via: int, name: str | None = None) -> Matrix:
     bridge = C(rank, via) if rank < via else C(via, rank).T
     shared = bridge @ bridge.T
 
-    def relay(domain: Domain) -> Matrix | None:  # pairs through a lower rank are quadratic at a hub
-        return shared - degree(bridge) if via == rank - 1 and _share_one_face(domain, rank) else None
+    def relay(regime: Regime) -> Matrix | None:  # pairs through a lower rank are quadratic at a hub
+        return shared - degree(bridge) if via == rank - 1 and _relays(regime, rank) else None
 
     body = Entrywise("offdiag({})", _off_diagonal, shared, nonnegative=True)
     return Named(name or f"A_{{{rank},{via}}}", body, relay=relay)
@@ -149,7 +150,7 @@ def L(rank: int, scale: bool = False) -> Matrix:
 def unsigned_Ld(rank: int) -> Matrix:
     """``|Ld_r|``, entrywise."""
     shared = faces(rank) @ faces(rank).T
-    return Named(f"|Ld_{rank}|", abs(Ld(rank)), relay=lambda domain: shared if _share_one_face(domain, rank) else None)
+    return Named(f"|Ld_{rank}|", abs(Ld(rank)), relay=lambda regime: shared if _relays(regime, rank) else None)
 
 
 def _membership(K: Complex, ranks: tuple[int, ...]) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from cocycle import ops
 from cocycle.nn import Dropout, Model
 from cocycle.ops.pattern import ranges
 from cocycle.scheme.cells import INITIAL
@@ -61,6 +62,9 @@ class SchemeNetwork(Model):
         self.flow_channels = {r: n for r, n in (flow_channels or {}).items() if n and r in self.reads}
         self.drop_input, self.drop = Dropout(input_dropout), Dropout(dropout)
         self.encoders = nn.ModuleDict({str(r): nn.Linear(n, width) for r, n in self.channels.items()})
+        # Where flows are given, those made from the nodes start faint, so as not to drown them.
+        faint = {str(r): nn.Parameter(torch.full((width,), 0.05)) for r in self.flow_channels if self.oriented}
+        self.shares = nn.ParameterDict(faint)
         self.flow_encoders = nn.ModuleDict({str(r): nn.Linear(n, width, False) for r, n in self.flow_channels.items()})
         normalized = [r for r in self.ranks if layer_norm and not (self.oriented and r)]
         heard = [(t, r) for t in range(self.depth) for r in normalized if r in self.reads or t == self.depth - 1]
@@ -95,8 +99,8 @@ class SchemeNetwork(Model):
             if self.oriented:
                 h[rank] = K.boundary(rank).T @ h[rank - 1]
                 if rank in flows:
-                    h[rank] = h[rank] + self.flow_encoders[str(rank)](flows[rank])
-                h[rank] = torch.tanh(h[rank] * (1 + own[rank]) if rank in own else h[rank])
+                    h[rank] = self.shares[str(rank)] * h[rank] + self.flow_encoders[str(rank)](flows[rank])
+                h[rank] = ops.tanh(h[rank] * (1 + own[rank]) if rank in own else h[rank])
             elif rank in self.reads:
                 h[rank] = mean_over(K.structure, rank, 0) @ h[0] + own.get(rank, 0)
                 if rank in flows:

@@ -7,11 +7,13 @@ from typing import Any
 
 _SYMBOLS = {
     "Σ": r"\sum", "σ": r"\sigma ", "ε": r"\varepsilon ", "θ": r"\theta ", "ω": r"\omega ", "‖": r"\,\Vert\,",
-    "·": r"\cdot ", "⊙": r"\odot ", "→": r"\to ", "∈": r"\in ", "−": "-", "ᵀ": r"^{\top}", "½": "1/2", "√": r"\surd ",
+    "·": r"\cdot ", "⊙": r"\odot ", "→": r"\to ", "∈": r"\in ", "−": "-", "ᵀ": r"^{\top}", "½": "1/2",
     "⁰": "^{0}", "∪": r"\cup ",
 }  # fmt: skip
 _RAW = "\0"  # brackets LaTeX that a user wrote
-_TOKEN = re.compile(rf"{_RAW}(?P<raw>[^{_RAW}]*){_RAW}|(?P<script>[_^])(?P<index>-?[\d.½]+)|(?P<word>[A-Za-z]{{2,}})|.")
+_TOKEN = re.compile(
+    rf"{_RAW}(?P<raw>[^{_RAW}]*){_RAW}|(?P<script>[_^])(?P<index>-?[\d.½]+)|√(?P<root>\w)|(?P<word>[A-Za-z]{{2,}})|."
+)
 
 
 def to_latex(text: str) -> str:
@@ -25,6 +27,8 @@ def to_latex(text: str) -> str:
             return token["raw"]
         if token["script"]:
             return f"{token['script']}{{{token['index'].replace('½', '1/2')}}}"
+        if token["root"]:
+            return rf"\sqrt{{{token['root']}}}"
         if token["word"]:
             return rf"\mathrm{{{token['word']}}}"
         between_factors = token[0] == " " and not set(text[token.start() - 1 : token.end() + 1]) & set("=+−·⊙‖∈")

@@ -4,20 +4,53 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cocycle import ops
-from cocycle.topology import Complex
+from cocycle.topology import Complex, Domain
+from cocycle.topology.neighbourhoods import incidence
+from cocycle.topology.structure import Concatenation, Selection, Structure
 
 T = TypeVar("T")
 
 MAX_PAIRS = 50_000_000
+CROWD = 24  # neighbours per cell, on average
 
 Rank = int | str
 """A rank of cells, or the name of other rows: whole complexes, say."""
+
+
+class Regime(NamedTuple):
+    """What decides how matrices are applied.
+
+    Where hubs make the neighbours of a cell many, a sum of products is applied term by term. Elsewhere
+    it is formed once, and takes a single pass.
+    """
+
+    domain: Domain
+    crowded: bool
+
+
+def _is_crowded(S: Structure) -> bool:
+    if isinstance(S.origin, Selection):  # a batch takes its matrices from its sources, so it must choose as they do
+        return _is_crowded(S.origin.whole)
+    if isinstance(S.origin, Concatenation):
+        return any(map(_is_crowded, S.origin.parts))
+
+    def count() -> bool:
+        incidences = [S.operator(incidence, rank, rank + 1).pattern for rank in range(S.rank)]
+        pairs = sum(
+            np.square(B.sizes, dtype=float).sum() + np.square(B.transposition.pattern.sizes, dtype=float).sum()
+            for B in incidences
+        )
+        return bool(pairs > min(CROWD * sum(S.totals), MAX_PAIRS / 2))
+
+    return S.remember("crowded", count)
 
 
 class Place(NamedTuple):
@@ -70,6 +103,10 @@ class Run:
     max_pairs: int = MAX_PAIRS
     like: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.float64))
     _memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    @cached_property
+    def regime(self) -> Regime:
+        return Regime(self.K.domain, _is_crowded(self.K.structure))
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._memo:

@@ -94,7 +94,9 @@ class Encoder:
             raise InputError(f"The model reads {text[0]!r} as numbers, but in {where} it holds text or is empty.")
         width = sum(re.fullmatch(r"x\d+", name) is not None for name in self.numeric)
         if width and attributes.text.empty and f"x{width}" in named and f"x{width}" not in self.numeric:
-            raise InputError(f"{where} has more than the {width} features that the model was trained on. Give the same ones.")
+            raise InputError(
+                f"{where} has more than the {width} features that the model was trained on. Give the same ones."
+            )
         attributes.require_sound(numeric)
         if numeric:
             self.scaling(attributes.numbers[numeric].to_numpy(), out=x[:, : len(numeric)])

@@ -53,7 +53,8 @@ def enrich(data: Dataset, model: Architecture, lifting: str | None, wanted: Enco
         data = _noting(data, f"The nodes have no features that vary, so these stand in: {encodings}.")
     elif not nodes.numeric + nodes.categorical:
         raise InputError("The nodes have no features, and all encodings are off. Set degree, eigenvectors or walk.")
-    made, liftings = encodings.columns(K, None), []
+    made = encodings.columns(K, None)
+    liftings: list[str] = []
     data = _with_columns(data, made)
     while step := (lifting if lifting and not liftings else model.lifting_for(data.complex)):
         data = lifted(data, step, measured)

@@ -1,11 +1,10 @@
 """``gain x + (x − before) − step ELU(drive)``, in one pass each way."""
 
-import math
-
 import numpy as np
 
+from cocycle.ops.cpu.exponential import expm1_below_zero
 from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.jit import compiled, inlined, prange, threaded
+from cocycle.ops.jit import compiled, prange, threaded
 
 RUN = 16  # rows in one flat loop, long enough to vectorise well
 
@@ -57,7 +56,7 @@ def _move(start: int, step: float, gains: Array, drive: Array, x: Array, before:
     stop = min(start + len(gains), len(x))
     drive, x, moved = drive[start:stop], x[start:stop], moved[start:stop]
     for i in range(len(x)):
-        value = gains[i] * x[i] - step * (drive[i] if drive[i] > 0 else _expm1(drive, i))
+        value = gains[i] * x[i] - step * (drive[i] if drive[i] > 0 else expm1_below_zero(drive[i], drive))
         moved[i] = value if before is None else value - before[start:stop][i]
 
 
@@ -99,7 +98,7 @@ def _unmove(
     one, stop = drive.dtype.type(1), min(start + len(gains), len(dx))
     back, drive, ddrive, dx = dmoved[start:stop], drive[start:stop], ddrive[start:stop], dx[start:stop]
     for i in range(len(back)):
-        ddrive[i] = -step * back[i] * (one + _expm1(drive, i))
+        ddrive[i] = -step * back[i] * (one + expm1_below_zero(drive[i], drive))
     for i in range(len(back)):
         dx[i] = gains[i] * back[i]
     if dbefore is not None:
@@ -108,18 +107,3 @@ def _unmove(
         state = x[start:stop]
         for i in range(len(back)):
             dgains[i] += back[i] * state[i]
-
-
-@inlined
-def _expm1(values: Array, i: int) -> float:
-    """``exp(min(v, 0)) − 1``. In float32 it is a polynomial, because a library call stops vectorisation."""
-    if values.dtype.type(1 + 1e-10) != 1:
-        return values.dtype.type(math.expm1(0.0 if values[i] > 0 else values[i]))
-    real = np.float32
-    v = real(-30) if values[i] < -30 else real(0) if values[i] > 0 else real(values[i])
-    n = np.rint(v * real(1 / math.log(2)))
-    r = v - n * real(0.693359375) + n * real(2.12194440e-4)  # v − n ln 2, in two exact parts
-    tail = real(1 / 24) + r * (real(1 / 120) + r * (real(1 / 720) + r * real(1 / 5040)))
-    series = r + r * r * (real(1 / 2) + r * (real(1 / 6) + r * tail))
-    power = np.int32(np.int32(real(n + real(12583039)).view(np.int32)) << 23).view(np.float32)  # 2ⁿ; 1.5·2²³ + 127
-    return values.dtype.type(power * series + (power - real(1)))

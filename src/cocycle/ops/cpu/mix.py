@@ -5,34 +5,21 @@ Matrices go through in batches that stay in the first-level cache, so x is read 
 
 import numpy as np
 
+from cocycle.ops.cpu.dense import HEIGHT, accumulate, multiply
 from cocycle.ops.cpu.dropout import drop
 from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.cpu.tile import (
-    LANES,
-    Size,
-    block,
-    column,
-    dots,
-    panel,
-    put_block,
-    put_panel,
-    size,
-    zero_block,
-    zero_panel,
-)
+from cocycle.ops.cpu.tile import LANES, Size, block, dots, panel, put_block, put_panel, size, zero_block
 from cocycle.ops.jit import compiled, prange, threaded
 
 WIDEST = 128  # past this many channels, BLAS is faster
 BATCH = 32
-HEIGHT = 4  # rows multiplied at once, which hides the latency of each sum
-ROW, ROWS = size(1), size(HEIGHT)
 
 Mask = tuple[float, int | None]
 
 
 def forward(mask: Mask, x: Array, left: Array, right: Array) -> tuple[Array]:
     y = np.empty_like(x)
-    _forward(x, left[None], right[:, None], float(mask[0]), mask[1] or 0, y, size(len(left)))
+    _forward(x, left[None], right, float(mask[0]), mask[1] or 0, y, size(len(left)))
     return (y,)
 
 
@@ -40,7 +27,7 @@ def backward(
     mask: Mask, needs: tuple[bool, ...], x: Array, left: Array, right: Array, dy: Array
 ) -> tuple[Array, Array, Array]:
     dx, f = np.empty_like(x), len(right)
-    flipped = np.ascontiguousarray(right.T)[:, None]
+    flipped = np.ascontiguousarray(right.T)
     dleft, dright = _backward(x, left[None], flipped, float(mask[0]), mask[1] or 0, dy, dx, size(len(left)))
     return dx, dleft.sum(0), dright.sum(0).reshape(-1, f)[:f]
 
@@ -53,7 +40,7 @@ def _forward(threads: int, x: Array, left: Array, right: Array, rate: float, see
         for start in range(first, last, BATCH):
             count = min(BATCH, last - start)
             drop(x[start : start + count].reshape(-1), kept.reshape(-1), start * x[0].size, rate, seed)
-            _multiply(kept, right, turned)
+            multiply(_rows(kept, BATCH), right, _rows(turned, BATCH))
             for i in range(count):
                 for lane in range(0, x.shape[2], LANES):
                     put_panel(y, start + i, lane, block(left, 0, d) @ panel(turned, i, lane, d))
@@ -72,7 +59,7 @@ def _backward(
             count, position = min(BATCH, last - start), start * x[0].size
             drop(x[start : start + count].reshape(-1), kept.reshape(-1), position, rate, seed)
             drop(dy[start : start + count].reshape(-1), back.reshape(-1), 0, 0.0, 0)
-            _multiply(back, flipped, turned)
+            multiply(_rows(back, BATCH), flipped, _rows(turned, BATCH))
             W, dW = block(left, 0, d), zero_block(left, d)
             for i in range(count):
                 for lane in range(0, f, LANES):
@@ -81,14 +68,14 @@ def _backward(
                     put_panel(turned, i, lane, W.T @ through_right)
                     put_panel(back, i, lane, W.T @ panel(back, i, lane, d))
             put_block(dleft, thread, block(dleft, thread, d) + dW)
-            _accumulate(kept, back, count * len(d), dright[thread])
+            accumulate(_rows(kept, count), _rows(back, count), dright[thread])
             drop(turned[:count].reshape(-1), dx[start : start + count].reshape(-1), position, rate, seed)
     return dleft, dright
 
 
 @compiled
 def _scratch(x: Array) -> Array:
-    """Room for one batch, and some to spare for `_accumulate` to read past its end."""
+    """Room for one batch, and some to spare for `accumulate` to read past its end."""
     return np.zeros((BATCH + HEIGHT, x.shape[1], x.shape[2]), x.dtype)
 
 
@@ -99,26 +86,5 @@ def _partial_sums(x: Array, threads: int) -> tuple[Array, Array]:
 
 
 @compiled
-def _multiply(a: Array, b: Array, product: Array) -> None:
-    """``product = a @ b``, for all the rows of a batch."""
-    f = len(b)
-    groups = product.reshape(-1, HEIGHT, f)
-    for group in range(BATCH * a.shape[1] // HEIGHT):
-        for lane in range(0, f, LANES):
-            total = zero_panel(a, ROWS)
-            for k in range(f):
-                total += column(a, group * HEIGHT * f + k, f, ROWS) @ panel(b, k, lane, ROW)
-            put_panel(groups, group, lane, total)
-
-
-@compiled
-def _accumulate(a: Array, b: Array, rows: int, sums: Array) -> None:
-    """``sums += aᵀ @ b``, over the first rows of a batch."""
-    f = a.shape[2]
-    flat = b.reshape(-1, 1, f)
-    for group in range(len(sums)):
-        for lane in range(0, f, LANES):
-            total = zero_panel(a, ROWS)
-            for row in range(rows):
-                total += column(a, row * f + group * HEIGHT, 1, ROWS) @ panel(flat, row, lane, ROW)
-            put_panel(sums, group, lane, panel(sums, group, lane, ROWS) + total)
+def _rows(batch: Array, count: int) -> Array:
+    return batch[:count].reshape(-1, batch.shape[2])
