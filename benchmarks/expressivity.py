@@ -9,6 +9,7 @@ import cocycle
 from cocycle.testing import Relabel
 
 FAMILIES = ["sr16622", "sr251256", "sr261034", "sr281264", "sr291467"]
+CSL_OPTIONS = {"width": 32, "dropout": 0, "pooling": "mean", "epochs": 100}
 THRESHOLD = 1e-10  # on the distance between two embeddings, relative to their length, in float64
 
 
@@ -41,5 +42,5 @@ if __name__ == "__main__":
     data = cocycle.load(folder / "csl.g6", labels=folder / "csl_labels.txt")
     for model, lift in (("gcn", None), ("cwn", "cycles:length=8")):
         # Random-walk encodings alone would tell these graphs apart, so the nodes get no features.
-        result = cocycle.train(data, model, lift=lift, folds=5, walk=0, width=32, dropout=0, epochs=40, progress=False)
+        result = cocycle.train(data, model, lift=lift, folds=5, walk=0, progress=False, **CSL_OPTIONS)
         print(f"CSL, {model}: {result.test}")

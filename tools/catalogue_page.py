@@ -32,7 +32,8 @@ def section(model: Surveyed) -> str:
     listed = ", ".join(f"`{name}={'auto' if value is None else str(value).lower()}`" for name, value in options.items())
     return (
         f"### {model.name}\n\n{model.paper}; {model.symmetry}.\n\n{getdoc(model)}\n\nOptions: {listed}.\n\n"
-        f"![The tensor diagram of {model.name}](diagrams/{model.name}.svg)\n\n```math\n{model.equations(latex=True)}\n```\n"
+        f"![The tensor diagram of {model.name}](diagrams/{model.name}.svg)\n\n"
+        f"```math\n{model.equations(latex=True)}\n```\n"
     )
 
 

@@ -1,4 +1,7 @@
-"""Checks that a layer or model has the symmetries that it should. Any ``layer(K, h) -> features`` will do.
+"""Checks that a layer or model has the symmetries that it should.
+
+Any ``layer(K, h) -> features`` will do. The checks run in float64: a module is copied and converted,
+and a plain function must accept that dtype.
 
 >>> import cocycle
 >>> from cocycle.catalogue.simplicial import scone
@@ -15,6 +18,7 @@ import numpy as np
 import torch
 from torch.testing import assert_close
 
+from cocycle.errors import require
 from cocycle.nn import Model
 from cocycle.topology import Complex, Features, batch, symmetry
 
@@ -68,6 +72,7 @@ def assert_equivariant(
 
 def assert_batch_independent(layer: Layer, *complexes: Complex) -> None:
     """Each complex gets in a batch what it gets alone, and no gradient reaches it from the others."""
+    require(len(complexes) > 1, "The number of complexes", len(complexes), "at least 2")
     run, parts = _precise(layer), [_with_inputs(K, None) for K in complexes]
     parts = [K.with_features({r: x.detach().requires_grad_() for r, x in K.features.items()}) for K in parts]
     whole = batch(parts)

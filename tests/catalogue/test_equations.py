@@ -54,6 +54,7 @@ VALUES = {
     "top": [1, 3],
     "types": [3],
     "upper_order": [1],
+    "variance_floor": [1.0],
 }
 TOGETHER = [
     ("can", {"keep": 0.5, "layer": 2, "from_nodes": True, "heads": 2}),
@@ -64,6 +65,7 @@ TOGETHER = [
     ("mpsn", {"signed": True, "top": 3}),
     ("san", {"signed": True, "scale": False}),
 ]
+AS_PUBLISHED = {"san": {"signed": False}, "cwn": {"variance_floor": 1e-5}}  # whole models have other defaults
 CONSTANT_WIDTH = {"cwn", "edhnn", "ehnn_mlp", "ehnn_transformer", "hmpnn", "unigcnii"}
 
 
@@ -120,8 +122,7 @@ def test_every_architecture_has_a_transcription():
 @pytest.mark.parametrize("crowded", [False, True])
 def test_layer_computes_its_equation(monkeypatch, name, options, crowded):
     monkeypatch.setattr("cocycle.scheme.run._is_crowded", lambda _: crowded)
-    settled = {"signed": False} if name == "san" else {}  # as published; whole models are signed by default
-    layer = perturbed(layer_of(name, **settled | options))
+    layer = perturbed(layer_of(name, **AS_PUBLISHED.get(name, {}) | options))
     for number, (label, K) in enumerate(complexes_for(name, options).items()):
         try:
             written = compare(layer, name, K, options)
@@ -146,7 +147,7 @@ def test_ranks_have_different_widths(name):
 
 @pytest.mark.parametrize("name", ["cwn", "hmpnn"])
 def test_batch_norm_uses_the_batch_in_training(name):
-    layer = perturbed(layer_of(name)).train()
+    layer = perturbed(layer_of(name, **AS_PUBLISHED.get(name, {}))).train()
     for K in complexes_for(name, {}).values():
         compare(layer, name, K, {})
 

@@ -94,3 +94,9 @@ def test_public_meshes(real_data, name, counts, betti, rim):
     K = cocycle.load(real_data / "meshes" / name).complex
     assert (K.counts, cocycle.betti(K)) == (counts, betti)
     assert (K.boundary(2) @ torch.ones(counts[2], 1)).abs().sum() == rim  # inner edges cancel if orientation is kept
+
+
+def test_a_coordinate_can_be_the_target_and_is_then_no_feature(tmp_path):
+    (tmp_path / "one.obj").write_text("v 0 0 0.5\nv 1 0 2\nv 0 1 3\nf 1 2 3\n")
+    data = cocycle.load(tmp_path / "one.obj", target="Z")
+    assert (data.target.numbers.tolist(), data.attributes[0].numeric) == ([0.5, 2, 3], ["x", "y"])

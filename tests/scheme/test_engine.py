@@ -23,8 +23,10 @@ from cocycle.scheme import (
     Linear,
     Max,
     Mean,
+    PowerMean,
     Route,
     Scheme,
+    SchemeNetwork,
     Stage,
     cofaces,
     faces,
@@ -118,6 +120,12 @@ def test_aggregations_between_neighbourhoods(between, merge):
     assert_close(layer(K, H)[1], merge(K.incidence(0).T @ H[0], K.incidence(1) @ H[2]))
 
 
+def test_arithmetic():
+    layer = Scheme(Stage(Route(faces(1), (y - x) ** 2), update=(1 - m) / 2 + -x)).build(4)
+    squares = (H[0][torch.tensor(K.edges)] - H[1][:, None]).square().sum(1)
+    assert_close(layer(K, H)[1], (1 - squares) / 2 - H[1])
+
+
 def test_widths_may_differ_by_rank_and_other_ranks_pass_through():
     layer = Scheme(Stage(Route(faces(1), relu(Linear(x, y))))).build(6, inputs={0: 2, 1: 3})
     h = {0: H[0][:, :2], 1: H[1][:, :3]}
@@ -131,6 +139,13 @@ def test_widths_may_differ_by_rank_and_other_ranks_pass_through():
         (lambda: Stage(Route(faces(1)), Route(faces(2))), "one rank"),
         (lambda: Stage(Route(faces(1)), update=y), "update is an expression of x"),
         (lambda: B(1) @ B(1), "no product"),
+        (lambda: Route(B(0)), "ranks from 0"),
+        (lambda: Route(faces(1), within=Mean), "brackets"),
+        (lambda: Linear(y, 16), "out=16"),
+        (lambda: Stage(Route(faces(1)), update=m[1]), "1 routes"),
+        (lambda: Stage(Route(faces(1)), between=PowerMean(2)), "cannot aggregate between"),
+        (lambda: Scheme(Route(faces(1))), "a Stage"),
+        (lambda: SchemeNetwork([Scheme(Stage(Route(P))) for P in (Au(0), faces(1))], {0: 4}), "same ranks"),
         (lambda: Scheme(Stage(Route(faces(1), MLP(y, z)))).build(4), "reads z"),
         (lambda: Scheme(Stage(Route(faces(2), y[Stage(Route(cofaces(0)))]))).build(4), "rank 0"),
         (lambda: Scheme(Stage(Route(cofaces(1)))).build(4)(cocycle.graph([(0, 1)])), "stops at rank 1. Lift"),

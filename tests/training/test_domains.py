@@ -79,9 +79,26 @@ def test_given_flows_are_read_and_travel_with_the_model():
         result.model.predict(cocycle.graph(edges, x=torch.ones(60, 1)))
 
 
+@pytest.mark.parametrize("kind", ["edge_features", "flows"])
+def test_labelled_edges_show_their_own_data_to_every_model_and_to_the_baseline(kind):
+    K = cocycle.graph(list(nx.gnm_random_graph(60, 200, 0).edges), x=torch.randn(60, 1), **{kind: torch.randn(200, 1)})
+    data = Dataset.of(K, 2 * (K.flows or K.features)[1][:, 0], level="edge", oriented=kind == "flows")
+    result = train(data, "nsd", epochs=150, dropout=0, input_dropout=0)
+    assert max(result.test.mean, result.baselines["features"].mean) < 0.2 * result.baselines["constant"].mean
+
+
+def test_weights_that_a_lifting_drops_are_reported_and_not_asked_for_again():
+    edges, x = GRAPHS[3].edges, torch.randn(8, 2)
+    result = train(Dataset.of(cocycle.graph(edges, x=x, weights=torch.rand(len(edges))), np.arange(8) % 2), "hyperconv")
+    assert any("leaves out the weights" in note for note in result.notes)
+    assert len(result.model.predict(cocycle.graph(edges, x=x))) == 8
+
+
 def test_a_lifting_may_not_replace_the_labelled_cells():
     with pytest.raises(InputError, match="khop replaces"):
         train(Dataset.of(SMALL, np.arange(SMALL.count(1)) % 2, level="edge"), "unigcn")
+    with pytest.raises(InputError, match="no orientation"):
+        train(Dataset.of(SMALL, torch.randn(SMALL.count(1)), level="edge", oriented=True), "hmc")
 
 
 def test_liftings_of_points_read_the_same_columns_in_new_data():

@@ -42,11 +42,15 @@ from cocycle.scheme import (
 from cocycle.topology import Domain
 
 
-def cwn(top: int = 2, learn_epsilon: bool = False, sigma: Function = relu) -> Scheme:
-    """The authors' instance, CIN: a cell hears its upper neighbours with their bridges, and its boundary."""
+def cwn(top: int = 2, learn_epsilon: bool = False, variance_floor: float = 1e-5, sigma: Function = relu) -> Scheme:
+    """The authors' instance, CIN: a cell hears its upper neighbours with their bridges, and its boundary.
+
+    Batch norms add ``variance_floor`` to the variance. The whole model raises it (ours): where all cells look
+    alike, as on regular graphs, a chain of batch norms otherwise magnifies rounding errors into noise.
+    """
 
     def f(*parts: Expression) -> Expression:
-        return sigma(BatchNorm()(Affine(*parts)))
+        return sigma(BatchNorm(variance_floor)(Affine(*parts)))
 
     def branch(rank: int, *routes: Route) -> Expression:
         own = (1 + Scalar()) * x if learn_epsilon else x
@@ -128,7 +132,7 @@ def cccn(sigma: Function = relu) -> Scheme:
 _entry = partial(entry, Domain.CELL)
 
 ENTRIES = (
-    _entry(cwn, "Bodnar et al., 2021"),
+    _entry(cwn, "Bodnar et al., 2021", variance_floor=1.0),
     _entry(can, "Giusti et al., 2022"),
     _entry(ccxn_amps, "Hajij et al., 2020"),
     _entry(ccxn_cmps, "Hajij et al., 2020"),

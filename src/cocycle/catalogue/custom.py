@@ -36,7 +36,7 @@ def nearest_hyperedges(k: int, clusters: int) -> Matrix:
             hyperedges.append(_k_means(K, H.double().numpy(force=True), clusters))
         return Operator(stack(hyperedges).transposition.pattern)
 
-    return Computed(lambda _: "B^*", 0, "rebuilt", make)
+    return Computed(lambda _: "R", 0, "rebuilt", make)
 
 
 def _k_means(K: Complex, points: Any, clusters: int) -> Pattern:

@@ -27,8 +27,7 @@ class MLP(Architecture):
     formula = "X ← ReLU(X W + b), on each node alone"
 
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
-        present = {rank: count for rank, count in channels.items() if count}
-        return nn.CellMLP(present, self.width, self.depth, self.dropout, self.input_dropout)
+        return nn.NodeMLP(channels[0], self.width, self.depth, self.dropout, self.input_dropout)
 
     def lifting_for(self, K: Complex) -> str | None:
         return None

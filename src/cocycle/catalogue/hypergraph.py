@@ -156,7 +156,7 @@ def unigcnii(alpha: float = 0.1, lam: float = 0.5, edge_aggr: Aggr = "mean", lay
 
 
 def dhgnn(k: int = 5, clusters: int = 0, sigma: Function = relu) -> Scheme:
-    """B* adds to B a hyperedge of each node's k nearest by cosine, and k-means clusters, rebuilt at each layer.
+    """R adds to B a hyperedge of each node's k nearest by cosine, and k-means clusters, rebuilt at each layer.
 
     Members are averaged (ours): the authors' weights by position are not equivariant. Nor is k-means.
     """

@@ -22,6 +22,9 @@ def models() -> list[type[Architecture]]:
 
 
 def architecture(name: str) -> type[Architecture]:
+    require(
+        isinstance(name, str), "The model", type(name).__name__, "a name; train a scheme of your own with SchemeNetwork"
+    )
     return choose("model", name.lower(), _ENTRIES)
 
 

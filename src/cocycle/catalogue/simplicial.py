@@ -75,7 +75,7 @@ def mpsn_linear(scale: bool = True, sigma: Function = tanh) -> Scheme:
 
 def scconv(sigma: Function = tanh) -> Scheme:
     """The authors' normalised operators, less constant factors."""
-    D1, D2, D5 = 2 * degree(B(1)), degree(B(2)).at_least(1), degree(B(2)) + I(1)
+    D1, D2, D5 = (D.called("D") for D in (2 * degree(B(1)), degree(B(2)).at_least(1), degree(B(2)) + I(1)))
     Gu = I(1) - 1 / 3 * Lu(1) @ (D2 + I(1)) ** -1
     Gd = (D2 + I(1)) @ (D2**-1 + I(1) - B(1).T @ D1**-1 @ B(1))
     G = Named(lambda p: p.abbreviate("G", "G", lambda: (Gu + Gd).show(p)), Gu + Gd)

@@ -46,6 +46,7 @@ class Surveyed(Architecture):
         for name, value in self._arguments().items():
             counts = type(value) is int and not name.startswith("max_")
             require(not counts or 0 <= value <= MAX_COUNT, name, value, f"from 0 to {MAX_COUNT}")
+        require(self.max_pairs >= 0, "max_pairs", self.max_pairs, "at least 0")
         _ = self._layer
 
     def _arguments(self) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def lifted(data: Dataset, lifting: str, columns: Sequence[str] = ()) -> Dataset:
     if columns:
         nodes = data.attributes.get(0, Attributes())
         names = [
-            find_column(name, nodes.numeric, f"The lifting reads {name!r} as numbers, but {data.name}")
+            find_column(name, nodes.numeric, f"{lifting} reads {name!r} as numbers, but {data.name}")
             for name in columns
         ]
         nodes.require_sound(names)
@@ -36,13 +36,19 @@ def lifted(data: Dataset, lifting: str, columns: Sequence[str] = ()) -> Dataset:
     lost = {r for r, rows in numbers.items() if r not in result.features or not torch.equal(result.features[r], rows)}
     if target is not None and target.rank in lost:
         raise InputError(
-            f"The labels are on {data.level(target.rank, plural=True)}, which the lifting {lifting} replaces. "
-            "Choose a model of the data's own domain, or a lifting that keeps those cells."
+            f"The labels are on {data.level(target.rank, plural=True)}, which {lifting} replaces or adds to. "
+            "Choose a model of the data's own domain, or a lifting that leaves those cells alone."
         )
+    described = {rank for rank, some in data.attributes.items() if some.numeric + some.categorical} & lost
+    left_out = {
+        "columns": described,
+        "flows": set(K.flows) - set(result.flows),
+        "weights": set(K.weights) - set(result.weights),
+    }
     notes = [
-        f"The lifting {lifting} replaces the {data.level(rank, plural=True)}, so their columns are left out."
-        for rank, some in data.attributes.items()
-        if rank in lost and some.numeric + some.categorical
+        f"The lifting {lifting} leaves out the {kind} of the {data.level(rank, plural=True)}."
+        for kind, ranks in left_out.items()
+        for rank in sorted(ranks)
     ]
     return replace(
         data,

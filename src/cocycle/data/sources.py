@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from cocycle.data import named
-from cocycle.data.attributes import key
+from cocycle.data.attributes import Attributes, key
 from cocycle.data.cells import read_cell_table, with_cells
 from cocycle.data.columns import find_column
-from cocycle.data.dataset import Dataset
+from cocycle.data.dataset import Dataset, Target
 from cocycle.data.formats import arrays, facets, geom_gcn, graph6, hif, hypergraphs, meshes, tu
 from cocycle.data.formats.csv_graph import read_csv_graph
 from cocycle.data.labels import with_labels
@@ -195,7 +195,12 @@ def _select_columns(data: Dataset, request: Request) -> Dataset:
     """Apply the request to a layout whose columns are fixed."""
     targets = [*([] if data.target is None else [data.target.name]), *request.joined]
     if request.target is not None:
-        find_column(request.target, targets, f"The target of {data.name}")
+        nodes = data.attributes.get(0, Attributes())
+        name = find_column(request.target, [*nodes.numeric, *nodes.categorical, *targets], data.name)
+        if name not in targets:
+            target = Target.of((nodes.numbers if name in nodes.numeric else nodes.text)[name], name, 0)
+            data = replace(data.with_target(target), attributes={**data.attributes, 0: nodes.without([name])})
+            targets.append(name)
     columns = [name for some in data.attributes.values() for name in some.numeric + some.categorical]
     for name in (*request.ignore, *request.categorical):
         find_column(name, columns + targets, data.name)

@@ -1,8 +1,8 @@
 """What models share: their signature, perceptrons, pooling and readouts."""
 
-from cocycle.nn.baselines import GCN, CellMLP
+from cocycle.nn.baselines import GCN, NodeMLP
 from cocycle.nn.layers import MLP, Dense, Dropout
 from cocycle.nn.model import Model
 from cocycle.nn.readout import Readout, pool
 
-__all__ = ["GCN", "MLP", "CellMLP", "Dense", "Dropout", "Model", "Readout", "pool"]
+__all__ = ["GCN", "MLP", "Dense", "Dropout", "Model", "NodeMLP", "Readout", "pool"]

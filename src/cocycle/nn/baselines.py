@@ -1,6 +1,5 @@
 """The two models that any other should beat."""
 
-from collections.abc import Mapping
 from itertools import pairwise
 
 from torch import nn
@@ -11,27 +10,19 @@ from cocycle.ops import Operator
 from cocycle.topology import Complex, Features
 
 
-class CellMLP(Model):
-    """``depth`` layers of ``ReLU(Lin(x))`` on each cell of the ranks that have features. It sees no structure."""
+class NodeMLP(Model):
+    """``depth`` layers of ``ReLU(Lin(x))`` on each node. It never looks at the structure."""
 
     def __init__(
-        self,
-        channels: Mapping[int, int],
-        width: int = 64,
-        depth: int = 2,
-        dropout: float = 0.0,
-        input_dropout: float = 0.0,
+        self, in_channels: int, width: int = 64, depth: int = 2, dropout: float = 0.0, input_dropout: float = 0.0
     ) -> None:
         super().__init__()
-        self.channels, self.width, self.ranks = dict(channels), width, tuple(channels)
+        self.in_channels, self.width = in_channels, width
         self.drop_input, self.drop = Dropout(input_dropout), Dropout(dropout)
-        self.layers = nn.ModuleList(MLP(count, *[width] * depth, dropout=dropout) for count in channels.values())
+        self.layers = MLP(in_channels, *[width] * depth, dropout=dropout)
 
     def embed(self, K: Complex, h: Features) -> Features:
-        return {
-            rank: self.drop(layers(self.drop_input(self.read(K, h, rank, count))).relu_())
-            for (rank, count), layers in zip(self.channels.items(), self.layers, strict=True)
-        }
+        return {0: self.drop(self.layers(self.drop_input(self.read(K, h, 0, self.in_channels))).relu_())}
 
 
 class GCN(Model):

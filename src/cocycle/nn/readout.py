@@ -37,6 +37,7 @@ class Readout(nn.Module):
     A rank that the model does not compute takes the mean over its incident cells of those that it
     does, and of the nodes. Of embeddings that are flows only the size is read, unless the target is
     a flow too (``oriented``): then the readout is odd, and falls back on differences between nodes.
+    The predicted cells' own features and flows, if their numbers are given, also reach it directly.
     """
 
     def __init__(
@@ -48,13 +49,23 @@ class Readout(nn.Module):
         pooling: str = "sum",
         hidden: bool = False,
         oriented: bool = False,
+        own_channels: int = 0,
+        own_flows: int = 0,
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.rank, self.pooling, self.oriented, self.reads_flows = rank, pooling, oriented, model.oriented
         direct = rank is not None and rank in model.ranks and (model.oriented or not oriented)
         self.sources = [rank or 0] if direct else [0] if oriented else sorted({0, *model.ranks})
-        widths = [model.width * len(self.sources), *[model.width] * hidden, outputs]
+        self.own_features = (
+            nn.Linear(own_channels, model.width) if own_channels and (own_flows or not oriented) else None
+        )
+        self.own_flows = nn.Linear(own_flows, model.width, bias=False) if own_flows else None
+        widths = [
+            model.width * (len(self.sources) + bool(self.own_features or self.own_flows)),
+            *[model.width] * hidden,
+            outputs,
+        ]
         self.head: nn.Module = MLP(*widths, dropout=dropout)
         if oriented:
             odd = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b, bias=False), nn.Tanh())]
@@ -62,7 +73,14 @@ class Readout(nn.Module):
 
     def forward(self, K: Complex, h: Features) -> Tensor:
         read = [self._read(K, h[source], source) for source in self.sources]
+        if self.own_features or self.own_flows:
+            read.append(self._own(K, self.rank or 0))
         return self.head(read[0] if len(read) == 1 else torch.cat(read, dim=1))
+
+    def _own(self, K: Complex, rank: int) -> Tensor:
+        features = self.own_features(K.features[rank]) if self.own_features else 0
+        flows = self.own_flows(K.flows[rank] if self.oriented else K.flows[rank].abs()) if self.own_flows else 0
+        return torch.as_tensor(flows * (1 + features)) if self.oriented else torch.as_tensor(features + flows).relu()
 
     def _read(self, K: Complex, x: Tensor, source: int) -> Tensor:
         if self.oriented and self.rank:

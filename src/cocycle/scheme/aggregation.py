@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from cocycle import ops
-from cocycle.errors import require
+from cocycle.errors import InputError, require
 from cocycle.scheme.expressions import Expression, Operation, join
 from cocycle.scheme.learned import Custom, LinearMap
 from cocycle.scheme.matrices import Chain, Matrix, degree, through
@@ -33,13 +33,15 @@ class Aggregation:
     """Combines the messages within a neighbourhood or, where it defines `between`, those of several."""
 
     def within(self, run: Run, matrix: Matrix, message: Expression) -> Pending:
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} cannot aggregate within a neighbourhood; use Sum, Mean or Max.")
 
     def between(self, *messages: Expression) -> Expression:
-        raise NotImplementedError
+        raise InputError(
+            f"{type(self).__name__} cannot aggregate between neighbourhoods; use Sum, Mean, Max or Concat."
+        )
 
     def show(self, printer: Printer) -> str:
-        raise NotImplementedError
+        return type(self).__name__
 
 
 class Sum(Aggregation):
@@ -95,6 +97,8 @@ class PowerMean(Mean):
         super().__init__()
         require(p > 0, "p", p, "above 0")
         self.p = p
+
+    between = Aggregation.between
 
     def _raise(self, values: Tensor) -> Tensor:
         return values.clamp(min=1e-7) ** self.p

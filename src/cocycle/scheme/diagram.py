@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from html import escape
 
+from cocycle.scheme.attention import Softmax
 from cocycle.scheme.equations import Writing
 from cocycle.scheme.expressions import Expression, Lookup
 from cocycle.scheme.run import Rank
@@ -31,7 +32,8 @@ def draw(writing: Writing) -> str:
     for stage in writing.lines:
         incoming = [(dot, "") for dot in origins(stage.update, "x", stage.rank)]
         for route in stage.routes:
-            label = route.matrix.show(writing.printer)
+            attends = f" on {route.matrix.neighbourhood}" if isinstance(route.matrix, Softmax) else ""
+            label = route.matrix.show(writing.printer) + attends
             incoming += [(dot, label) for dot in origins(route.message, "y", route.matrix.columns)]
         level[stage] = 1 + max((dot[0] for dot, _ in incoming), default=0)
         for dot, label in incoming:
@@ -39,10 +41,11 @@ def draw(writing: Writing) -> str:
 
     dots = sorted({dot for arrow in arrows for dot in arrow}, key=str)
     ranks = sorted({rank for _, rank in dots}, key=lambda rank: (isinstance(rank, str), str(rank)))
-    width, height = 2 * MARGIN + COLUMN * (len(ranks) - 1), ROW * max(level.values()) + 70
+    column = max(COLUMN, 12 * max((len(label) for labels in arrows.values() for label in labels), default=0))
+    width, height = 2 * MARGIN + column * (len(ranks) - 1), ROW * max(level.values()) + 70
 
     def position(dot: Dot) -> complex:
-        return complex(MARGIN + COLUMN * ranks.index(dot[1]), 45 + ROW * dot[0])
+        return complex(MARGIN + column * ranks.index(dot[1]), 45 + ROW * dot[0])
 
     parts = [f'<rect width="{width}" height="{height}" fill="white"/>']
     parts += [_text(position((0, r)) - 25j, f"rank {r}" if isinstance(r, int) else r) for r in ranks]

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from cocycle import ops
-from cocycle.errors import InputError
+from cocycle.errors import InputError, require
 from cocycle.scheme.notation import Printer, number
 from cocycle.scheme.run import Pairs, Place, Run
 
@@ -102,6 +102,18 @@ class Expression:
     def __rmul__(self, other: float) -> Expression:
         return _wrap(other) * self
 
+    def __rsub__(self, other: float) -> Expression:
+        return _wrap(other) - self
+
+    def __neg__(self) -> Expression:
+        return Operation("−{}", torch.neg, self, binding=1, inner=2)
+
+    def __truediv__(self, other: Expression | float) -> Expression:
+        return Operation("{} / {}", torch.div, self, _wrap(other), binding=2, inner=3)
+
+    def __pow__(self, power: float) -> Expression:
+        return Operation("({})^{{{}}}", torch.pow, self, _wrap(power))
+
     def __abs__(self) -> Expression:
         return Operation("|{}|", torch.abs, self)
 
@@ -136,7 +148,13 @@ class Constant(Expression):
 
 
 def _wrap(value: Expression | float) -> Expression:
-    return value if isinstance(value, Expression) else Constant(value)
+    return Constant(value) if isinstance(value, int | float) else _checked(value)
+
+
+def _checked(part: Expression) -> Expression:
+    expected = "an expression of x, y, z or m. Apply a learned part to one, as in Bias()(m), and give a width as out=16"
+    require(isinstance(part, Expression), "A part of a formula", part, expected)
+    return part
 
 
 class Operation(Expression):
@@ -182,7 +200,7 @@ class Joined(Operation):
 
 def join(*parts: Expression) -> Expression:
     """``a ‖ b ‖ ...``: the columns of the parts, side by side."""
-    return parts[0] if len(parts) == 1 else Joined(*parts)
+    return _checked(parts[0]) if len(parts) == 1 else Joined(*map(_checked, parts))
 
 
 class Function:

@@ -246,8 +246,12 @@ class BatchNorm(Learned):
 
     letter = "BN"
 
+    def __init__(self, variance_floor: float = 1e-5) -> None:
+        require(variance_floor > 0, "variance_floor", variance_floor, "above 0")
+        self.variance_floor = variance_floor
+
     def create(self, width: int, channels: int) -> nn.Module:
-        return nn.BatchNorm1d(width)
+        return nn.BatchNorm1d(width, self.variance_floor)
 
     def apply(self, module: nn.Module, value: Tensor) -> Tensor:
         assert isinstance(module, nn.BatchNorm1d)

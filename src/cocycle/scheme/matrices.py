@@ -6,6 +6,7 @@ entries. Whatever depends on the structure alone is built once and cached on the
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable
 from functools import reduce
 from operator import add
@@ -429,6 +430,12 @@ class Diagonal(Matrix):
 
     def __rmul__(self, factor: float) -> Diagonal:
         return self.derived(f"{factor:.12g} {{}}", lambda entries: factor * entries, binding=2, nonnegative=factor >= 0)
+
+    def called(self, letter: str) -> Diagonal:
+        """The same, printed under a short name that is defined once."""
+        short = copy.copy(self)
+        short.label, short.binding, short._chains = lambda p: p.abbreviate(self, letter, lambda: self.show(p)), 3, {}
+        return short
 
     def at_least(self, floor: float) -> Diagonal:
         return self.derived(f"max({{}}, {floor:g})", lambda entries: entries.clamp(min=floor), binding=3)

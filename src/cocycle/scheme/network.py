@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cocycle import ops
+from cocycle.errors import InputError
 from cocycle.nn import Dropout, Model
 from cocycle.ops.pattern import ranges
 from cocycle.scheme.cells import INITIAL
@@ -51,13 +52,18 @@ class SchemeNetwork(Model):
         max_pairs: int = MAX_PAIRS,
     ) -> None:
         super().__init__()
+        kinds = {(scheme.writes, scheme.orientation) for scheme in schemes}
+        if len(kinds) != 1:
+            raise InputError(
+                "The schemes of a stack must write the same ranks, with one symmetry. "
+                "Make them stages of one scheme, or call their layers yourself."
+            )
         self.width, self.depth, self.activate, self.singletons = width, len(schemes), activate, singletons
         self.oriented = schemes[0].orientation is Orientation.EQUIVARIANT
-        self.layers = nn.ModuleList(
-            scheme.build(width, max_pairs=max_pairs) for scheme in schemes[: 1 if shared else None]
-        )
-        first = self.layers[0]
-        self.reads, self.top, self.ranks = tuple(first.reads), first.top, schemes[0].writes  # type: ignore[arg-type]
+        layers = [scheme.build(width, max_pairs=max_pairs) for scheme in schemes[: 1 if shared else None]]
+        self.layers = nn.ModuleList(layers)
+        self.reads = tuple(sorted({rank for layer in layers for rank in layer.reads}))
+        self.top, self.ranks = max(layer.top for layer in layers), schemes[0].writes
         self.channels = {r: n for r, n in channels.items() if n and (r == 0 or r in self.reads)}
         self.flow_channels = {r: n for r, n in (flow_channels or {}).items() if n and r in self.reads}
         self.drop_input, self.drop = Dropout(input_dropout), Dropout(dropout)
@@ -71,7 +77,7 @@ class SchemeNetwork(Model):
         self.norms = nn.ModuleDict({f"{t}_{r}": nn.LayerNorm(width) for t, r in heard})
 
     def embed(self, K: Complex, h: Features) -> Features:
-        require_rank(K, self.top)  # type: ignore[arg-type]
+        require_rank(K, self.top)
         given = K.with_features(h)
         K = lift.singletons(given) if self.singletons else given
         state = self._encode(K)

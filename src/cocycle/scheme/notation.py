@@ -12,7 +12,7 @@ _SYMBOLS = {
 }  # fmt: skip
 _RAW = "\0"  # brackets LaTeX that a user wrote
 _TOKEN = re.compile(
-    rf"{_RAW}(?P<raw>[^{_RAW}]*){_RAW}|(?P<script>[_^])(?P<index>-?[\d.½]+)|√(?P<root>\w)|(?P<word>[A-Za-z]{{2,}})|."
+    rf"{_RAW}(?P<raw>[^{_RAW}]*){_RAW}|(?P<script>[_^])(?P<index>-?[\d.½]+)|√(?P<root>\w)|(?P<word>(?!x[yz]\b)[A-Za-z]{{2,}})|."
 )
 
 

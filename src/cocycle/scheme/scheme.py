@@ -47,7 +47,9 @@ class Scheme:
     """A picklable call that gives an equal scheme. Setting it lets layers be pickled."""
 
     def __init__(self, *stages: Stage, orientation: Orientation = Orientation.INVARIANT) -> None:
-        self.stages, self.orientation = stages, orientation
+        for stage in stages:
+            require(isinstance(stage, Stage), "A part of a scheme", type(stage).__name__, "a Stage; put routes in one")
+        self.stages, self.orientation = stages, Orientation(orientation)
         self.writes = tuple(sorted(stage.rank for stage in stages if isinstance(stage.rank, int) and not stage.memory))
         written = [stage.rank for stage in stages if not stage.memory]
         require(0 < len(written) == len(set(self.writes)), "The ranks that the stages write", written, "distinct ranks")

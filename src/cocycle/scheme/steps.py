@@ -8,7 +8,7 @@ from operator import add
 
 from torch import Tensor
 
-from cocycle.errors import InputError
+from cocycle.errors import InputError, require
 from cocycle.scheme.aggregation import Aggregation, Pending, Reduction, Sum
 from cocycle.scheme.cells import y
 from cocycle.scheme.expressions import Expression
@@ -22,13 +22,24 @@ class Route:
     """Along each entry of a matrix goes the entry's value times the message; ``within`` combines them."""
 
     def __init__(self, matrix: Matrix, message: Expression = y, within: Aggregation | Custom | None = None) -> None:
-        if not message.ends or "m" in message.ends:
+        _require_aggregation("within", within)
+        if not isinstance(matrix, Matrix) or any(isinstance(r, int) and r < 0 for r in (matrix.rows, matrix.columns)):
+            raise InputError(
+                f"A route runs along a neighbourhood between ranks from 0, such as faces(1), but got {matrix}."
+            )
+        if not isinstance(message, Expression) or not message.ends or "m" in message.ends:
             raise InputError(f"A message is an expression of x, y and z, but got {message}.")
         self.matrix, self.message = matrix, message
         self.within = Reduction(within) if isinstance(within, Custom) else within or Sum()
 
     def pending(self, run: Run) -> Pending:
         return run.once(self, lambda: self.within.within(run, self.matrix, self.message))
+
+
+def _require_aggregation(step: str, given: object) -> None:
+    require(
+        isinstance(given, Aggregation | Custom | None), step, given, "an aggregation with its brackets, such as Mean()"
+    )
 
 
 class _Messages(Expression):
@@ -82,6 +93,7 @@ class Stage:
         rank: Rank | None = None,
         memory: str | None = None,
     ) -> None:
+        _require_aggregation("between", between)
         ranks = {route.matrix.rows for route in routes} | ({rank} if rank is not None else set())
         if len(ranks) != 1:
             raise InputError(
@@ -91,6 +103,11 @@ class Stage:
             raise InputError(f"An update is an expression of x and, if the stage has routes, m; but got {update}.")
         self.routes, self.update, self.rank, self.memory = routes, update, ranks.pop(), memory
         self.between = between or Sum()
+        for part in update.walk():
+            if isinstance(part, _Messages) and part.route not in (None, *range(len(routes))):
+                raise InputError(
+                    f"The update reads m[{part.route}], but the stage has {len(routes)} routes, counted from 0."
+                )
         if routes:
             each = [m[i] for i in range(len(routes))]
             self.merged = self.between(*each) if isinstance(self.between, Custom) else self.between.between(*each)

@@ -156,9 +156,7 @@ class _Experiment:
         self, entry: type[Architecture], options: dict[str, Any], split: Split, seed: int, label: str
     ) -> tuple[_Run, _Run]:
         """The baseline gets the same width, dropout, readout and training as the model."""
-        model, own = Settings.of(entry, options).architecture, {0, self.rank or 0}
-        ranks = {*model.reads, *own} if entry.name == FEATURES_ONLY else model.reads
-        inputs = Inputs.fit(self.data, split.train, ranks, model.reads_flows)
+        inputs = Inputs.fit(self.data, split.train, Settings.of(entry, options).architecture)
         complexes = len(np.unique(self.data.owners(self.rank)[split.train]))
         cells = int(self.data.complex.structure.sizes(0)[split.train].sum()) if self.rank is None else len(split.train)
         settings = Settings.of(entry, suited_to(inputs.channels[0], cells, complexes) | options)
@@ -167,7 +165,7 @@ class _Experiment:
             return run, run
         shared = {name: getattr(settings.architecture, name) for name in ("width", "dropout", "input_dropout")}
         blind = replace(settings, architecture=architecture(FEATURES_ONLY)(**shared))
-        return run, self._run(blind, Inputs.fit(self.data, split.train, own, False), split, seed, label)
+        return run, self._run(blind, Inputs.fit(self.data, split.train, blind.architecture), split, seed, label)
 
     def _run(self, settings: Settings, inputs: Inputs, split: Split, seed: int, label: str) -> _Run:
         task, K = self.task.fitted(self.truth[split.train]), inputs(self.data)

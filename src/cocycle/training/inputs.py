@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import torch
 
+from cocycle.catalogue import Architecture
 from cocycle.data import Attributes, Dataset
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
@@ -22,11 +22,11 @@ class Inputs:
     flows: dict[int, Encoder]
 
     @classmethod
-    def fit(cls, data: Dataset, train: Indices, ranks: Collection[int], reads_flows: bool) -> Inputs:
-        rows = _training_rows(data, train)
-        features = {r: Encoder.fit(data.attributes[r], rows[r]) for r in sorted(ranks) if r in data.attributes}
+    def fit(cls, data: Dataset, train: Indices, model: Architecture) -> Inputs:
+        rows, (ranks, flow_ranks) = _training_rows(data, train), ranks_read(data, model)
+        features = {r: Encoder.fit(data.attributes[r], rows[r]) for r in sorted(ranks & set(data.attributes))}
         flows = {
-            r: Encoder.fit(_flows(data, r), rows[r], odd=True) for r in data.complex.flows if reads_flows and r in ranks
+            r: Encoder.fit(_flows(data, r), rows[r], odd=True) for r in sorted(flow_ranks & set(data.complex.flows))
         }
         return cls({rank: encoder for rank, encoder in features.items() if encoder.channels}, flows)
 
@@ -47,6 +47,12 @@ class Inputs:
         }
         flows = {r: encoded(some, _flows(data, r), r, "flows (--flow)") for r, some in self.flows.items()}
         return replace(data.complex, features=features, flows=flows).to(dtype=torch.float32)
+
+
+def ranks_read(data: Dataset, model: Architecture) -> tuple[set[int], set[int]]:
+    """The ranks whose features, and whose flows, are used: by the model, or by the readout of the labelled cells."""
+    labelled = {0, data.target.rank or 0} if data.target else {0}
+    return labelled | set(model.reads), labelled | set(model.reads if model.reads_flows else ())
 
 
 def _flows(data: Dataset, rank: int) -> Attributes:

@@ -28,9 +28,16 @@ class Network(nn.Module):
         super().__init__()
         self.architecture, self.head, self.rank = architecture, head, rank
         self.model = architecture.build(inputs.channels, inputs.flow_channels)
-        hidden, dropout = head.readout == "mlp", architecture.dropout
         self.readout = Readout(
-            self.model, outputs, rank, pooling=head.pooling, hidden=hidden, oriented=oriented, dropout=dropout
+            self.model,
+            outputs,
+            rank,
+            pooling=head.pooling,
+            hidden=head.readout == "mlp",
+            oriented=oriented,
+            own_channels=inputs.channels.get(rank, 0) if rank else 0,
+            own_flows=inputs.flow_channels.get(rank, 0) if rank else 0,
+            dropout=architecture.dropout,
         )
 
     def forward(self, K: Complex) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -11,7 +12,9 @@ from cocycle.data import Attributes, Dataset
 from cocycle.data.lifting import coordinates, lifted
 from cocycle.errors import InputError
 from cocycle.topology import Domain
+from cocycle.topology.structure import ORIENTED
 from cocycle.training.features import uninformative
+from cocycle.training.inputs import ranks_read
 from cocycle.training.stand_ins import Encodings, Landmarks
 
 
@@ -62,12 +65,25 @@ def enrich(data: Dataset, model: Architecture, lifting: str | None, wanted: Enco
         why = "" if step == lifting else f", as is usual for {model.name}"
         data = _noting(data, f"Lifted by {step}{why}: {cells} cells.")
         liftings.append(step)
+    if data.target and data.target.oriented and data.complex.domain not in ORIENTED:
+        raise InputError(
+            f"The target is a flow, but {model.name} runs here on the {data.complex.domain} domain, whose cells "
+            "have no orientation. Use a model of graphs, or of simplicial or cell complexes, such as sccnn."
+        )
+    weighted = 1 in K.weights and (1 in data.complex.weights or bool(str(encodings)))
+    data = replace(data, notes=(*data.notes, *_unread(data, model)))
+    return Enrichment(str(K.domain), weighted, encodings, Landmarks.of(K, made), liftings, measured), data
+
+
+def _unread(data: Dataset, model: Architecture) -> Iterator[str]:
+    ranks, flow_ranks = ranks_read(data, model)
     for rank, some in data.attributes.items():
-        if rank not in model.reads and some.numeric + some.categorical:
-            data = _noting(data, f"{model.name} does not read the columns of {data.level(rank, plural=True)}.")
-    if data.complex.flows and not model.reads_flows:
-        data = _noting(data, f"{model.name} does not read flows.")
-    return Enrichment(str(K.domain), 1 in K.weights, encodings, Landmarks.of(K, made), liftings, measured), data
+        if rank not in ranks and some.numeric + some.categorical:
+            yield f"{model.name} does not read the columns of {data.level(rank, plural=True)}."
+    if set(data.complex.flows) - flow_ranks:
+        yield f"{model.name} does not read these flows."
+    elif data.complex.flows and not model.symmetry.endswith("reorientation"):
+        yield f"The layers of {model.name} do not pass on the directions of flows; those of sccnn do."
 
 
 def _require_nodes(data: Dataset) -> Dataset:

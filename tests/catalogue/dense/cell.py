@@ -9,9 +9,9 @@ from tests.catalogue.dense.notation import gat, join, mix, sn, triples
 from tests.catalogue.dense.simplicial import beside, powers, total
 
 
-def cwn(K, h, w, top=2, learn_epsilon=False, sigma=relu):
+def cwn(K, h, w, top=2, learn_epsilon=False, variance_floor=1e-5, sigma=relu):
     def new_f():
-        Lin, BN = w.Lin(), w.BN()
+        Lin, BN = w.Lin(), w.BN(floor=variance_floor)
         return lambda *X: sigma(BN(Lin(*X)))
 
     def branch(H, heard):

@@ -97,21 +97,21 @@ class Weights:
         name = self._name("MLP", i)
         return lambda *X: self.affine(f"{name}_out")(self.affine(f"{name}_in")(*X).relu())
 
-    def _normalize(self, name, X, axis):
+    def _normalize(self, name, X, axis, floor=1e-5):
         if axis is None:
             mean, variance = self.values[f"{name}.running_mean"], self.values[f"{name}.running_var"]
         else:
             mean = X.mean(axis, keepdim=True)
             variance = (X - mean).square().mean(axis, keepdim=True)
-        return (X - mean) / (variance + 1e-5).sqrt() * self[f"{name}.weight"] + self[f"{name}.bias"]
+        return (X - mean) / (variance + floor).sqrt() * self[f"{name}.weight"] + self[f"{name}.bias"]
 
     def LN(self, i=None):
         name = self._name("LN", i)
         return lambda X: self._normalize(name, X, 1)
 
-    def BN(self, i=None):
+    def BN(self, i=None, floor=1e-5):
         name = self._name("BN", i)
-        return lambda X: self._normalize(name, X, 0 if self.training and len(X) > 1 else None)
+        return lambda X: self._normalize(name, X, 0 if self.training and len(X) > 1 else None, floor)
 
 
 def join(*X):
