@@ -76,7 +76,7 @@ def test_m4_damaged_and_newer_files_are_refused(trained):
             cocycle.load_model("run")
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*")), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*/*/")), ids=lambda path: "/".join(path.parts[-2:]))
 def test_models_stored_in_every_format_version_predict_as_they_did(folder):
-    predicted = cocycle.predict(folder, cocycle.load(folder / "edges.csv", nodes=folder / "nodes.csv"))
+    predicted = cocycle.predict(folder, cocycle.load(folder.parent / "edges.csv", nodes=folder.parent / "nodes.csv"))
     assert_frame_equal(predicted, pd.read_csv(folder / "predictions.csv").drop(columns="split"), atol=1e-5)

@@ -50,6 +50,11 @@ class Architecture:
         return False
 
     @property
+    def oriented(self) -> bool:
+        """Whether its layers carry flows with their directions."""
+        return False
+
+    @property
     def symmetry(self) -> str:
         return "equivariant to relabelling"
 

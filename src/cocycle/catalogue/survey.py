@@ -73,6 +73,10 @@ class Surveyed(Architecture):
         return True
 
     @property
+    def oriented(self) -> bool:
+        return self._layer.scheme.orientation is Orientation.EQUIVARIANT
+
+    @property
     def symmetry(self) -> str:
         return _SYMMETRIES[self._layer.scheme.orientation]
 

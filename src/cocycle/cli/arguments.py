@@ -1,5 +1,8 @@
 """The arguments that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,21 +22,40 @@ Data = Annotated[
         "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi.",
     ),
 ]
-Nodes = Annotated[Path | None, option("A node table, joined by its first column.", metavar="FILE")]
-Cells = Annotated[Path | None, option("A table of cells, each given by its nodes' ids.", metavar="FILE")]
-Labels = Annotated[Path | None, option("A label per complex: one per line, or a table.", metavar="FILE")]
-Flows = Annotated[
-    list[str] | None, option("An edge column measured from source to target.", "--flow", metavar="COLUMN")
-]
-Target = Annotated[str | None, option("The column to predict.", metavar="COLUMN")]
-Root = Annotated[Path | None, option("Where named data sets are kept (~/.cache/cocycle).", metavar="DIR")]
-Categorical = Annotated[list[str] | None, option("Read these numbers as categories.", metavar="COLUMN")]
-Ignore = Annotated[list[str] | None, option("Leave this column out.", metavar="COLUMN")]
-Merge = Annotated[str | None, option("Merge repeated edges that differ: first, sum, mean, max, min.", metavar="HOW")]
-Header = Annotated[bool | None, option("Whether the edge table has a header.", "--header/--no-header")]
-Encoding = Annotated[str | None, option("The tables' encoding, if not UTF-8.", metavar="NAME")]
 
 Lift = Annotated[str | None, option("A lifting, such as cliques or cliques:rank=3.", metavar="NAME")]
 Device = Annotated[str, option("cpu (the default), cuda, cuda:1, ...", "--device", metavar="NAME")]
 Overwrite = Annotated[bool, option("Replace results that already exist.", "--overwrite")]
 Json = Annotated[bool, option("Print one JSON value.", "--json")]
+
+_READING = {
+    "nodes": Annotated[Path | None, option("A node table, joined by its first column.", metavar="FILE")],
+    "cells": Annotated[Path | None, option("A table of cells, each given by its nodes' ids.", metavar="FILE")],
+    "labels": Annotated[Path | None, option("A label per complex: one per line, or a table.", metavar="FILE")],
+    "target": Annotated[str | None, option("The column to predict.", metavar="COLUMN")],
+    "flows": Annotated[
+        list[str] | None, option("An edge column measured from source to target.", "--flow", metavar="COLUMN")
+    ],
+    "root": Annotated[Path | None, option("Where named data sets are kept (~/.cache/cocycle).", metavar="DIR")],
+    "categorical": Annotated[list[str] | None, option("Read these numbers as categories.", metavar="COLUMN")],
+    "ignore": Annotated[list[str] | None, option("Leave this column out.", metavar="COLUMN")],
+    "merge": Annotated[
+        str | None, option("Merge repeated edges that differ: first, sum, mean, max, min.", metavar="HOW")
+    ],
+    "header": Annotated[bool | None, option("Whether the edge table has a header.", "--header/--no-header")],
+    "encoding": Annotated[str | None, option("The tables' encoding, if not UTF-8.", metavar="NAME")],
+}
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `cocycle.load`. It receives those that were set as ``reading``."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = {name: value for name in _READING if (value := given.pop(name)) is not None}
+        command(**given, reading=reading)
+
+    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "reading"]
+    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=hint) for name, hint in _READING.items()]
+    run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+    return run

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from inspect import getdoc, signature
+from inspect import getdoc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,12 +42,8 @@ def _show(value: Any, readable: str, as_json: bool) -> None:
     typer.echo(json.dumps(value, indent=2) if as_json else readable)
 
 
-def _load(context: typer.Context) -> Any:
-    """Read DATA, with whichever of the reading options the command has."""
-    given = {
-        name: value for name in signature(cocycle.load).parameters if (value := context.params.get(name)) is not None
-    }
-    return cocycle.load(context.params["data"], **given)
+def _tables(reading: dict[str, Any]) -> list[Path]:
+    return [reading[name] for name in ("nodes", "cells", "labels") if name in reading]
 
 
 def _require_writable(paths: list[Path], overwrite: bool, *inputs: str | Path | None) -> None:
@@ -61,34 +57,25 @@ def _require_writable(paths: list[Path], overwrite: bool, *inputs: str | Path | 
 
 
 @app.command()
+@arg.with_reading_options
 def inspect(
-    context: typer.Context,
     data: arg.Data,
+    reading: dict[str, Any],
     lift: arg.Lift = None,
     betti: Annotated[bool, option("Also compute the Betti numbers.", "--betti")] = False,
     as_json: arg.Json = False,
-    nodes: arg.Nodes = None,
-    cells: arg.Cells = None,
-    labels: arg.Labels = None,
-    target: arg.Target = None,
-    flows: arg.Flows = None,
-    root: arg.Root = None,
-    categorical: arg.Categorical = None,
-    ignore: arg.Ignore = None,
-    merge: arg.Merge = None,
-    header: arg.Header = None,
-    encoding: arg.Encoding = None,
 ) -> None:
     """Say what DATA holds, and what was dropped."""
     with _one_message():
-        found = cocycle.inspect(_load(context), lift, betti)
+        found = cocycle.inspect(cocycle.load(data, **reading), lift, betti)
         _show(found, text.summary(found), as_json)
 
 
 @app.command()
+@arg.with_reading_options
 def train(
-    context: typer.Context,
     data: arg.Data,
+    reading: dict[str, Any],
     model: Annotated[str | None, option("A name from `cocycle models`.", metavar="NAME")] = None,
     lift: arg.Lift = None,
     settings: Annotated[
@@ -108,17 +95,6 @@ def train(
     out: Annotated[Path | None, option("Save the run that validates best here.", metavar="DIR")] = None,
     overwrite: arg.Overwrite = False,
     as_json: arg.Json = False,
-    nodes: arg.Nodes = None,
-    cells: arg.Cells = None,
-    labels: arg.Labels = None,
-    target: arg.Target = None,
-    flows: arg.Flows = None,
-    root: arg.Root = None,
-    categorical: arg.Categorical = None,
-    ignore: arg.Ignore = None,
-    merge: arg.Merge = None,
-    header: arg.Header = None,
-    encoding: arg.Encoding = None,
 ) -> None:
     """Train a model on DATA, and score it beside two baselines."""
     with _one_message():
@@ -129,8 +105,8 @@ def train(
 
         flags = {name: value for name, value in (("epochs", epochs), ("batch_size", batch_size)) if value is not None}
         options: dict[str, Any] = assignments(settings or []) | flags
-        _require_writable([out / name for name in FILES if out], overwrite, data, nodes, cells, labels)
-        loaded = _load(context)
+        _require_writable([out / name for name in FILES if out], overwrite, data, *_tables(reading))
+        loaded = cocycle.load(data, **reading)
         Settings.of(architecture(model or usual_model(loaded)), options)  # refuses a key that is an argument of train
         result = cocycle.train(
             loaded,
@@ -152,35 +128,23 @@ def train(
 
 
 @app.command()
+@arg.with_reading_options
 def predict(
-    context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `cocycle train --out` wrote.")],
     data: arg.Data,
+    reading: dict[str, Any],
     out: Annotated[Path, option("The CSV file to write.", metavar="FILE.csv")],
     device: arg.Device = "cpu",
     overwrite: arg.Overwrite = False,
     as_json: arg.Json = False,
-    nodes: arg.Nodes = None,
-    cells: arg.Cells = None,
-    labels: arg.Labels = None,
-    target: arg.Target = None,
-    flows: arg.Flows = None,
-    root: arg.Root = None,
-    categorical: arg.Categorical = None,
-    ignore: arg.Ignore = None,
-    merge: arg.Merge = None,
-    header: arg.Header = None,
-    encoding: arg.Encoding = None,
 ) -> None:
     """Predict on DATA with a saved model."""
     with _one_message():
         from cocycle.training.export import to_csv
         from cocycle.training.storage import MODEL_FILE
 
-        _require_writable(
-            [out], overwrite, data, nodes, cells, labels, folder / MODEL_FILE if folder.is_dir() else folder
-        )
-        table = cocycle.load_model(folder).predict(_load(context), device)
+        _require_writable([out], overwrite, data, *_tables(reading), folder / MODEL_FILE if folder.is_dir() else folder)
+        table = cocycle.load_model(folder).predict(cocycle.load(data, **reading), device)
         files.write({out: to_csv(table)}, overwrite)
         _show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
 
@@ -194,11 +158,19 @@ def models(
     with _one_message():
         from cocycle.catalogue import architecture
 
-        entries = [_describe(entry()) for entry in (cocycle.models() if name is None else [architecture(name)])]
+        entries = [
+            {key: str(getattr(entry, key)) for key in ("name", "domain", "paper")}
+            | ({} if name is None else _details(entry()))
+            for entry in (cocycle.models() if name is None else [architecture(name)])
+        ]
         listing = text.table([(entry["name"], entry["domain"], entry["paper"]) for entry in entries])
         _show(entries, listing if name is None else text.model(entries[0]), as_json)
 
 
-def _describe(model: Any) -> dict[str, Any]:
-    about = {key: str(getattr(model, key)) for key in ("name", "domain", "paper", "symmetry")}
-    return about | {"summary": getdoc(model), "equations": model.equations(), "options": asdict(model)}
+def _details(model: Any) -> dict[str, Any]:
+    return {
+        "summary": getdoc(model),
+        "equations": model.equations(),
+        "symmetry": model.symmetry,
+        "options": asdict(model),
+    }

@@ -31,7 +31,7 @@ from cocycle.scheme.learned import (
     Scalar,
     Weight,
 )
-from cocycle.scheme.matrices import Computed, Fixed, I, Matrix, Named, degree, diag, pat, rn, sign, sn
+from cocycle.scheme.matrices import Computed, Fixed, I, Matrix, Named
 from cocycle.scheme.neighbourhoods import (
     Ad,
     Au,
@@ -54,6 +54,7 @@ from cocycle.scheme.neighbourhoods import (
 from cocycle.scheme.network import SchemeNetwork
 from cocycle.scheme.scheme import Layer, Orientation, Scheme
 from cocycle.scheme.steps import Route, Stage, m
+from cocycle.scheme.weighting import degree, diag, pat, rn, sign, sn
 
 __all__ = [
     "MLP",

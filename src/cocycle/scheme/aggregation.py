@@ -17,9 +17,10 @@ from cocycle import ops
 from cocycle.errors import InputError, require
 from cocycle.scheme.expressions import Expression, Operation, join
 from cocycle.scheme.learned import Custom, LinearMap
-from cocycle.scheme.matrices import Chain, Matrix, degree, through
+from cocycle.scheme.matrices import Chain, Matrix, through
 from cocycle.scheme.notation import Printer, number
 from cocycle.scheme.run import Pairs, Place, Run
+from cocycle.scheme.weighting import degree
 
 
 class Pending(NamedTuple):

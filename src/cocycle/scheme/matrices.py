@@ -19,9 +19,8 @@ from torch import Tensor
 
 from cocycle.errors import InputError, TooLarge, require
 from cocycle.ops import Operator
-from cocycle.scheme.expressions import Expression
 from cocycle.scheme.notation import Printer, number
-from cocycle.scheme.run import Pairs, Place, Rank, Regime, Run
+from cocycle.scheme.run import Pairs, Rank, Regime, Run
 from cocycle.topology import Complex
 from cocycle.topology.structure import Structure
 
@@ -446,45 +445,3 @@ class Diagonal(Matrix):
 
 def I(rank: Any) -> Diagonal:  # noqa: E743
     return Diagonal(rank, "identity", lambda _: "I", lambda run: torch.ones(run.K.count(rank), 1, dtype=torch.float64))
-
-
-def diag(entry: Expression, rank: Rank) -> Diagonal:
-    """The diagonal matrix of an expression of x with one column, which must not be negative."""
-    return Diagonal(
-        rank, entry, lambda p: f"diag({entry.show(p)})", lambda run: entry.on_cells(run, Place(rank)), fixed=False
-    )
-
-
-def degree(matrix: Matrix, name: str | None = None) -> Diagonal:
-    """The row sums of ``|matrix|``."""
-    unsigned = abs(matrix)
-
-    def entries(run: Run) -> Tensor:
-        senders = matrix.columns
-        count = (
-            run.K.count(senders) if isinstance(senders, int) else unsigned.chain(run.regime)[-1].operator(run).shape[1]
-        )
-        return unsigned.apply(
-            run, torch.ones(count, 1, dtype=torch.float64) if matrix.fixed else run.like.new_ones(count, 1)
-        )
-
-    return Diagonal(matrix.rows, "degree", lambda p: name or f"deg({matrix.show(p)})", entries, matrix)
-
-
-def rn(matrix: Matrix) -> Matrix:
-    """Each row divided by the sum of its magnitudes. An empty row stays empty."""
-    return Named(lambda p: f"rn({matrix.show(p)})", degree(matrix) ** -1 @ matrix)
-
-
-def sn(matrix: Matrix) -> Matrix:
-    """``D^-½ M D'^-½``, with the row and column sums of the magnitudes."""
-    return Named(lambda p: f"sn({matrix.show(p)})", Product(degree(matrix) ** -0.5, matrix, degree(matrix.T) ** -0.5))
-
-
-def pat(matrix: Matrix) -> Matrix:
-    """1 wherever the matrix is not 0."""
-    return Entrywise("pat({})", lambda entries: (entries != 0).astype(np.float64), matrix, nonnegative=True)
-
-
-def sign(matrix: Matrix) -> Matrix:
-    return Entrywise("sign({})", lambda entries: entries.sign(), matrix)

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from cocycle import ops
 from cocycle.errors import require
-from cocycle.scheme.matrices import Computed, Diagonal, Entrywise, Fixed, Matrix, Named, Sparse, degree
+from cocycle.scheme.matrices import Computed, Diagonal, Entrywise, Fixed, Matrix, Named, Sparse
 from cocycle.scheme.notation import Printer
 from cocycle.scheme.run import Pairs, Rank, Regime, Run
+from cocycle.scheme.weighting import degree
 from cocycle.topology import Complex, Domain, triples
 from cocycle.topology.structure import ORIENTED
 

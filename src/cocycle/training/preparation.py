@@ -82,7 +82,7 @@ def _unread(data: Dataset, model: Architecture) -> Iterator[str]:
             yield f"{model.name} does not read the columns of {data.level(rank, plural=True)}."
     if set(data.complex.flows) - flow_ranks:
         yield f"{model.name} does not read these flows."
-    elif data.complex.flows and not model.symmetry.endswith("reorientation"):
+    elif data.complex.flows and not model.oriented:
         yield f"The layers of {model.name} do not pass on the directions of flows; those of sccnn do."
 
 
