@@ -105,7 +105,7 @@ def test_t5_scores_do_not_depend_on_how_evaluation_is_batched(monkeypatch):
 def test_t8_divergence_names_the_epoch_and_the_option():
     star = cocycle.from_networkx(nx.star_graph(200)).with_features({0: torch.randn(201, 2)})
     with pytest.raises(Diverged, match=r"epoch \d+.*normalize=none"):
-        train(Dataset.of(star, np.arange(201) % 2), normalize="none", depth=50)
+        train(Dataset.of(star, np.arange(201) % 2), normalize="none", depth=50, orthogonal_start=True)
 
 
 def test_f4_unlabelled_nodes_are_predicted_but_in_no_split():
