@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import cocycle
-from cocycle import files
+from cocycle import files, layout
 from cocycle.cli import arguments as arg
 from cocycle.cli import text
 from cocycle.cli.arguments import option
@@ -163,7 +163,7 @@ def models(
             | ({} if name is None else _details(entry()))
             for entry in (cocycle.models() if name is None else [architecture(name)])
         ]
-        listing = text.table([(entry["name"], entry["domain"], entry["paper"]) for entry in entries])
+        listing = layout.table([(entry["name"], entry["domain"], entry["paper"]) for entry in entries])
         _show(entries, listing if name is None else text.model(entries[0]), as_json)
 
 

@@ -1,14 +1,10 @@
 """Plain values as text for a terminal."""
 
-from collections.abc import Sequence
 from typing import Any
 
+from cocycle.layout import table
+
 SHOWN = 8
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-    return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def summary(found: dict[str, Any]) -> str:

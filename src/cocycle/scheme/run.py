@@ -79,7 +79,8 @@ class Pairs:
     def bridged(self, values: Tensor) -> Tensor:
         """The bridges' values, and a row of zeros if some triples have no bridge."""
         assert self.bridges is not None
-        return nn.functional.pad(values, (0, 0, 0, self.bridges.shape[1] - len(values)))
+        missing = self.bridges.shape[1] - len(values)
+        return nn.functional.pad(values, (0, 0, 0, missing)) if missing else values
 
     def gather(self, end: str, values: Tensor) -> Tensor:
         """From a row per cell to a row per pair."""
@@ -98,7 +99,6 @@ class Run:
     K: Complex
     h: Mapping[Any, Tensor] = field(default_factory=dict)
     weights: Callable[..., Any] = lambda *_: None
-    channels: int = 0
     training: bool = False
     max_pairs: int = MAX_PAIRS
     like: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.float64))

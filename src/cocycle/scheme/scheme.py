@@ -113,7 +113,7 @@ class Layer(nn.Module):
         # A pass over a complex with no cells finds every width, and creates the weights to fit.
         blank, empty = _Blank(inputs), Structure.single(Domain.SIMPLICIAL, 0, [Pattern([0], np.empty(0), 0)])
         with torch.no_grad():
-            run = Run(Complex(empty), blank, self._create, channels, like=torch.empty(0))
+            run = Run(Complex(empty), blank, self._create, like=torch.empty(0))
             self.widths = {stage.rank: stage.value(run).shape[1] for stage in scheme.stages if not stage.memory}
         self.reads = {rank: values.shape[1] for rank, values in sorted(blank.items())}
         self.top = max(*self.reads, *scheme.writes)
@@ -137,7 +137,7 @@ class Layer(nn.Module):
                     f"This layer reads features of shape {(K.count(rank), width)} on rank {rank}, but got {found}. "
                     "Make some with lift.sum_features(K), or build the layer with other `inputs`."
                 )
-        run = Run(K, h, self._find, self.channels, self.training, self.max_pairs, h[next(iter(self.reads))])
+        run = Run(K, h, self._find, self.training, self.max_pairs, h[next(iter(self.reads))])
         return {**h, **{(s.memory, s.rank) if s.memory else s.rank: s.value(run) for s in self.scheme.stages}}
 
 

@@ -10,12 +10,13 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cocycle.errors import TooLarge, require
+from cocycle.errors import require
 from cocycle.ops import Operator
 from cocycle.ops.jit import prange, threaded
 from cocycle.ops.pattern import Indices
 from cocycle.topology.complex import Complex
 from cocycle.topology.constructors import graph
+from cocycle.topology.limits import require_at_most
 from cocycle.topology.spectrum import lowest_modes
 from cocycle.topology.structure import ORIENTED
 
@@ -68,11 +69,8 @@ def random_walk_returns(K: Complex, steps: int, max_work: int = MAX_WALK_WORK) -
     tensor([0.0000, 0.5000, 0.2500])
     """
     require(steps >= 0, "The number of steps", steps, "at least 0")
-    if (work := walk_work(K, steps)) > max_work:
-        raise TooLarge(
-            f"Walks of {steps} steps from every node may cross {work:,} edges, and the limit is {max_work:,}. "
-            "Ask for fewer steps, or raise max_work."
-        )
+    finding = f"Walks of {steps} steps from every node may cross {{}} edges"
+    require_at_most(walk_work(K, steps), max_work, "max_work", finding, "Ask for fewer steps")
     A = _adjacency(K)
     degree = A.sum(axis=1)
     scale = np.divide(1, np.sqrt(degree), out=np.zeros_like(degree), where=degree > 0)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from cocycle import files
+from cocycle import files, layout
 from cocycle.training.export import to_csv
 from cocycle.training.loop import History
 from cocycle.training.predictor import Predictor
@@ -119,14 +119,13 @@ class Result:
             ("features only", str(self.baselines["features"]), ""),
             ("constant", str(self.baselines["constant"]), ""),
         ]
-        widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
         spread = f"Mean ± 95% interval over {runs} runs" if runs > 1 else "One run; --runs or --folds gives an interval"
         return "\n".join(
             [
                 f"{name} on {self.data}: {self.task}; {self.splits}",
                 *self.notes,
                 "",
-                *("  " + "".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+                layout.table([("", *row) for row in rows]),
                 "",
                 f"{spread}. {self.parameters:,} parameters, {1000 * self.seconds_per_epoch:,.1f} ms per epoch.",
             ]
