@@ -1,8 +1,5 @@
-"""The commands. Each imports the library only when it runs, so that help is immediate."""
+"""The everyday commands."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from inspect import getdoc
 from pathlib import Path
@@ -15,45 +12,8 @@ from cocycle import files, layout
 from cocycle.cli import arguments as arg
 from cocycle.cli import text
 from cocycle.cli.arguments import option
-from cocycle.errors import Diverged, InputError
+from cocycle.cli.shell import app, one_message, require_writable, show, tables
 from cocycle.options import assignments
-
-app = typer.Typer(
-    help="Topological deep learning: from your files to a trained, saved and honestly scored model.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
-@contextmanager
-def _one_message() -> Iterator[None]:
-    """A user's mistake exits with 2, and a run that failed with 1; neither shows a traceback."""
-    try:
-        yield
-    except (InputError, OSError, Diverged, MemoryError) as error:
-        typer.echo(f"Error: {error or 'out of memory'}", err=True)
-        raise typer.Exit(2 if isinstance(error, InputError | OSError) else 1) from error
-
-
-def _show(value: Any, readable: str, as_json: bool) -> None:
-    typer.echo(json.dumps(value, indent=2) if as_json else readable)
-
-
-def _tables(reading: dict[str, Any]) -> list[Path]:
-    return [reading[name] for name in ("nodes", "cells", "labels") if name in reading]
-
-
-def _require_writable(paths: list[Path], overwrite: bool, *inputs: str | Path | None) -> None:
-    read = {Path(given).resolve() for given in inputs if given and Path(given).exists()}
-    for path in paths:
-        if read & {path.resolve(), *path.resolve().parents}:
-            raise InputError(
-                f"{path} is, or lies in, an input of this command, which is never written to. Choose another --out."
-            )
-        files.require_writable(path, overwrite)
 
 
 @app.command()
@@ -66,9 +26,9 @@ def inspect(
     as_json: arg.Json = False,
 ) -> None:
     """Say what DATA holds, and what was dropped."""
-    with _one_message():
+    with one_message():
         found = cocycle.inspect(cocycle.load(data, **reading), lift, betti)
-        _show(found, text.summary(found), as_json)
+        show(found, text.summary(found), as_json)
 
 
 @app.command()
@@ -97,7 +57,7 @@ def train(
     as_json: arg.Json = False,
 ) -> None:
     """Train a model on DATA, and score it beside two baselines."""
-    with _one_message():
+    with one_message():
         from cocycle.catalogue import architecture
         from cocycle.training.experiment import usual_model
         from cocycle.training.result import FILES
@@ -105,7 +65,7 @@ def train(
 
         flags = {name: value for name, value in (("epochs", epochs), ("batch_size", batch_size)) if value is not None}
         options: dict[str, Any] = assignments(settings or []) | flags
-        _require_writable([out / name for name in FILES if out], overwrite, data, *_tables(reading))
+        require_writable([out / name for name in FILES if out], overwrite, data, *tables(reading))
         loaded = cocycle.load(data, **reading)
         Settings.of(architecture(model or usual_model(loaded)), options)  # refuses a key that is an argument of train
         result = cocycle.train(
@@ -121,7 +81,7 @@ def train(
             device=device,
             **options,
         )
-        _show(result.to_dict(), str(result), as_json)
+        show(result.to_dict(), str(result), as_json)
         if out is not None:
             result.save(out, overwrite)
             typer.echo(f"Saved run {result.best_run + 1} in {out}.", err=True)
@@ -139,14 +99,14 @@ def predict(
     as_json: arg.Json = False,
 ) -> None:
     """Predict on DATA with a saved model."""
-    with _one_message():
+    with one_message():
         from cocycle.training.export import to_csv
         from cocycle.training.storage import MODEL_FILE
 
-        _require_writable([out], overwrite, data, *_tables(reading), folder / MODEL_FILE if folder.is_dir() else folder)
+        require_writable([out], overwrite, data, *tables(reading), folder / MODEL_FILE if folder.is_dir() else folder)
         table = cocycle.load_model(folder).predict(cocycle.load(data, **reading), device)
         files.write({out: to_csv(table)}, overwrite)
-        _show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
+        show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
 
 
 @app.command()
@@ -155,7 +115,7 @@ def models(
     as_json: arg.Json = False,
 ) -> None:
     """List the models, or describe one."""
-    with _one_message():
+    with one_message():
         from cocycle.catalogue import architecture
 
         entries = [
@@ -164,7 +124,7 @@ def models(
             for entry in (cocycle.models() if name is None else [architecture(name)])
         ]
         listing = layout.table([(entry["name"], entry["domain"], entry["paper"]) for entry in entries])
-        _show(entries, listing if name is None else text.model(entries[0]), as_json)
+        show(entries, listing if name is None else text.model(entries[0]), as_json)
 
 
 def _details(model: Any) -> dict[str, Any]:

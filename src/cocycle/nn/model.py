@@ -24,8 +24,11 @@ class Model(nn.Module):
     def embed(self, K: Complex, h: Features) -> Features:
         raise NotImplementedError
 
-    def with_loss(self, K: Complex, h: Features | None = None) -> tuple[Features, Tensor]:
-        """The embeddings, and the model's own loss, which training adds to the task's. Most have none."""
+    def with_loss(self, K: Complex, h: Features | None = None, seeds: Tensor | None = None) -> tuple[Features, Tensor]:
+        """The embeddings, and the model's own loss, which training adds to the task's. Most have none.
+
+        If K was sampled round some nodes, the loss is taken at those ``seeds`` alone.
+        """
         embeddings = self(K, h)
         return embeddings, next(iter(embeddings.values())).new_zeros(())
 

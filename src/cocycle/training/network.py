@@ -40,6 +40,6 @@ class Network(nn.Module):
             dropout=architecture.dropout,
         )
 
-    def forward(self, K: Complex) -> tuple[Tensor, Tensor]:
-        embeddings, loss = self.model.with_loss(K)
+    def forward(self, K: Complex, seeds: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        embeddings, loss = self.model.with_loss(K, seeds=seeds)
         return self.readout(K, embeddings), loss
