@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cocycle import catalogue, nn, ops, pyg, scheme, sheaf, testing
+    from cocycle import catalogue, gauge, nn, ops, pyg, scheme, sheaf, testing
     from cocycle.catalogue import build, models
     from cocycle.data import Dataset, inspect, load
     from cocycle.errors import Diverged, InputError, TooLarge
@@ -46,6 +46,7 @@ __all__ = [
     "encodings",
     "from_networkx",
     "from_pyg",
+    "gauge",
     "graph",
     "hypergraph",
     "inspect",
@@ -66,7 +67,7 @@ __all__ = [
     "train",
 ]  # fmt: skip
 
-_SUBMODULES = ("catalogue", "nn", "ops", "pyg", "scheme", "sheaf", "testing")
+_SUBMODULES = ("catalogue", "gauge", "nn", "ops", "pyg", "scheme", "sheaf", "testing")
 _HOMES = ("errors", "topology", "catalogue", "data", "training")  # lightest first
 
 

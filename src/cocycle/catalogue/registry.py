@@ -5,14 +5,16 @@ from typing import Any
 
 from cocycle.catalogue import cell, combinatorial, hypergraph, simplicial
 from cocycle.catalogue.entry import Architecture
+from cocycle.catalogue.gauge import Gauge
 from cocycle.catalogue.graphs import GCN, MLP, NSD, NSP
 from cocycle.errors import choose, require
 from cocycle.nn import Model
 from cocycle.options import typed
 
+_GRAPHS = NSD, NSP, Gauge, GCN, MLP
 _ENTRIES: dict[str, type[Architecture]] = {
     entry.name: entry
-    for entry in (NSD, NSP, GCN, MLP, *hypergraph.ENTRIES, *simplicial.ENTRIES, *cell.ENTRIES, *combinatorial.ENTRIES)
+    for entry in (*_GRAPHS, *hypergraph.ENTRIES, *simplicial.ENTRIES, *cell.ENTRIES, *combinatorial.ENTRIES)
 }
 
 

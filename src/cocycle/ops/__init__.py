@@ -2,7 +2,9 @@
 
 import os
 
+from cocycle.ops.definitions import ACTIVATIONS
 from cocycle.ops.dispatch import plain_torch
+from cocycle.ops.frames import blend, coordinates, head_residuals, orthonormalize, project
 from cocycle.ops.operator import Operator
 from cocycle.ops.pattern import Arcs, Pattern
 from cocycle.ops.primitives import (
@@ -11,6 +13,7 @@ from cocycle.ops.primitives import (
     dropout,
     elu_step,
     laplacian_blocks,
+    layer_norm,
     linear,
     maximum,
     mix,
@@ -25,22 +28,29 @@ from cocycle.ops.primitives import (
 from cocycle.ops.rotations import exponential
 
 __all__ = [
+    "ACTIVATIONS",
     "Arcs",
     "Blocks",
     "Operator",
     "Pattern",
+    "blend",
     "cayley",
+    "coordinates",
     "dropout",
     "elu_step",
     "exponential",
+    "head_residuals",
     "laplacian_blocks",
+    "layer_norm",
     "linear",
     "maximum",
     "mix",
+    "orthonormalize",
     "pair_dot",
     "pair_sum",
     "plain_torch",
     "product",
+    "project",
     "relu_sum",
     "softmax",
     "tanh",

@@ -6,11 +6,21 @@ devices and dtypes, for second derivatives, and under `torch.compile` and `torch
 A stack of blocks is ``n × d`` if they are diagonal, and ``n × d × d`` if they are full.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from cocycle.ops.mask import Mask
 from cocycle.ops.pattern import Arcs, Pattern
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu,
+    "leaky_relu": functional.leaky_relu,
+    "gelu": functional.gelu,
+    "sigmoid": torch.sigmoid,
+}
 
 
 def product(pattern: Pattern, values: Tensor, diagonal: Tensor | None, x: Tensor) -> Tensor:
@@ -49,8 +59,15 @@ def relu_sum(
     return _row_sum(pattern, weights[:, None] * drive.relu())
 
 
-def linear(_: None, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.nn.functional.linear(x, weight, bias)
+def linear(setting: tuple[str | None, Mask], x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    first, mask = setting
+    if first is not None:
+        x = functional.layer_norm(x, x.shape[-1:]) if first == "standardize" else mask(ACTIVATIONS[first](x))
+    return functional.linear(x, weight, bias)
+
+
+def layer_norm(mask: Mask, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return functional.layer_norm(mask(x), weight.shape, weight, bias)
 
 
 def tanh(_: None, x: Tensor) -> Tensor:
@@ -62,7 +79,7 @@ def mix(mask: Mask, x: Tensor, left: Tensor, right: Tensor) -> Tensor:
 
 
 def elu_step(step: float, drive: Tensor, x: Tensor, gain: Tensor | None, before: Tensor | None) -> Tensor:
-    moved = (x if gain is None else gain[:, None] * x) - step * torch.nn.functional.elu(drive)
+    moved = (x if gain is None else gain[:, None] * x) - step * functional.elu(drive)
     return moved if before is None else moved + (x - before)
 
 

@@ -14,6 +14,7 @@ from cocycle.ops import definitions, rotations
 from cocycle.ops.cpu import cayley as cayley_kernel
 from cocycle.ops.cpu import elu_step as elu_step_kernel
 from cocycle.ops.cpu import laplacian as laplacian_kernel
+from cocycle.ops.cpu import layer_norm as layer_norm_kernel
 from cocycle.ops.cpu import linear as linear_kernel
 from cocycle.ops.cpu import maximum as maximum_kernel
 from cocycle.ops.cpu import mix as mix_kernel
@@ -41,6 +42,7 @@ _whiten = Primitive(definitions.whiten, whiten_kernel)
 _laplacian = Primitive(definitions.laplacian, laplacian_kernel, results=2)
 _cayley = Primitive(rotations.cayley, cayley_kernel)
 _linear = Primitive(definitions.linear, linear_kernel)
+_layer_norm = Primitive(definitions.layer_norm, layer_norm_kernel)
 _tanh = Primitive(definitions.tanh, tanh_kernel)
 _mix = Primitive(definitions.mix, mix_kernel)
 _elu_step = Primitive(definitions.elu_step, elu_step_kernel)
@@ -159,11 +161,27 @@ def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
     return Mask.draw(rate if training else 0.0, x)(x)
 
 
-def linear(x: Float[Tensor, "n i"], weight: Float[Tensor, "o i"], bias: Float[Tensor, " o"] | None = None) -> Tensor:
-    """``x weightᵀ + bias``."""
+def linear(
+    x: Float[Tensor, "n i"],
+    weight: Float[Tensor, "o i"],
+    bias: Float[Tensor, " o"] | None = None,
+    first: str | None = None,
+    dropout: float = 0.0,
+) -> Tensor:
+    """``x weightᵀ + bias``. ``first`` may "standardize" each row, or name an activation, which dropout follows."""
+    require(not dropout or first in definitions.ACTIVATIONS, "What comes before dropout", first, "an activation")
     fits = x.shape[1:] == weight.shape[1:] and (bias is None or bias.shape == weight.shape[:1])
-    evaluate = _linear if fits and linear_kernel.suits(len(x), x.shape[1], len(weight)) else definitions.linear
-    return evaluate(None, x, weight, bias)
+    fast = fits and first in linear_kernel.FUSED and linear_kernel.suits(len(x), x.shape[1], len(weight))
+    return (_linear if fast else definitions.linear)((first, Mask.draw(dropout, x)), x, weight, bias)
+
+
+def layer_norm(
+    x: Float[Tensor, "n d"], weight: Float[Tensor, " d"], bias: Float[Tensor, " d"], dropout: float = 0.0
+) -> Float[Tensor, "n d"]:
+    """Dropout, and then each row with mean 0 and variance 1, times the weight, plus the bias."""
+    _expect("weight", weight, x.shape[-1])
+    _expect("bias", bias, x.shape[-1])
+    return _layer_norm(Mask.draw(dropout, x), x, weight, bias)
 
 
 def tanh(x: Tensor) -> Tensor:

@@ -1,12 +1,20 @@
-"""``x Wᵀ + b`` for many rows and few columns. The backward pass reads each row once for all three gradients."""
+"""``dropout(f(x)) Wᵀ + b`` for many rows and few columns.
+
+f(x) exists only a batch of rows at a time, and the backward pass reads each row once for all three gradients.
+"""
 
 import numpy as np
 import torch
 
 from cocycle.ops.cpu.dense import HEIGHT, accumulate, multiply
+from cocycle.ops.cpu.dropout import drop
+from cocycle.ops.cpu.gelu import gelu
+from cocycle.ops.cpu.layer_norm import Mask, pull_through_standardize, standardize
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.jit import compiled, prange, threaded
 
+FUSED = (None, "standardize", "gelu")  # the choices of f
+STANDARDIZE, GELU = 1, 2
 BATCH = 64  # rows that stay in the first-level cache
 _ROOMY = torch.backends.cpu.get_cpu_capability() == "AVX512"  # fewer registers cannot hold a group's sums
 
@@ -22,18 +30,26 @@ def suits(rows: int, inputs: int, outputs: int) -> bool:
     )
 
 
-def forward(_: None, x: Array, weight: Array, bias: Array | None) -> tuple[Array]:
+Setting = tuple[str | None, Mask]
+
+
+def forward(setting: Setting, x: Array, weight: Array, bias: Array | None) -> tuple[Array]:
     y = np.empty((len(x), len(weight)), x.dtype)
-    _forward(x, np.ascontiguousarray(weight.T), bias, y)
+    _forward(*_plain(setting), x, np.ascontiguousarray(weight.T), bias, y)
     return (y,)
 
 
 def backward(
-    _: None, needs: tuple[bool, ...], x: Array, weight: Array, bias: Array | None, dy: Array
-) -> tuple[Array | None, ...]:
-    dx = np.empty_like(x) if needs[0] else None
-    dweight, dbias = _backward(x, weight, bias, dy, dx)
+    setting: Setting, needs: tuple[bool, ...], x: Array, weight: Array, bias: Array | None, dy: Array
+) -> tuple[Array, ...]:
+    dx = np.empty_like(x if needs[0] else x[:0])
+    dweight, dbias = _backward(*_plain(setting), needs, x, weight, dy, dx)
     return dx, dweight.sum(0).reshape(weight.shape), dbias.sum(0)
+
+
+def _plain(setting: Setting) -> tuple[int, float, int]:
+    first, (rate, seed) = setting
+    return FUSED.index(first), float(rate), seed or 0
 
 
 @compiled
@@ -50,32 +66,71 @@ def _multiply(a: Array, b: Array, product: Array) -> None:
         multiply(a[-HEIGHT:], b, product[-HEIGHT:])
 
 
+@compiled
+def _scratch(x: Array) -> tuple[Array, Array]:
+    return np.empty((2 * BATCH, x.shape[1]), x.dtype), np.empty(2 * BATCH * x.shape[1], x.dtype)
+
+
+@compiled
+def _as_rows(batch: Array) -> Array:
+    return batch.reshape(len(batch), 1, batch.shape[1])
+
+
 @threaded
-def _forward(threads: int, x: Array, flipped: Array, bias: Array | None, y: Array) -> None:
+def _forward(
+    threads: int, f: int, rate: float, seed: int, x: Array, flipped: Array, bias: Array | None, y: Array
+) -> None:
     for thread in prange(threads):
+        ready, spare = _scratch(x)
         first, last = span(len(x) // BATCH, thread, threads)
         for number in range(first, last):
             start, stop = _batch(len(x), number)
-            _multiply(x[start:stop], flipped, y[start:stop])
+            read = x[start:stop]
+            if f == STANDARDIZE:
+                standardize(_as_rows(read), _as_rows(ready), spare)
+            elif f == GELU:
+                gelu(read.reshape(-1), spare, None)
+                drop(spare[: read.size], ready.reshape(-1), start * x.shape[1], rate, seed)
+            _multiply(ready[: len(read)] if f else read, flipped, y[start:stop])
             if bias is not None:
                 _add_to_rows(y[start:stop], bias)
 
 
 @threaded
 def _backward(
-    threads: int, x: Array, weight: Array, bias: Array | None, dy: Array, dx: Array | None
+    threads: int, f: int, rate: float, seed: int, needs: tuple[bool, ...], x: Array, weight: Array, dy: Array, dx: Array
 ) -> tuple[Array, Array]:
     dweight, dbias = _partial_sums(weight, threads)
+    for_x, for_weight, for_bias = needs
     for thread in prange(threads):
+        (ready, slopes), spare = _scratch(x), _scratch(x)[1]
         first, last = span(len(x) // BATCH, thread, threads)
         for number in range(first, last):
             start, stop = _batch(len(x), number)
-            accumulate(dy[start:stop], x[start:stop], dweight[thread])
-            if dx is not None:
-                _multiply(dy[start:stop], weight, dx[start:stop])
-            if bias is not None:
+            read, position = x[start:stop], start * x.shape[1]
+            if f == STANDARDIZE:
+                standardize(_as_rows(read), _as_rows(ready), slopes)
+            elif f == GELU:
+                gelu(read.reshape(-1), spare, slopes)
+                drop(spare[: read.size], ready.reshape(-1), position, rate, seed)
+            if for_weight:
+                accumulate(dy[start:stop], ready[: len(read)] if f else read, dweight[thread])
+            if for_bias:
                 _add_rows_to(dbias[thread], dy[start:stop])
+            if for_x:
+                _multiply(dy[start:stop], weight, dx[start:stop])
+                if f == STANDARDIZE:
+                    pull_through_standardize(_as_rows(ready), slopes, _as_rows(dx[start:stop]))
+                elif f == GELU:
+                    drop(slopes[: read.size], spare, position, rate, seed)
+                    _multiply_entries(dx[start:stop].reshape(-1), spare)
     return dweight, dbias
+
+
+@compiled
+def _multiply_entries(x: Array, factors: Array) -> None:
+    for i in range(len(x)):
+        x[i] *= factors[i]
 
 
 @compiled

@@ -301,10 +301,9 @@ def dots(_: Context, a: Tile, b: Tile, array: Any) -> Intrinsic:
 
     def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
         left, right = a.unpack(builder, arguments[0]), b.unpack(builder, arguments[1])
-        zero = a.vector.element(-0.0)
 
         def dot(x: Value, y: Value) -> Value:
-            return a.call(builder, "vector.reduce.fadd", zero.type, zero, builder.fmul(x, y), fastmath=("reassoc",))
+            return _sum(builder, a, builder.fmul(x, y))
 
         if a.diagonal:
             return tile.pack(builder, [builder.fmul(left[0], right[0])])
@@ -325,3 +324,18 @@ def where_positive(_: Context, test: Tile, tile: Tile) -> Intrinsic:
         return tile.pack(builder, kept)
 
     return tile(test, tile), generate
+
+
+@intrinsic
+def total(_: Context, tile: Tile) -> Intrinsic:
+    """The sum of a tile's first row."""
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        return _sum(builder, tile, tile.unpack(builder, arguments[0])[0])
+
+    return tile.dtype(tile), generate
+
+
+def _sum(builder: Any, tile: Tile, vector: Value) -> Value:
+    zero = tile.vector.element(-0.0)
+    return tile.call(builder, "vector.reduce.fadd", zero.type, zero, vector, fastmath=("reassoc",))

@@ -1,0 +1,18 @@
+"""GAUGE: a network that gives each node a frame, and the structures on which its frames agree."""
+
+from cocycle.gauge.frames import Flattening, LocalFrames, transports
+from cocycle.gauge.network import GaugeLayer, GaugeNetwork, Trace
+from cocycle.gauge.scorers import HeadMLPScorer, HeadScorer, Paths, RawScorer
+
+__all__ = [
+    "Flattening",
+    "GaugeLayer",
+    "GaugeNetwork",
+    "HeadMLPScorer",
+    "HeadScorer",
+    "LocalFrames",
+    "Paths",
+    "RawScorer",
+    "Trace",
+    "transports",
+]

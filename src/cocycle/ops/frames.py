@@ -1,0 +1,97 @@
+"""The primitives of frames, each after its definition. A frame is r orthonormal rows of d numbers."""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from cocycle.errors import require
+from cocycle.ops import definitions
+from cocycle.ops.cpu import blend as blend_kernel
+from cocycle.ops.cpu import coordinates as coordinates_kernel
+from cocycle.ops.cpu import head_residuals as head_residuals_kernel
+from cocycle.ops.cpu import orthonormalize as orthonormalize_kernel
+from cocycle.ops.cpu import project as project_kernel
+from cocycle.ops.dispatch import Primitive
+from cocycle.ops.pattern import Pattern
+from cocycle.ops.primitives import _expect
+
+DEPENDENT = 1e-4  # the least ratio between two entries on the diagonal of R
+
+
+def _head_residuals(pattern: Pattern, weights: Tensor, x: Tensor, maps: Tensor, bias: Tensor | None) -> Tensor:
+    heard = torch.stack([definitions.product(pattern, w[:, None], None, x[:, None])[:, 0] for w in weights.T])
+    residuals = x[:, None] - (heard @ maps.mT).transpose(0, 1)
+    return (residuals if bias is None else residuals - bias).contiguous()
+
+
+def head_residuals(
+    pattern: Pattern,
+    weights: Float[Tensor, "entries heads"],
+    x: Float[Tensor, "n d"],
+    maps: Float[Tensor, "heads d d"],
+    bias: Float[Tensor, "heads d"] | None = None,
+) -> Float[Tensor, "n heads d"]:
+    """``x_i − maps_h Σ_j weights_ijh x_j − bias_h``: what each head fails to predict of x from the senders."""
+    heads, d = len(maps), x.shape[-1]
+    _expect_square(pattern, x)
+    _expect("x", x, len(x), d)
+    _expect("weights", weights, pattern.entries, heads)
+    _expect("maps", maps, heads, d, d)
+    if bias is not None:
+        _expect("bias", bias, heads, d)
+    return Primitive(_head_residuals, head_residuals_kernel)(pattern, weights, x, maps, bias)
+
+
+def _orthonormalize(tolerance: float, x: Tensor) -> Tensor:
+    columns = x.mT.to(torch.promote_types(x.dtype, torch.float32))
+    pivots = torch.linalg.qr(columns.detach(), mode="r").R.diagonal(dim1=1, dim2=2).abs()
+    dependent = pivots.amin(1) <= tolerance * pivots.amax(1)
+    axes = torch.eye(*columns.shape[1:], dtype=columns.dtype, device=x.device)
+    Q, R = torch.linalg.qr(torch.where(dependent[:, None, None], axes, columns))  # masking afterwards would give NaN
+    return (Q * R.detach().diagonal(dim1=1, dim2=2).sign()[:, None]).mT.to(x.dtype).contiguous()
+
+
+def orthonormalize(x: Float[Tensor, "n r d"]) -> Float[Tensor, "n r d"]:
+    """The rows that Gram–Schmidt gives: the Q of a thin QR of each ``xᵀ``, with a positive diagonal in R.
+
+    Rows that are dependent, to one part in 10,000, give the first r axes and no gradient.
+    """
+    _, r, d = x.shape
+    require(1 <= r <= d, "The number of rows to orthonormalize", r, f"from 1 to their length, {d}")
+    return Primitive(_orthonormalize, orthonormalize_kernel)(DEPENDENT, x)
+
+
+def _blend(setting: tuple[Pattern, float, float], x: Tensor) -> Tensor:
+    pattern, share, temperature = setting
+    gate = definitions.softmax(pattern, definitions.pair_dot(pattern, x, x).sum(1, keepdim=True) / temperature)
+    return (1 - share) * x + definitions.product(pattern, share * gate, None, x)
+
+
+def blend(pattern: Pattern, x: Float[Tensor, "n r d"], share: float, temperature: float) -> Float[Tensor, "n r d"]:
+    """``(1 − share) x_i + share Σ_j g_ij x_j``, where g is the softmax over j of ``⟨x_i, x_j⟩ / temperature``."""
+    _expect_square(pattern, x)
+    return Primitive(_blend, blend_kernel)((pattern, float(share), float(temperature)), x)
+
+
+def _coordinates(_: None, frames: Tensor, x: Tensor) -> Tensor:
+    return x @ frames.mT
+
+
+def coordinates(frames: Float[Tensor, "n r d"], x: Float[Tensor, "n k d"]) -> Float[Tensor, "n k r"]:
+    """The dot product of each of k vectors with each row of their frame."""
+    _expect("x", x, len(frames), x.shape[1], frames.shape[2])
+    return Primitive(_coordinates, coordinates_kernel)(None, frames, x)
+
+
+def _project(_: None, frames: Tensor, x: Tensor) -> Tensor:
+    return (x[:, None] @ frames.mT @ frames)[:, 0]
+
+
+def project(frames: Float[Tensor, "n r d"], x: Float[Tensor, "n d"]) -> Float[Tensor, "n d"]:
+    """The part of each vector that lies in the span of its frame."""
+    _expect("x", x, len(frames), frames.shape[2])
+    return Primitive(_project, project_kernel)(None, frames, x)
+
+
+def _expect_square(pattern: Pattern, x: Tensor) -> None:
+    require(pattern.shape == (len(x), len(x)), "The shape of the pattern", pattern.shape, f"({len(x)}, {len(x)})")

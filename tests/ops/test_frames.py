@@ -1,0 +1,120 @@
+"""The primitives of frames and of feed-forward blocks, against their definitions."""
+
+from functools import partial
+
+import pytest
+import torch
+from torch.autograd import gradcheck, gradgradcheck
+from torch.nn import functional
+from torch.testing import assert_close
+
+from cocycle import ops
+from cocycle.errors import InputError
+from tests.ops.test_primitives import assert_kernel_is_definition, awkward_arcs, random, value_and_gradients
+
+shapes = pytest.mark.parametrize(("r", "d"), [(1, 2), (5, 5), (3, 37), (18, 64)])
+
+
+def directed():
+    """No symmetry, a hub, and empty rows."""
+    arcs = awkward_arcs()
+    kept = (arcs.rows + 2 * arcs.columns) % 3 > 0
+    return ops.Pattern.from_pairs(arcs.rows[kept], arcs.columns[kept], arcs.shape)
+
+
+@shapes
+def test_kernels_are_their_definitions(r, d):
+    pattern, frames, x = directed(), random(150, r, d), random(150, d)
+    assert_kernel_is_definition(ops.orthonormalize, frames)
+    assert_kernel_is_definition(lambda Q: ops.blend(pattern, Q, 0.3, 2), frames)
+    assert_kernel_is_definition(ops.project, frames, x)
+    assert_kernel_is_definition(ops.coordinates, frames, random(150, 3, d))
+    residuals, weights = partial(ops.head_residuals, pattern), random(pattern.entries, r)
+    assert_kernel_is_definition(residuals, weights, x, random(r, d, d), random(r, d))
+    assert_kernel_is_definition(residuals, weights, x, random(r, d, d).detach())
+
+
+@shapes
+def test_orthonormalize_is_the_qr_with_a_positive_diagonal(r, d):
+    x = random(20, r, d)
+    Q = ops.orthonormalize(x)
+    L = x @ Q.mT
+    assert_close(Q @ Q.mT, torch.eye(r).double().expand(20, r, r))
+    assert_close(L.tril() @ Q, x)
+    assert (L.diagonal(dim1=1, dim2=2) > 0).all()
+
+
+def test_nearly_dependent_rows_are_orthonormal_in_float32():
+    Q = ops.orthonormalize(torch.randn(200, 1, 128) + 3e-4 * torch.randn(200, 16, 128))
+    assert_close(Q @ Q.mT, torch.eye(16).expand(200, 16, 16), atol=2e-6, rtol=0)
+    assert (Q[:, 0, 0] != 1).all()
+
+
+def test_dependent_rows_give_the_axes_and_no_gradient():
+    x = torch.randn(4, 3, 7).double()
+    x[0], x[1, 2], x[2, 0] = 0, x[1, 0] - x[1, 1], 1e-6 * x[2, 0]
+    (Q,), (dx,) = value_and_gradients(ops.orthonormalize, [x.requires_grad_()])
+    assert_close(Q[:3], torch.eye(3, 7).double().expand(3, 3, 7))
+    assert not dx[:3].any() and dx[3].all()
+    assert_kernel_is_definition(ops.orthonormalize, x)
+
+
+def test_orthonormalize_does_not_hide_nan():
+    x = torch.eye(3, 5).repeat(3, 1, 1)
+    x[range(3), range(3), 4] = torch.nan
+    assert ops.orthonormalize(x).isnan().flatten(1).any(1).all()
+
+
+def test_derivatives_match_finite_differences():
+    pattern = ops.Pattern([0, 2, 3, 3], [1, 2, 0], 3)
+
+    def chain(weights, x, maps):
+        Q = ops.orthonormalize(ops.blend(pattern, ops.head_residuals(pattern, weights, x, maps), 0.3, 2))
+        return ops.coordinates(Q, ops.layer_norm(ops.project(Q, x), x[0], x[1])[:, None])
+
+    inputs = random(3, 2), random(3, 3), random(2, 3, 3)
+    assert gradcheck(chain, inputs)
+    assert gradgradcheck(chain, inputs)
+
+
+@pytest.mark.parametrize("shape", [(0, 4), (1, 1), (70, 37), (33, 128)])
+@pytest.mark.parametrize("rate", [0.0, 0.4])
+def test_layer_norm_follows_dropout(shape, rate):
+    inputs = random(*shape), random(shape[1]), random(shape[1])
+    with torch.random.fork_rng():
+        fused = value_and_gradients(partial(ops.layer_norm, dropout=rate), inputs)
+    plain = value_and_gradients(lambda x, *own: functional.layer_norm(ops.dropout(x, rate), shape[1:], *own), inputs)
+    assert_close(fused, plain)
+
+
+@pytest.mark.parametrize(("first", "rate"), [("standardize", 0), ("gelu", 0), ("gelu", 0.4), ("relu", 0.4)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-9), (torch.float32, 1e-4)])
+def test_linear_after_an_activation(monkeypatch, first, rate, dtype, tolerance):
+    monkeypatch.setattr("cocycle.ops.cpu.linear._ROOMY", True)
+    inputs = 3 * random(323, 37, dtype=dtype), random(36, 37, dtype=dtype), random(36, dtype=dtype)
+    f = partial(functional.layer_norm, normalized_shape=(37,)) if first == "standardize" else getattr(functional, first)
+    with torch.random.fork_rng():
+        fused = value_and_gradients(partial(ops.linear, first=first, dropout=rate), inputs)
+    plain = value_and_gradients(lambda x, *own: functional.linear(ops.dropout(f(x), rate), *own), inputs)
+    assert_close(fused, plain, atol=tolerance, rtol=tolerance)
+
+
+def test_gelu_is_accurate_over_the_whole_float32_range(monkeypatch):
+    monkeypatch.setattr("cocycle.ops.cpu.linear._ROOMY", True)
+    x = torch.cat([sign * torch.logspace(-10, 15, 32 * 512) for sign in (1, -1)]).view(-1, 32)
+    expected = functional.gelu(x.double()).float()
+    assert_close(ops.linear(x, torch.eye(32), first="gelu"), expected, atol=5e-7, rtol=5e-7)
+
+
+def test_wrong_shapes_never_reach_a_kernel():
+    pattern, ones = directed(), torch.ones
+    for call in (
+        lambda: ops.orthonormalize(ones(2, 4, 3)),
+        lambda: ops.blend(pattern, ones(149, 2, 3), 0.1, 1),
+        lambda: ops.project(ones(5, 2, 3), ones(5, 2)),
+        lambda: ops.coordinates(ones(5, 2, 3), ones(4, 1, 3)),
+        lambda: ops.head_residuals(pattern, ones(pattern.entries, 3), ones(150, 4), ones(2, 4, 4)),
+        lambda: ops.layer_norm(ones(5, 3), ones(4), ones(3)),
+    ):
+        with pytest.raises(InputError):
+            call()
