@@ -23,9 +23,7 @@ def reference(model, options, x, adjacency):
 
     def norm(name, v):
         standard = (v - v.mean()) / (v.var(correction=0) + 1e-5).sqrt()
-        return standard * weights[f"{name}.weight"] + weights[
-            f"{name}.bias"
-        ]
+        return standard * weights[f"{name}.weight"] + weights[f"{name}.bias"]
 
     def feed(name, v, hidden):
         v = norm(f"{name}.norm", v)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from cocycle.ops.cpu.memory import empty
 from cocycle.ops.cpu.rows import Array, share
-from cocycle.ops.cpu.vectors import add, as_rows, dot, scale
+from cocycle.ops.cpu.tile import LANES, panel, put_panel
+from cocycle.ops.cpu.vectors import ROW, as_rows, dot, gathered
 from cocycle.ops.jit import prange, threaded
 from cocycle.ops.pattern import Indices, Pattern
 
@@ -12,17 +14,18 @@ Setting = tuple[Pattern, float, float]
 
 def forward(setting: Setting, x: Array) -> tuple[Array, Array]:
     (pattern, part, temperature), length = setting, x.shape[1] * x.shape[2]
-    y, weights = np.empty_like(x), np.empty(pattern.entries, x.dtype)
+    y, weights = empty(x.shape, x), np.empty(pattern.entries, x.dtype)
     _forward(pattern.indptr, pattern.columns, part, temperature, as_rows(x, length), weights, as_rows(y, length))
     return y, weights
 
 
 def backward(setting: Setting, needs: tuple[bool, ...], x: Array, gate: Array, dy: Array) -> tuple[Array]:
     (pattern, part, temperature), length = setting, x.shape[1] * x.shape[2]
-    (transposed, order), dx, ddots = pattern.transposition, np.empty_like(x), np.empty_like(gate)
-    arrays = as_rows(x, length), gate, as_rows(dy, length), ddots, as_rows(dx, length)
-    _as_receivers(pattern.indptr, pattern.columns, part, temperature, *arrays)
-    _as_senders(transposed.indptr, transposed.columns, order, part, *arrays)
+    (transposed, order), dx, ddots = pattern.transposition, empty(x.shape, x), np.empty_like(gate)
+    rows, drows = as_rows(x, length), as_rows(dy, length)
+    _through_gate(pattern.indptr, pattern.columns, part / temperature, rows, gate, drows, ddots)
+    senders, receivers = (pattern.indptr, pattern.columns), (transposed.indptr, transposed.columns)
+    _backward(*senders, *receivers, part, gate[order], ddots, ddots[order], rows, drows, as_rows(dx, length))
     return (dx,)
 
 
@@ -39,24 +42,16 @@ def _forward(
             for entry in entries:
                 gate[entry] = np.exp((gate[entry] - largest) / temperature)
                 norm += gate[entry]
-            scale(y, row, 1 - part, x, row)
             for entry in entries:
                 gate[entry] /= norm
-                add(y, row, part * gate[entry], x, columns[entry])
+            for lane in range(0, x.shape[2], LANES):
+                heard = gathered(gate, x, columns, entries, lane)
+                put_panel(y, row, lane, (1 - part) * panel(x, row, lane, ROW) + part * heard)
 
 
 @threaded
-def _as_receivers(
-    threads: int,
-    indptr: Indices,
-    columns: Indices,
-    part: float,
-    temperature: float,
-    x: Array,
-    gate: Array,
-    dy: Array,
-    ddots: Array,
-    dx: Array,
+def _through_gate(
+    threads: int, indptr: Indices, columns: Indices, factor: float, x: Array, gate: Array, dy: Array, ddots: Array
 ) -> None:
     for thread in prange(threads):
         for row in share(indptr, thread, threads):
@@ -64,27 +59,29 @@ def _as_receivers(
             for entry in entries:
                 ddots[entry] = dot(dy, row, x, columns[entry])
                 mean += gate[entry] * ddots[entry]
-            scale(dx, row, 1 - part, dy, row)
             for entry in entries:
-                ddots[entry] = part / temperature * gate[entry] * (ddots[entry] - mean)
-                add(dx, row, ddots[entry], x, columns[entry])
+                ddots[entry] = factor * gate[entry] * (ddots[entry] - mean)
 
 
 @threaded
-def _as_senders(
+def _backward(
     threads: int,
     indptr: Indices,
+    senders: Indices,
+    starts: Indices,
     receivers: Indices,
-    order: Indices,
     part: float,
-    x: Array,
-    gate: Array,
-    dy: Array,
+    sent_gate: Array,
     ddots: Array,
+    sent_ddots: Array,
+    x: Array,
+    dy: Array,
     dx: Array,
 ) -> None:
     for thread in prange(threads):
-        for sender in share(indptr, thread, threads):
-            for slot in range(indptr[sender], indptr[sender + 1]):
-                add(dx, sender, part * gate[order[slot]], dy, receivers[slot])
-                add(dx, sender, ddots[order[slot]], x, receivers[slot])
+        for row in share(indptr, thread, threads):
+            heard, sent = range(indptr[row], indptr[row + 1]), range(starts[row], starts[row + 1])
+            for lane in range(0, x.shape[2], LANES):
+                blended = (1 - part) * panel(dy, row, lane, ROW) + part * gathered(sent_gate, dy, receivers, sent, lane)
+                gated = gathered(ddots, x, senders, heard, lane) + gathered(sent_ddots, x, receivers, sent, lane)
+                put_panel(dx, row, lane, blended + gated)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cocycle.ops.cpu.memory import empty
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.cpu.vectors import add, as_rows, dot, scale
 from cocycle.ops.jit import prange, threaded
@@ -15,7 +16,7 @@ def forward(_: None, Q: Array, x: Array) -> tuple[Array]:
 
 
 def backward(_: None, needs: tuple[bool, ...], Q: Array, x: Array, dy: Array) -> tuple[Array, Array]:
-    dQ, dx = np.empty_like(Q), np.zeros_like(x)
+    dQ, dx = empty(Q.shape, Q), np.zeros_like(x)
     _backward(*(as_rows(array, Q.shape[2]) for array in (Q, x, dQ, dx)), dy)
     return dQ, dx
 

@@ -3,8 +3,10 @@
 import numpy as np
 
 from cocycle.ops.cpu.dense import HEIGHT, accumulate, multiply
+from cocycle.ops.cpu.memory import copy, empty, scratch
 from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.cpu.vectors import add, as_rows, dot, scale
+from cocycle.ops.cpu.tile import LANES, panel, put_panel
+from cocycle.ops.cpu.vectors import ROW, add, as_rows, dot, fetch, gathered, scale
 from cocycle.ops.jit import compiled, prange, threaded
 from cocycle.ops.pattern import Indices, Pattern
 
@@ -13,9 +15,9 @@ BATCH = 64
 
 def forward(pattern: Pattern, weights: Array, x: Array, maps: Array, bias: Array | None) -> tuple[Array]:
     heads, d, _ = maps.shape
-    y, shift = np.empty((len(x), heads, d), x.dtype), np.zeros((heads, d), x.dtype) if bias is None else bias
-    flipped = np.ascontiguousarray(maps.mT)
-    _forward(pattern.indptr, pattern.columns, weights, as_rows(x, d), flipped, as_rows(shift, d), as_rows(y, d))
+    y, shift = empty((len(x), heads, d), x), np.zeros((heads, d), x.dtype) if bias is None else bias
+    flipped = copy(maps.mT)
+    _forward(pattern.indptr, pattern.columns, copy(weights.T), as_rows(x, d), flipped, as_rows(shift, d), as_rows(y, d))
     return (y,)
 
 
@@ -25,7 +27,7 @@ def backward(
     heads, d, _ = maps.shape
     dweights, dbias = np.empty(weights.shape[::-1], x.dtype), np.zeros((heads, d), x.dtype)
     dmaps = np.zeros((heads, -(-d // HEIGHT), HEIGHT, d), x.dtype) if needs[2] else None
-    inputs = pattern.indptr, pattern.columns, weights, as_rows(x, d), maps
+    inputs = pattern.indptr, pattern.columns, copy(weights.T), as_rows(x, d), maps
     dx = _backward(*inputs, as_rows(dy, d), dweights, dmaps, as_rows(dbias, d))
     return dweights.T, dx.sum(0)[:, 0], None if dmaps is None else dmaps.reshape(heads, -1, d)[:, :d], dbias
 
@@ -33,16 +35,16 @@ def backward(
 @compiled
 def _scratch(x: Array) -> tuple[Array, Array]:
     """A batch as rows and as a matrix, with some to spare for `accumulate` to read past its end."""
-    rows = np.zeros((BATCH + HEIGHT, 1, x.shape[2]), x.dtype)
+    rows = scratch(BATCH + HEIGHT, x.shape[2], x)
     return rows, rows[:BATCH].reshape(BATCH, x.shape[2])
 
 
 @compiled
-def _gather(indptr: Indices, columns: Indices, weights: Array, head: int, x: Array, rows: range, heard: Array) -> None:
-    heard[:] = 0
+def _gather(indptr: Indices, columns: Indices, weights: Array, x: Array, rows: range, heard: Array) -> None:
     for row in rows:
-        for entry in range(indptr[row], indptr[row + 1]):
-            add(heard, row - rows.start, weights[entry, head], x, columns[entry])
+        entries = range(indptr[row], indptr[row + 1])
+        for lane in range(0, x.shape[2], LANES):
+            put_panel(heard, row - rows.start, lane, gathered(weights, x, columns, entries, lane))
 
 
 @threaded
@@ -56,12 +58,13 @@ def _forward(
         for start in range(first, last, BATCH):
             rows = range(start, min(start + BATCH, last))
             for head in range(heads):
-                _gather(indptr, columns, weights, head, x, rows, heard)
+                _gather(indptr, columns, weights[head], x, rows, heard)
                 multiply(heard_matrix, flipped[head], mapped_matrix)
                 for row in rows:
-                    scale(y, row * heads + head, 1, x, row)
-                    add(y, row * heads + head, -1, mapped, row - start)
-                    add(y, row * heads + head, -1, bias, head)
+                    fetch(y, row * heads + head + 1)
+                    for lane in range(0, x.shape[2], LANES):
+                        predicted = panel(mapped, row - start, lane, ROW) + panel(bias, head, lane, ROW)
+                        put_panel(y, row * heads + head, lane, panel(x, row, lane, ROW) - predicted)
 
 
 @threaded
@@ -89,20 +92,21 @@ def _backward(
             rows = range(start, min(start + BATCH, len(x)))
             for head in range(first, last):
                 for row in rows:
+                    fetch(dy, row * heads + head + 1)
                     scale(back, row - start, -1, dy, row * heads + head)
                     add(dbias, head, 1, back, row - start)
                     add(own, row, -1, back, row - start)
                 if dmaps is not None:
-                    _gather(indptr, columns, weights, head, x, rows, heard)
+                    _gather(indptr, columns, weights[head], x, rows, heard)
                     accumulate(back_matrix[: len(rows)], heard_matrix[: len(rows)], dmaps[head])
                 multiply(back_matrix, maps[head], dheard_matrix)
                 for row in rows:
                     for entry in range(indptr[row], indptr[row + 1]):
                         dweights[head, entry] = dot(dheard, row - start, x, columns[entry])
-                        add(own, columns[entry], weights[entry, head], dheard, row - start)
+                        add(own, columns[entry], weights[head, entry], dheard, row - start)
     return dx
 
 
 @compiled
 def _copies(x: Array, count: int) -> Array:
-    return np.zeros((count, len(x), 1, x.shape[2]), x.dtype)
+    return scratch(count * len(x), x.shape[2], x).reshape(count, len(x), 1, x.shape[2])

@@ -3,9 +3,10 @@
 import numpy as np
 
 from cocycle.ops.cpu.dropout import drop
+from cocycle.ops.cpu.memory import empty, scratch
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.cpu.tile import LANES, panel, put_panel
-from cocycle.ops.cpu.vectors import ROW, add, as_rows, dot, scale
+from cocycle.ops.cpu.vectors import ROW, as_rows, dot, fetch, scale
 from cocycle.ops.jit import compiled, prange, threaded
 
 EPSILON = 1e-5
@@ -15,13 +16,13 @@ Mask = tuple[float, int | None]
 
 
 def forward(mask: Mask, x: Array, weight: Array, bias: Array) -> tuple[Array]:
-    y = np.empty_like(x)
+    y = empty(x.shape, x)
     _forward(float(mask[0]), mask[1] or 0, *(as_rows(array, len(weight)) for array in (x, weight, bias, y)))
     return (y,)
 
 
 def backward(mask: Mask, needs: tuple[bool, ...], x: Array, weight: Array, bias: Array, dy: Array) -> tuple[Array, ...]:
-    dx = np.empty_like(x)
+    dx = empty(x.shape, x)
     sums = _backward(float(mask[0]), mask[1] or 0, *(as_rows(array, len(weight)) for array in (x, weight, dy, dx)))
     return dx, *sums.sum(0)[:, 0]
 
@@ -33,8 +34,8 @@ def standardize(x: Array, y: Array, scales: Array) -> None:
     ones = np.ones((1, 1, d), x.dtype)
     for i in range(len(x)):
         mean = dot(x, i, ones, 0) / d
-        scale(y, i, 1, x, i)
-        add(y, i, -mean, ones, 0)
+        for lane in range(0, d, LANES):
+            put_panel(y, i, lane, panel(x, i, lane, ROW) - mean * panel(ones, 0, lane, ROW))
     for i in range(len(x)):
         scales[i] = 1 / np.sqrt(dot(y, i, y, i) / d + EPSILON)
     for i in range(len(x)):
@@ -55,7 +56,7 @@ def pull_through_standardize(y: Array, scales: Array, gradient: Array) -> None:
 
 @compiled
 def _scratch(x: Array) -> tuple[Array, Array]:
-    return np.empty((BATCH, 1, x.shape[2]), x.dtype), np.empty(BATCH, x.dtype)
+    return scratch(BATCH, x.shape[2], x), np.empty(BATCH, x.dtype)
 
 
 @threaded
@@ -69,6 +70,7 @@ def _forward(threads: int, rate: float, seed: int, x: Array, weight: Array, bias
             drop(x[start : start + count].reshape(-1), plain.reshape(-1), start * d, rate, seed)
             standardize(plain[:count], plain, scales)
             for i in range(count):
+                fetch(x, start + i + BATCH), fetch(y, start + i + BATCH)
                 for lane in range(0, d, LANES):
                     scaled = panel(plain, i, lane, ROW) * panel(weight, 0, lane, ROW)
                     put_panel(y, start + i, lane, scaled + panel(bias, 0, lane, ROW))
@@ -84,6 +86,8 @@ def _backward(threads: int, rate: float, seed: int, x: Array, weight: Array, dy:
             count = min(BATCH, last - start)
             drop(x[start : start + count].reshape(-1), plain.reshape(-1), start * d, rate, seed)
             standardize(plain[:count], plain, scales)
+            for i in range(start + BATCH, start + 2 * BATCH):
+                fetch(x, i), fetch(dy, i), fetch(dx, i)
             for lane in range(0, d, LANES):
                 dweight, dbias = panel(sums, 0, lane, ROW), panel(sums, 1, lane, ROW)
                 for i in range(count):

@@ -10,6 +10,7 @@ from cocycle.ops.cpu.dense import HEIGHT, accumulate, multiply
 from cocycle.ops.cpu.dropout import drop
 from cocycle.ops.cpu.gelu import gelu
 from cocycle.ops.cpu.layer_norm import Mask, pull_through_standardize, standardize
+from cocycle.ops.cpu.memory import copy, empty, scratch
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.jit import compiled, prange, threaded
 
@@ -34,15 +35,15 @@ Setting = tuple[str | None, Mask]
 
 
 def forward(setting: Setting, x: Array, weight: Array, bias: Array | None) -> tuple[Array]:
-    y = np.empty((len(x), len(weight)), x.dtype)
-    _forward(*_plain(setting), x, np.ascontiguousarray(weight.T), bias, y)
+    y = empty((len(x), len(weight)), x)
+    _forward(*_plain(setting), x, copy(weight.T), bias, y)
     return (y,)
 
 
 def backward(
     setting: Setting, needs: tuple[bool, ...], x: Array, weight: Array, bias: Array | None, dy: Array
 ) -> tuple[Array, ...]:
-    dx = np.empty_like(x if needs[0] else x[:0])
+    dx = empty(x.shape if needs[0] else (0, 0), x)
     dweight, dbias = _backward(*_plain(setting), needs, x, weight, dy, dx)
     return dx, dweight.sum(0).reshape(weight.shape), dbias.sum(0)
 
@@ -68,7 +69,7 @@ def _multiply(a: Array, b: Array, product: Array) -> None:
 
 @compiled
 def _scratch(x: Array) -> tuple[Array, Array]:
-    return np.empty((2 * BATCH, x.shape[1]), x.dtype), np.empty(2 * BATCH * x.shape[1], x.dtype)
+    return scratch(2 * BATCH, x.shape[1], x).reshape(2 * BATCH, -1), scratch(2 * BATCH, x.shape[1], x).reshape(-1)
 
 
 @compiled

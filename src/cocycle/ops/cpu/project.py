@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from cocycle.ops.cpu.memory import empty, scratch
 from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.cpu.vectors import add, as_rows, dot, scale
-from cocycle.ops.jit import prange, threaded
+from cocycle.ops.cpu.tile import LANES, panel, put_panel
+from cocycle.ops.cpu.vectors import ROW, as_rows, dot, fetch, run
+from cocycle.ops.jit import inlined, prange, threaded
 
 
 def forward(_: None, Q: Array, x: Array) -> tuple[Array]:
-    y = np.zeros_like(x)
+    y = np.empty_like(x)
     _forward(Q.shape[1], *(as_rows(array, Q.shape[2]) for array in (Q, x, y)))
     return (y,)
 
 
 def backward(_: None, needs: tuple[bool, ...], Q: Array, x: Array, dy: Array) -> tuple[Array, Array]:
-    dQ, dx = np.empty_like(Q), np.zeros_like(x)
+    dQ, dx = empty(Q.shape, Q), np.empty_like(x)
     _backward(Q.shape[1], *(as_rows(array, Q.shape[2]) for array in (Q, x, dy, dQ, dx)))
     return dQ, dx
 
@@ -22,19 +24,31 @@ def backward(_: None, needs: tuple[bool, ...], Q: Array, x: Array, dy: Array) ->
 @threaded
 def _forward(threads: int, r: int, Q: Array, x: Array, y: Array) -> None:
     for thread in prange(threads):
+        along = scratch(1, r, x)[0, 0]
         first, last = span(len(x), thread, threads)
         for node in range(first, last):
-            for row in range(node * r, (node + 1) * r):
-                add(y, node, dot(x, node, Q, row), Q, row)
+            _project(Q, x, node, along, y)
 
 
 @threaded
 def _backward(threads: int, r: int, Q: Array, x: Array, dy: Array, dQ: Array, dx: Array) -> None:
     for thread in prange(threads):
+        back = scratch(1, r, x)[0, 0]
         first, last = span(len(x), thread, threads)
         for node in range(first, last):
-            for row in range(node * r, (node + 1) * r):
-                back = dot(dy, node, Q, row)
-                add(dx, node, back, Q, row)
-                scale(dQ, row, back, x, node)
-                add(dQ, row, dot(x, node, Q, row), dy, node)
+            _project(Q, dy, node, back, dx)
+            for h in range(r):
+                row, along = node * r + h, dot(x, node, Q, node * r + h)
+                fetch(dQ, row + r)
+                for lane in range(0, x.shape[2], LANES):
+                    put_panel(dQ, row, lane, back[h] * panel(x, node, lane, ROW) + along * panel(dy, node, lane, ROW))
+
+
+@inlined
+def _project(Q: Array, x: Array, node: int, along: Array, y: Array) -> None:
+    r = len(along)
+    for h in range(r):
+        fetch(Q, (node + 1) * r + h)
+        along[h] = dot(x, node, Q, node * r + h)
+    for lane in range(0, x.shape[2], LANES):
+        put_panel(y, node, lane, run(along, Q, node * r, r, lane))

@@ -1,8 +1,11 @@
 """Arithmetic on the rows of n × 1 × d arrays, whose length is known only at run time."""
 
+from typing import Any
+
 from cocycle.ops.cpu.rows import Array
-from cocycle.ops.cpu.tile import LANES, panel, put_panel, size, total, zero_panel
+from cocycle.ops.cpu.tile import LANES, panel, prefetch, put_panel, size, total, zero_panel
 from cocycle.ops.jit import inlined
+from cocycle.ops.pattern import Indices
 
 ROW = size(1)
 
@@ -35,10 +38,24 @@ def add(y: Array, i: int, factor: float, x: Array, j: int) -> None:
 
 
 @inlined
-def add_run(y: Array, i: int, factors: Array, x: Array, first: int, count: int) -> None:
-    """``y[i] += Σ_k factors[k] x[first + k]``."""
-    for lane in range(0, y.shape[2], LANES):
-        terms = panel(y, i, lane, ROW)
-        for k in range(count):
-            terms += factors[k] * panel(x, first + k, lane, ROW)
-        put_panel(y, i, lane, terms)
+def run(factors: Array, x: Array, first: int, count: int, lane: int) -> Any:
+    """A panel of ``Σ_k factors[k] x[first + k]``."""
+    terms = zero_panel(x, ROW)
+    for k in range(count):
+        terms += factors[k] * panel(x, first + k, lane, ROW)
+    return terms
+
+
+@inlined
+def gathered(factors: Array, x: Array, columns: Indices, entries: range, lane: int) -> Any:
+    """A panel of ``Σ_e factors[e] x[columns[e]]``."""
+    terms = zero_panel(x, ROW)
+    for entry in entries:
+        terms += factors[entry] * panel(x, columns[entry], lane, ROW)
+    return terms
+
+
+@inlined
+def fetch(x: Array, i: int) -> None:
+    """Start fetching row i, if there is one."""
+    prefetch(x, min(i, len(x) - 1))
