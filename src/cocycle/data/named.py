@@ -13,6 +13,7 @@ from cocycle.data.dataset import Dataset
 from cocycle.data.formats import arrays, geom_gcn, tu
 from cocycle.data.pyg_data import read_pyg
 from cocycle.data.request import Request
+from cocycle.data.triangles import read_triangles
 from cocycle.data.universe import read_universe
 from cocycle.errors import InputError, choose
 
@@ -56,7 +57,7 @@ COLLECTIONS = {
 
 
 def is_name(text: str) -> bool:
-    return text.partition(":")[0].lower() in (*COLLECTIONS, "universe")
+    return text.partition(":")[0].lower() in (*COLLECTIONS, "triangles", "universe")
 
 
 def default_root() -> Path:
@@ -68,6 +69,8 @@ def read_named(text: str, root: Path, request: Request) -> Dataset:
     family = family.lower()
     if family == "universe":
         return replace(read_universe(name, root, request.target), name=text)
+    if family == "triangles":
+        return replace(read_triangles(name, root, request.target), name=text)
     collection = COLLECTIONS[family]
     if collection.names:
         name = choose(f"{family} data set", name.lower().replace("-", "_"), {n.lower(): n for n in collection.names})

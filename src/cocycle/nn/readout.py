@@ -37,7 +37,8 @@ class Readout(nn.Module):
     A rank that the model does not compute takes the mean over its incident cells of those that it
     does, and of the nodes. Of embeddings that are flows only the size is read, unless the target is
     a flow too (``oriented``): then the readout is odd, and falls back on differences between nodes.
-    The predicted cells' own features and flows, if their numbers are given, also reach it directly.
+    The predicted cells' own features and flows, if their numbers are given, also reach it directly,
+    as do ``extra_channels`` more numbers per item, passed to each call.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Readout(nn.Module):
         oriented: bool = False,
         own_channels: int = 0,
         own_flows: int = 0,
+        extra_channels: int = 0,
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
@@ -62,7 +64,7 @@ class Readout(nn.Module):
         )
         self.own_flows = nn.Linear(own_flows, model.width, bias=False) if own_flows else None
         widths = [
-            model.width * (len(self.sources) + bool(self.own_features or self.own_flows)),
+            model.width * (len(self.sources) + bool(self.own_features or self.own_flows)) + extra_channels,
             *[model.width] * hidden,
             outputs,
         ]
@@ -71,10 +73,12 @@ class Readout(nn.Module):
             odd = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b, bias=False), nn.Tanh())]
             self.head = nn.Sequential(*odd[:-1])
 
-    def forward(self, K: Complex, h: Features) -> Tensor:
+    def forward(self, K: Complex, h: Features, extra: Tensor | None = None) -> Tensor:
         read = [self._read(K, h[source], source) for source in self.sources]
         if self.own_features or self.own_flows:
             read.append(self._own(K, self.rank or 0))
+        if extra is not None:
+            read.append(extra)
         return self.head(read[0] if len(read) == 1 else torch.cat(read, dim=1))
 
     def _own(self, K: Complex, rank: int) -> Tensor:

@@ -60,22 +60,20 @@ class SheafLearner(nn.Module):
         weights: Float[Tensor, " edges"] | None = None,
     ) -> Sheaf:
         maps = self.maps(self.theta(arcs, x))
-        coupling = None if self.signature is None else arcs.from_edges(self.signature(y).tanh())
+        signature = None if self.signature is None else arcs.from_edges(self.signature(y).tanh())
         if self.fixed_rows:
-            maps, coupling = self._add_fixed_rows(maps, coupling)
-        factors = [] if weights is None else [arcs.from_edges(weights.to(maps))[:, None]]
+            maps, signature = self._add_fixed_rows(maps, signature)
+        w = None if weights is None else arcs.from_edges(weights.to(maps))[:, None]
         if self.gate is not None:
             gate = self.gate(arcs, x).sigmoid()
-            factors.append(gate * arcs.mirror(gate))
-        for factor in factors:
-            coupling = factor.expand(maps.shape[:2]) if coupling is None else factor * coupling
-        return Sheaf(arcs, maps, coupling)
+            w = gate * arcs.mirror(gate) * (1 if w is None else w)
+        return Sheaf(arcs, maps, signature, w)
 
-    def _add_fixed_rows(self, maps: Tensor, coupling: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _add_fixed_rows(self, maps: Tensor, learned: Tensor | None) -> tuple[Tensor, Tensor]:
         """Opposite signs would need an orientation; a signature of −1 gives the same Laplacian."""
         extra, signs = len(self.fixed_rows), maps.new_tensor([1] * self.maps.d + list(self.fixed_rows))
         if maps.ndim == 2:
             maps = pad(maps, (0, extra), value=1.0)
         else:
             maps = pad(maps, (0, extra, 0, extra)) + maps.new_tensor([0] * self.maps.d + [1] * extra).diag()
-        return maps, signs.expand(maps.shape[:2]) if coupling is None else signs * pad(coupling, (0, extra), value=1.0)
+        return maps, signs.expand(maps.shape[:2]) if learned is None else signs * pad(learned, (0, extra), value=1.0)

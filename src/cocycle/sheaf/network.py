@@ -1,8 +1,9 @@
 """Neural sheaf diffusion and propagation: one network, two dynamics."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from jaxtyping import Float
@@ -12,6 +13,7 @@ from cocycle import ops
 from cocycle.errors import require
 from cocycle.nn import Dropout, Model
 from cocycle.sheaf.dynamics import Dynamics, State, Wave
+from cocycle.sheaf.interventions import Intervention
 from cocycle.sheaf.learner import SheafLearner
 from cocycle.sheaf.maps import Diagonal, Family
 from cocycle.sheaf.sheaf import Normalization, Sheaf
@@ -87,7 +89,8 @@ class SheafNetwork(Model):
         for name, value in (("width", width), ("depth", depth), ("channels", f)):
             require(value >= 1, name, value, "at least 1")
         self.in_channels, self.edge_channels, self.width, self.shape = (in_channels, edge_channels, width, (d, f))
-        self.dynamics, self.normalize, self.drop = dynamics, normalize, Dropout(dropout)
+        self.maps, self.dynamics, self.normalize, self.drop = maps, dynamics, normalize, Dropout(dropout)
+        self.intervention: Intervention | None = None
         self.encode = nn.Sequential(Dropout(input_dropout), nn.Linear(in_channels, d * f), nn.ELU(True), self.drop)
         if second_linear:
             self.encode.append(nn.Linear(d * f, d * f))
@@ -103,7 +106,16 @@ class SheafNetwork(Model):
         x = self._encoded(K, h)
         for x, _ in self._propagate(K, h, x):  # noqa: B007, B020
             pass
-        return {0: self.decode(x.flatten(1))}
+        return self.embeddings(x)
+
+    def embeddings(self, state: Float[Tensor, "nodes d f"]) -> Features:
+        return {0: self.decode(state.flatten(1))}
+
+    def under(self, intervention: Intervention) -> Self:
+        """A copy whose layers use ``intervention(sheaf)`` in place of each sheaf that they learn."""
+        changed = deepcopy(self)
+        changed.intervention = intervention
+        return changed
 
     def trace(self, K: Complex, h: Features | None = None) -> Trace:
         """Run the layers, and return what they made on the way."""
@@ -122,6 +134,7 @@ class SheafNetwork(Model):
             if t < len(self.learners):
                 seen = self.drop(state[0]) if t else state[0]
                 sheaf = self.learners[t](K.arcs, seen.flatten(1), y, K.weights.get(1))
+                sheaf = sheaf if self.intervention is None else self.intervention(sheaf)
                 laplacian = sheaf.laplacian(self.normalize)
             state = advance(laplacian @ mix(state[0]), *state)
             yield state[0], sheaf

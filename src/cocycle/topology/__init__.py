@@ -1,4 +1,4 @@
-"""`Complex`, its neighbourhoods, liftings, encodings and homology."""
+"""`Complex`, its neighbourhoods, liftings, encodings, homology and holonomy."""
 
 from cocycle.topology import encodings, lift
 from cocycle.topology.complex import Complex, Features, batch
@@ -7,6 +7,7 @@ from cocycle.topology.convert import from_edge_index, from_networkx, from_pyg, t
 from cocycle.topology.homology import betti
 from cocycle.topology.proximity import nearest
 from cocycle.topology.structure import Domain
+from cocycle.topology.walks import holonomy, polygons
 
 __all__ = [
     "Complex",
@@ -21,9 +22,11 @@ __all__ = [
     "from_networkx",
     "from_pyg",
     "graph",
+    "holonomy",
     "hypergraph",
     "lift",
     "nearest",
+    "polygons",
     "simplicial_complex",
     "to_networkx",
     "to_pyg",

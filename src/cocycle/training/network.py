@@ -6,16 +6,21 @@ from typing import Literal
 from torch import Tensor, nn
 
 from cocycle.catalogue import Architecture
-from cocycle.nn import Readout
+from cocycle.errors import InputError
+from cocycle.nn import Model, NodeMLP, Readout
+from cocycle.sheaf import Loops, SheafNetwork
 from cocycle.topology import Complex
 from cocycle.training.inputs import Inputs
 
 
 @dataclass(frozen=True)
 class Head:
-    """How embeddings become predictions. Pooling applies to whole complexes only."""
+    """How embeddings become predictions. Pooling applies to whole complexes only.
 
-    readout: Literal["linear", "mlp"] = "linear"
+    ``loops`` is linear in the embeddings, and in what `Loops` reads of a sheaf network's holonomy.
+    """
+
+    readout: Literal["linear", "mlp", "loops"] = "linear"
     pooling: Literal["sum", "mean", "max"] = "sum"
 
 
@@ -28,6 +33,7 @@ class Network(nn.Module):
         super().__init__()
         self.architecture, self.head, self.rank = architecture, head, rank
         self.model = architecture.build(inputs.channels, inputs.flow_channels)
+        self.loops = _loops(self.model, architecture.name, rank, oriented) if head.readout == "loops" else None
         self.readout = Readout(
             self.model,
             outputs,
@@ -37,9 +43,25 @@ class Network(nn.Module):
             oriented=oriented,
             own_channels=inputs.channels.get(rank, 0) if rank else 0,
             own_flows=inputs.flow_channels.get(rank, 0) if rank else 0,
+            extra_channels=self.loops.width if self.loops else 0,
             dropout=architecture.dropout,
         )
 
     def forward(self, K: Complex, seeds: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        if self.loops is not None:
+            assert isinstance(self.model, SheafNetwork)
+            states, sheaves = self.model.trace(K)
+            output = self.readout(K, self.model.embeddings(states[-1]), self.loops(K, sheaves))
+            return output, output.new_zeros(())
         embeddings, loss = self.model.with_loss(K, seeds=seeds)
         return self.readout(K, embeddings), loss
+
+
+def _loops(model: Model, name: str, rank: int | None, oriented: bool) -> Loops | None:
+    if isinstance(model, NodeMLP):  # the baseline of every run, which must see the features alone
+        return None
+    if not isinstance(model, SheafNetwork):
+        raise InputError(f"readout=loops reads a learned sheaf, and {name} has none. Use --model nsd or nsp.")
+    if oriented:
+        raise InputError("readout=loops ignores directions, so it cannot predict a flow. Use another readout.")
+    return Loops(model, rank)
