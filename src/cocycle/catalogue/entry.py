@@ -55,6 +55,18 @@ class Architecture:
         return False
 
     @property
+    def hops(self) -> int | None:
+        """How many steps along edges reach all the nodes and edges that a node's embedding depends on.
+
+        None says that it may read the whole complex, which is then never sampled or cut into chunks.
+        """
+        return None
+
+    def footprint(self, nodes: int, edges: int) -> int:
+        """About how many numbers are in one layer's state on a graph. It decides when a graph is too large."""
+        return self.width * nodes + 8 * edges
+
+    @property
     def symmetry(self) -> str:
         return "equivariant to relabelling"
 

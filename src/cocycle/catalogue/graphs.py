@@ -29,6 +29,10 @@ class MLP(Architecture):
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
         return nn.NodeMLP(channels[0], self.width, self.depth, self.dropout, self.input_dropout)
 
+    @property
+    def hops(self) -> int:
+        return 0
+
     def lifting_for(self, K: Complex) -> str | None:
         return None
 
@@ -43,6 +47,11 @@ class GCN(Architecture):
 
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
         return nn.GCN(channels[0], self.width, self.depth, self.dropout, self.input_dropout)
+
+    @property
+    def hops(self) -> int:
+        """The last hop gives only the degrees of the farthest senders."""
+        return self.depth + 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +81,12 @@ class _Sheaf(Architecture):
     @property
     def reads(self) -> tuple[int, ...]:
         return 0, 1
+
+    @property
+    def hops(self) -> int:
+        """Each normalised sheaf adds a hop, since a neighbour's degree depends on the maps at all its edges."""
+        sheaves = 1 if self.fixed_sheaf else self.depth
+        return self.depth + sheaves * (self.normalize != "none")
 
     def dynamics(self) -> Dynamics:
         raise NotImplementedError

@@ -80,6 +80,11 @@ class Attributes:
         numbers, text = (frame.drop(columns=names, errors="ignore") for frame in (self.numbers, self.text))
         return Attributes(numbers, text, {name: fault for name, fault in self.faults.items() if name not in names})
 
+    def take(self, rows: NDArray[Any]) -> Attributes:
+        frames = (self.numbers, self.text)
+        numbers, text = (frame.iloc[rows].reset_index(drop=True) if len(frame.columns) else frame for frame in frames)
+        return Attributes(numbers, text, self.faults)
+
     def beside(self, other: Attributes) -> Attributes:
         numbers, text = pd.concat([self.numbers, other.numbers], axis=1), pd.concat([self.text, other.text], axis=1)
         return Attributes(numbers, text, {**self.faults, **other.faults})

@@ -196,6 +196,11 @@ class Dataset:
         same_items = self.target is not None and self.target.rank == target.rank
         return replace(self, target=target, splits=self.splits if same_items else (), metric=None)
 
+    def with_edges(self, edges: Indices) -> Dataset:
+        """The same nodes, with only some of the edges and their columns, and no target."""
+        attributes = {r: some.take(edges) if r else some for r, some in self.attributes.items() if r <= 1}
+        return replace(self, complex=self.complex.subgraph(edges), attributes=attributes, target=None, splits=())
+
     def level(self, rank: int | None, plural: bool = False) -> str:
         """What an item of a rank is called."""
         if rank is None:

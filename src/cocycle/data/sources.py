@@ -1,6 +1,6 @@
 """From whatever the user has to a `Dataset`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -126,6 +126,20 @@ def load(
     return replace(data, notes=(*data.notes, *data.target.notes)) if data.target else data
 
 
+def load_several(
+    sources: Sequence[str],
+    nodes: Mapping[str, Path],
+    categorical: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    **reading: Any,
+) -> list[Dataset]:
+    """`load` each, with its own table of ``nodes``. A column that is named need be in only one of them."""
+    loaded = [load(source, nodes=nodes.get(source), **reading) for source in sources]
+    for name in (*ignore, *categorical):
+        find_column(name, dict.fromkeys(column for data in loaded for column in _columns(data)), "The data")
+    return [_with_columns_as(data, ignore, categorical) for data in loaded]
+
+
 def as_dataset(source: Source, *, labelled: bool = True) -> Dataset:
     """Unless ``labelled``, as for prediction, the ``y`` and masks of PyG graphs are not read."""
     if isinstance(source, Dataset):
@@ -201,14 +215,21 @@ def _select_columns(data: Dataset, request: Request) -> Dataset:
             target = Target.of((nodes.numbers if name in nodes.numeric else nodes.text)[name], name, 0)
             data = replace(data.with_target(target), attributes={**data.attributes, 0: nodes.without([name])})
             targets.append(name)
-    columns = [name for some in data.attributes.values() for name in some.numeric + some.categorical]
     for name in (*request.ignore, *request.categorical):
-        find_column(name, columns + targets, data.name)
-    ignore, categorical = (
-        [name for name in columns if key(name) in map(key, names)] for names in (request.ignore, request.categorical)
-    )
+        find_column(name, _columns(data) + targets, data.name)
     if data.target is not None and key(data.target.name) in map(key, request.categorical):
         data = replace(data, target=replace(data.target, categorical=True))
+    return _with_columns_as(data, request.ignore, request.categorical)
+
+
+def _columns(data: Dataset) -> list[str]:
+    return [name for some in data.attributes.values() for name in some.numeric + some.categorical]
+
+
+def _with_columns_as(data: Dataset, ignored: Sequence[str], as_text: Sequence[str]) -> Dataset:
+    ignore, categorical = (
+        [name for name in _columns(data) if key(name) in map(key, names)] for names in (ignored, as_text)
+    )
     return replace(
         data, attributes={r: some.without(ignore).as_categories(categorical) for r, some in data.attributes.items()}
     )

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from cocycle.data.dataset import Dataset, Split
 from cocycle.errors import InputError, require
-from cocycle.ops.pattern import Indices
+from cocycle.ops.pattern import Indices, ranges
 
 DEFAULT_SHARES = (0.6, 0.2, 0.2)
+EDGE_SHARES = (0.85, 0.05, 0.1)
+FEW_SHOT_VALIDATION = 0.1
 VALIDATION_SHARE = 0.15  # of the training part, where no validation part is given
 FEW_COMPLEXES = 5  # with fewer, their nodes are split; with more, whole complexes are held out
 
@@ -21,6 +23,7 @@ FEW_COMPLEXES = 5  # with fewer, their nodes are split; with more, whole complex
 class Plan(NamedTuple):
     splits: list[Split]
     description: str
+    notes: tuple[str, ...] = ()
 
 
 def plan(
@@ -30,24 +33,81 @@ def plan(
     runs: int | None = None,
     folds: int | None = None,
     shares: str | Sequence[float] | None = None,
+    shots: int | None = None,
     seed: int = 0,
 ) -> Plan:
     """The splits of an experiment. Random ones are stratified if the items have ``classes``."""
+    if shots is None:
+        return _plan(_Units.of(data, classes), data.splits, runs, folds, shares, seed)
+    if folds is not None or shares is not None:
+        raise InputError("--shots chooses the splits itself; leave out --folds and --split.")
+    if classes is None:
+        raise InputError("--shots counts training labels per class, and regression has no classes. Use --split.")
+    require(shots >= 1, "shots", shots, "at least 1")
+    assert data.target is not None
+    units = _Units.singly(data.level(data.target.rank, plural=True), data.target.known, classes)
+    return _few_shots(units, shots, _count(runs), seed, whole=data.target.rank is None)
+
+
+def plan_edges(
+    edges: int, *, runs: int | None, folds: int | None, shares: str | Sequence[float] | None, seed: int
+) -> Plan:
+    """Random splits of a number of edges, whichever complexes they lie in."""
+    shares = EDGE_SHARES if shares is None and folds is None else shares
+    return _plan(_Units.singly("edges", np.ones(edges, bool), None), (), runs, folds, shares, seed)
+
+
+def _count(runs: int | None) -> int:
+    require(runs is None or 1 <= runs <= 10_000, "runs", runs, "from 1 to 10,000")
+    return runs or 1
+
+
+def _few_shots(units: "_Units", shots: int, runs: int, seed: int, whole: bool) -> Plan:
+    """Of each class, ``shots`` items train. A tenth of all cells validates, or of the remaining ``whole`` complexes."""
+    assert units.strata is not None
+    sizes = np.unique(units.strata[units.all], return_counts=True)[1]
+    trains = ranges(np.zeros_like(sizes), sizes) < shots
+    rest = int((~trains).sum())
+    held = max(1, round(FEW_SHOT_VALIDATION * (rest if whole else len(units.all))))
+    if rest <= held:
+        raise InputError(
+            f"With {len(units.all)} labelled {units.kind}, {shots} shots per class leave too few to validate and "
+            "test on. Ask for fewer --shots."
+        )
+    splits = []
+    for run in range(runs):
+        rng = np.random.default_rng([seed, run])
+        dealt = units.shuffled(units.all, rng, grouped=True)
+        splits.append(Split(*map(np.sort, [dealt[trains], *np.split(rng.permutation(dealt[~trains]), [held])])))
+    notes = [f"{trains.sum():,} labels train, and {held:,} more validate."]
+    if held > trains.sum():
+        notes[0] += " Those choose the epoch, so the score rests on more labels than the shots."
+    if short := int((sizes <= shots).sum()):
+        notes.append(f"{short} of the {len(sizes)} classes have no more {units.kind} than shots, so are never tested.")
+    return Plan(splits, f"random {shots}-shot splits of the {units.kind}", tuple(notes))
+
+
+def _plan(
+    units: "_Units",
+    stored: Sequence[Split],
+    runs: int | None,
+    folds: int | None,
+    shares: str | Sequence[float] | None,
+    seed: int,
+) -> Plan:
     if folds is not None and (runs is not None or shares is not None):
         raise InputError("--folds chooses the splits itself; leave out --runs and --split.")
-    runs = 1 if runs is None else runs
-    require(1 <= runs <= 10_000, "runs", runs, "from 1 to 10,000")
-    units = _Units.of(data, classes)
+    runs = _count(runs)
     if folds is not None:
         require(2 <= folds <= len(units.all), "folds", folds, f"from 2 to the {len(units.all)} labelled {units.kind}")
         dealt = units.shuffled(units.all, np.random.default_rng(seed), grouped=True)
         tests = [dealt[fold::folds] for fold in range(folds)]
         splits = [units.holding_out(np.setdiff1d(units.all, test), test, [seed, i]) for i, test in enumerate(tests)]
         description = f"{folds} folds of the {units.kind}"
-    elif data.splits and shares is None:
-        splits = [_completed(data.splits[run % len(data.splits)], units, [seed, run]) for run in range(runs)]
-        description = f"{min(runs, len(data.splits))} of {len(data.splits)} stored splits"
-        description += f", over {runs} seeds" if runs > len(data.splits) else ""
+    elif stored and shares is None:
+        splits = [_completed(stored[run % len(stored)], units, [seed, run]) for run in range(runs)]
+        description = f"{min(runs, len(stored))} of {len(stored)} stored splits"
+        description += f", over {runs} seeds" if runs > len(stored) else ""
     else:
         fractions = DEFAULT_SHARES if shares is None else _parse(shares)
         splits = [Split(*map(units.items, units.divide(units.all, fractions, [seed, run]))) for run in range(runs)]
@@ -77,7 +137,11 @@ class _Units:
         owners = data.owners(rank)
         if rank is not None and len(labelled := np.unique(owners[known])) >= FEW_COMPLEXES:
             return cls("complexes", owners, known, None, labelled)
-        return cls(data.level(rank, plural=True), np.arange(len(known)), known, classes, np.flatnonzero(known))
+        return cls.singly(data.level(rank, plural=True), known, classes)
+
+    @classmethod
+    def singly(cls, kind: str, known: NDArray[np.bool_], classes: Indices | None) -> "_Units":
+        return cls(kind, np.arange(len(known)), known, classes, np.flatnonzero(known))
 
     def items(self, units: Indices) -> Indices:
         return np.flatnonzero(np.isin(self.of_item, units) & self.known)

@@ -177,6 +177,30 @@ class Complex:
     def _map(self, change: Callable[[int, Tensor], Tensor]) -> dict[str, Any]:
         return {name: {r: change(r, values) for r, values in getattr(self, name).items()} for name in KINDS}
 
+    def subgraph(self, edges: Indices, nodes: Indices | None = None) -> Complex:
+        """The graph of some edges, on all the nodes or on some that include their ends, with the data of both.
+
+        Both are ascending positions, so every edge keeps its direction. The cost follows the part's size.
+
+        >>> from cocycle import graph
+        >>> part = graph([("a", "b"), ("b", "c"), ("c", "d")], weights=[1, 2, 3]).subgraph([2], nodes=[0, 2, 3])
+        >>> part.counts, part.cells(1), part.weights[1].tolist()
+        ((3, 1), [('c', 'd')], [3.0])
+        """
+        S, edges = self.structure, _ascending(edges, self.count(1), "edges")
+        ends, sizes, ids, kept = self.edges[edges], S.sizes(0), self.given_ids, {1: edges}
+        if nodes is not None:
+            kept[0] = nodes = _ascending(nodes, self.count(0), "nodes")
+            given, ends = ends, np.searchsorted(nodes, ends)
+            if (np.append(nodes, -1)[ends] != given).any():
+                raise InputError("The nodes of a subgraph must include both ends of each of its edges.")
+            sizes = np.diff(np.searchsorted(nodes, S.starts(0)))
+            ids = nodes - np.repeat(S.starts(0)[:-1], sizes) if ids is None else ids[nodes]
+        part = Structure.single(Domain.GRAPH, sizes.sum(), [Pattern.uniform(ends, sizes.sum())])
+        part = replace(part.regrouped(sizes) if len(self) > 1 else part, signs=_rows_of(S.signs, kept))
+        data: dict[str, Any] = {kind: _rows_of(getattr(self, kind), kept) for kind in KINDS}
+        return Complex(part, **data, given_ids=ids, dropped=self.dropped)
+
     # Batches
 
     def __len__(self) -> int:
@@ -216,6 +240,17 @@ def batch(complexes: Sequence[Complex]) -> Complex:
 def blank(kind: str, count: int, like: Tensor) -> Tensor:
     """The data of cells that were given none."""
     return like.new_full((count, *like.shape[1:]), _NEUTRAL.get(kind, 0))
+
+
+def _ascending(positions: ArrayLike, count: int, what: str) -> Indices:
+    chosen = np.array(positions, np.int64)
+    if chosen.ndim != 1 or (np.diff(chosen, prepend=-1, append=count) <= 0).any():
+        raise InputError(f"The {what} of a subgraph must be ascending positions from 0 to {count - 1}, each once.")
+    return chosen
+
+
+def _rows_of(data: Mapping[int, Any], kept: Mapping[int, Indices]) -> dict[int, Any]:
+    return {rank: values[kept[rank]] if rank in kept else values for rank, values in data.items() if rank <= 1}
 
 
 def _concatenate(complexes: Sequence[Complex], name: str) -> Features:
