@@ -82,6 +82,12 @@ def test_t8_divergence_reports_no_score(run, pets):
         (f"{TRAIN} --out nodes.csv", "never written to"),
         (f"{TRAIN} --out /dev/null/run", "not a writable folder"),
         (f"{TRAIN} --set name=x", "Unknown option 'name'"),
+        (f"{TRAIN} --shots 0", "at least 1"),
+        (f"{TRAIN} --shots 2 --folds 3", "leave out --folds"),
+        (f"{TRAIN} --from nowhere", "no pretrained network"),
+        ("pretrain edges.csv --out run --set seed=2", "Unknown option 'seed'"),
+        ("pretrain edges.csv edges.csv --nodes nodes.csv --out run", "--nodes edges.csv=nodes.csv"),
+        ("pretrain edges.csv --ignore label --out run", "no column 'label'"),
         ("predict nowhere edges.csv --out p.csv", "no model"),
     ],
 )
@@ -126,6 +132,24 @@ def test_ids_are_written_as_they_came_and_formulas_stay_text(run):
     written = pd.read_csv("run/predictions.csv", dtype=str, keep_default_na=False)
     assert written.id.tolist() == [*ids[:6], "'=1+1", "'@me", "'-a"]
     assert set(written.prediction) <= {"'=cat", "dog"}
+
+
+def test_from_pretraining_to_scored_pairs(run, pets):
+    Path("ring.txt").write_text("".join(f"{i} {(i + 1) % 20}\n" for i in range(20)))
+    sources = "edges.csv ring.txt --nodes edges.csv=nodes.csv --ignore label"
+    done = json.loads(run(f"pretrain {sources} --epochs 2 --set width=8 --out net --json").stdout)
+    assert (done["sources"], len(done["epochs"])) == (["edges.csv", "ring.txt"], 2)
+    assert "4 labels train, and 6 more validate" in run(f"{TRAIN} --from net --shots 2 --out few").stdout
+    links = "train edges.csv --nodes nodes.csv --task link --epochs 2 --from net --shots 0 --out links --json"
+    scores = json.loads(run(links).stdout)
+    assert set(scores["baselines"]) == {"unpretrained", "adamic_adar", "features", "constant"}
+    assert (scores["metric"], list(scores["other_metrics"])) == ("roc_auc", ["average_precision"])
+    Path("pairs.csv").write_text("pet3,pet9\npet9,pet3\n")
+    run("predict links edges.csv --nodes nodes.csv --pairs pairs.csv --out p.csv")
+    scored = pd.read_csv("p.csv")
+    assert (scored.id.tolist(), scored.p_link.nunique()) == (["pet3 pet9", "pet9 pet3"], 1)
+    assert "models of links" in run("predict few edges.csv --pairs pairs.csv --out q.csv", status=2).stderr
+    assert "not written by cocycle pretrain" in run(f"{TRAIN} --from few/model.safetensors", status=2).stderr
 
 
 def test_tu_folders_train_and_predict(run, real_data):

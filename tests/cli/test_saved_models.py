@@ -1,13 +1,16 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
+import torch
 from pandas.testing import assert_frame_equal
 
 import cocycle
 from cocycle import InputError
+from cocycle.training import load_pretrained
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -68,7 +71,7 @@ def test_m4_damaged_and_newer_files_are_refused(trained):
         (whole[:20], "truncated"),
         (b"", "truncated"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), "checksum"),
-        (whole.replace(b'"format_version":"1"', b'"format_version":"9"'), "newer format version 9"),
+        (whole.replace(b'"format_version":"2"', b'"format_version":"9"'), "newer format version 9"),
         (safetensors.torch.save({}), "not written by cocycle"),
     ]:
         path.write_bytes(contents)
@@ -78,5 +81,19 @@ def test_m4_damaged_and_newer_files_are_refused(trained):
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("format-*/*/")), ids=lambda path: "/".join(path.parts[-2:]))
 def test_models_stored_in_every_format_version_predict_as_they_did(folder):
-    predicted = cocycle.predict(folder, cocycle.load(folder.parent / "edges.csv", nodes=folder.parent / "nodes.csv"))
-    assert_frame_equal(predicted, pd.read_csv(folder / "predictions.csv").drop(columns="split"), atol=1e-5)
+    data = cocycle.load(folder.parent / "edges.csv", nodes=folder.parent / "nodes.csv")
+    expected = pd.read_csv(folder / "predictions.csv").drop(columns="split", errors="ignore")
+    predicted = cocycle.predict(folder, data, pairs=expected if "p_link" in expected else None)
+    assert_frame_equal(predicted, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("pretrained-*/")), ids=lambda path: path.name)
+def test_networks_pretrained_in_every_format_version_embed_as_they_did_and_go_on(run, folder):
+    pretrained = load_pretrained(shutil.copytree(folder, "run"))
+    K = cocycle.graph([(0, 1), (1, 2), (2, 3)], x=torch.eye(4, pretrained.course.input_width))
+    assert pretrained.model()(K)[0].detach().numpy() == pytest.approx(np.loadtxt(folder / "embeddings.txt"), abs=1e-4)
+    options = "--epochs 2 --set width=8 --set frame_rank=2 --set input_width=8 --set depth=1"
+    shutil.copytree(STORED / "format-2", "data")
+    resumed = run(f"pretrain data/edges.csv --nodes data/nodes.csv --ignore label {options} --out run")
+    assert "holds 1 of the 2 epochs" in resumed.stderr
+    assert len(load_pretrained("run").log) == 2

@@ -1,6 +1,6 @@
 """The arguments that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -24,6 +24,9 @@ Data = Annotated[
 ]
 
 Lift = Annotated[str | None, option("A lifting, such as cliques or cliques:rank=3.", metavar="NAME")]
+Options = Annotated[
+    list[str] | None, option("An option, such as maps=general or lr=0.003.", "--set", metavar="KEY=VALUE")
+]
 Device = Annotated[str, option("cpu (the default), cuda, cuda:1, ...", "--device", metavar="NAME")]
 Overwrite = Annotated[bool, option("Replace results that already exist.", "--overwrite")]
 Json = Annotated[bool, option("Print one JSON value.", "--json")]
@@ -47,15 +50,15 @@ _READING = {
 }
 
 
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_reading_options(command: Callable[..., None], only: Collection[str] = _READING) -> Callable[..., None]:
     """Give a command the options of `cocycle.load`. It receives those that were set as ``reading``."""
 
     @wraps(command)
     def run(**given: Any) -> None:
-        reading = {name: value for name in _READING if (value := given.pop(name)) is not None}
+        reading = {name: value for name in only if (value := given.pop(name)) is not None}
         command(**given, reading=reading)
 
     own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "reading"]
-    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=hint) for name, hint in _READING.items()]
+    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_READING[name]) for name in only]
     run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
     return run

@@ -1,6 +1,7 @@
 """The everyday commands."""
 
 from dataclasses import asdict
+from functools import partial
 from inspect import getdoc
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ from cocycle import files, layout
 from cocycle.cli import arguments as arg
 from cocycle.cli import text
 from cocycle.cli.arguments import option
-from cocycle.cli.shell import app, one_message, require_writable, show, tables
+from cocycle.cli.shell import app, node_tables, one_message, require_writable, show, tables
 from cocycle.options import assignments
 
 
@@ -38,36 +39,42 @@ def train(
     reading: dict[str, Any],
     model: Annotated[str | None, option("A name from `cocycle models`.", metavar="NAME")] = None,
     lift: arg.Lift = None,
-    settings: Annotated[
-        list[str] | None, option("An option, such as maps=general or lr=0.003.", "--set", metavar="KEY=VALUE")
+    settings: arg.Options = None,
+    source: Annotated[
+        Path | None, option("Adapt the frozen network that `cocycle pretrain` wrote here.", "--from", metavar="DIR")
     ] = None,
     runs: Annotated[int | None, option("Train on N splits: stored ones, else random.", metavar="N")] = None,
     folds: Annotated[int | None, option("Cross-validate over K folds.", metavar="K")] = None,
     split: Annotated[str | None, option("Use random splits, such as 50/25/25.", metavar="A/B/C")] = None,
-    task: Annotated[str | None, option("classification or regression.", metavar="KIND")] = None,
+    shots: Annotated[
+        int | None, option("Train on K labels per class; 0 for zero-shot links with --from.", metavar="K")
+    ] = None,
+    task: Annotated[str | None, option("classification, regression or link.", metavar="KIND")] = None,
     metric: Annotated[
-        str | None, option("accuracy, balanced_accuracy, f1, roc_auc, log_loss; rmse, mse, mae, r2.", metavar="NAME")
+        str | None,
+        option("accuracy, balanced_accuracy, f1, roc_auc, ap, log_loss; rmse, mse, mae, r2.", metavar="NAME"),
     ] = None,
     seed: Annotated[int, option("The seed of splits and weights (0).", metavar="S")] = 0,
     epochs: Annotated[int | None, option("The most epochs per run.", metavar="N")] = None,
-    batch_size: Annotated[int | None, option("Complexes per training step (32).", metavar="N")] = None,
+    batch_size: Annotated[
+        int | None, option("Complexes per step (32); on one graph, sample round N items.", metavar="N")
+    ] = None,
     device: arg.Device = "cpu",
     out: Annotated[Path | None, option("Save the run that validates best here.", metavar="DIR")] = None,
     overwrite: arg.Overwrite = False,
     as_json: arg.Json = False,
 ) -> None:
-    """Train a model on DATA, and score it beside two baselines."""
+    """Train a model on DATA, and score it beside baselines."""
     with one_message():
-        from cocycle.catalogue import architecture
-        from cocycle.training.experiment import usual_model
+        from cocycle.training import load_pretrained
+        from cocycle.training.experiment import entry_for
         from cocycle.training.result import FILES
         from cocycle.training.settings import Settings
 
-        flags = {name: value for name, value in (("epochs", epochs), ("batch_size", batch_size)) if value is not None}
-        options: dict[str, Any] = assignments(settings or []) | flags
+        options = _options(settings, epochs=epochs, batch_size=batch_size)
         require_writable([out / name for name in FILES if out], overwrite, data, *tables(reading))
-        loaded = cocycle.load(data, **reading)
-        Settings.of(architecture(model or usual_model(loaded)), options)  # refuses a key that is an argument of train
+        pretrained, loaded = load_pretrained(source) if source else None, cocycle.load(data, **reading)
+        Settings.typed(entry_for(loaded, model, pretrained), options)  # refuses a key that is an argument of train
         result = cocycle.train(
             loaded,
             model,
@@ -75,8 +82,10 @@ def train(
             runs=runs,
             folds=folds,
             split=split,
+            shots=shots,
             task=task,
             metric=metric,
+            pretrained=pretrained,
             seed=seed,
             device=device,
             **options,
@@ -94,6 +103,8 @@ def predict(
     data: arg.Data,
     reading: dict[str, Any],
     out: Annotated[Path, option("The CSV file to write.", metavar="FILE.csv")],
+    pairs: Annotated[Path | None, option("For links: a table of pairs of nodes to score.", metavar="FILE")] = None,
+    top: Annotated[int | None, option("For links without --pairs: new links per node (10).", metavar="K")] = None,
     device: arg.Device = "cpu",
     overwrite: arg.Overwrite = False,
     as_json: arg.Json = False,
@@ -101,12 +112,44 @@ def predict(
     """Predict on DATA with a saved model."""
     with one_message():
         from cocycle.training.export import to_csv
-        from cocycle.training.storage import MODEL_FILE
+        from cocycle.training.storage import FORMAT
 
-        require_writable([out], overwrite, data, *tables(reading), folder / MODEL_FILE if folder.is_dir() else folder)
-        table = cocycle.load_model(folder).predict(cocycle.load(data, **reading), device)
+        require_writable([out], overwrite, data, *tables(reading), pairs, FORMAT.path(folder))
+        table = cocycle.load_model(folder).predict(cocycle.load(data, **reading), device, pairs=pairs, top=top)
         files.write({out: to_csv(table)}, overwrite)
         show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
+
+
+@app.command()
+@partial(arg.with_reading_options, only=("root", "categorical", "ignore", "merge", "header", "encoding"))
+def pretrain(
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Graphs or collections, each as for train.")],
+    reading: dict[str, Any],
+    out: Annotated[Path, option("The checkpoint's folder. The same command goes on from it.", metavar="DIR")],
+    nodes: Annotated[
+        list[str] | None, option("The node table of an edge table; with several DATA, DATA=FILE.", metavar="FILE")
+    ] = None,
+    settings: arg.Options = None,
+    seed: Annotated[int, option("The seed of weights, samples and projections (0).", metavar="S")] = 0,
+    epochs: Annotated[int | None, option("Passes over the longest source (20).", metavar="N")] = None,
+    batch_size: Annotated[int | None, option("Seeds, or graphs, per source and step (256).", metavar="N")] = None,
+    device: arg.Device = "cpu",
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Pretrain gauge on several data sets, without labels."""
+    with one_message():
+        from cocycle.data.sources import load_several
+        from cocycle.training import pretraining
+        from cocycle.training.pretrained import FORMAT
+
+        options, of_nodes = _options(settings, epochs=epochs, batch_size=batch_size), node_tables(data, nodes or [])
+        pretraining.settings_of(options)  # refuses a key that is an argument of pretrain
+        require_writable([out / FORMAT.name], True, *data, *of_nodes.values())
+        sources = load_several(data, of_nodes, **reading)
+        done = pretraining.pretrain(*sources, out=out, seed=seed, device=device, overwrite=overwrite, **options)
+        show(done.to_dict(), str(done), as_json)
+        typer.echo(f"Saved in {out}. Adapt it with: cocycle train DATA --from {out}", err=True)
 
 
 @app.command()
@@ -127,10 +170,15 @@ def models(
         show(entries, listing if name is None else text.model(entries[0]), as_json)
 
 
+def _options(settings: list[str] | None, **flags: int | None) -> dict[str, Any]:
+    return assignments(settings or []) | {name: value for name, value in flags.items() if value is not None}
+
+
 def _details(model: Any) -> dict[str, Any]:
     return {
         "summary": getdoc(model),
         "equations": model.equations(),
         "symmetry": model.symmetry,
+        "hops": model.hops,
         "options": asdict(model),
     }

@@ -39,6 +39,20 @@ def tables(reading: dict[str, Any]) -> list[Path]:
     return [reading[name] for name in ("nodes", "cells", "labels") if name in reading]
 
 
+def node_tables(data: list[str], given: list[str]) -> dict[str, Path]:
+    """The node table of each data set that has one, from ``DATA=FILE``, or ``FILE`` alone beside one data set."""
+    found = {}
+    for text in given:
+        owner = next((name for name in data if text.startswith(f"{name}=")), data[0] if len(data) == 1 else None)
+        if owner is None or owner in found:
+            raise InputError(
+                f"--nodes {text} does not say which edge table it goes with, or is the second for one. "
+                f"Write it like --nodes {data[0]}=nodes.csv, once for each."
+            )
+        found[owner] = Path(text.removeprefix(f"{owner}="))
+    return found
+
+
 def require_writable(paths: list[Path], overwrite: bool, *inputs: str | Path | None) -> None:
     read = {Path(given).resolve() for given in inputs if given and Path(given).exists()}
     for path in paths:

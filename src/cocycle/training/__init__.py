@@ -1,8 +1,20 @@
-"""Tasks, metrics, the one training loop, and saved models."""
+"""Tasks, metrics, the one training loop, pretraining, and saved models."""
 
 from cocycle.training.experiment import train
 from cocycle.training.predictor import Predictor
+from cocycle.training.pretrained import Pretrained, load_pretrained
+from cocycle.training.pretraining import pretrain
 from cocycle.training.result import Result, Score
 from cocycle.training.storage import load_model, predict
 
-__all__ = ["Predictor", "Result", "Score", "load_model", "predict", "train"]
+__all__ = [
+    "Predictor",
+    "Pretrained",
+    "Result",
+    "Score",
+    "load_model",
+    "load_pretrained",
+    "predict",
+    "pretrain",
+    "train",
+]

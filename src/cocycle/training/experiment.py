@@ -2,27 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
 from cocycle.catalogue import Architecture, architecture
-from cocycle.data import Dataset, Source, Split, as_dataset
-from cocycle.data.splits import plan
-from cocycle.errors import InputError, choose, require
+from cocycle.data import Dataset, Source, as_dataset
+from cocycle.errors import choose, require
 from cocycle.topology import Domain
-from cocycle.training.batches import Batches
 from cocycle.training.inputs import Inputs
-from cocycle.training.loop import History, fit
-from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric
-from cocycle.training.network import Network
+from cocycle.training.links import study_of_links
+from cocycle.training.loop import History, fit, seeded
+from cocycle.training.metrics import Array, Metric
 from cocycle.training.predictor import Predictor, usable
-from cocycle.training.preparation import Enrichment, enrich
+from cocycle.training.pretrained import Pretrained, load_pretrained
 from cocycle.training.progress import epochs_bar
-from cocycle.training.result import Result, Score
-from cocycle.training.settings import Settings, suited_to
-from cocycle.training.task import Classification, Task, task_for
+from cocycle.training.result import Result, Score, Tested
+from cocycle.training.settings import Settings, batching, suited_to
+from cocycle.training.task import TASKS, Link
+from cocycle.training.transfer import fresh_network, inherited, require_same_weights
+from cocycle.training.trials import Request, Trial, study_of_labels
 
 USUAL_MODELS = {
     Domain.GRAPH: "nsd",
@@ -43,8 +43,10 @@ def train(
     runs: int | None = None,
     folds: int | None = None,
     split: str | Sequence[float] | None = None,
+    shots: int | None = None,
     task: str | None = None,
     metric: str | None = None,
+    pretrained: Pretrained | str | PathLike[str] | None = None,
     seed: int = 0,
     device: str = "cpu",
     progress: bool = True,
@@ -67,63 +69,77 @@ def train(
         Cross-validate instead, testing each item once.
     split
         Ask for random splits with these shares, such as ``"50/25/25"``.
+    shots
+        Train on this many random items of each class. With 0, a pretrained network scores links untrained.
     task, metric
-        By default they follow from the labels. The task is classification or regression.
+        By default they follow from the labels. The task is classification, regression, or link, which needs none.
+    pretrained
+        What `pretrain` returned or wrote. That network is frozen, and only an input map and a head are trained.
     options
         Options of the model, the readout, the encodings and the training, as with ``--set``.
         An unknown name is refused.
     """
     require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
-    data, place = as_dataset(data), usable(device)
-    if (target := data.target) is None:
-        raise InputError(
-            f"{data.name} has no labels to learn from. Name their column with --target, in a table of --nodes, "
-            "--cells or --labels; a TU folder holds them in NAME_graph_labels.txt."
-        )
-    entry = architecture(model or usual_model(data))
-    wanted = Settings.of(entry, options)
-    if task is None and target.categorical is None and metric in METRICS and not METRICS[metric].for_classes:
-        task = "regression"
-    goal = task_for(target, task)
-    truth = goal.truth(target)
-    classes = truth if isinstance(goal, Classification) else None
-    splits, description = plan(data, classes, runs=runs, folds=folds, shares=split, seed=seed)
-    score = _metric(metric, data, goal, truth, splits)
-    enrichment, data = enrich(data, wanted.architecture, lift, wanted.encodings)
-    experiment = _Experiment(data, enrichment, goal, truth, score, place, progress)
+    data, place = as_dataset(data, labelled=task != Link.kind), usable(device)
+    source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
+    entry = entry_for(data, model, source)
+    links = task is not None and choose("task", task, TASKS) is Link
+    zero_shot = shots == 0 and links and source is not None
+    require(shots is None or shots >= 1 or zero_shot, "shots", shots, "at least 1; or 0, with --task link and --from")
+    wanted = Settings.of(entry, (inherited(source) if source else {}) | options)
+    if source is not None:
+        require_same_weights(source, wanted.architecture)
+    request = Request(lift, task, metric, runs, folds, split, shots, seed)
+    study = (study_of_links if links else study_of_labels)(data, wanted, request)
+    experiment = _Experiment(wanted, options, source, zero_shot, study.metrics[0], place, progress)
 
-    done, features_only, constant, best = [], [], [], None
-    for number, parts in enumerate(splits):
-        label, run_seed = f"run {number + 1} of {len(splits)}", seed * 10_000 + number
-        run, baseline = experiment.run_with_baseline(entry, options, parts, run_seed, label)
-        if best is None or score.merit(run.validation) > score.merit(best[1].validation):
-            best = number, run
-        done.append((run.test, run.validation, run.history))
-        features_only.append(baseline.test)
-        constant.append(experiment.constant(parts))
+    tests, validations, histories, best, merit = [], [], [], None, study.metrics[0].merit
+    for number, trial in enumerate(study.trials):
+        label = f"run {number + 1} of {len(study.plan.splits)}"
+        run, baselines = experiment.run_with_baselines(trial, seed * 10_000 + number, label)
+        if best is None or merit(run.validation) > merit(best[2].validation):
+            best = number, trial, run
+        tested, truth = {"": run.predicted[trial.split.test]} | baselines, trial.truth[trial.split.test]
+        tests.append({m.name: {name: m(guess, truth) for name, guess in tested.items()} for m in study.metrics})
+        validations.append(run.validation)
+        histories.append(run.history)
     assert best is not None
-    (tests, validations, histories), (number, run) = zip(*done, strict=True), best
+    number, trial, run = best
+    first, *others = (_gathered(m.name, [test[m.name] for test in tests]) for m in study.metrics)
     return Result(
         data=data.name,
-        task=_describe(goal, data.level(target.rank), target.name),
-        splits=description,
-        metric=score.name,
-        test=Score(tests),
-        validation=Score(validations),
-        baselines={"constant": Score(tuple(constant)), "features": Score(tuple(features_only))},
+        task="zero-shot " * zero_shot + study.task,
+        splits=study.plan.description,
+        metric=first.metric,
+        test=first.test,
+        validation=Score(tuple(validations)),
+        baselines=first.baselines,
         model=run.model,
-        predictions=experiment.predictions(run, splits[number]),
+        predictions=trial.table(run.model, run.predicted),
         best_run=number,
-        histories=list(histories),
-        settings=replace(run.settings, encodings=enrichment.encodings).to_dict()
-        | {"lift": enrichment.liftings, "seed": seed},
-        notes=(*data.notes, *_remarks(data, goal, guessed=task is None)),
+        histories=histories,
+        settings=replace(run.settings, encodings=trial.enrichment.encodings).to_dict()
+        | {"lift": trial.enrichment.liftings, "seed": seed, "shots": shots}
+        | {"pretrained": source and source.settings | {"sources": source.sources}},
+        notes=(
+            *trial.data.notes,
+            *_dropped(trial.data),
+            *study.plan.notes,
+            *(source.remarks() if source else ()),
+            *experiment.batching(trial)[1],
+        ),
+        other_metrics=tuple(others),
     )
 
 
-def usual_model(data: Dataset) -> str:
-    flows = data.complex.flows or (data.target is not None and data.target.oriented)
-    return MODEL_OF_FLOWS if flows else USUAL_MODELS[data.complex.domain]
+def entry_for(data: Dataset, model: str | None, source: Pretrained | None = None) -> type[Architecture]:
+    """The model that was named, or pretrained, or else the usual one for the data."""
+    if source is None:
+        flows = data.complex.flows or (data.target is not None and data.target.oriented)
+        return architecture(model or (MODEL_OF_FLOWS if flows else USUAL_MODELS[data.complex.domain]))
+    entry = type(source.architecture)
+    require(model is None or architecture(model) is entry, "The model", model, f"{entry.name}, which was pretrained")
+    return entry
 
 
 class _Run(NamedTuple):
@@ -132,101 +148,69 @@ class _Run(NamedTuple):
     history: History
     predicted: Array
     validation: float
-    test: float
 
 
 @dataclass(frozen=True)
 class _Experiment:
-    """What all the runs share."""
+    """What all the runs share. ``options`` are the user's, and ``wanted`` has them over the fixed defaults."""
 
-    data: Dataset
-    enrichment: Enrichment
-    task: Task
-    truth: Array
+    wanted: Settings
+    options: dict[str, Any]
+    source: Pretrained | None
+    zero_shot: bool
     metric: Metric
     device: torch.device
     progress: bool
 
-    @property
-    def rank(self) -> int | None:
-        assert self.data.target is not None
-        return self.data.target.rank
+    def batching(self, trial: Trial) -> tuple[dict[str, Any], list[str]]:
+        if self.zero_shot:
+            return {"fanouts": None, "readout": "linear"}, []
+        return batching(self.wanted, "batch_size" in self.options, trial.data.complex, trial.rank)
 
-    def run_with_baseline(
-        self, entry: type[Architecture], options: dict[str, Any], split: Split, seed: int, label: str
-    ) -> tuple[_Run, _Run]:
-        """The baseline gets the same width, dropout, readout and training as the model."""
-        inputs = Inputs.fit(self.data, split.train, Settings.of(entry, options).architecture)
-        complexes = len(np.unique(self.data.owners(self.rank)[split.train]))
-        cells = int(self.data.complex.structure.sizes(0)[split.train].sum()) if self.rank is None else len(split.train)
-        settings = Settings.of(entry, suited_to(inputs.channels[0], cells, complexes) | options)
-        run = self._run(settings, inputs, split, seed, label)
-        if entry.name == FEATURES_ONLY:
-            return run, run
-        shared = {name: getattr(settings.architecture, name) for name in ("width", "dropout", "input_dropout")}
-        blind = replace(settings, architecture=architecture(FEATURES_ONLY)(**shared))
-        return run, self._run(blind, Inputs.fit(self.data, split.train, blind.architecture), split, seed, label)
+    def run_with_baselines(self, trial: Trial, seed: int, label: str) -> tuple[_Run, dict[str, Array]]:
+        """The run, and the test predictions of its baselines.
 
-    def _run(self, settings: Settings, inputs: Inputs, split: Split, seed: int, label: str) -> _Run:
-        task, K = self.task.fitted(self.truth[split.train]), inputs(self.data)
-        train, validation = (Batches(K, self.rank, part, self.device) for part in split[:2])
-        label = f"{settings.architecture.name}, {label}"
-        accelerators = [] if self.device.type == "cpu" else [self.device]
-        with (
-            torch.random.fork_rng(accelerators, device_type=self.device.type),
-            torch.enable_grad(),
-            epochs_bar(label, settings.recipe.epochs, self.metric.name, self.progress) as on_epoch,
-        ):
-            torch.manual_seed(seed)
-            network = Network(settings.architecture, settings.head, inputs, task.outputs, self.rank, task.oriented)
-            network.to(self.device, torch.float32)
-            history = fit(network, task, self.metric, self.truth, train, validation, settings.recipe, on_epoch)
-        model = Predictor(network, task, self.enrichment, inputs)
-        predicted = model.run(K, self.device)
-        scores = (self.metric(predicted[part], self.truth[part]) for part in split[1:])
-        return _Run(model, settings, history, predicted, *scores)
+        The MLP gets the same width, dropout, readout and training as the model.
+        """
+        inputs, (batched, _) = trial.inputs(self.wanted.architecture), self.batching(trial)
+        suited = suited_to(inputs.channels[0], *trial.extent(), batched.get("batch_size"))
+        suited |= inherited(self.source) if self.source else {}
+        settings = Settings.of(type(self.wanted.architecture), suited | self.options | batched)
+        run = self._run(trial, settings, inputs, self.source, seed, label)
+        baselines = {"features": run}
+        if settings.architecture.name != FEATURES_ONLY:
+            shared = {name: getattr(settings.architecture, name) for name in ("width", "dropout", "input_dropout")}
+            blind = replace(settings, architecture=architecture(FEATURES_ONLY)(**shared))
+            baselines["features"] = self._run(trial, blind, trial.inputs(blind.architecture), None, seed, label)
+        if self.source and self.zero_shot:
+            baselines["unpretrained"] = self._run(trial, settings, inputs, self.source.unpretrained(), seed, label)
+        tested = {name: other.predicted[trial.split.test] for name, other in baselines.items()}
+        return run, tested | trial.guesses(self.metric)
 
-    def constant(self, split: Split) -> float:
-        guess = self.task.constant(self.truth[split.train], self.metric)
-        return self.metric(np.broadcast_to(guess, (len(split.test), *guess.shape)), self.truth[split.test])
-
-    def predictions(self, run: _Run, split: Split) -> Any:
-        parts = np.full(len(self.truth), "", object)
-        for name, part in split._asdict().items():
-            parts[part] = name
-        table = run.model.table(self.data, run.predicted)
-        table.insert(1, "split", parts)
-        return table
+    def _run(
+        self, trial: Trial, settings: Settings, inputs: Inputs, source: Pretrained | None, seed: int, label: str
+    ) -> _Run:
+        task, K, recipe = trial.task.fitted(trial.truth[trial.split.train]), inputs(trial.data), settings.recipe
+        history, label = History([], [], 0, 0.0, []), f"{settings.architecture.name}, {label}"
+        with seeded(seed, self.device):
+            network = fresh_network(settings, inputs, task, trial.rank, source).to(self.device, torch.float32)
+            if not (self.zero_shot and source):
+                with epochs_bar(label, recipe.epochs, f"validation {self.metric.name}", self.progress) as on_epoch:
+                    batches = trial.batches(K, self.device, network, settings.sampling)
+                    history = fit(network, task, self.metric, trial.truth, *batches, recipe, on_epoch)
+        model = Predictor(network, task, trial.enrichment, inputs)
+        predicted, validation = trial.predicted(model, K, self.device), trial.split.validation
+        return _Run(model, settings, history, predicted, self.metric(predicted[validation], trial.truth[validation]))
 
 
-def _metric(asked: str | None, data: Dataset, task: Task, truth: Array, splits: list[Split]) -> Metric:
-    fitting = {name: m for name, m in METRICS.items() if m.for_classes == isinstance(task, Classification)}
-    uniform = any(np.ptp(truth[part]) == 0 for split in splits for part in split[1:])
-    usual = data.metric if data.metric in fitting else task.default_metric(truth[splits[0].train])
-    name = asked or ("accuracy" if uniform and usual in NEED_VARIETY else usual)
-    metric = choose(
-        f"{task.kind} metric", {"auc": "roc_auc"}.get(name.lower(), name.lower().replace("-", "_")), fitting
-    )
-    if uniform and metric.name in NEED_VARIETY:
-        raise InputError(
-            f"{metric.name} is undefined, because a validation or test part has one target value throughout. "
-            "Use larger parts, or another --metric."
-        )
-    return metric
+def _gathered(metric: str, runs: list[dict[str, float]]) -> Tested:
+    """From each run's test scores by baseline, with the model's own under no name."""
+    scores = {name: Score(tuple(run[name] for run in runs)) for name in runs[0]}
+    return Tested(metric, scores.pop(""), scores)
 
 
-def _describe(task: Task, level: str, name: str) -> str:
-    classes = f" ({task.outputs} classes)" if isinstance(task, Classification) else ""
-    return f"{level} {task.kind} of {name!r}{classes}"
-
-
-def _remarks(data: Dataset, task: Task, guessed: bool) -> Iterator[str]:
+def _dropped(data: Dataset) -> Iterator[str]:
     if loops := data.complex.dropped.get("loops"):
         yield f"Dropped {loops:,} loops."
     if repeats := data.complex.dropped.get("repeats"):
         yield f"Edges are undirected: merged {repeats:,} reversed or repeated pairs."
-    target = data.target
-    assert target is not None
-    whole = target.numbers is not None and not (target.numbers[target.known] % 1).any()
-    if guessed and whole and target.categorical is None and task.outputs != 2:
-        yield f"The target holds whole numbers, taken for {task.kind}; --task changes that."

@@ -65,9 +65,11 @@ def _flows(data: Dataset, rank: int) -> Attributes:
 
 
 def _training_rows(data: Dataset, train: Indices) -> list[Indices]:
-    """For each rank: the training items themselves, or the cells that share a node with one."""
-    assert data.target is not None
-    rank, S = data.target.rank, data.complex.structure
+    """For each rank: the training items themselves, or the cells that share a node with one.
+
+    Without a target, the items are nodes.
+    """
+    rank, S = data.target.rank if data.target else 0, data.complex.structure
     chosen = torch.zeros(data.count(rank)).index_fill_(0, torch.from_numpy(train), 1)
     nodes = (data.complex.membership() if rank is None else Operator(S.members(rank))).T @ chosen
     return [train if r == rank else np.flatnonzero((Operator(S.members(r)) @ nodes).numpy()) for r in range(S.rank + 1)]

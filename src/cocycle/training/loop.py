@@ -2,12 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from cocycle.errors import Diverged, require
 from cocycle.training.batches import Batches
@@ -15,12 +17,15 @@ from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.network import Network
 from cocycle.training.task import Task
 
+ITEMS_AT_A_TIME = 2**17  # a graph can have many more pairs to score than nodes
+
 
 @dataclass(frozen=True)
 class Recipe:
     """Adam, until the validation score has not improved for ``patience`` epochs.
 
     The rate stays constant, falls along a cosine to 1% by the last epoch, or is halved every ``half_life`` epochs.
+    The last epoch is always validated.
     """
 
     lr: float = 0.01
@@ -30,11 +35,12 @@ class Recipe:
     batch_size: int = 32
     schedule: Literal["constant", "cosine", "halving"] = "constant"
     half_life: int = 50
+    validate_every: int = 1
 
     def __post_init__(self) -> None:
         require(self.lr > 0, "lr", self.lr, "above 0")
         require(self.weight_decay >= 0, "weight_decay", self.weight_decay, "at least 0")
-        for name in ("epochs", "patience", "batch_size", "half_life"):
+        for name in ("epochs", "patience", "batch_size", "half_life", "validate_every"):
             require(getattr(self, name) >= 1, name, getattr(self, name), "at least 1")
 
     def rate(self, epoch: int) -> float:
@@ -43,9 +49,12 @@ class Recipe:
             return self.lr * (0.505 + 0.495 * math.cos(math.pi * (epoch - 1) / self.epochs))
         return self.lr * 0.5 ** ((epoch - 1) // self.half_life) if self.schedule == "halving" else self.lr
 
+    def optimizer(self, network: torch.nn.Module) -> torch.optim.Optimizer:
+        return torch.optim.Adam(network.parameters(), self.lr, weight_decay=self.weight_decay, fused=True)
+
 
 class History(NamedTuple):
-    """Each epoch's training loss, validation score and seconds before validation. Epochs count from 1."""
+    """Each epoch's training loss and seconds before validation, and each validation's score. Epochs count from 1."""
 
     losses: list[float]
     scores: list[float]
@@ -63,8 +72,8 @@ class EarlyStopping:
         self.best: Any = None
         self.weights: dict[str, torch.Tensor] = {}
 
-    def should_stop(self, merit: Any) -> bool:
-        self.epoch += 1
+    def should_stop(self, merit: Any, epoch: int | None = None) -> bool:
+        self.epoch = epoch or self.epoch + 1
         if self.best is None or merit > self.best:
             self.best, self.best_epoch = merit, self.epoch
             self.weights = {name: value.clone() for name, value in self.network.state_dict().items()}
@@ -73,6 +82,26 @@ class EarlyStopping:
     def restore(self) -> None:
         if self.weights:
             self.network.load_state_dict(self.weights)
+
+
+def descend(optimizer: torch.optim.Optimizer, rate: float, losses: Iterable[Tensor]) -> list[Tensor]:
+    """One step down the sum of some losses, which it returns. Given lazily, only one is in memory at a time."""
+    optimizer.param_groups[0]["lr"] = rate
+    optimizer.zero_grad()
+    values = []
+    for loss in losses:
+        loss.backward()
+        values.append(loss.detach())
+    optimizer.step()
+    return values
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Gradients on, and random numbers that leave the caller's generators as they were."""
+    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type), torch.enable_grad():
+        torch.manual_seed(seed)
+        yield
 
 
 def fit(
@@ -90,23 +119,20 @@ def fit(
 
     With no validation, every epoch runs and the last weights stay. ``break_ties`` ranks equal scores by their loss.
     """
-    optimizer = torch.optim.Adam(network.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True)
+    optimizer = recipe.optimizer(network)
     encoded, stopping = task.encode(truth).to(train.device), EarlyStopping(network, recipe.patience)
     losses, scores, seconds, training_seconds = [], [], [], []
     for epoch in range(1, recipe.epochs + 1):
         started, total = time.perf_counter(), torch.zeros((), device=train.device)
         network.train()
-        optimizer.param_groups[0]["lr"] = recipe.rate(epoch)
-        for K, rows, items in train.shuffled(recipe.batch_size):
-            optimizer.zero_grad()
-            output, own_loss = network(K)
-            loss = task.loss(output.index_select(0, rows), encoded[items]) + own_loss
-            loss.backward()
-            optimizer.step()
-            total += loss.detach() * len(items)
+        for batch in train.shuffled(recipe.batch_size):
+            output, own_loss = network(batch.complex, train.seeds(batch))
+            loss = task.loss(batch.pick(output), encoded[batch.items]) + own_loss
+            total += descend(optimizer, recipe.rate(epoch), [loss])[0] * len(batch.items)
         losses.append(total.item() / len(train.items))
         training_seconds.append(time.perf_counter() - started)
-        predicted = np.zeros(0) if validation is None else infer(network, task, validation)
+        due = epoch % recipe.validate_every == 0 or epoch == recipe.epochs
+        predicted = infer(network, task, validation) if validation is not None and due else np.zeros(0)
         seconds.append(time.perf_counter() - started)
         if not (math.isfinite(losses[-1]) and np.isfinite(predicted).all()):
             stopping.restore()
@@ -114,18 +140,30 @@ def fit(
             raise Diverged(f"Training diverged in epoch {epoch}: {what}. {network.architecture.advice_on_divergence()}")
         if validation is None:
             on_epoch(epoch, losses[-1])
+        if validation is None or not due:
             continue
         answers = truth[validation.items]
         scores.append(metric(predicted, answers))
         on_epoch(epoch, scores[-1])
-        if stopping.should_stop((metric.merit(scores[-1]), break_ties and -METRICS[task.own_loss](predicted, answers))):
+        merit = metric.merit(scores[-1]), break_ties and -METRICS[task.own_loss](predicted, answers)
+        if stopping.should_stop(merit, epoch):
             break
     stopping.restore()
     return History(losses, scores, stopping.best_epoch or epoch, float(np.median(seconds)), training_seconds)
 
 
-@torch.no_grad()
 def infer(network: Network, task: Task, batches: Batches) -> Array:
     """The prediction for each of the items, in order."""
+    return evaluate(network, batches, task.decode)
+
+
+@torch.no_grad()
+def evaluate(network: Network, batches: Batches, decode: Callable[[Tensor], Array]) -> Array:
+    """What ``decode`` makes of the outputs of each of the items, in order."""
     network.eval()
-    return task.decode(torch.cat([network(K)[0].index_select(0, rows) for K, rows, _ in batches.in_order]))
+    decoded, items = [], []
+    for batch in batches.in_order:
+        output = network(batch.complex)[0]
+        decoded += [decode(batch._replace(rows=rows).pick(output)) for rows in batch.rows.split(ITEMS_AT_A_TIME)]
+        items.append(batch.items.numpy(force=True))
+    return np.concatenate(decoded)[np.argsort(np.concatenate(items), kind="stable")]

@@ -3,12 +3,15 @@
 Each is computed over all the items at once, never averaged over batches.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from cocycle.errors import choose
 
 Array = NDArray[Any]
 
@@ -49,16 +52,21 @@ def _macro_f1(probabilities: Array, truth: Array) -> float:
     return (2 * right[seen] / (chosen + true)[seen]).mean()
 
 
-def _roc_auc(probabilities: Array, truth: Array) -> float:
-    """With more than two classes, the mean of each present class against the rest."""
-
-    def area(scores: Array, positive: Array) -> float:
-        others, own = np.sort(scores[~positive]), np.sort(scores[positive])
-        beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-        return beaten.mean() / (2 * len(others))
-
+def _ranking(area: Callable[[Array, Array], float], probabilities: Array, truth: Array) -> float:
+    """With more than two classes, the mean of each present class against the rest. ``area`` gets sorted scores."""
     classes = [1] if probabilities.shape[1] == 2 else np.unique(truth)
-    return float(np.mean([area(probabilities[:, c], truth == c) for c in classes]))
+    areas = [area(np.sort(probabilities[truth == c, c]), np.sort(probabilities[truth != c, c])) for c in classes]
+    return float(np.mean(areas))
+
+
+def _roc_auc(own: Array, others: Array) -> float:
+    beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+    return beaten.mean() / (2 * len(others))
+
+
+def _average_precision(own: Array, others: Array) -> float:
+    right, wrong = (len(scores) - np.searchsorted(scores, own) for scores in (own, others))
+    return float(np.mean(right / (right + wrong)))
 
 
 def _log_loss(probabilities: Array, truth: Array) -> float:
@@ -75,7 +83,8 @@ METRICS = {
         Metric("accuracy", _accuracy, for_classes=True, higher_is_better=True),
         Metric("balanced_accuracy", _balanced_accuracy, for_classes=True, higher_is_better=True),
         Metric("f1", _macro_f1, for_classes=True, higher_is_better=True),
-        Metric("roc_auc", _roc_auc, for_classes=True, higher_is_better=True),
+        Metric("roc_auc", partial(_ranking, _roc_auc), for_classes=True, higher_is_better=True),
+        Metric("average_precision", partial(_ranking, _average_precision), for_classes=True, higher_is_better=True),
         Metric("log_loss", _log_loss, for_classes=True, higher_is_better=False),
         Metric("mae", lambda values, truth: np.mean(abs(values - truth)), for_classes=False, higher_is_better=False),
         Metric("mse", _mse, for_classes=False, higher_is_better=False),
@@ -86,5 +95,14 @@ METRICS = {
     )
 }
 
-NEED_VARIETY = ("roc_auc", "r2")
+_SHORT_NAMES = {"auc": "roc_auc", "ap": "average_precision"}
+
+
+def metric_named(name: str, kind: str, fitting: Iterable[str]) -> Metric:
+    """One of the metrics that fit a kind of task, however it is spelt."""
+    spelt = name.lower().replace("-", "_")
+    return choose(f"{kind} metric", _SHORT_NAMES.get(spelt, spelt), {name: METRICS[name] for name in fitting})
+
+
+NEED_VARIETY = ("roc_auc", "average_precision", "r2")
 """These are undefined on a part whose targets are all the same."""

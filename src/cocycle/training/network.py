@@ -10,7 +10,10 @@ from cocycle.errors import InputError
 from cocycle.nn import Model, NodeMLP, Readout
 from cocycle.sheaf import Loops, SheafNetwork
 from cocycle.topology import Complex
+from cocycle.training.adapter import Adapted
 from cocycle.training.inputs import Inputs
+
+FEWEST_MAPPED = 3  # a LayerNorm of fewer numbers passes on next to nothing
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,28 @@ class Head:
 
 
 class Network(nn.Module):
-    """Gives a row of outputs per item, and the model's own loss."""
+    """Gives a row of outputs per item, and the model's own loss.
+
+    With an ``input_width`` the model is frozen, and reads that many features from an input map that is not.
+    """
 
     def __init__(
-        self, architecture: Architecture, head: Head, inputs: Inputs, outputs: int, rank: int | None, oriented: bool
+        self,
+        architecture: Architecture,
+        head: Head,
+        inputs: Inputs,
+        outputs: int,
+        rank: int | None,
+        oriented: bool,
+        input_width: int | None = None,
     ) -> None:
         super().__init__()
-        self.architecture, self.head, self.rank = architecture, head, rank
-        self.model = architecture.build(inputs.channels, inputs.flow_channels)
+        self.architecture, self.head, self.rank, self.input_width = architecture, head, rank, input_width
+        if input_width is None:
+            self.model = architecture.build(inputs.channels, inputs.flow_channels)
+        else:
+            keep = rank is None and inputs.channels[0] <= input_width - FEWEST_MAPPED
+            self.model = Adapted(architecture, inputs.channels[0], input_width, keep)
         self.loops = _loops(self.model, architecture.name, rank, oriented) if head.readout == "loops" else None
         self.readout = Readout(
             self.model,

@@ -1,21 +1,28 @@
 """A trained network, with all that it needs to read new data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
 from cocycle.data import Dataset, Source, as_dataset
-from cocycle.errors import Diverged, InputError
+from cocycle.data.pairs import name_pairs, read_pairs
+from cocycle.errors import Diverged, InputError, require
+from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches
 from cocycle.training.inputs import Inputs
-from cocycle.training.loop import infer
+from cocycle.training.loop import evaluate
 from cocycle.training.metrics import Array
 from cocycle.training.network import Network
 from cocycle.training.preparation import Enrichment
-from cocycle.training.task import Task
+from cocycle.training.suggestions import likeliest, require_searchable
+from cocycle.training.task import Link, Task
+
+SUGGESTIONS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,29 +32,61 @@ class Predictor:
     enrichment: Enrichment
     inputs: Inputs
 
-    def predict(self, data: Source, device: str = "cpu") -> pd.DataFrame:
-        """A row per cell or complex: its ``id``, the ``prediction``, and each class's probability."""
-        data = self.enrichment(as_dataset(data, labelled=False))
-        return self.table(data, self.run(self.inputs(data, warn=True), usable(device)))
+    def predict(self, data: Source, device: str = "cpu", *, pairs: Any = None, top: int | None = None) -> pd.DataFrame:
+        """A row per cell, complex or pair of nodes: its ``id``, the ``prediction``, and the probabilities.
+
+        Parameters
+        ----------
+        pairs
+            For a model of links, the pairs of ids to score: a list, a DataFrame, or a file like an edge table.
+        top
+            For a model of links without ``pairs``, how many new links to suggest for each node (10).
+        """
+        data, place = as_dataset(data, labelled=False), usable(device)
+        if isinstance(self.task, Link):
+            return self._links(self.task, data, place, pairs, top)
+        if pairs is not None or top is not None:
+            raise InputError(f"--pairs and --top are for models of links, but this one does {self.task.kind}.")
+        data = self.enrichment(data)
+        return self.table(data, self.run(self.inputs(data, warn=True), place))
 
     def prepare(self, data: Source) -> Complex:
         """The data as the network reads it: lifted, with encodings, and scaled as in training."""
         return self.inputs(self.enrichment(as_dataset(data, labelled=False)), warn=True)
 
-    def run(self, K: Complex, device: torch.device) -> Array:
+    def run(self, K: Complex, device: torch.device, pairs: Indices | None = None) -> Array:
+        return self._evaluate(K, device, pairs, self.task.decode)
+
+    def table(self, data: Dataset, predicted: Array) -> pd.DataFrame:
+        return pd.DataFrame(data.identify(self.network.rank) | self.task.columns(predicted))
+
+    def _links(self, task: Link, data: Dataset, device: torch.device, listed: Any, top: int | None) -> pd.DataFrame:
+        if listed is None:
+            top = SUGGESTIONS if top is None else top
+            require_searchable(data.complex, top)
+            outputs = self._evaluate(self.prepare(data), device, None, lambda output: output.numpy(force=True))
+            pairs, logits = likeliest(data.complex, *task.factors(torch.from_numpy(outputs)), top)
+            predicted = task.probabilities(logits)
+        else:
+            require(top is None, "top", top, "left out where pairs are given")
+            pairs = read_pairs(listed, data)
+            predicted = self.run(self.prepare(data), device, pairs)
+        return pd.DataFrame(name_pairs(data, pairs) | task.columns(predicted))
+
+    def _evaluate(
+        self, K: Complex, device: torch.device, pairs: Indices | None, decode: Callable[[torch.Tensor], Array]
+    ) -> Array:
         rank = self.network.rank
-        items = np.arange(len(K) if rank is None else K.count(rank))
+        items = np.arange(len(pairs) if pairs is not None else len(K) if rank is None else K.count(rank))
         if len(items) == 0:
             raise InputError(f"The model predicts on cells of rank {rank}, and this data has none.")
-        predicted = infer(self.network.to(device), self.task, Batches(K, rank, items, device))
+        batches = Batches(K, rank, items, device, self.network, pairs=pairs)
+        predicted = evaluate(self.network.to(device), batches, decode)
         if not np.isfinite(predicted).all():
             raise Diverged(
                 "Some predictions are not finite. Look for features or weights far beyond the training data's."
             )
         return predicted
-
-    def table(self, data: Dataset, predicted: Array) -> pd.DataFrame:
-        return pd.DataFrame(data.identify(self.network.rank) | self.task.columns(predicted))
 
 
 def usable(device: str) -> torch.device:

@@ -8,7 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 
 @contextmanager
-def epochs_bar(label: str, epochs: int, metric: str, shown: bool) -> Iterator[Callable[[int, float], None]]:
+def epochs_bar(label: str, epochs: int, measure: str, shown: bool) -> Iterator[Callable[[int, float], None]]:
     """Yields the function to call after each epoch."""
     console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
     live = shown and (console.is_terminal or console.is_jupyter)
@@ -21,6 +21,6 @@ def epochs_bar(label: str, epochs: int, metric: str, shown: bool) -> Iterator[Ca
     )
     with Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not live) as bar:
         task = bar.add_task("", total=epochs)
-        yield lambda epoch, score: bar.update(task, completed=epoch, description=f"validation {metric} {score:.4g}")
+        yield lambda epoch, score: bar.update(task, completed=epoch, description=f"{measure} {score:.4g}")
     if not live:
         console.print(f"{label}: {bar.tasks[0].completed} epochs in {bar.tasks[0].elapsed:.1f} s")

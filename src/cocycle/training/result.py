@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ from cocycle.training.storage import MODEL_FILE, serialize
 
 FORMAT_VERSION = 1
 FILES = (MODEL_FILE, "predictions.csv", "metrics.json")
+
+_TITLES = {"features": "features only", "adamic_adar": "Adamic–Adar"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,18 @@ class Score:
         return f"{self.mean:{style}}" + (f" ± {self.interval[1] - self.mean:{style}}" if self.interval else "")
 
 
+class Tested(NamedTuple):
+    """The test scores of a model and of its baselines, by one metric."""
+
+    metric: str
+    test: Score
+    baselines: dict[str, Score]
+
+    def to_dict(self) -> dict[str, Any]:
+        baselines = {name: score.to_dict() for name, score in self.baselines.items()}
+        return {"test": self.test.to_dict(), "baselines": baselines}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """Scores over all runs, and the model and predictions of the run that validated best.
@@ -59,6 +73,9 @@ class Result:
     ----------
     baselines
         The test scores, on the same splits, of the best ``constant`` and of an MLP on the ``features`` alone.
+        Links also have ``adamic_adar``, and zero-shot links the network ``unpretrained``.
+    other_metrics
+        For links, the metric that did not choose the epoch.
     settings
         Every option as that run used it, defaults included.
     """
@@ -76,6 +93,7 @@ class Result:
     histories: list[History]
     settings: dict[str, Any]
     notes: tuple[str, ...]
+    other_metrics: tuple[Tested, ...] = ()
 
     @property
     def parameters(self) -> int:
@@ -95,9 +113,9 @@ class Result:
             "task": self.task,
             "splits": self.splits,
             "metric": self.metric,
-            "test": self.test.to_dict(),
+            **Tested(self.metric, self.test, self.baselines).to_dict(),
             "validation": self.validation.to_dict(),
-            "baselines": {name: score.to_dict() for name, score in self.baselines.items()},
+            "other_metrics": {other.metric: other.to_dict() for other in self.other_metrics},
             "parameters": self.parameters,
             "seconds_per_epoch": self.seconds_per_epoch,
             "best_run": self.best_run,
@@ -113,12 +131,13 @@ class Result:
 
     def __repr__(self) -> str:
         name, runs = self.model.network.architecture.name, len(self.test.runs)
+        tested = [Tested(self.metric, self.test, self.baselines), *self.other_metrics]
         rows = [
-            ("", f"test {self.metric}", "validation"),
-            (name, str(self.test), str(self.validation)),
-            ("features only", str(self.baselines["features"]), ""),
-            ("constant", str(self.baselines["constant"]), ""),
+            ("", *(f"test {some.metric}" for some in tested), "validation"),
+            (name, *(str(some.test) for some in tested), str(self.validation)),
+            *((_TITLES.get(key, key), *(str(some.baselines[key]) for some in tested), "") for key in self.baselines),
         ]
+        speed = f", {1000 * self.seconds_per_epoch:,.1f} ms per epoch" if self.histories[0].losses else ""
         spread = f"Mean ± 95% interval over {runs} runs" if runs > 1 else "One run; --runs or --folds gives an interval"
         return "\n".join(
             [
@@ -127,6 +146,6 @@ class Result:
                 "",
                 layout.table([("", *row) for row in rows]),
                 "",
-                f"{spread}. {self.parameters:,} parameters, {1000 * self.seconds_per_epoch:,.1f} ms per epoch.",
+                f"{spread}. {self.parameters:,} parameters{speed}.",
             ]
         )

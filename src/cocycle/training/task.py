@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from cocycle.data import Target
-from cocycle.errors import InputError, choose
+from cocycle.errors import InputError
 from cocycle.training.metrics import Array, Metric
 
 MAX_CLASSES = 10_000
@@ -98,16 +99,67 @@ class Regression:
         return {"prediction": predicted}
 
 
-Task = Classification | Regression
+@dataclass(frozen=True)
+class Link:
+    """Whether two nodes are joined. A node has ``width`` outputs that are compared by their cosine, and a bias.
+
+    The logit of a pair is ``sharpness · cosine + both biases``; a cosine alone could give no probability above 0.73.
+    """
+
+    width: int
+    sharpness: float = 5.0
+
+    kind = "link"
+    own_loss = "log_loss"
+    oriented = False
+
+    @property
+    def outputs(self) -> int:
+        return self.width + 1
+
+    def fitted(self, truth: Array) -> Link:
+        return self
+
+    def encode(self, truth: Array) -> Tensor:
+        return torch.from_numpy(truth).float()
+
+    def factors(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        """The vectors whose products, and the biases whose sums, make up the logits."""
+        return torch.nn.functional.normalize(output[..., :-1], dim=-1) * self.sharpness**0.5, output[..., -1]
+
+    def logits(self, output: Float[Tensor, "pairs 2 outputs"]) -> Float[Tensor, " pairs"]:
+        vectors, biases = self.factors(output)
+        return torch.linalg.vecdot(*vectors.unbind(1)) + biases.sum(1)
+
+    def loss(self, output: Tensor, encoded: Tensor) -> Tensor:
+        return torch.nn.functional.binary_cross_entropy_with_logits(self.logits(output), encoded)
+
+    def decode(self, output: Tensor) -> Array:
+        return self.probabilities(self.logits(output))
+
+    def probabilities(self, logits: Tensor) -> Array:
+        return as_two_classes(logits.cpu().double().sigmoid().numpy())
+
+    def constant(self, truth: Array, metric: Metric) -> Array:
+        return np.full(2, 0.5)
+
+    def columns(self, predicted: Array) -> dict[str, Any]:
+        return {"prediction": predicted[:, 1] > 0.5, "p_link": predicted[:, 1]}
 
 
-def task_for(target: Target, kind: str | None = None) -> Task:
+Task = Classification | Regression | Link
+TASKS: dict[str, type[Task]] = {task.kind: task for task in (Classification, Regression, Link)}
+
+
+def as_two_classes(probability: Array) -> Array:
+    return np.stack([1 - probability, probability], axis=1)
+
+
+def task_for(target: Target, kind: str | None = None) -> Classification | Regression:
     """The task that was asked for, or else the one that the labels suggest."""
     if not target.known.any():
         raise InputError(f"The target {target.name!r} is empty in every row, so there is nothing to learn from.")
-    classify = (
-        _has_classes(target) if kind is None else choose("task", kind, {"classification": True, "regression": False})
-    )
+    classify = _has_classes(target) if kind is None else kind == Classification.kind
     labels = target.labels[target.known]
     if not classify:
         if target.numbers is None:

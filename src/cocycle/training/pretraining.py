@@ -1,0 +1,185 @@
+"""Training on several data sets without labels, by the model's own loss."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, repeat
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from rich.console import Console
+from torch import Tensor
+
+from cocycle import files
+from cocycle.catalogue.gauge import Gauge
+from cocycle.data import Dataset, Source, as_dataset
+from cocycle.errors import Diverged, InputError, require
+from cocycle.nn import Model
+from cocycle.options import typed
+from cocycle.topology import Complex
+from cocycle.training.batches import Batch, Batches
+from cocycle.training.inputs import Inputs
+from cocycle.training.loop import descend, seeded
+from cocycle.training.predictor import usable
+from cocycle.training.preparation import enrich
+from cocycle.training.pretrained import FORMAT, Course, Epoch, Pretrained, load_pretrained
+from cocycle.training.settings import Sampling
+from cocycle.training.stand_ins import Encodings
+from cocycle.training.unification import Unifier
+
+LARGEST_UNSAMPLED = 10_000  # nodes of a graph in a collection
+
+
+def pretrain(
+    *data: Source,
+    out: str | PathLike[str] | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> Pretrained:
+    """Pretrain ``gauge`` by its Dirichlet loss. Each step takes a batch from every source; labels are never read.
+
+    Parameters
+    ----------
+    data
+        Graphs or collections, each given as to `train`. Their features may differ, or be missing.
+    out
+        The folder for a checkpoint, written after every epoch. If it holds one of this same job, that goes on to
+        the weights of an unbroken run. One of another job is refused, unless ``overwrite`` starts afresh.
+    options
+        Those of the model, the encodings and `Course`, as with ``--set``.
+    """
+    require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
+    require(len(data) > 0, "The number of data sets", 0, "at least 1")
+    (architecture, course, encodings), place = settings_of(options), usable(device)
+    sources = [replace(as_dataset(source, labelled=False), target=None, splits=()) for source in data]
+    names, fingerprints = [source.name for source in sources], list(map(_fingerprint, sources))
+    state = Pretrained(architecture, course, encodings, seed, names, fingerprints, [], [], [], {}, {})
+    file = None if out is None else Path(out) / FORMAT.name
+    if file is not None:
+        files.require_writable(file, overwrite=True)
+        state = _resumed(file, state) if file.exists() and not overwrite else state
+    say = Console(stderr=True, quiet=not progress, markup=False, highlight=False, soft_wrap=True).print
+    if state.log:
+        say(f"{file} holds {len(state.log)} of the {course.epochs} epochs.")
+    if len(state.log) < course.epochs:
+        for state in _epochs(*_prepared(state, sources, place), place):  # noqa: B020
+            if file is not None:
+                files.write({file: state.serialize()}, overwrite=True)
+            say(f"epoch {len(state.log)} of {course.epochs}: {state.log[-1]}")
+    return state
+
+
+def settings_of(options: dict[str, Any]) -> tuple[Gauge, Course, Encodings]:
+    of_model, of_course, of_encodings = typed(options, Gauge, Course, Encodings)
+    model, course = Gauge(**of_model), Course(**of_course)
+    sampling = Sampling.usual(model) if course.fanouts is None else Sampling(course.fanouts)
+    return model, replace(course, fanouts=str(sampling)), Encodings(**of_encodings)
+
+
+def _resumed(file: Path, job: Pretrained) -> Pretrained:
+    saved = load_pretrained(file)
+    changes = [
+        f"{key}={was}, not {job.settings[key]}" for key, was in saved.settings.items() if was != job.settings[key]
+    ]
+    if saved.fingerprints != job.fingerprints:
+        changes.append(f"other data or another order ({', '.join(saved.sources)}, as they were then)")
+    if changes:
+        raise InputError(
+            f"{file} was pretrained with {'; '.join(changes)}. Repeat that command to go on with it, choose another "
+            "--out, or pass --overwrite to start afresh."
+        )
+    return saved
+
+
+def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.device) -> tuple[Pretrained, list[Batches]]:
+    """Fit the unifiers, unless they are stored, and make a loader for each source."""
+    model, course, fanouts = state.architecture, state.course, Sampling(state.course.fanouts).counts or ()
+    loaders, unifiers, notes = [], [], []
+    for number, source in enumerate(sources):
+        _, data = enrich(source, model, None, state.encodings)
+        if data.count(1) == 0:
+            raise InputError(f"{data.name} has no edges, and the loss compares neighbours. Leave it out.")
+        nodes, rng = np.arange(data.count(0)), np.random.default_rng([state.seed, number])
+        K = Inputs.fit(data, nodes, model)(data)
+        x = K.features[0]
+        unifiers.append(state.unifiers[number] if state.log else Unifier.fit(x, course.input_width, course.unify, rng))
+        K = Complex(K.structure, {0: unifiers[-1](x)})
+        whole = len(K) > 1 and K.structure.sizes(0).max() <= LARGEST_UNSAMPLED
+        loaders.append(Batches(K, 0, nodes, device, fanouts=None if whole else fanouts))
+        notes += [f"{data.name}: {note}" for note in data.notes]
+    if len(fanouts) <= model.depth and any(loader.fanouts for loader in loaders):
+        notes.append(
+            f"The loss reads embeddings one hop out, so {model.depth} layers need {model.depth + 1} fanouts. With "
+            f"{course.fanouts}, those embeddings come from nodes whose neighbours are missing."
+        )
+    return replace(state, unifiers=unifiers, notes=notes), loaders
+
+
+def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> Iterator[Pretrained]:
+    """Each epoch has a seed of its own, so that the weights and Adam's state are all that it takes to go on."""
+    recipe, size = state.course.recipe, state.course.batch_size
+
+    def seed(epoch: int) -> int:
+        return int(np.random.SeedSequence([state.seed, epoch]).generate_state(1)[0])
+
+    with seeded(seed(0), device):
+        unweighted = replace(state.architecture, dirichlet=1.0)  # type: ignore[call-arg]
+        model = state.fill(unweighted.build({0: state.course.input_width}, {})).to(device, torch.float32)
+        probes = [next(loader.shuffled(size)) for loader in loaders]
+    optimizer, steps = recipe.optimizer(model), max(loader.steps(size) for loader in loaders)
+    _restore(optimizer, state.moments)
+    for epoch in range(len(state.log) + 1, recipe.epochs + 1):
+        with seeded(seed(epoch), device):
+            model.train()
+            streams, total = [_losses(model, loader, size) for loader in loaders], torch.zeros(len(loaders))
+            for _ in range(steps):
+                total += torch.stack(descend(optimizer, recipe.rate(epoch), map(next, streams))).cpu()
+        done = Epoch((total / steps).tolist(), [_spread(model, probe) for probe in probes])
+        if not all(map(math.isfinite, chain(*done))):
+            raise Diverged(f"Pretraining diverged in epoch {epoch}. {state.architecture.advice_on_divergence()}")
+        adam = optimizer.state_dict()["state"]
+        moments = {f"{number}.{name}": x for number, some in adam.items() for name, x in some.items()}
+        state = replace(state, log=[*state.log, done], weights=_copied(model.state_dict()), moments=_copied(moments))
+        yield state
+
+
+def _losses(model: Model, loader: Batches, size: int) -> Iterator[Tensor]:
+    """Without end: a source that is shorter than the longest goes round again."""
+    for batch in chain.from_iterable(map(loader.shuffled, repeat(size))):
+        yield model.with_loss(batch.complex, seeds=loader.seeds(batch))[1]
+
+
+@torch.no_grad()
+def _spread(model: Model, batch: Batch) -> float:
+    z = batch.pick(model.eval()(batch.complex)[0])
+    return float((z.var(0, correction=0).sum() / z.square().mean(0).sum().clamp(min=1e-30)).sqrt())
+
+
+def _restore(optimizer: torch.optim.Optimizer, moments: dict[str, Tensor]) -> None:
+    state: dict[int, dict[str, Tensor]] = {}
+    for key, value in moments.items():
+        number, name = key.split(".")
+        state.setdefault(int(number), {})[name] = value
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: value.to("cpu", copy=True) for name, value in tensors.items()}
+
+
+def _fingerprint(data: Dataset) -> str:
+    """Of all that pretraining reads: the cells, their weights, and the nodes' columns."""
+    S, nodes = data.complex.structure, data.attributes.get(0)
+    arrays = [S.counts, *(x for cells in S.cells for x in (cells.indptr, cells.columns))]
+    arrays += [weights.numpy(force=True) for weights in data.complex.weights.values()]
+    for table in (nodes.numbers, nodes.text[nodes.categorical]) if nodes else ():
+        arrays += [pd.util.hash_pandas_object(table).to_numpy()] if table.size else []
+    return hashlib.sha256(b"".join(hashlib.sha256(x.tobytes()).digest() for x in arrays)).hexdigest()
