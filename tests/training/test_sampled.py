@@ -14,7 +14,7 @@ from cocycle.topology import Domain
 from cocycle.training import batches, settings
 from cocycle.training.batches import Batches
 from cocycle.training.inputs import Inputs
-from cocycle.training.loop import evaluate
+from cocycle.training.loop import outputs
 from cocycle.training.network import Head, Network
 
 CPU = torch.device("cpu")
@@ -81,7 +81,7 @@ def test_chunks_give_what_one_pass_gives(model, monkeypatch):
         pairs = K.edges[: len(items)] if paired else None
         whole, chunked = (Batches(K, rank, items, CPU, some, pairs=pairs) for some in (None, network.double()))
         assert max(batch.complex.count(0) for batch in chunked.in_order) < K.count(0)
-        assert_close(*(evaluate(network, some, np.asarray) for some in (chunked, whole)), rtol=1e-9, atol=1e-11)
+        assert_close(*(outputs(network, some) for some in (chunked, whole)), rtol=1e-9, atol=1e-11)
 
 
 def communities():
@@ -121,6 +121,7 @@ def test_one_graph_is_sampled_only_if_asked_or_too_large(monkeypatch):
     assert (first.settings["fanouts"], first.histories[0].losses) == ("10,5,2", again.histories[0].losses)
     monkeypatch.setattr(settings, "MAX_FOOTPRINT", 1000)
     assert "too large" in " ".join(train(communities(), "gcn").notes)
+    assert train(communities(), "gcn", fanouts="off").settings["fanouts"] is None
     with pytest.raises(InputError, match="fanouts is '10,0'"):
         train(communities(), "gcn", fanouts="10,0")
 

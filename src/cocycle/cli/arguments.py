@@ -24,9 +24,7 @@ Data = Annotated[
 ]
 
 Lift = Annotated[str | None, option("A lifting, such as cliques or cliques:rank=3.", metavar="NAME")]
-Options = Annotated[
-    list[str] | None, option("An option, such as maps=general or lr=0.003.", "--set", metavar="KEY=VALUE")
-]
+Options = Annotated[list[str] | None, option("An option, such as depth=3 or lr=0.003.", "--set", metavar="KEY=VALUE")]
 Device = Annotated[str, option("cpu (the default), cuda, cuda:1, ...", "--device", metavar="NAME")]
 Overwrite = Annotated[bool, option("Replace results that already exist.", "--overwrite")]
 Json = Annotated[bool, option("Print one JSON value.", "--json")]

@@ -12,12 +12,10 @@ import torch
 from torch import Tensor
 
 from cocycle.errors import Diverged, require
-from cocycle.training.batches import Batches
+from cocycle.training.batches import Batch, Batches
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.network import Network
-from cocycle.training.task import Task
-
-ITEMS_AT_A_TIME = 2**17  # a graph can have many more pairs to score than nodes
+from cocycle.training.task import Link, Task
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def fit(
         network.train()
         for batch in train.shuffled(recipe.batch_size):
             output, own_loss = network(batch.complex, train.seeds(batch))
-            loss = task.loss(batch.pick(output), encoded[batch.items]) + own_loss
+            loss = task.loss(_read(task, batch, output), encoded[batch.items]) + own_loss
             total += descend(optimizer, recipe.rate(epoch), [loss])[0] * len(batch.items)
         losses.append(total.item() / len(train.items))
         training_seconds.append(time.perf_counter() - started)
@@ -154,16 +152,22 @@ def fit(
 
 def infer(network: Network, task: Task, batches: Batches) -> Array:
     """The prediction for each of the items, in order."""
-    return evaluate(network, batches, task.decode)
+    return _evaluate(network, batches, lambda batch, output: task.decode(_read(task, batch, output)))
 
 
 @torch.no_grad()
-def evaluate(network: Network, batches: Batches, decode: Callable[[Tensor], Array]) -> Array:
-    """What ``decode`` makes of the outputs of each of the items, in order."""
+def _evaluate(network: Network, batches: Batches, read: Callable[[Batch, Tensor], Array]) -> Array:
+    """For each of the items in order, the row that ``read`` makes of the network's output on its batch."""
     network.eval()
-    decoded, items = [], []
-    for batch in batches.in_order:
-        output = network(batch.complex)[0]
-        decoded += [decode(batch._replace(rows=rows).pick(output)) for rows in batch.rows.split(ITEMS_AT_A_TIME)]
-        items.append(batch.items.numpy(force=True))
-    return np.concatenate(decoded)[np.argsort(np.concatenate(items), kind="stable")]
+    parts = [(read(batch, network(batch.complex)[0]), batch.items.numpy(force=True)) for batch in batches.in_order]
+    rows, items = map(np.concatenate, zip(*parts, strict=True))
+    return rows[np.argsort(items, kind="stable")]
+
+
+def outputs(network: Network, batches: Batches) -> Array:
+    """The network's output for each of the items, in order."""
+    return _evaluate(network, batches, lambda batch, output: batch.pick(output).numpy(force=True))
+
+
+def _read(task: Task, batch: Batch, output: Tensor) -> Tensor:
+    return task.logits(output, batch.rows) if isinstance(task, Link) else batch.pick(output)

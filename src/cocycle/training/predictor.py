@@ -1,6 +1,5 @@
 """A trained network, with all that it needs to read new data."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,7 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches
 from cocycle.training.inputs import Inputs
-from cocycle.training.loop import evaluate
+from cocycle.training.loop import infer, outputs
 from cocycle.training.metrics import Array
 from cocycle.training.network import Network
 from cocycle.training.preparation import Enrichment
@@ -55,7 +54,7 @@ class Predictor:
         return self.inputs(self.enrichment(as_dataset(data, labelled=False)), warn=True)
 
     def run(self, K: Complex, device: torch.device, pairs: Indices | None = None) -> Array:
-        return self._evaluate(K, device, pairs, self.task.decode)
+        return _finite(infer(self.network.to(device), self.task, self._batches(K, device, pairs)))
 
     def table(self, data: Dataset, predicted: Array) -> pd.DataFrame:
         return pd.DataFrame(data.identify(self.network.rank) | self.task.columns(predicted))
@@ -64,29 +63,27 @@ class Predictor:
         if listed is None:
             top = SUGGESTIONS if top is None else top
             require_searchable(data.complex, top)
-            outputs = self._evaluate(self.prepare(data), device, None, lambda output: output.numpy(force=True))
-            pairs, logits = likeliest(data.complex, *task.factors(torch.from_numpy(outputs)), top)
-            predicted = task.probabilities(logits)
+            nodes = _finite(outputs(self.network.to(device), self._batches(self.prepare(data), device)))
+            pairs, logits = likeliest(data.complex, *task.factors(torch.from_numpy(nodes)), top)
+            predicted = task.decode(logits)
         else:
             require(top is None, "top", top, "left out where pairs are given")
             pairs = read_pairs(listed, data)
             predicted = self.run(self.prepare(data), device, pairs)
         return pd.DataFrame(name_pairs(data, pairs) | task.columns(predicted))
 
-    def _evaluate(
-        self, K: Complex, device: torch.device, pairs: Indices | None, decode: Callable[[torch.Tensor], Array]
-    ) -> Array:
+    def _batches(self, K: Complex, device: torch.device, pairs: Indices | None = None) -> Batches:
         rank = self.network.rank
         items = np.arange(len(pairs) if pairs is not None else len(K) if rank is None else K.count(rank))
         if len(items) == 0:
             raise InputError(f"The model predicts on cells of rank {rank}, and this data has none.")
-        batches = Batches(K, rank, items, device, self.network, pairs=pairs)
-        predicted = evaluate(self.network.to(device), batches, decode)
-        if not np.isfinite(predicted).all():
-            raise Diverged(
-                "Some predictions are not finite. Look for features or weights far beyond the training data's."
-            )
-        return predicted
+        return Batches(K, rank, items, device, self.network, pairs=pairs)
+
+
+def _finite(values: Array) -> Array:
+    if not np.isfinite(values).all():
+        raise Diverged("Some predictions are not finite. Look for features or weights far beyond the training data's.")
+    return values
 
 
 def usable(device: str) -> torch.device:

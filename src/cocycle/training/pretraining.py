@@ -101,7 +101,7 @@ def _resumed(file: Path, job: Pretrained) -> Pretrained:
 
 def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.device) -> tuple[Pretrained, list[Batches]]:
     """Fit the unifiers, unless they are stored, and make a loader for each source."""
-    model, course, fanouts = state.architecture, state.course, Sampling(state.course.fanouts).counts or ()
+    model, course, fanouts = state.architecture, state.course, Sampling(state.course.fanouts).counts
     loaders, unifiers, notes = [], [], []
     for number, source in enumerate(sources):
         _, data = enrich(source, model, None, state.encodings)
@@ -115,7 +115,7 @@ def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.devic
         whole = len(K) > 1 and K.structure.sizes(0).max() <= LARGEST_UNSAMPLED
         loaders.append(Batches(K, 0, nodes, device, fanouts=None if whole else fanouts))
         notes += [f"{data.name}: {note}" for note in data.notes]
-    if len(fanouts) <= model.depth and any(loader.fanouts for loader in loaders):
+    if fanouts and len(fanouts) <= model.depth and any(loader.fanouts for loader in loaders):
         notes.append(
             f"The loss reads embeddings one hop out, so {model.depth} layers need {model.depth + 1} fanouts. With "
             f"{course.fanouts}, those embeddings come from nodes whose neighbours are missing."

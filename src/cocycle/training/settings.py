@@ -24,7 +24,7 @@ MOST_SEEDS = 1024
 
 @dataclass(frozen=True)
 class Sampling:
-    """How many edges each node draws, hop by hop, as in ``10,5,2`` or ``all,10``. None takes complexes whole."""
+    """How many edges each node draws, hop by hop, as in ``10,5,2`` or ``all,10``; ``off`` takes complexes whole."""
 
     fanouts: str | None = None
 
@@ -39,15 +39,15 @@ class Sampling:
 
     @property
     def counts(self) -> tuple[int, ...] | None:
-        if self.fanouts is None:
+        if self.fanouts is None or self.fanouts.lower() == "off":
             return None
         words = re.split(r"\s*[,/]\s*", self.fanouts.lower().strip("()[], ").replace("'", ""))
         sound = all(re.fullmatch(r"all|-1|[1-9][0-9]{0,8}", word) for word in words)
-        require(sound, "fanouts", self.fanouts, "a count above 0, or all, for each hop, like 10,5,2")
+        require(sound, "fanouts", self.fanouts, "a count above 0, or all, for each hop, like 10,5,2; or off")
         return tuple(ALL if word in ("all", "-1") else int(word) for word in words)
 
     def __str__(self) -> str:
-        return ",".join("all" if count == ALL else str(count) for count in self.counts or ())
+        return ",".join("all" if count == ALL else str(count) for count in self.counts or ()) or "off"
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,8 @@ def suited_to(features: int, cells: int, complexes: int, seeds_per_step: int | N
 def batching(wanted: Settings, sized: bool, K: Complex, rank: int | None) -> tuple[dict[str, Any], list[str]]:
     """The options that settle whether training is on samples, and notes. ``sized`` says that a batch size was given."""
     model, nodes, edges = wanted.architecture, K.structure.sizes(0), K.structure.sizes(1)
+    if wanted.sampling.fanouts is not None and not wanted.sampling.counts:
+        return {"fanouts": None}, []
     asked = wanted.sampling.fanouts is not None or (sized and len(K) == 1)
     if why := why_whole(model, wanted.head, K, rank):
         return {"fanouts": None}, [f"{why}, so nothing is sampled or cut into chunks."] * asked
@@ -113,7 +115,7 @@ def batching(wanted: Settings, sized: bool, K: Complex, rank: int | None) -> tup
     size = wanted.recipe.batch_size if sized else fitting
     notes = [f"Trained on samples round {size:,} items at a time, with fanouts={sampling}; scored exactly."]
     if not asked:
-        notes.insert(0, "The graph is too large to train whole.")
+        notes.insert(0, "The graph is too large to train whole, unless you set fanouts=off.")
     if len(sampling.counts or ()) < min(model.depth, model.hops or 0):
         notes.append(f"The fanouts stop short of the {model.depth} layers, so training never sees the farther hops.")
     return {"fanouts": str(sampling), "batch_size": size}, notes

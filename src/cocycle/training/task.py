@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
+from cocycle import ops
 from cocycle.data import Target
 from cocycle.errors import InputError
 from cocycle.training.metrics import Array, Metric
@@ -127,17 +128,21 @@ class Link:
         """The vectors whose products, and the biases whose sums, make up the logits."""
         return torch.nn.functional.normalize(output[..., :-1], dim=-1) * self.sharpness**0.5, output[..., -1]
 
-    def logits(self, output: Float[Tensor, "pairs 2 outputs"]) -> Float[Tensor, " pairs"]:
-        vectors, biases = self.factors(output)
-        return torch.linalg.vecdot(*vectors.unbind(1)) + biases.sum(1)
+    def logits(self, output: Float[Tensor, "nodes outputs"], pairs: Int[Tensor, "pairs 2"]) -> Float[Tensor, " pairs"]:
+        """No tensor of pairs × outputs is formed."""
+        (vectors, biases), (first, second) = self.factors(output), pairs.numpy(force=True).T
+        listed = ops.Pattern.uniform(first[:, None], len(output)).transposition  # the pairs, by their first node
+        pattern = ops.Pattern(listed.pattern.indptr, second[listed.order], len(output))
+        products, order = (
+            ops.pair_dot(pattern, vectors[:, None], vectors[:, None]),
+            listed.pattern.index("columns", output.device),
+        )
+        return biases.index_select(0, pairs.flatten()).view(-1, 2).sum(1).index_add(0, order, products.flatten())
 
-    def loss(self, output: Tensor, encoded: Tensor) -> Tensor:
-        return torch.nn.functional.binary_cross_entropy_with_logits(self.logits(output), encoded)
+    def loss(self, logits: Tensor, encoded: Tensor) -> Tensor:
+        return torch.nn.functional.binary_cross_entropy_with_logits(logits, encoded)
 
-    def decode(self, output: Tensor) -> Array:
-        return self.probabilities(self.logits(output))
-
-    def probabilities(self, logits: Tensor) -> Array:
+    def decode(self, logits: Tensor) -> Array:
         return as_two_classes(logits.cpu().double().sigmoid().numpy())
 
     def constant(self, truth: Array, metric: Metric) -> Array:
