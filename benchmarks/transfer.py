@@ -1,0 +1,135 @@
+"""Whether pretraining GAUGE, and its Dirichlet loss, help. Finished work is kept under --out, so it can be resumed."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from timing import arguments, print_table
+
+import cocycle
+from cocycle import files
+from cocycle.training import Pretrained, Score, pretrain
+
+SIZE = {"width": 64, "frame_rank": 8}
+SOURCES = ("actor", "graphs/lastfm-asia/edges.csv", "webkb:Wisconsin", "tu:MUTAG")
+TARGETS = {"Cora": "planetoid:Cora", "Chameleon": "heterophilous/chameleon_filtered"}
+COURSES = {
+    "usual": {},
+    "brief": {"epochs": 2},
+    "fast": {"epochs": 2, "lr": 0.003},
+    "shallow": {"epochs": 2, "fanouts": "20,10"},
+}
+METHODS = ("pretrained", "random", "scratch", "gcn")
+RATES = (0.001, 0.003, 0.01, 0.03)
+TRIALS, TUNING_TRIALS, TUNING_SEED = 5, 2, 1
+FEW_SHOT = {"epochs": 200, "patience": 60, "validate_every": 10, "batch_size": 512}
+
+
+@cache
+def load(name: str) -> cocycle.Dataset:
+    return cocycle.load(given.data / name if "/" in name else name, root=given.root)
+
+
+@cache
+def pretrained(course: str) -> Pretrained:
+    return pretrain(*map(load, SOURCES), out=given.out / "pretrained" / course, **SIZE, **COURSES[course])
+
+
+def result(target: str, method: str, **options: Any) -> dict[str, Any]:
+    """What `cocycle train --json` would print. A method is one of `METHODS` or of `COURSES`."""
+    file = given.out / ("-".join([target, method, *(f"{key}={options[key]}" for key in sorted(options))]) + ".json")
+    if not file.exists():
+        if method in ("scratch", "gcn"):
+            options |= {"model": "gcn", "width": SIZE["width"]} if method == "gcn" else {"model": "gauge", **SIZE}
+        else:
+            source = pretrained(method if method in COURSES else "usual")
+            options["pretrained"] = source.unpretrained() if method == "random" else source
+        found = cocycle.train(load(TARGETS[target]), progress=False, **options).to_dict()
+        files.write({file: json.dumps(found).encode()}, overwrite=True)
+    return json.loads(file.read_text())
+
+
+def percent(runs: Any, sign: str = "") -> str:
+    score = Score(tuple(100 * np.asarray(runs)))
+    return f"{score.mean:{sign}.1f} ± {score.interval[1] - score.mean:.1f}"
+
+
+def gain(score: dict[str, Any], over: dict[str, Any]) -> str:
+    """Both saw the same splits, so the interval is that of the paired differences."""
+    return percent(np.subtract(score["runs"], over["runs"]), "+")
+
+
+def rate(target: str, method: str) -> float:
+    def validation(lr: float) -> float:
+        return result(target, method, shots=5, lr=lr, seed=TUNING_SEED, runs=TUNING_TRIALS, **FEW_SHOT)["validation"][
+            "mean"
+        ]
+
+    return max(RATES, key=validation)
+
+
+def few_shot(target: str, method: str, shots: int, like: str | None = None) -> dict[str, Any]:
+    return result(target, method, shots=shots, lr=rate(target, like or method), runs=TRIALS, **FEW_SHOT)
+
+
+def zero_shot(target: str, course: str) -> dict[str, Any]:
+    return result(target, course, task="link", shots=0, runs=TRIALS, epochs=100, patience=20, validate_every=5)
+
+
+def shots() -> Iterator[list[str]]:
+    yield ["Accuracy, %", *METHODS, "pretrained − random"]
+    for target in given.targets:
+        for count in (1, 5):
+            scores = [few_shot(target, method, count)["test"] for method in METHODS]
+            yield [f"{target}, {count}-shot", *(percent(score["runs"]) for score in scores), gain(*scores[:2])]
+        yield [f"{target}, rate", *(str(rate(target, method)) for method in METHODS), ""]
+
+
+def links() -> Iterator[list[str]]:
+    yield ["%", "pretrained", "random", "pretrained − random", "scratch", "gcn", "Adamic–Adar"]
+    for target in given.targets:
+        trained = {"task": "link", "runs": TRIALS, "epochs": 60, "patience": 20, "validate_every": 5}
+        results = [zero_shot(target, "usual"), *(result(target, method, **trained) for method in METHODS[2:])]
+        for name, metric in (("AUC", None), ("AP", "average_precision")):
+            zero, *others = (found["other_metrics"][metric] if metric else found for found in results)
+            pair, heuristic = (zero["test"], zero["baselines"]["unpretrained"]), zero["baselines"]["adamic_adar"]
+            rest = [percent(score["runs"]) for score in (*(found["test"] for found in others), heuristic)]
+            yield [f"{target}, {name}", *(percent(score["runs"]) for score in pair), gain(*pair), *rest]
+
+
+def dirichlet() -> Iterator[list[str]]:
+    yield ["λ", "Validation accuracy, %", "Test accuracy, %", "Test − that of λ = 0"]
+    recipe = {"runs": TRIALS, "epochs": 60, "patience": 20, "validate_every": 2}
+    for weight in (0, 0.01, 0.1, 1):
+        found, without = (result("Cora", "scratch", dirichlet=some, **recipe) for some in (weight, 0))
+        scores = (percent(found[part]["runs"]) for part in ("validation", "test"))
+        yield [str(weight), *scores, gain(found["test"], without["test"]) if weight else ""]
+
+
+def courses() -> Iterator[list[str]]:
+    yield ["Course", "Last loss", "Least spread", "Cora, 1-shot accuracy − random", "Cora, zero-shot AUC − random"]
+    for course in COURSES:
+        last, zero = pretrained(course).log[-1], zero_shot("Cora", course)
+        adapted = few_shot("Cora", "pretrained" if course == "usual" else course, 1, like="pretrained")
+        gains = (
+            gain(adapted["test"], few_shot("Cora", "random", 1)["test"]),
+            gain(zero["test"], zero["baselines"]["unpretrained"]),
+        )
+        yield [course, f"{np.mean(last.losses):.3f}", f"{min(last.spreads):.2f}", *gains]
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (shots, links, dirichlet, courses)}
+    parser = arguments(__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
+    parser.add_argument("--targets", nargs="+", choices=TARGETS, default=list(TARGETS))
+    given = parser.parse_args()
+    for name in given.tables:
+        rows = tables[name]()
+        print_table(next(rows), rows)
+        print()
