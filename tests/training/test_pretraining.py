@@ -157,6 +157,12 @@ def test_zero_shot_links_are_ranked_by_the_cosine_of_untrained_embeddings(pretra
     assert result.histories[0].losses == []
 
 
+def test_links_of_a_graph_that_was_pretrained_on_carry_a_warning(pretrained):
+    K = communities().complex
+    for graph, warned in [(K, True), (K.subgraph(np.arange(200)), False)]:
+        assert ("held-out edges too" in str(adapt(graph, pretrained, task="link", shots=0, epochs=1))) == warned
+
+
 def test_options_must_fit_the_pretrained_weights(pretrained):
     assert adapt(communities(), pretrained, epochs=1, dirichlet=1, dropout=0).settings["dirichlet"] == 1
     for options, message in [({"width": 16}, "width=12"), ({"model": "gcn"}, "gauge"), ({"shots": 0}, "--task link")]:

@@ -122,6 +122,7 @@ def test_one_graph_is_sampled_only_if_asked_or_too_large(monkeypatch):
     monkeypatch.setattr(settings, "MAX_FOOTPRINT", 1000)
     assert "too large" in " ".join(train(communities(), "gcn").notes)
     assert train(communities(), "gcn", fanouts="off").settings["fanouts"] is None
+    assert train(communities(), "gcn", fanouts="all").settings["fanouts"] == "all,all,all"
     with pytest.raises(InputError, match="fanouts is '10,0'"):
         train(communities(), "gcn", fanouts="10,0")
 

@@ -61,7 +61,9 @@ def read_pairs(source: Any, data: Dataset) -> Indices:
     """
     known = {name: _as_text(column) for name, column in data.identify(0).items()}
     listed, where = _listed(source, pd.Index(known["id"]).unique())
-    if listed.ndim != 2 or listed.shape[1] != len(known) + 1 or not len(listed):
+    if not listed.size:
+        raise InputError("There are no pairs to score. List some, or leave out --pairs to get suggestions.")
+    if listed.ndim != 2 or listed.shape[1] != len(known) + 1:
         wanted = "two ids of nodes" + ", and the complex that they lie in" * (len(known) > 1)
         raise InputError(f"The pairs have the shape {listed.shape}, but each must be a row of {wanted}.")
     nodes, owners = pd.MultiIndex.from_arrays(list(known.values())), map(_as_text, listed[:, 2:].T)
@@ -69,8 +71,9 @@ def read_pairs(source: Any, data: Dataset) -> Indices:
     pairs = nodes.get_indexer(pd.MultiIndex.from_arrays(ends)).reshape(-1, 2)
     if (pairs < 0).any():
         row, end = np.argwhere(pairs < 0)[0]
+        place = "".join(f"the complex {name!r} of " for name in listed[row, 2:]) + data.name
         raise InputError(
-            f"{where(row)} has the node {listed[row, end]!r}, which is not in {data.name}. Correct it, or add the "
+            f"{where(row)} has the node {listed[row, end]!r}, which is not in {place}. Correct it, or add the "
             "node to the table of --nodes."
         )
     if (loops := pairs[:, 0] == pairs[:, 1]).any():

@@ -125,7 +125,7 @@ def train(
             *trial.data.notes,
             *_dropped(trial.data),
             *study.plan.notes,
-            *(source.remarks() if source else ()),
+            *(source.remarks(data, links) if source else ()),
             *experiment.batching(trial)[1],
         ),
         other_metrics=tuple(others),

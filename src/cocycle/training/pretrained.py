@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
+from hashlib import sha256
 from os import PathLike
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from cocycle import layout
 from cocycle.catalogue import Architecture, architecture
 from cocycle.catalogue.entry import MAX_WIDTH
+from cocycle.data import Attributes, Dataset
 from cocycle.errors import require
 from cocycle.nn import Model
 from cocycle.training.loop import Recipe
@@ -46,6 +49,24 @@ class Course:
         return Recipe(self.lr, self.weight_decay, self.epochs, batch_size=self.batch_size, schedule=self.schedule)
 
 
+class Fingerprint(NamedTuple):
+    """Checksums of all that pretraining reads of a data set: its cells; and their weights and the nodes' columns."""
+
+    cells: str
+    values: str
+
+    @classmethod
+    def of(cls, data: Dataset) -> Fingerprint:
+        S, nodes = data.complex.structure, data.attributes.get(0, Attributes())
+        cells = [S.counts, *(x for rank in S.cells for x in (rank.indptr, rank.columns))]
+        tables = [table for table in (nodes.numbers, nodes.text[nodes.categorical]) if table.size]
+        values = [pd.util.hash_pandas_object(table).to_numpy() for table in tables]
+        values += [weights.numpy(force=True) for weights in data.complex.weights.values()]
+        return cls(
+            *(sha256(b"".join(sha256(x.tobytes()).digest() for x in some)).hexdigest() for some in (cells, values))
+        )
+
+
 class Epoch(NamedTuple):
     """For each source, the mean training loss, and the spread of the embeddings after the epoch.
 
@@ -66,7 +87,7 @@ class Pretrained:
     Attributes
     ----------
     sources, fingerprints, unifiers
-        The name of each data set, a checksum of its contents, and the map of its features to the input width.
+        The name of each data set, checksums of its contents, and the map of its features to the input width.
     log
         The epochs done so far.
     moments
@@ -78,7 +99,7 @@ class Pretrained:
     encodings: Encodings
     seed: int
     sources: list[str]
-    fingerprints: list[str]
+    fingerprints: list[Fingerprint]
     notes: list[str]
     log: list[Epoch]
     unifiers: list[Unifier]
@@ -104,12 +125,16 @@ class Pretrained:
         """The control: the same architecture, which each run then freezes at random weights."""
         return replace(self, log=[], weights={}, moments={})
 
-    def remarks(self) -> list[str]:
-        """What a result that rests on this network should say of it."""
+    def remarks(self, data: Dataset, links: bool) -> list[str]:
+        """What a result on some data should say of this network."""
         if not self.weights:
             return ["The network is frozen at random weights."]
         done = f"{len(self.log)}" + f" of its {self.course.epochs}" * (len(self.log) < self.course.epochs)
-        return [f"The network is frozen after {done} epochs on {', '.join(self.sources)}.", *self._collapse()]
+        notes = [f"The network is frozen after {done} epochs on {', '.join(self.sources)}.", *self._collapse()]
+        if Fingerprint.of(data).cells in {source.cells for source in self.fingerprints}:
+            seen = "the held-out edges too, so these scores may be too high" if links else "the test items, unlabelled"
+            notes.append(f"Pretraining saw this very data: {seen}.")
+        return notes
 
     def _collapse(self) -> list[str]:
         warning = f"Its embeddings have collapsed: their spread is under {COLLAPSED}. Pretrain with a smaller lr."
@@ -155,6 +180,7 @@ def load_pretrained(path: str | PathLike[str]) -> Pretrained:
         for group in ("weights/", "moments/", "unifiers/")
     )
     saved["log"] = [Epoch(*epoch) for epoch in saved["log"]]
+    saved["fingerprints"] = [Fingerprint(*some) for some in saved["fingerprints"]]
     return Pretrained(
         architecture(saved["model"])(**saved["architecture"]),
         Course(**saved["course"]),

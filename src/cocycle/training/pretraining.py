@@ -1,6 +1,5 @@
 """Training on several data sets without labels, by the model's own loss."""
 
-import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from rich.console import Console
 from torch import Tensor
@@ -27,7 +25,7 @@ from cocycle.training.inputs import Inputs
 from cocycle.training.loop import descend, seeded
 from cocycle.training.predictor import usable
 from cocycle.training.preparation import enrich
-from cocycle.training.pretrained import FORMAT, Course, Epoch, Pretrained, load_pretrained
+from cocycle.training.pretrained import FORMAT, Course, Epoch, Fingerprint, Pretrained, load_pretrained
 from cocycle.training.settings import Sampling
 from cocycle.training.stand_ins import Encodings
 from cocycle.training.unification import Unifier
@@ -60,7 +58,7 @@ def pretrain(
     require(len(data) > 0, "The number of data sets", 0, "at least 1")
     (architecture, course, encodings), place = settings_of(options), usable(device)
     sources = [replace(as_dataset(source, labelled=False), target=None, splits=()) for source in data]
-    names, fingerprints = [source.name for source in sources], list(map(_fingerprint, sources))
+    names, fingerprints = [source.name for source in sources], list(map(Fingerprint.of, sources))
     state = Pretrained(architecture, course, encodings, seed, names, fingerprints, [], [], [], {}, {})
     file = None if out is None else Path(out) / FORMAT.name
     if file is not None:
@@ -80,7 +78,7 @@ def pretrain(
 def settings_of(options: dict[str, Any]) -> tuple[Gauge, Course, Encodings]:
     of_model, of_course, of_encodings = typed(options, Gauge, Course, Encodings)
     model, course = Gauge(**of_model), Course(**of_course)
-    sampling = Sampling.usual(model) if course.fanouts is None else Sampling(course.fanouts)
+    sampling = Sampling(course.fanouts).settled(model)
     return model, replace(course, fanouts=str(sampling)), Encodings(**of_encodings)
 
 
@@ -173,13 +171,3 @@ def _restore(optimizer: torch.optim.Optimizer, moments: dict[str, Tensor]) -> No
 
 def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name: value.to("cpu", copy=True) for name, value in tensors.items()}
-
-
-def _fingerprint(data: Dataset) -> str:
-    """Of all that pretraining reads: the cells, their weights, and the nodes' columns."""
-    S, nodes = data.complex.structure, data.attributes.get(0)
-    arrays = [S.counts, *(x for cells in S.cells for x in (cells.indptr, cells.columns))]
-    arrays += [weights.numpy(force=True) for weights in data.complex.weights.values()]
-    for table in (nodes.numbers, nodes.text[nodes.categorical]) if nodes else ():
-        arrays += [pd.util.hash_pandas_object(table).to_numpy()] if table.size else []
-    return hashlib.sha256(b"".join(hashlib.sha256(x.tobytes()).digest() for x in arrays)).hexdigest()

@@ -31,11 +31,15 @@ class Sampling:
     def __post_init__(self) -> None:
         _ = self.counts
 
-    @classmethod
-    def usual(cls, model: Architecture) -> "Sampling":
-        """A hop per layer, and one more for the degrees of the farthest senders or for the model's own loss."""
-        hops = max(min(model.hops or 0, model.depth + 1), 1)
-        return cls(",".join(map(str, [*USUAL_FANOUTS, *[1] * hops][:hops])))
+    def settled(self, model: Architecture) -> "Sampling":
+        """By default a hop per layer, and one more for the farthest senders' degrees or for the model's own loss.
+
+        ``all`` alone stands for the model's whole reach.
+        """
+        reach = model.hops or 1
+        if self.fanouts is None:
+            return Sampling(",".join(map(str, [*USUAL_FANOUTS, *[1] * model.depth][: min(reach, model.depth + 1)])))
+        return Sampling(",".join(["all"] * reach)) if self.counts == (ALL,) else self
 
     @property
     def counts(self) -> tuple[int, ...] | None:
@@ -109,8 +113,8 @@ def batching(wanted: Settings, sized: bool, K: Complex, rank: int | None) -> tup
         return {"fanouts": None}, [f"{why}, so nothing is sampled or cut into chunks."] * asked
     if not asked and model.depth * model.footprint(int(nodes.max()), int(edges.max())) <= MAX_FOOTPRINT:
         return {"fanouts": None}, []
-    sampling = wanted.sampling if wanted.sampling.counts else Sampling.usual(model)
-    reached = 1 + int(np.cumprod(np.minimum(sampling.counts or (), 100.0)).sum().clip(max=nodes.max()))
+    sampling = wanted.sampling.settled(model)
+    reached = 1 + int(np.cumprod(np.minimum(sampling.counts or (), 100.0)[:32]).sum().clip(max=nodes.max()))
     fitting = int(np.clip(FOOTPRINT_PER_PASS // model.footprint(reached, reached), Recipe.batch_size, MOST_SEEDS))
     size = wanted.recipe.batch_size if sized else fitting
     notes = [f"Trained on samples round {size:,} items at a time, with fanouts={sampling}; scored exactly."]
