@@ -26,7 +26,8 @@ def directed():
 def test_kernels_are_their_definitions(r, d):
     pattern, frames, x = directed(), random(150, r, d), random(150, d)
     assert_kernel_is_definition(ops.orthonormalize, frames)
-    assert_kernel_is_definition(lambda Q: ops.blend(pattern, Q, 0.3, 2), frames)
+    for some in (pattern, awkward_arcs()):
+        assert_kernel_is_definition(partial(ops.blend, some, share=0.3, temperature=2), frames)
     assert_kernel_is_definition(ops.project, frames, x)
     assert_kernel_is_definition(ops.coordinates, frames, random(150, 3, d))
     residuals, weights = partial(ops.head_residuals, pattern), random(pattern.entries, r)
@@ -66,7 +67,7 @@ def test_orthonormalize_does_not_hide_nan():
 
 
 def test_derivatives_match_finite_differences():
-    pattern = ops.Pattern([0, 2, 3, 3], [1, 2, 0], 3)
+    pattern = ops.Pattern([0, 2, 3, 3], [0, 1, 0], 3)
 
     def chain(weights, x, maps):
         Q = ops.orthonormalize(ops.blend(pattern, ops.head_residuals(pattern, weights, x, maps), 0.3, 2))

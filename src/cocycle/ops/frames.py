@@ -70,7 +70,9 @@ def _blend(setting: tuple[Pattern, float, float], x: Tensor) -> Tensor:
 def blend(pattern: Pattern, x: Float[Tensor, "n r d"], share: float, temperature: float) -> Float[Tensor, "n r d"]:
     """``(1 − share) x_i + share Σ_j g_ij x_j``, where g is the softmax over j of ``⟨x_i, x_j⟩ / temperature``."""
     _expect_square(pattern, x)
-    return Primitive(_blend, blend_kernel)((pattern, float(share), float(temperature)), x)
+    return (Primitive(_blend, blend_kernel) if pattern.symmetric else _blend)(
+        (pattern, float(share), float(temperature)), x
+    )
 
 
 def _coordinates(_: None, frames: Tensor, x: Tensor) -> Tensor:

@@ -107,6 +107,12 @@ class Pattern:
         return Transposition(Pattern(indptr, columns, self.shape[0]), frozen(order))
 
     @cached_property
+    @untraced
+    def symmetric(self) -> bool:
+        other = self.transposition.pattern
+        return np.array_equal(other.indptr, self.indptr) and np.array_equal(other.columns, self.columns)
+
+    @cached_property
     def runs(self) -> Pattern:
         """The pattern, rows by entries, whose product sums values given per entry."""
         return Pattern(self.indptr, np.arange(self.entries), self.entries)

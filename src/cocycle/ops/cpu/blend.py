@@ -1,11 +1,11 @@
-"""Self-attention on a pattern, blended with the input. A sender is weighed and added while it is in the cache."""
+"""Self-attention on a symmetric pattern, blended with the input. A sender is weighed and added while it is in the cache."""
 
 import numpy as np
 
 from cocycle.ops.cpu.memory import empty
 from cocycle.ops.cpu.rows import Array, share
 from cocycle.ops.cpu.tile import LANES, panel, put_panel
-from cocycle.ops.cpu.vectors import ROW, as_rows, dot, gathered
+from cocycle.ops.cpu.vectors import ROW, as_rows, dot, gathered, scale
 from cocycle.ops.jit import prange, threaded
 from cocycle.ops.pattern import Indices, Pattern
 
@@ -21,11 +21,10 @@ def forward(setting: Setting, x: Array) -> tuple[Array, Array]:
 
 def backward(setting: Setting, needs: tuple[bool, ...], x: Array, gate: Array, dy: Array) -> tuple[Array]:
     (pattern, part, temperature), length = setting, x.shape[1] * x.shape[2]
-    (transposed, order), dx, ddots = pattern.transposition, empty(x.shape, x), np.empty_like(gate)
-    rows, drows = as_rows(x, length), as_rows(dy, length)
-    _through_gate(pattern.indptr, pattern.columns, part / temperature, rows, gate, drows, ddots)
-    senders, receivers = (pattern.indptr, pattern.columns), (transposed.indptr, transposed.columns)
-    _backward(*senders, *receivers, part, gate[order], ddots, ddots[order], rows, drows, as_rows(dx, length))
+    dx, ddots, mirror = empty(x.shape, x), np.empty_like(gate), pattern.transposition.order
+    layout, rows, drows = (pattern.indptr, pattern.columns), as_rows(x, length), as_rows(dy, length)
+    _through_gate(*layout, part / temperature, rows, gate, drows, ddots)
+    _backward(*layout, 1 - part, part * gate[mirror], ddots + ddots[mirror], rows, drows, as_rows(dx, length))
     return (dx,)
 
 
@@ -67,21 +66,19 @@ def _through_gate(
 def _backward(
     threads: int,
     indptr: Indices,
-    senders: Indices,
-    starts: Indices,
-    receivers: Indices,
-    part: float,
-    sent_gate: Array,
+    columns: Indices,
+    kept: float,
+    sent: Array,
     ddots: Array,
-    sent_ddots: Array,
     x: Array,
     dy: Array,
     dx: Array,
 ) -> None:
     for thread in prange(threads):
         for row in share(indptr, thread, threads):
-            heard, sent = range(indptr[row], indptr[row + 1]), range(starts[row], starts[row + 1])
-            for lane in range(0, x.shape[2], LANES):
-                blended = (1 - part) * panel(dy, row, lane, ROW) + part * gathered(sent_gate, dy, receivers, sent, lane)
-                gated = gathered(ddots, x, senders, heard, lane) + gathered(sent_ddots, x, receivers, sent, lane)
-                put_panel(dx, row, lane, blended + gated)
+            scale(dx, row, kept, dy, row)
+            for entry in range(indptr[row], indptr[row + 1]):
+                j, a, b = columns[entry], sent[entry], ddots[entry]
+                for lane in range(0, x.shape[2], LANES):
+                    both = a * panel(dy, j, lane, ROW) + b * panel(x, j, lane, ROW)
+                    put_panel(dx, row, lane, panel(dx, row, lane, ROW) + both)

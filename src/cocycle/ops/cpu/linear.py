@@ -60,9 +60,9 @@ def _batch(rows: int, number: int) -> tuple[int, int]:
 
 
 @compiled
-def _multiply(a: Array, b: Array, product: Array) -> None:
+def _multiply(a: Array, b: Array, product: Array, later: Array) -> None:
     whole = len(a) // HEIGHT * HEIGHT
-    multiply(a[:whole], b, product[:whole])
+    multiply(a[:whole], b, product[:whole], later)
     if whole < len(a):
         multiply(a[-HEIGHT:], b, product[-HEIGHT:])
 
@@ -92,7 +92,7 @@ def _forward(
             elif f == GELU:
                 gelu(read.reshape(-1), spare, None)
                 drop(spare[: read.size], ready.reshape(-1), start * x.shape[1], rate, seed)
-            _multiply(ready[: len(read)] if f else read, flipped, y[start:stop])
+            _multiply(ready[: len(read)] if f else read, flipped, y[start:stop], x[stop : stop + BATCH])
             if bias is not None:
                 _add_to_rows(y[start:stop], bias)
 
@@ -115,11 +115,11 @@ def _backward(
                 gelu(read.reshape(-1), spare, slopes)
                 drop(spare[: read.size], ready.reshape(-1), position, rate, seed)
             if for_weight:
-                accumulate(dy[start:stop], ready[: len(read)] if f else read, dweight[thread])
+                accumulate(dy[start:stop], ready[: len(read)] if f else read, dweight[thread], x[stop : stop + BATCH])
             if for_bias:
                 _add_rows_to(dbias[thread], dy[start:stop])
             if for_x:
-                _multiply(dy[start:stop], weight, dx[start:stop])
+                _multiply(dy[start:stop], weight, dx[start:stop], dy[stop : stop + BATCH])
                 if f == STANDARDIZE:
                     pull_through_standardize(_as_rows(ready), slopes, _as_rows(dx[start:stop]))
                 elif f == GELU:

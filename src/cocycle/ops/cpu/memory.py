@@ -1,6 +1,11 @@
-"""Arrays that start on a cache line. NumPy's do not, so each vector loaded from one straddles two lines."""
+"""Arrays for the kernels to fill.
+
+They start on a cache line, as NumPy's do not, so that no vector straddles two. Large ones are reused: the C library
+would return them to the system after each training step, and faulting them in again can take a fifth of the next.
+"""
 
 import math
+import weakref
 
 import numpy as np
 
@@ -8,12 +13,38 @@ from cocycle.ops.cpu.rows import Array
 from cocycle.ops.cpu.tile import CACHE_LINE
 from cocycle.ops.jit import compiled
 
+SMALLEST_REUSED = 2**20  # bytes
+MOST_IDLE = 2**31
+
+_idle: dict[int, Array] = {}  # oldest first; each change is one dict operation, which threads and finalizers may share
+
 
 def empty(shape: tuple[int, ...], like: Array) -> Array:
-    count = math.prod(shape)
-    room = np.empty(count + CACHE_LINE, like.dtype)
-    start = -room.ctypes.data % CACHE_LINE // room.itemsize
-    return room[start : start + count].reshape(shape)
+    size = math.prod(shape) * like.itemsize + CACHE_LINE
+    room = np.empty(size, np.uint8) if size < SMALLEST_REUSED else _borrow(size)
+    return np.ndarray(shape, like.dtype, room, -room.ctypes.data % CACHE_LINE)
+
+
+def _borrow(size: int) -> Array:
+    fitting = (key for key, room in reversed(_idle.copy().items()) if size <= len(room) <= 2 * size)
+    room = next((room for key in fitting if (room := _idle.pop(key, None)) is not None), None)
+    if room is None:
+        _release(size)  # so that reuse does not raise the peak
+        room = np.empty(size + size // 4, np.uint8)  # the next batch may be larger; untouched pages cost nothing
+    lent = np.frombuffer(room.data, np.uint8)  # through a memoryview, so that views keep it alive and not the room
+    weakref.finalize(lent, _give_back, room).atexit = False
+    return lent
+
+
+def _give_back(room: Array) -> None:
+    _idle[id(room)] = room
+    _release(sum(map(len, _idle.copy().values())) - MOST_IDLE)
+
+
+def _release(size: int) -> None:
+    for key in _idle.copy():
+        if size > 0:
+            size -= len(_idle.pop(key, ()))
 
 
 def copy(x: Array) -> Array:

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+import torch
+
+from cocycle.ops.cpu import memory
+
+LIKE, LARGE = np.empty(0, np.float32), 2**19
+
+
+@pytest.fixture(autouse=True)
+def idle(monkeypatch):
+    monkeypatch.setattr(memory, "_idle", {})
+    return memory._idle
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (LARGE, 3)])
+def test_arrays_start_on_a_cache_line(shape):
+    array = memory.empty(shape, LIKE)
+    assert (array.shape, array.dtype, array.ctypes.data % 64) == (shape, LIKE.dtype, 0)
+
+
+@pytest.mark.parametrize("view", [lambda x: x[1:].T, lambda x: torch.from_numpy(x.reshape(-1))[3:].detach().numpy()])
+def test_memory_is_reused_only_after_its_last_view_is_gone(view):
+    array = memory.empty((LARGE, 2), LIKE)
+    address, kept = array.ctypes.data, view(array)
+    del array
+    other = memory.empty((LARGE, 2), LIKE)
+    assert not np.may_share_memory(other, kept)
+    del kept
+    assert memory.empty((LARGE - 9, 2), LIKE).ctypes.data == address
+
+
+def test_idle_memory_is_bounded_and_makes_way_for_other_sizes(monkeypatch, idle):
+    monkeypatch.setattr(memory, "MOST_IDLE", 16 * LARGE)
+    [memory.empty((LARGE,), LIKE) for _ in range(9)]
+    assert len(idle) == 3
+    larger = memory.empty((8 * LARGE,), LIKE)
+    assert larger.size and not idle
