@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -23,15 +24,21 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def training_step(model: torch.nn.Module, forward: Callable[[torch.nn.Module], torch.Tensor]) -> Job:
-    """Forward, a mean-square loss, backward and Adam."""
+def training_step(model: torch.nn.Module, forward: Callable[[torch.nn.Module], Any]) -> Job:
+    """Forward, a mean-square loss, backward and Adam. ``forward`` may also return the model's own loss."""
     optimizer = torch.optim.Adam(model.parameters())
+
+    def outputs() -> tuple[torch.Tensor, ...]:
+        made = forward(model)
+        return made if isinstance(made, tuple) else (made,)
+
     with torch.no_grad():
-        target = torch.randn_like(forward(model))
+        target = torch.randn_like(outputs()[0])
 
     def step() -> None:
         optimizer.zero_grad()
-        torch.nn.functional.mse_loss(forward(model), target).backward()
+        output, *own_loss = outputs()
+        sum(own_loss, torch.nn.functional.mse_loss(output, target)).backward()
         optimizer.step()
 
     return step

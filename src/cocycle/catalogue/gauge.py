@@ -65,6 +65,9 @@ class Gauge(Architecture):
     def hops(self) -> int:
         return self.depth * (self.gated_steps + 2)
 
+    def footprint(self, nodes: int, edges: int) -> int:
+        return 2 * self.heads * (self.width * nodes + 2 * edges)
+
     def flattening(self) -> gauge.Flattening:
         return gauge.Flattening(self.gated_steps, self.gamma, self.tau)
 

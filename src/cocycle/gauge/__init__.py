@@ -3,6 +3,7 @@
 from cocycle.gauge.frames import Flattening, LocalFrames, transports
 from cocycle.gauge.network import GaugeLayer, GaugeNetwork, Trace
 from cocycle.gauge.scorers import HeadMLPScorer, HeadScorer, Paths, RawScorer
+from cocycle.gauge.structures import Invariant, invariant_structures
 
 __all__ = [
     "Flattening",
@@ -10,9 +11,11 @@ __all__ = [
     "GaugeNetwork",
     "HeadMLPScorer",
     "HeadScorer",
+    "Invariant",
     "LocalFrames",
     "Paths",
     "RawScorer",
     "Trace",
+    "invariant_structures",
     "transports",
 ]

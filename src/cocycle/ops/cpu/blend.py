@@ -1,4 +1,4 @@
-"""Self-attention on a symmetric pattern, blended with the input. A sender is weighed and added while it is in the cache."""
+"""Self-attention on a symmetric pattern, blended with the input."""
 
 import numpy as np
 
