@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from timing import arguments, print_table
 
 import cocycle
 from cocycle import files
 from cocycle.training import Pretrained, Score, pretrain
+from cocycle.training.pretraining import spreads
+from cocycle.training.unification import Unifier
 
 SIZE = {"width": 64, "frame_rank": 8}
 SOURCES = ("actor", "graphs/lastfm-asia/edges.csv", "webkb:Wisconsin", "tu:MUTAG")
@@ -21,6 +24,7 @@ COURSES = {
     "brief": {"epochs": 2},
     "fast": {"epochs": 2, "lr": 0.003},
     "shallow": {"epochs": 2, "fanouts": "20,10"},
+    "bare": {"epochs": 2, "residual": False},
 }
 METHODS = ("pretrained", "random", "scratch", "gcn")
 RATES = (0.001, 0.003, 0.01, 0.03)
@@ -39,14 +43,15 @@ def pretrained(course: str) -> Pretrained:
 
 
 def result(target: str, method: str, **options: Any) -> dict[str, Any]:
-    """What `cocycle train --json` would print. A method is one of `METHODS` or of `COURSES`."""
+    """What `cocycle train --json` would print. A method is one of `METHODS` or of `COURSES`, or random-COURSE."""
     file = given.out / ("-".join([target, method, *(f"{key}={options[key]}" for key in sorted(options))]) + ".json")
     if not file.exists():
         if method in ("scratch", "gcn"):
             options |= {"model": "gcn", "width": SIZE["width"]} if method == "gcn" else {"model": "gauge", **SIZE}
         else:
-            source = pretrained(method if method in COURSES else "usual")
-            options["pretrained"] = source.unpretrained() if method == "random" else source
+            course = method.removeprefix("random-")
+            source = pretrained(course if course in COURSES else "usual")
+            options["pretrained"] = source.unpretrained() if method.startswith("random") else source
         found = cocycle.train(load(TARGETS[target]), progress=False, **options).to_dict()
         files.write({file: json.dumps(found).encode()}, overwrite=True)
     return json.loads(file.read_text())
@@ -110,19 +115,31 @@ def dirichlet() -> Iterator[list[str]]:
 
 
 def courses() -> Iterator[list[str]]:
-    yield ["Course", "Last loss", "Least spread", "Cora, 1-shot accuracy − random", "Cora, zero-shot AUC − random"]
+    yield ["On Cora, %", "5-shot accuracy", "− random", "Zero-shot AUC", "− random"]
     for course in COURSES:
-        last, zero = pretrained(course).log[-1], zero_shot("Cora", course)
-        adapted = few_shot("Cora", "pretrained" if course == "usual" else course, 1, like="pretrained")
-        gains = (
-            gain(adapted["test"], few_shot("Cora", "random", 1)["test"]),
-            gain(zero["test"], zero["baselines"]["unpretrained"]),
-        )
-        yield [course, f"{np.mean(last.losses):.3f}", f"{min(last.spreads):.2f}", *gains]
+        adapted = few_shot("Cora", "pretrained" if course == "usual" else course, 5, like="pretrained")["test"]
+        control = few_shot("Cora", "random-bare" if course == "bare" else "random", 5, like="random")["test"]
+        zero = zero_shot("Cora", course)
+        pairs = (adapted, control), (zero["test"], zero["baselines"]["unpretrained"])
+        yield [course, *(text for score, over in pairs for text in (percent(score["runs"]), gain(score, over)))]
+
+
+@torch.no_grad()
+def collapse() -> Iterator[list[str]]:
+    """Shuffling the nodes' features leaves the edges with nothing to say about them."""
+    yield ["On Cora", "Loss", "Loss, features shuffled", "Spread of embeddings", "Spread of coordinates"]
+    data, networks = load(TARGETS["Cora"]), {course: pretrained(course) for course in COURSES}
+    x, rng = torch.tensor(data.attributes[0].numbers.to_numpy()).float(), np.random.default_rng(0)
+    x = Unifier.fit(x, networks["usual"].course.input_width, "projection", rng)(x)
+    graphs = [data.complex.with_features({0: rows}) for rows in (x, x[rng.permutation(len(x))])]
+    for name, source in {"random": networks["usual"].unpretrained(), **networks}.items():
+        model = source.model()
+        losses = (model.with_loss(K)[1] / source.architecture.dirichlet for K in graphs)
+        yield [name, *(f"{value:.3f}" for value in (*losses, *spreads(model, graphs[0])))]
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (shots, links, dirichlet, courses)}
+    tables = {table.__name__: table for table in (shots, links, dirichlet, courses, collapse)}
     parser = arguments(__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--out", type=Path, required=True)

@@ -85,7 +85,9 @@ def test_collapse_and_shallow_samples_are_reported(pretrained):
     assert "collapsed" not in str(pretrained)
     assert "need 3 fanouts" not in str(pretrained)
     ring = cocycle.from_networkx(nx.cycle_graph(40))  # all of whose nodes are alike
-    assert "collapsed" in str(small(ring, eigenvectors=0, epochs=1))
+    collapsed = small(ring, eigenvectors=0, epochs=1)
+    assert "collapsed" in str(collapsed)
+    assert collapsed.log[0].coordinate_spreads[0] < 1e-3 < 0.1 < min(pretrained.log[-1].coordinate_spreads)
     assert "need 3 fanouts" in str(small(communities(), fanouts="20,10", epochs=1))
 
 

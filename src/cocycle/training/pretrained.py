@@ -68,16 +68,18 @@ class Fingerprint(NamedTuple):
 
 
 class Epoch(NamedTuple):
-    """For each source, the mean training loss, and the spread of the embeddings after the epoch.
+    """For each source, the mean training loss; and after the epoch, the `spreads` of a fixed batch.
 
-    The spread is their standard deviation across nodes over their root mean square, without dropout; 0 is collapse.
+    Equal embeddings would minimise the loss whatever the edges are, and so would equal coordinates in the frames.
     """
 
     losses: list[float]
     spreads: list[float]
+    coordinate_spreads: list[float]
 
     def __str__(self) -> str:
-        return f"loss {np.mean(self.losses):.4f}, least spread {min(self.spreads):.3f}"
+        spread = f"{min(self.spreads):.3f} of embeddings and {min(self.coordinate_spreads):.3f} of coordinates"
+        return f"loss {np.mean(self.losses):.4f}, least spread {spread}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,7 +167,7 @@ class Pretrained:
             return head
         columns = zip(self.sources, self.log[0].losses, *self.log[-1], strict=True)
         rows = [("", name, *(f"{value:.4f}" for value in values)) for name, *values in columns]
-        table = layout.table([("", "", "first loss", "last loss", "spread"), *rows])
+        table = layout.table([("", "", "first loss", "last loss", "spread", "of coordinates"), *rows])
         return "\n".join([head, *self.notes, *self._collapse(), "", table])
 
 

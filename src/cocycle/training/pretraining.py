@@ -17,10 +17,11 @@ from cocycle import files
 from cocycle.catalogue.gauge import Gauge
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.errors import Diverged, InputError, require
+from cocycle.gauge import GaugeNetwork
 from cocycle.nn import Model
 from cocycle.options import typed
 from cocycle.topology import Complex
-from cocycle.training.batches import Batch, Batches
+from cocycle.training.batches import Batches
 from cocycle.training.inputs import Inputs
 from cocycle.training.loop import descend, seeded
 from cocycle.training.predictor import usable
@@ -140,7 +141,8 @@ def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> 
             streams, total = [_losses(model, loader, size) for loader in loaders], torch.zeros(len(loaders))
             for _ in range(steps):
                 total += torch.stack(descend(optimizer, recipe.rate(epoch), map(next, streams))).cpu()
-        done = Epoch((total / steps).tolist(), [_spread(model, probe) for probe in probes])
+        measured = zip(*(spreads(model, probe.complex, probe.rows) for probe in probes), strict=True)
+        done = Epoch((total / steps).tolist(), *map(list, measured))
         if not all(map(math.isfinite, chain(*done))):
             raise Diverged(f"Pretraining diverged in epoch {epoch}. {state.architecture.advice_on_divergence()}")
         adam = optimizer.state_dict()["state"]
@@ -156,9 +158,14 @@ def _losses(model: Model, loader: Batches, size: int) -> Iterator[Tensor]:
 
 
 @torch.no_grad()
-def _spread(model: Model, batch: Batch) -> float:
-    z = batch.pick(model.eval()(batch.complex)[0])
-    return float((z.var(0, correction=0).sum() / z.square().mean(0).sum().clamp(min=1e-30)).sqrt())
+def spreads(model: Model, K: Complex, rows: Tensor | slice = slice(None)) -> tuple[float, ...]:
+    """Standard deviation across nodes over root mean square, of the embeddings z and of the coordinates ``ν(Qᵀ z)``."""
+    assert isinstance(model, GaugeNetwork)
+    trace = model.eval().trace(K)
+    z = trace.states[-1][rows]
+    coordinates = torch.nn.functional.normalize(torch.linalg.vecdot(trace.frames[-1][rows], z[:, None]))
+    ratios = (x.var(0, correction=0).sum() / x.square().mean(0).sum().clamp(min=1e-30) for x in (z, coordinates))
+    return tuple(float(ratio.sqrt()) for ratio in ratios)
 
 
 def _restore(optimizer: torch.optim.Optimizer, moments: dict[str, Tensor]) -> None:
