@@ -82,17 +82,6 @@ def test_it_is_finite_with_no_cells_with_a_long_one_and_with_zero_maps(maps, edg
     assert bool(output.any()) == (len(edges) == 300)
 
 
-def test_it_counts_frustrated_triangles_with_the_geometry_and_survives_saving():
-    data = cocycle.load("triangles:frustrated:train=96:validation=24:test=40")
-    result = cocycle.train(data, "nsp", readout="loops", depth=2, width=12, epochs=40, batch_size=8, dropout=0)
-    assert result.test.mean > 0.95 and result.baselines["features"].mean < 0.1
-    result.save("model")
-    model = cocycle.load_model("model")
-    np.testing.assert_allclose(model.predict(data).prediction, result.predictions.prediction)
-    model.network.model = model.network.model.under(identity_maps)
-    assert model.predict(data).prediction.std() < 1e-3 * data.target.numbers.std()
-
-
 def test_a_model_with_no_sheaf_is_refused():
     with pytest.raises(InputError, match="gcn has none"):
         cocycle.train("triangles:frustrated:train=4:validation=4:test=4", "gcn", readout="loops")

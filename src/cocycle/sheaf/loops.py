@@ -29,9 +29,11 @@ class Loops(nn.Module):
 
     Each cell's `invariants` pass through a small MLP, and are summed onto its nodes, edges or
     itself (``rank`` 0, 1 or 2), or over each complex (None). A sum may run over three cells or
-    a million, so it is given twice: divided by its usual spread in training, and through asinh.
+    a million, so it is divided by its usual spread in training, and is given through asinh as well.
+    Beside it stand the number of cells and its logarithm, which owe nothing to the geometry.
     """
 
+    seen: Tensor
     moments: Tensor
 
     def __init__(self, model: SheafNetwork, rank: int | None = 0, channels: int = 16) -> None:
@@ -39,9 +41,10 @@ class Loops(nn.Module):
         if rank is not None and rank > 2:
             raise InputError(f"readout=loops predicts up to rank 2, but the labels are on rank {rank}. Use another.")
         per_sheaf = model.shape[0] if isinstance(model.maps, Diagonal) else 3
-        self.rank, self.channels, self.width = rank, channels, 2 * channels
+        self.rank, self.channels, self.width = rank, channels, 2 * channels + 2
         self.cell = MLP(per_sheaf * len(model.learners), channels, channels)
-        self.register_buffer("moments", torch.zeros(3))  # items seen; mean and mean square of their numbers of cells
+        self.register_buffer("seen", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("moments", torch.zeros(2, 2))
 
     def forward(self, K: Complex, sheaves: Sequence[Sheaf]) -> Float[Tensor, "items width"]:
         transports = [sheaf.transports() for sheaf in dict.fromkeys(sheaves)]  # a fixed sheaf is read once
@@ -58,7 +61,11 @@ class Loops(nn.Module):
             receivers = self._receivers(K, some)
             counts += np.bincount(receivers.ravel(), minlength=items)
             sums = sums + add_up(some, receivers, items, *transports)
-        return torch.cat([sums / self._spread(counts), sums.asinh()], dim=1)
+        sizes = torch.from_numpy(np.stack([counts, np.log1p(counts)], axis=1)).to(sums)
+        mean, variance = self._moments(sizes)
+        spread = (variance[0] + mean[0]).clamp(min=1).sqrt()  # of a sum of terms with mean and variance 1
+        sizes = (sizes - mean) / (variance + 0.01 * mean.clamp(min=1)).sqrt()
+        return torch.cat([sums / spread, (sums / spread).asinh(), sizes], dim=1)
 
     def _receivers(self, K: Complex, some: Walks) -> Indices:
         if self.rank is None:
@@ -69,14 +76,13 @@ class Loops(nn.Module):
         described = self.cell(torch.cat([invariants(some.steps(T)) for T in transports], dim=1))
         return ops.Operator(ops.Pattern.uniform(receivers, items).transposition.pattern) @ described
 
-    def _spread(self, counts: np.ndarray) -> Tensor:
-        """The s.d. of a sum of numbers with mean and variance 1, over as many cells as training items have had."""
+    def _moments(self, counts: Float[Tensor, "items 2"]) -> tuple[Tensor, Tensor]:
+        """The mean and variance of each column, over all the items of training so far."""
         if self.training and len(counts):
-            self.moments[0] += len(counts)
-            found = self.moments.new_tensor([counts.mean(), np.square(counts).mean()])
-            self.moments[1:] += (found - self.moments[1:]) * len(counts) / self.moments[0]
-        _, mean, square = self.moments
-        return (square - mean**2 + mean).clamp(min=1).sqrt()
+            self.seen += len(counts)
+            found = torch.stack([counts.mean(0), counts.square().mean(0)])
+            self.moments += (found - self.moments) * len(counts) / self.seen
+        return self.moments[0].clone(), (self.moments[1] - self.moments[0] ** 2).clamp(min=0)
 
 
 def invariants(steps: list[Tensor]) -> Float[Tensor, "cells k"]:
