@@ -1,0 +1,96 @@
+"""The runs that make up each experiment. Experiments share runs, and each is trained only once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+from cocycle.audit.contest import CONTESTS, Contest
+from cocycle.audit.protocol import Run, Shortcut
+
+Job = Run | Shortcut | Contest
+
+DYNAMICS = ("wave", "heat")
+MAPS = ("bundle", "diagonal", "general")
+TASKS = ("counting", "community")
+
+
+@dataclass(frozen=True)
+class Preset:
+    """How large the study is. The first of the ``sizes`` is the usual number of training graphs."""
+
+    seeds: int = 10
+    few_seeds: int = 3  # for the low-homophily arm, and for scaling
+    sizes: tuple[int, ...] = (30, 100, 300, 1000, 3000)
+    many: int = 200
+    epochs: int = 60
+    contest_seeds: int = 5
+    contest_graphs: int = 500
+    contest_epochs: int = 60
+
+    def runs(
+        self,
+        data: tuple[str, ...] = ("universe",),
+        tasks: tuple[str, ...] = ("counting",),
+        dynamics: tuple[str, ...] = DYNAMICS,
+        maps: tuple[str, ...] = MAPS,
+        seeds: int | None = None,
+        graphs: int | None = None,
+    ) -> Iterator[Run]:
+        for source, seed, task, moving, family in product(data, range(seeds or self.seeds), tasks, dynamics, maps):
+            yield Run(source, seed, graphs or self.sizes[0], self.many, task, moving, family, self.epochs)
+
+
+PRESETS = {
+    "full": Preset(),
+    "quick": Preset(2, 2, (16, 32), many=16, epochs=15, contest_seeds=1, contest_graphs=96, contest_epochs=25),
+}
+
+
+def _sweep(size: Preset) -> Iterator[Job]:
+    yield from size.runs(tasks=TASKS)
+    yield from size.runs(("low",), TASKS, seeds=size.few_seeds)
+
+
+def _flattening(size: Preset) -> Iterator[Job]:
+    return size.runs(tasks=TASKS, maps=("bundle",))
+
+
+def _regular(size: Preset) -> Iterator[Job]:
+    return size.runs(("regular", "ones"))
+
+
+def _ridge(size: Preset) -> Iterator[Job]:
+    for data, seed in product(("universe", "low", "regular"), range(size.seeds)):
+        yield Shortcut(data, seed, size.sizes[0], size.many)
+
+
+def _scaling(size: Preset, sizes: tuple[int, ...] = ()) -> Iterator[Job]:
+    for graphs in reversed(sizes or size.sizes):  # the largest family holds the others
+        data = "universe", "regular"
+        yield from size.runs(data, dynamics=("wave",), maps=MAPS[:2], seeds=size.few_seeds, graphs=graphs)
+
+
+def _recheck(size: Preset) -> Iterator[Job]:
+    return _scaling(size, (size.sizes[(len(size.sizes) - 1) // 2], size.sizes[-1]))
+
+
+def _controls(size: Preset) -> Iterator[Job]:
+    return size.runs(tasks=("counting", "shuffled"), maps=("bundle",))
+
+
+def _loops(size: Preset) -> Iterator[Job]:
+    for (data, model), seed in product(CONTESTS, range(size.contest_seeds)):
+        yield Contest(data, seed, size.contest_graphs, size.many, model, size.contest_epochs)
+
+
+EXPERIMENTS: dict[str, Callable[[Preset], Iterator[Job]]] = {
+    "sweep": _sweep,
+    "flattening": _flattening,
+    "regular": _regular,
+    "ridge": _ridge,
+    "scaling": _scaling,
+    "recheck": _recheck,
+    "controls": _controls,
+    "loops": _loops,
+}
+LETTERS = dict(zip("abcdef", EXPERIMENTS, strict=False))

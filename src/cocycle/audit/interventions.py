@@ -1,0 +1,20 @@
+"""A trained network, readout and all, with its geometry taken away."""
+
+from copy import deepcopy
+
+from cocycle.sheaf import Intervention, Orthogonal, SheafNetwork, identity_maps, nearest_flat
+from cocycle.training.network import Network
+
+
+def intervened(network: Network) -> dict[str, Network]:
+    """A copy under each intervention that suits its maps. Frames have none."""
+    model = network.model
+    if not isinstance(model, SheafNetwork):
+        return {}
+    suited: dict[str, Intervention] = {"flattened": identity_maps}
+    if isinstance(model.maps, Orthogonal) and model.shape[0] == 2 and not model.edge_channels:
+        suited["nearest_flat"] = nearest_flat
+    copies = {name: deepcopy(network) for name in suited}
+    for name, intervention in suited.items():
+        copies[name].model = model.under(intervention)
+    return copies

@@ -1,0 +1,163 @@
+"""One run of the published study: a small sheaf network, trained without validation and read before and after."""
+
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from cocycle import files
+from cocycle.audit.interventions import intervened
+from cocycle.audit.layers import transports
+from cocycle.audit.ridge import FEATURE_SETS, degree_features, ridge
+from cocycle.catalogue import architecture
+from cocycle.data import Dataset, load
+from cocycle.errors import Diverged
+from cocycle.ops.pattern import Indices
+from cocycle.topology import Complex, readouts
+from cocycle.training.batches import Batches
+from cocycle.training.inputs import Inputs
+from cocycle.training.loop import Recipe, fit, infer
+from cocycle.training.metrics import METRICS, Array
+from cocycle.training.network import Head, Network
+from cocycle.training.task import Classification, Regression, Task
+
+CPU = torch.device("cpu")
+COMMUNITIES = 20
+FEW = 8  # the published number of test graphs
+SOURCES = {
+    "universe": "triangles:universe",
+    "low": "triangles:universe:homophily=low",
+    "regular": "triangles:regular",
+    "ones": "triangles:regular:features=ones",
+    "frustrated": "triangles:frustrated",
+}
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some training graphs, and two sets of test graphs: the published `FEW`, and ``many`` others."""
+
+    data: str
+    seed: int
+    graphs: int
+    many: int
+
+    @property
+    def name(self) -> str:
+        return "-".join(str(value).lower() for value in asdict(self).values())
+
+    def load(self, root: Path | None, target: str, validation: int = FEW) -> Dataset:
+        options = f"train={self.graphs}:validation={validation}:test={self.many}:seed={self.seed}"
+        return _loaded(f"{SOURCES[self.data]}:{options}", root, target)
+
+    def _tests(self, data: Dataset) -> dict[str, Indices]:
+        return {"few": data.splits[0].validation, "many": data.splits[0].test}  # nothing is chosen on either
+
+
+@dataclass(frozen=True)
+class Shortcut(Sample):
+    """Every degree ridge, on the counting task."""
+
+    def measure(self, root: Path | None, weights: Path) -> list[Row]:
+        data = self.load(root, "log_triangles")
+        return [
+            {"test": test} | {name: _ridge_error(data, name, part) for name in FEATURE_SETS}
+            for test, part in self._tests(data).items()
+        ]
+
+
+@dataclass(frozen=True)
+class Run(Sample):
+    """``shuffled`` is the control: counting, with the training graphs' labels dealt out at random."""
+
+    task: str
+    dynamics: str
+    maps: str
+    epochs: int
+
+    def measure(self, root: Path | None, weights: Path) -> list[Row]:
+        """Train, unless the weights are there already, and score on each set of test graphs."""
+        per_node = self.task == "community"
+        data = self.load(root, "community" if per_node else "log_triangles")
+        assert data.target is not None and data.target.numbers is not None
+        task: Task = Classification(tuple(range(COMMUNITIES))) if per_node else Regression()
+        truth = task.truth(data.target) if per_node else _standardised(data)
+        metric, rank, train = METRICS["accuracy" if per_node else "mse"], data.target.rank, data.splits[0].train
+        K = data.complex.with_features({0: torch.tensor(data.attributes[0].numbers.to_numpy(), dtype=torch.float32)})
+        tests = {test: Batches(K, rank, part, CPU) for test, part in self._tests(data).items()}
+        graphs = {test: K[some.complexes] for test, some in tests.items()}
+
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            torch.manual_seed(self.seed)
+            network = self._network(data, task)
+            start = {test: _geometry(network, some) for test, some in graphs.items()}
+            if weights.exists():
+                network.load_state_dict(safetensors.torch.load_file(weights))
+            else:
+                recipe, batches = Recipe(lr=0.01, epochs=self.epochs, batch_size=8), Batches(K, rank, train, CPU)
+                try:
+                    fit(network, task, metric, self._taught(truth, train), batches, None, recipe)
+                except Diverged as error:
+                    raise Diverged(f"In the run {self.name}: {error}") from error
+                files.write({weights: safetensors.torch.save(network.state_dict())}, overwrite=True)
+
+        networks = {"score": network} | intervened(network)
+        shortcuts = {} if per_node else {"constant": "constant", "ridge": "moments"}
+        return [
+            {"test": test}
+            | {name: metric(infer(each, task, batches), truth[batches.items]) for name, each in networks.items()}
+            | {name: _ridge_error(data, chosen, batches.items) for name, chosen in shortcuts.items()}
+            | {f"start_{name}": start[test][name] for name in ("twist", "gain", "flipped")}
+            | _geometry(network, graphs[test])
+            for test, batches in tests.items()
+        ]
+
+    def _network(self, data: Dataset, task: Task) -> Network:
+        assert data.target is not None
+        options: dict[str, Any] = {
+            "stalk": 2,
+            "maps": "orthogonal" if self.maps == "bundle" else self.maps,
+            "squash": "tanh",
+            "normalize": "augmented" if self.maps == "bundle" else "none",
+            "orthogonal_start": True,
+        }
+        entry = architecture({"wave": "nsp", "heat": "nsd"}[self.dynamics])
+        model = entry(width=32, depth=2, dropout=0.1, input_dropout=0.1, **options)
+        inputs = Inputs.fit(data, data.splits[0].train, model)  # for its shapes: the features go in unscaled
+        return Network(model, Head(pooling="mean"), inputs, task.outputs, data.target.rank, oriented=False)
+
+    def _taught(self, truth: Array, train: Indices) -> Array:
+        taught = truth.copy()
+        if self.task == "shuffled":
+            taught[train] = np.random.default_rng(self.seed).permutation(truth[train])
+        return taught
+
+
+@lru_cache(maxsize=2)
+def _loaded(name: str, root: Path | None, target: str) -> Dataset:
+    return load(name, root=root, target=target)
+
+
+def _standardised(data: Dataset) -> Array:
+    assert data.target is not None and data.target.numbers is not None
+    seen = data.target.numbers[data.splits[0].train]
+    return (data.target.numbers - seen.mean()) / seen.std(ddof=1)
+
+
+def _ridge_error(data: Dataset, chosen: str, test: Indices) -> float:
+    x, truth, train = degree_features(data.complex, chosen=chosen), _standardised(data), data.splits[0].train
+    return METRICS["mse"](ridge(x[train], truth[train], x[test]), truth[test])
+
+
+@torch.no_grad()
+def _geometry(network: Network, K: Complex) -> Row:
+    """Of the last layer, over the triangles of all the graphs."""
+    found = readouts(K, transports(network.eval().model, K)[-1]).summary()
+    channels = {f"frustration_{k}": share for k, share in enumerate(found["frustration"] or (), 1)}
+    return {name: found[name] for name in ("twist", "gain", "median_gain", "flipped")} | channels
