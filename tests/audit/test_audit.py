@@ -86,8 +86,21 @@ def test_other_data_is_scored_only_where_training_has_not_been(trained):
     assert "no record of the model's split" in audit(result.model, strangers)["notes"][-1]
     unlabelled = audit("model", replace(strangers, target=None))
     assert unlabelled["score"] is unlabelled["verdict"]["used"]["answer"] is None and unlabelled["layers"][0]["twist"]
-    with pytest.raises(InputError, match="cannot be scored on the node labels 'id'"):
+    with pytest.raises(InputError, match="these are the node labels 'id'"):
         audit("model", replace(strangers, target=cocycle.data.Target.of(np.arange(120), "id", 0)))
+
+
+def test_another_target_of_the_same_data_is_refused():
+    name = "triangles:regular:train=4:validation=2:test=2"
+    result = cocycle.train(cocycle.load(name, root="cache", target="log_triangles"), "nsp", **SMALL)
+    with pytest.raises(InputError, match="regression of 'log_triangles', but these are the complex labels 'triangles'"):
+        audit(result, cocycle.load(name, root="cache"))
+
+
+def test_a_model_of_links_has_its_geometry_read():
+    data = people(nx.karate_club_graph())
+    found = audit(cocycle.train(data, "nsd", task="link", **SMALL), data)
+    assert (found["triangles"], found["score"]) == (45, None) and "only the geometry" in str(found)
 
 
 def test_a_model_that_counts_with_its_geometry_is_found_to_use_it_after_saving():

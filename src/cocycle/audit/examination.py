@@ -8,34 +8,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from cocycle import files, layout
 from cocycle.audit.excerpt import excerpt, most_twisted
-from cocycle.audit.held_out import held_out, read_record
-from cocycle.audit.interventions import intervened
-from cocycle.audit.layers import read_layers
+from cocycle.audit.held_out import opened
+from cocycle.audit.layers import core, read_layers
 from cocycle.audit.plain import plain
-from cocycle.audit.ridge import degree_features
-from cocycle.audit.scores import baselines, compared
+from cocycle.audit.scores import CPU, scores
 from cocycle.audit.verdict import verdict
-from cocycle.data import Dataset, Source, as_dataset
-from cocycle.errors import InputError, choose
+from cocycle.data import Source, as_dataset
+from cocycle.errors import InputError
 from cocycle.gauge import GaugeNetwork
+from cocycle.nn import Model
 from cocycle.report import audit_page
 from cocycle.sheaf import SheafNetwork
 from cocycle.topology import Complex, Domain, polygons
 from cocycle.topology.lift import by_name
 from cocycle.topology.structure import ORIENTED
-from cocycle.training import Predictor, Result, load_model
-from cocycle.training.metrics import METRICS, NEED_VARIETY, Array
-from cocycle.training.network import Network
-from cocycle.training.task import Classification
+from cocycle.training import Predictor, Result
+from cocycle.training.network import Head, Network
 
 FORMAT_VERSION = 1
 FILES = ("audit.html", "audit.json")
-CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,23 +76,23 @@ def audit(
     metric
         By default, that of training.
     """
-    predictor, record, usual_metric = _open(model)
-    architecture, network = predictor.network.architecture, predictor.network.to(CPU).eval().model
-    if not isinstance(network, SheafNetwork | GaugeNetwork):
+    predictor, record = opened(model)
+    network, inputs = predictor.network.to(CPU).eval(), predictor.inputs
+    architecture = network.architecture
+    if not isinstance(core(network.model), SheafNetwork | GaugeNetwork):
         raise InputError(f"{architecture.name} learns no transports, so it has no holonomy. Audit nsd, nsp or gauge.")
     given = as_dataset(data)
     data = replace(predictor.enrichment(given), target=given.target)
-    K = predictor.inputs(data, warn=True)
+    K = inputs(data, warn=True)
     filled = K if lift is None else _lifted(K, lift)
     cells = polygons(filled)
     kind = "triangles" if filled.domain != Domain.CELL else "cycles"
 
-    channels = predictor.inputs.channels, predictor.inputs.flow_channels
-    reading = read_layers(network, lambda: architecture.build(*channels), filled)
-    networks = {"model": predictor.network} | intervened(predictor.network)
-    predictions = {name: replace(predictor, network=each).run(K, CPU) for name, each in networks.items()}
-    scored, how = _score(predictor, data, K, predictions, record, metric, usual_metric)
+    def untrained() -> Model:
+        return Network(architecture, Head(), inputs, 1, network.rank, False, network.input_width).model
 
+    scored, how = scores(predictor, record, data, K, metric)
+    reading = read_layers(network.model, untrained, filled)
     found = {
         "format_version": FORMAT_VERSION,
         "model": architecture.name,
@@ -107,26 +102,11 @@ def audit(
         "cells": cells.shape[0],
         "layers": reading.layers,
         **scored,
-        "moved": {name: _moved(predictions["model"], each) for name, each in predictions.items() if name != "model"},
-        "notes": [*_notes(predictor.network, kind, cells.shape[0], len(reading.cells)), how],
+        "notes": [*_notes(network, kind, cells.shape[0], len(reading.cells)), *how],
         "most_twisted": most_twisted(filled, data.names, reading.cells, reading.last.twist) if cells.entries else [],
         "excerpt": excerpt(filled, reading.cells, reading.last.twist) if cells.entries else None,
     }
     return Audit(plain(found | {"verdict": verdict(found)}))
-
-
-def _open(model: Result | Predictor | str | PathLike[str]) -> tuple[Predictor, pd.DataFrame | None, str | None]:
-    """The model, the record of its split, and its metric."""
-    if isinstance(model, Result):
-        return model.model, model.predictions, model.metric
-    if isinstance(model, Predictor):
-        return model, None, None
-    predictor, folder = load_model(model), Path(model) if Path(model).is_dir() else Path(model).parent
-    try:
-        metric = str(json.loads((folder / "metrics.json").read_bytes())["metric"])
-    except (OSError, ValueError, LookupError, TypeError):  # the task has a default
-        metric = None
-    return predictor, read_record(folder / "predictions.csv"), metric
 
 
 def _lifted(K: Complex, lift: str) -> Complex:
@@ -136,61 +116,15 @@ def _lifted(K: Complex, lift: str) -> Complex:
     return filled
 
 
-def _score(
-    model: Predictor,
-    data: Dataset,
-    K: Complex,
-    predictions: dict[str, Array],
-    record: pd.DataFrame | None,
-    asked: str | None,
-    usual: str | None,
-) -> tuple[dict[str, Any], str]:
-    """The scores, and a sentence on how they were got."""
-    task, rank, target = model.task, model.network.rank, data.target
-    fitting = {name: m for name, m in METRICS.items() if m.for_classes == isinstance(task, Classification)}
-    metric = choose(f"{task.kind} metric", asked, fitting) if asked else fitting.get(usual or "")
-    nothing: dict[str, Any] = dict.fromkeys(["metric", "score", "flattened_score", "nearest_flat_score"])
-    nothing |= {"baselines": {}, "scores": {}}
-    if target is None or not target.known.any():
-        return nothing, "The data has no labels, so nothing is scored. Name them with --target."
-    readable = target.rank == rank and (isinstance(task, Classification) or target.numbers is not None)
-    truth = task.truth(target) if readable else np.full(len(target.known), -1)
-    known = target.known & (truth >= 0 if isinstance(task, Classification) else readable)
-    if not known.any():
-        raise InputError(
-            f"The model is for {data.level(rank)} {task.kind}, and cannot be scored on the {data.level(target.rank)} "
-            f"labels {target.name!r}, such as {target.labels[target.known].tolist()[0]!r}. Check --target."
-        )
-    held = held_out(data, known, model.table(data, predictions["model"]), record)
-    strangers = int((target.known & ~known).sum())
-    how = held.description + f" {strangers:,} labels of classes that the model lacks are left out." * bool(strangers)
-    if len(held.items) == 0:
-        return nothing, how
-    metric = metric or fitting[task.default_metric(truth[known])]
-    if metric.name in NEED_VARIETY and np.ptp(truth[held.items]) == 0:
-        raise InputError(f"{metric.name} is undefined, because the scored labels are all alike. Use another --metric.")
-    others = baselines(task, metric, truth, degree_features(K, rank), held)
-    scores = compared(predictions | others, metric, truth, held.items, data.owners(rank))
-    named = {f"{name}_score": scores[name]["score"] for name in predictions if name != "model"}
-    named |= {"baselines": {name: scores[name]["score"] for name in others}}
-    return nothing | {"metric": metric.name, "score": scores.pop("model")["score"], **named, "scores": scores}, how
-
-
-def _moved(before: Array, after: Array) -> str:
-    if before.ndim == 2:
-        return f"changes {np.mean(before.argmax(1) != after.argmax(1)):.1%} of the predicted classes"
-    return f"moves the predictions by {np.sqrt(np.mean((before - after) ** 2)):.4g} (root mean square)"
-
-
 def _notes(network: Network, kind: str, cells: int, read: int) -> Iterator[str]:
     if cells == 0:
-        longer = "--lift cycles reads chordless cycles of up to 6 nodes" if kind == "triangles" else "Try longer ones"
-        yield f"There are no {kind}, so there is no holonomy to read. {longer}; --lift cycles:length=10 reads up to 10."
+        offer = "--lift cycles" if kind == "triangles" else "a greater length, as in --lift cycles:length=10"
+        yield f"There are no {kind}, so there is no holonomy to read. To read it round longer cycles, give {offer}."
     if read < cells:
         yield f"With transports this large, a random {read:,} of the {kind} are read."
     if network.loops is not None:
         yield "The loops readout is told how many cells there are: a mere count of them owes nothing to the geometry."
-    if isinstance(network.model, GaugeNetwork):
+    if isinstance(core(network.model), GaugeNetwork):
         yield (
             "The transports between GAUGE's frames are contractions, not rotations, and the network is not gauge "
             "equivariant. These readouts describe how its frames lie, not a connection that it computes with."

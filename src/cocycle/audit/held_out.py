@@ -1,5 +1,7 @@
 """Which items a model may fairly be scored on, and which the baselines learn from."""
 
+import json
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ import pandas as pd
 from cocycle.data import Dataset
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
+from cocycle.training import Predictor, Result, load_model
 from cocycle.training.metrics import Array
 
 FOLDS = 5
@@ -20,19 +23,34 @@ class HeldOut(NamedTuple):
     items: Indices
     folds: list[tuple[Indices, Indices]]
     description: str
+    same_data: bool = False
 
 
-def read_record(path: Path) -> pd.DataFrame | None:
-    """The predictions that training wrote, with the split of each item."""
-    if not path.is_file():
-        return None
+class Record(NamedTuple):
+    """What training said beside the model: each item's split and prediction, the metric, and the task in words."""
+
+    predictions: pd.DataFrame | None = None
+    metric: str | None = None
+    task: str | None = None
+
+
+def opened(model: Result | Predictor | str | PathLike[str]) -> tuple[Predictor, Record]:
+    if isinstance(model, Result):
+        return model.model, Record(model.predictions, model.metric, model.task)
+    if isinstance(model, Predictor):
+        return model, Record()
+    predictor, folder = load_model(model), Path(model) if Path(model).is_dir() else Path(model).parent
+    table, summary, record = folder / "predictions.csv", folder / "metrics.json", Record()
     try:
-        record = pd.read_csv(path, dtype=str, keep_default_na=False)
-    except ValueError as error:
-        raise InputError(f"{path} cannot be read ({str(error).strip()}). Restore it, or train again.") from error
-    if not {"id", "split", "prediction"} <= set(record):
-        raise InputError(f"{path} lacks the columns id, split and prediction. Restore it, or train again.")
-    return record
+        if (path := table).is_file():
+            rows = pd.read_csv(table, dtype=str, keep_default_na=False)
+            record = Record(rows.set_index(["id", "split"]).reset_index())  # fails without those columns
+        if (path := summary).is_file():
+            said = json.loads(summary.read_bytes())
+            record = record._replace(metric=str(said["metric"]), task=str(said["task"]))
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is not as training wrote it ({error}). Restore it, or move it away.") from error
+    return predictor, record
 
 
 def held_out(data: Dataset, known: Array, table: pd.DataFrame, record: pd.DataFrame | None) -> HeldOut:
@@ -42,42 +60,50 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, record: pd.DataFr
     unless training may have seen it, and the baselines are cross-validated on the new data.
     """
     assert data.target is not None
-    rank = data.target.rank
-    kind, split, agrees = data.level(rank, plural=True), np.full(len(table), ""), np.zeros(len(table), bool)
-    if record is not None and ("complex" in record) == ("complex" in table):
-        then, now = _keys(record), _keys(table)
-        seen = record["split"].isin(["train", "validation"]).to_numpy()
-        first = np.argsort(~seen, kind="stable")  # if an id repeats, any use in training counts
-        first = first[~then[first].duplicated()]
-        rows = np.append(first, -1)[then[first].get_indexer(now)]
-        split = np.where(rows < 0, "", record["split"].to_numpy(object)[rows])
-        agrees = (rows >= 0) & _agree(record.iloc[rows], table)
-        train, test = (np.flatnonzero(known & (split == part)) for part in ("train", "test"))
-        if len(record) == len(table) and (rows >= 0).all() and len(train) and len(test):
-            said = f"Scored on the {len(test):,} test {kind} of the model's split. "
-            said += f"Baselines are fitted on its {len(train):,} training {kind}."
-            changed = " The ids are those of training, but the predictions are not, so the data differs."
-            return HeldOut(test, [(train, test)], said + changed * bool(agrees.mean() < 0.9))
+    rank, kind = data.target.rank, data.level(data.target.rank, plural=True)
+    listed, split, agrees = _recalled(table, record)
+    train, test = (np.flatnonzero(known & (split == part)) for part in ("train", "test"))
+    if record is not None and len(record) == len(table) and listed.all() and len(train) and len(test):
+        said = f"Scored on the {len(test):,} test {kind} of the model's split. "
+        said += f"Baselines are fitted on its {len(train):,} training {kind}."
+        if not (same := bool(agrees.mean() > 0.9)):
+            said += " The ids are those of training, but the predictions are not, so the data differs."
+        return HeldOut(test, [(train, test)], said, same)
 
     named = (data.names if rank is None else data.complex.given_ids) is not None  # else an id is a mere position
-    excluded = known & np.isin(split, ["train", "validation"]) & (named | agrees)
-    items, labelled, owners = np.flatnonzero(known & ~excluded), np.flatnonzero(known), data.owners(rank)
-    units = owners if len(np.unique(owners[labelled])) >= FOLDS else np.arange(len(known))
-    fold = np.full(len(known), -1)
-    distinct, number = np.unique(units[labelled], return_inverse=True)
-    fold[labelled] = np.random.default_rng(0).permutation(len(distinct))[number] % FOLDS
-    folds = [(labelled[fold[labelled] != k], items[fold[items] == k]) for k in np.unique(fold[items])]
+    shared = known & np.isin(split, ["train", "validation"]) & (named | agrees)
+    items, labelled = np.flatnonzero(known & ~shared), np.flatnonzero(known)
     if len(labelled) < 2 or len(items) == 0:
         return HeldOut(items[:0], [], f"Nothing is scored: too few labelled {kind} are new to the model.")
+    said = f"Scored on {len(items):,} labelled {kind}. "
     if record is None:
-        why = "There is no record of the model's split, so if it was trained on any of them, its score flatters it"
+        said += "There is no record of the model's split: if it was trained on any of them, its score flatters it. "
+    elif shared.any():
+        said += f"This is not the data of training, and {shared.sum():,} {kind} that it shares with that are left out. "
     else:
-        why = (
-            "This is not the data of training"
-            + f"; {excluded.sum():,} {kind} that it shares with that are left out" * bool(excluded.any())
-        )
-    said = f"Scored on {len(items):,} labelled {kind}. {why}. Baselines are cross-validated here, over {FOLDS} folds."
-    return HeldOut(items, folds, said)
+        said += "This is not the data of training. "
+    folds = _folds(data.owners(rank), labelled, items)
+    return HeldOut(items, folds, f"{said}Baselines are cross-validated here, over {FOLDS} folds.")
+
+
+def _recalled(table: pd.DataFrame, record: pd.DataFrame | None) -> tuple[Array, Array, Array]:
+    """For each item: whether the record lists its id, in which part, and whether with today's prediction."""
+    if record is None or record.empty or ("complex" in record) != ("complex" in table):
+        return np.zeros(len(table), bool), np.full(len(table), ""), np.zeros(len(table), bool)
+    seen_first = record.iloc[np.argsort(~record["split"].isin(["train", "validation"]).to_numpy(), kind="stable")]
+    distinct = seen_first[~_keys(seen_first).duplicated()]  # if an id repeats, any use in training counts
+    rows = _keys(distinct).get_indexer(_keys(table))
+    listed, found = rows >= 0, distinct.iloc[rows]
+    return listed, np.where(listed, found["split"].to_numpy(object), ""), listed & _agree(found, table)
+
+
+def _folds(owners: Indices, labelled: Indices, asked: Indices) -> list[tuple[Indices, Indices]]:
+    """Of whole complexes, if there are enough."""
+    units = owners if len(np.unique(owners[labelled])) >= FOLDS else np.arange(len(owners))
+    distinct, number = np.unique(units[labelled], return_inverse=True)
+    fold = np.full(len(owners), -1)
+    fold[labelled] = np.random.default_rng(0).permutation(len(distinct))[number] % FOLDS
+    return [(labelled[fold[labelled] != k], asked[fold[asked] == k]) for k in np.unique(fold[asked])]
 
 
 def _keys(table: pd.DataFrame) -> pd.Index:

@@ -1,14 +1,16 @@
 """A trained network, readout and all, with its geometry taken away."""
 
 from copy import deepcopy
+from typing import cast
 
+from cocycle.audit.layers import core
 from cocycle.sheaf import Intervention, Orthogonal, SheafNetwork, identity_maps, nearest_flat
 from cocycle.training.network import Network
 
 
 def intervened(network: Network) -> dict[str, Network]:
     """A copy under each intervention that suits its maps. Frames have none."""
-    model = network.model
+    model = core(network.model)
     if not isinstance(model, SheafNetwork):
         return {}
     suited: dict[str, Intervention] = {"flattened": identity_maps}
@@ -16,5 +18,5 @@ def intervened(network: Network) -> dict[str, Network]:
         suited["nearest_flat"] = nearest_flat
     copies = {name: deepcopy(network) for name in suited}
     for name, intervention in suited.items():
-        copies[name].model = model.under(intervention)
+        cast(SheafNetwork, core(copies[name].model)).intervention = intervention
     return copies

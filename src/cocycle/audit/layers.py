@@ -13,6 +13,8 @@ from cocycle.ops.pattern import Indices
 from cocycle.sheaf import SheafNetwork
 from cocycle.topology import Complex, Readouts, polygons, readouts
 from cocycle.topology.rows import take
+from cocycle.training.adapter import Adapted
+from cocycle.training.loop import seeded
 
 NODES_PER_PASS = 20_000
 MAX_WORK = 1_500_000_000  # for one layer, in steps round cells times d³
@@ -29,12 +31,18 @@ class Reading(NamedTuple):
     layers: list[dict[str, Any]]
 
 
+def core(model: Model) -> Model:
+    """Without the input map of an adapted model."""
+    return model.frozen if isinstance(model, Adapted) else model
+
+
 def transports(model: Model, K: Complex) -> list[ops.Blocks]:
     """Of each layer."""
-    if isinstance(model, SheafNetwork):
-        return [sheaf.transports() for sheaf in model.trace(K).sheaves]
-    assert isinstance(model, gauge.GaugeNetwork)
-    return [gauge.transports(K.arcs, frames) for frames in model.trace(K).frames]
+    inner, h = core(model), model.unified(K) if isinstance(model, Adapted) else None
+    if isinstance(inner, SheafNetwork):
+        return [sheaf.transports() for sheaf in inner.trace(K, h).sheaves]
+    assert isinstance(inner, gauge.GaugeNetwork)
+    return [gauge.transports(K.arcs, frames) for frames in inner.trace(K, h).frames]
 
 
 @torch.no_grad()
@@ -50,8 +58,7 @@ def read_layers(model: Model, build: Callable[[], Model], K: Complex) -> Reading
 
     affordable = len(sizes) * MAX_WORK / work
     cells, few = sample(affordable), sample(min(SAMPLE, affordable / 50))
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded(0, torch.device("cpu")), torch.no_grad():
         untrained = [list(_read(build().eval(), K, few)) for _ in range(UNTRAINED)]
     layers = []
     for trained, starts in zip(_read(model, K, cells), zip(*untrained, strict=True), strict=True):
@@ -62,7 +69,7 @@ def read_layers(model: Model, build: Callable[[], Model], K: Complex) -> Reading
 
 
 def _read(model: Model, K: Complex, chosen: Indices) -> Iterator[Readouts]:
-    """Layer by layer. Many small complexes go a few at a time, and so does a large one's layers: both bound memory."""
+    """Layer by layer. To bound the memory, many complexes go a few at a time."""
     passes = np.cumsum(K.structure.sizes(0)) // NODES_PER_PASS
     bounds = [0, *(np.flatnonzero(np.diff(passes)) + 1).tolist(), len(K)]
     if len(bounds) == 2:

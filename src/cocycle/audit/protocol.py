@@ -13,6 +13,7 @@ from cocycle import files
 from cocycle.audit.interventions import intervened
 from cocycle.audit.layers import transports
 from cocycle.audit.ridge import FEATURE_SETS, degree_features, ridge
+from cocycle.audit.scores import CPU
 from cocycle.catalogue import architecture
 from cocycle.data import Dataset, load
 from cocycle.errors import Diverged
@@ -20,12 +21,11 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, readouts
 from cocycle.training.batches import Batches
 from cocycle.training.inputs import Inputs
-from cocycle.training.loop import Recipe, fit, infer
+from cocycle.training.loop import Recipe, fit, infer, seeded
 from cocycle.training.metrics import METRICS, Array
 from cocycle.training.network import Head, Network
 from cocycle.training.task import Classification, Regression, Task
 
-CPU = torch.device("cpu")
 COMMUNITIES = 20
 FEW = 8  # the published number of test graphs
 SOURCES = {
@@ -86,15 +86,14 @@ class Run(Sample):
         per_node = self.task == "community"
         data = self.load(root, "community" if per_node else "log_triangles")
         assert data.target is not None and data.target.numbers is not None
-        task: Task = Classification(tuple(range(COMMUNITIES))) if per_node else Regression()
+        task: Classification | Regression = Classification(tuple(range(COMMUNITIES))) if per_node else Regression()
         truth = task.truth(data.target) if per_node else _standardised(data)
         metric, rank, train = METRICS["accuracy" if per_node else "mse"], data.target.rank, data.splits[0].train
         K = data.complex.with_features({0: torch.tensor(data.attributes[0].numbers.to_numpy(), dtype=torch.float32)})
         tests = {test: Batches(K, rank, part, CPU) for test, part in self._tests(data).items()}
         graphs = {test: K[some.complexes] for test, some in tests.items()}
 
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.manual_seed(self.seed)
+        with seeded(self.seed, CPU):
             network = self._network(data, task)
             start = {test: _geometry(network, some) for test, some in graphs.items()}
             if weights.exists():

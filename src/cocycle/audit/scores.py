@@ -5,18 +5,86 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import torch
 
-from cocycle.audit.held_out import HeldOut
-from cocycle.audit.ridge import ridge
+from cocycle.audit.held_out import HeldOut, Record, held_out
+from cocycle.audit.interventions import intervened
+from cocycle.audit.ridge import degree_features, ridge
+from cocycle.data import Dataset
+from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices, offsets, ranges
-from cocycle.training.metrics import Array, Metric
-from cocycle.training.task import Classification, Task
+from cocycle.topology import Complex
+from cocycle.training import Predictor
+from cocycle.training.batches import Batches
+from cocycle.training.loop import infer
+from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named
+from cocycle.training.task import Classification, Link, Task
 
+CPU = torch.device("cpu")
 RESAMPLES = 400
 FEW_UNITS = 5  # a bootstrap of fewer says nothing
 
 
-def baselines(task: Task, metric: Metric, truth: Array, degrees: Array, held: HeldOut) -> dict[str, Array]:
+def scores(
+    model: Predictor, record: Record, data: Dataset, K: Complex, asked: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    """The audit's entries on scores, and notes on how they were got."""
+    task, rank, target = model.task, model.network.rank, data.target
+    found: dict[str, Any] = dict.fromkeys(["metric", "score", "flattened_score", "nearest_flat_score"])
+    found |= {"baselines": {}, "scores": {}}
+    if isinstance(task, Link):
+        return found, ["Of a model of links, only the geometry is read."]
+    fitting = [name for name, metric in METRICS.items() if metric.for_classes == isinstance(task, Classification)]
+    metric = metric_named(name, task.kind, fitting) if (name := asked or record.metric) else None
+    predictions = _predictions(model, K)
+    own = predictions["model"]
+    changed = {name: each for name, each in predictions.items() if each is not own}
+    if target is None or not target.known.any():
+        moved = [f"Flattening {_moved(own, changed['flattened'])}."] if "flattened" in changed else []
+        return found, ["The data has no labels, so nothing is scored. Name them with --target.", *moved]
+
+    readable = target.rank == rank and (isinstance(task, Classification) or target.numbers is not None)
+    truth = task.truth(target) if readable else np.full(len(target.known), -1)
+    known = target.known & (truth >= 0 if isinstance(task, Classification) else readable)
+    held = held_out(data, known, model.table(data, own), record.predictions) if known.any() else None
+    renamed = record.task is not None and f" of {target.name!r}" not in record.task
+    mismatch = (
+        f"The model is for {record.task or f'{data.level(rank)} {task.kind}'}, but these are the "
+        f"{data.level(target.rank)} labels {target.name!r}, such as {target.labels[target.known].tolist()[0]!r}."
+    )
+    if held is None or (renamed and held.same_data):
+        raise InputError(f"{mismatch} Give the --target of training.")
+    notes = [mismatch] * renamed + [held.description]
+    if strangers := (target.known & ~known).sum():
+        notes.append(f"{strangers:,} labels are of classes that the model lacks, and are left out.")
+    if len(held.items) == 0:
+        return found, notes
+
+    metric = metric or METRICS[task.default_metric(truth[known])]
+    if metric.name in NEED_VARIETY and np.ptp(truth[held.items]) == 0:
+        raise InputError(f"{metric.name} is undefined, because the scored labels are all alike. Use another --metric.")
+    others = _baselines(task, metric, truth, degree_features(K, rank), held)
+    rivals = _compared(predictions | others, metric, truth, held.items, data.owners(rank))
+    found |= {"metric": metric.name, "score": rivals.pop("model")["score"], "scores": rivals}
+    found |= {f"{name}_score": rivals[name]["score"] for name in changed}
+    return found | {"baselines": {name: rivals[name]["score"] for name in others}}, notes
+
+
+def _predictions(model: Predictor, K: Complex) -> dict[str, Array]:
+    """Of the model, and under each intervention that leaves them finite. Those see the whole graph at once."""
+    own = model.run(K, CPU)
+    whole = Batches(K, model.network.rank, np.arange(len(own)), CPU)
+    changed = {name: infer(each, model.task, whole) for name, each in intervened(model.network).items()}
+    return {"model": own} | {name: each for name, each in changed.items() if np.isfinite(each).all()}
+
+
+def _moved(before: Array, after: Array) -> str:
+    if before.ndim == 2:
+        return f"changes {np.mean(before.argmax(1) != after.argmax(1)):.1%} of the predicted classes"
+    return f"moves the predictions by {abs(before - after).mean():.4g} on average"
+
+
+def _baselines(task: Task, metric: Metric, truth: Array, degrees: Array, held: HeldOut) -> dict[str, Array]:
     """The predictions of the best constant and of the degree ridge. Only those of the held-out items are filled in."""
     classes = task.outputs if isinstance(task, Classification) else None
     constant, shortcut = np.zeros((2, len(truth), *([classes] if classes else [])))
@@ -26,7 +94,7 @@ def baselines(task: Task, metric: Metric, truth: Array, degrees: Array, held: He
     return {"ridge": shortcut, "constant": constant}
 
 
-def compared(
+def _compared(
     predictions: Mapping[str, Array], metric: Metric, truth: Array, items: Indices, owners: Indices
 ) -> dict[str, dict[str, Any]]:
     """Each ``score``, the ``lead`` of the first over it, and that lead's 95% ``interval``.
@@ -38,7 +106,7 @@ def compared(
     sizes = sizes if len(sizes) >= FEW_UNITS else np.ones(len(items), np.int64)
     starts, rng = offsets(sizes)[:-1], np.random.default_rng(0)
 
-    def scores(chosen: Indices) -> list[float]:
+    def on(chosen: Indices) -> list[float]:
         return [metric(predicted[chosen], truth[chosen]) for predicted in predictions.values()]
 
     def resample() -> Indices:
@@ -47,7 +115,7 @@ def compared(
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # a resample of one class has no ROC curve
-        found = np.array([scores(items), *(scores(resample()) for _ in range(RESAMPLES))])
+        found = np.array([on(items), *(on(resample()) for _ in range(RESAMPLES))])
         leads = (found[:, :1] - found) * metric.merit(1.0)
         intervals = np.nanquantile(np.where(np.isfinite(leads), leads, np.nan)[1:], [0.025, 0.975], axis=0).T
     enough = len(sizes) >= FEW_UNITS

@@ -36,10 +36,8 @@ def _learned(found: Found) -> tuple[bool | None, str]:
 
 
 def _used(found: Found) -> tuple[bool | None, str]:
-    if not found["moved"]:
-        return None, "Frames are not restriction maps, so there is nothing to flatten."
-    if not found["scores"]:
-        return None, f"With no score, all that can be said is that flattening {found['moved']['flattened']}."
+    if "flattened" not in found["scores"]:
+        return None, "The model cannot be run flattened." if found["scores"] else "Nothing is scored."
     sign, said = _against(found, "flattened")
     reason = f"Flattening takes {found['metric']} from {said}."
     if "nearest_flat" in found["scores"]:
