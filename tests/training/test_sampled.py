@@ -116,12 +116,12 @@ def test_an_epoch_serves_each_item_once_and_the_model_s_loss_is_taken_at_its_nod
 
 
 def test_one_graph_is_sampled_only_if_asked_or_too_large(monkeypatch):
-    assert train(communities(), "gcn").settings["fanouts"] is None
+    assert train(communities(), "gcn").settings["fanouts"] == "off"
     first, again = (train(communities(), "gcn", batch_size=50) for _ in range(2))
     assert (first.settings["fanouts"], first.histories[0].losses) == ("10,5,2", again.histories[0].losses)
     monkeypatch.setattr(settings, "MAX_FOOTPRINT", 1000)
     assert "too large" in " ".join(train(communities(), "gcn").notes)
-    assert train(communities(), "gcn", fanouts="off").settings["fanouts"] is None
+    assert train(communities(), "gcn", fanouts="off").settings["fanouts"] == "off"
     assert train(communities(), "gcn", fanouts="all").settings["fanouts"] == "all,all,all"
     with pytest.raises(InputError, match="fanouts is '10,0'"):
         train(communities(), "gcn", fanouts="10,0")

@@ -164,7 +164,7 @@ class _Experiment:
 
     def batching(self, trial: Trial) -> tuple[dict[str, Any], list[str]]:
         if self.zero_shot:
-            return {"fanouts": None, "readout": "linear"}, []
+            return {"fanouts": "off", "readout": "linear"}, []
         return batching(self.wanted, "batch_size" in self.options, trial.data.complex, trial.rank)
 
     def run_with_baselines(self, trial: Trial, seed: int, label: str) -> tuple[_Run, dict[str, Array]]:

@@ -107,12 +107,12 @@ def batching(wanted: Settings, sized: bool, K: Complex, rank: int | None) -> tup
     """The options that settle whether training is on samples, and notes. ``sized`` says that a batch size was given."""
     model, nodes, edges = wanted.architecture, K.structure.sizes(0), K.structure.sizes(1)
     if wanted.sampling.fanouts is not None and not wanted.sampling.counts:
-        return {"fanouts": None}, []
+        return {"fanouts": "off"}, []
     asked = wanted.sampling.fanouts is not None or (sized and len(K) == 1)
     if why := why_whole(model, wanted.head, K, rank):
-        return {"fanouts": None}, [f"{why}, so nothing is sampled or cut into chunks."] * asked
+        return {"fanouts": "off"}, [f"{why}, so nothing is sampled or cut into chunks."] * asked
     if not asked and model.depth * model.footprint(int(nodes.max()), int(edges.max())) <= MAX_FOOTPRINT:
-        return {"fanouts": None}, []
+        return {"fanouts": "off"}, []
     sampling = wanted.sampling.settled(model)
     reached = 1 + int(np.cumprod(np.minimum(sampling.counts or (), 100.0)[:32]).sum().clip(max=nodes.max()))
     fitting = int(np.clip(FOOTPRINT_PER_PASS // model.footprint(reached, reached), Recipe.batch_size, MOST_SEEDS))
