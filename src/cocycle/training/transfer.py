@@ -14,7 +14,7 @@ from cocycle.training.pretrained import Pretrained
 from cocycle.training.settings import Settings
 from cocycle.training.task import Link, Task
 
-ADAPTATION = {"lr": 0.003, "pooling": "mean"}
+ADAPTATION = {"lr": 0.001, "pooling": "mean"}
 
 
 def inherited(source: Pretrained) -> dict[str, Any]:
