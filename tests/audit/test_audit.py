@@ -80,7 +80,7 @@ def test_the_ridge_never_sees_a_scored_label(trained):
 def test_other_data_is_scored_only_where_training_has_not_been(trained):
     _, result = trained
     grown = audit("model", people(nx.gnp_random_graph(150, 0.08, seed=0), prefix="="))
-    assert "Scored on 54 labelled nodes" in grown["notes"][-1] and "96 nodes that it shares" in grown["notes"][-1]
+    assert "Scored on 54 labelled nodes" in grown["notes"][-1] and "96 more have ids seen there" in grown["notes"][-1]
     strangers = people(nx.gnp_random_graph(120, 0.08, seed=1))
     assert "Scored on 120 labelled nodes. This is not the data" in audit("model", strangers)["notes"][-1]
     assert "no record of the model's split" in audit(result.model, strangers)["notes"][-1]
@@ -119,7 +119,11 @@ def test_learning_is_told_from_chance(trained):
     with torch.no_grad():
         result.model.network.model.learners[1].theta.weight.mul_(30)
     learned = audit(result, data)["verdict"]["learned"]
-    assert learned["answer"] and "layer 2" in learned["reason"]
+    assert learned["answer"] and "In layer 2 the twist" in learned["reason"]
+    stretched = cocycle.train(data, "nsp", **SMALL | {"epochs": 1})
+    with torch.no_grad():
+        stretched.model.network.model.learners[1].theta.weight.mul_(30)  # which changes no sign of a diagonal map
+    assert audit(stretched, data)["verdict"]["learned"]["reason"].startswith("Only in its gain. In layer 2")
 
 
 def test_with_no_triangles_it_says_so_and_offers_cycles():

@@ -82,6 +82,13 @@ def test_it_is_finite_with_no_cells_with_a_long_one_and_with_zero_maps(maps, edg
     assert bool(output.any()) == (len(edges) == 300)
 
 
+def test_after_training_on_no_cells_it_ignores_them():
+    path, (model, read) = cocycle.graph([(0, 1), (1, 2)], x=torch.ones(3, 3).double()), reader(Diagonal(3), 0)
+    read.train()(path, model.trace(path).sheaves)
+    K = random_graph(1)
+    assert not read.eval()(K, model.trace(K).sheaves).any()
+
+
 def test_a_model_with_no_sheaf_is_refused():
     with pytest.raises(InputError, match="gcn has none"):
         cocycle.train("triangles:frustrated:train=4:validation=4:test=4", "gcn", readout="loops")

@@ -13,14 +13,17 @@ from cocycle.training.metrics import METRICS
 from cocycle.training.storage import serialize
 
 TARGETS = {"regular": "triangles", "universe": "log_triangles", "frustrated": "frustrated"}
-_SHARED = {"width": 32, "depth": 2, "lr": 0.01, "schedule": "cosine", "pooling": "mean"}
+_SHARED = {"width": 32, "depth": 2, "pooling": "mean", "lr": 0.01, "schedule": "cosine", "epochs": 60}
+_LOOPS = _SHARED | {"readout": "loops"}
+_GENERAL = _SHARED | {"depth": 4, "maps": "general", "stalk": 2, "readout": "mlp"}
+_ROTATING = _SHARED | {"width": 16, "depth": 5, "maps": "orthogonal", "stalk": 2, "step": 1.2, "dropout": 0}
 CONTESTS: dict[tuple[str, str], dict[str, Any]] = {  # the options of nsp, chosen on the validation graphs of seed 0
-    ("regular", "loops"): _SHARED | {"readout": "loops"},
-    ("regular", "plain"): _SHARED,
-    ("universe", "loops"): _SHARED | {"readout": "loops"},
-    ("universe", "plain"): _SHARED,
-    ("frustrated", "loops"): _SHARED | {"readout": "loops"},
-    ("frustrated", "plain"): _SHARED,
+    ("regular", "loops"): _LOOPS,
+    ("regular", "plain"): _GENERAL,
+    ("universe", "loops"): _LOOPS,
+    ("universe", "plain"): _GENERAL | {"degree": True},
+    ("frustrated", "loops"): _LOOPS,
+    ("frustrated", "plain"): _ROTATING | {"epochs": 150},
 }
 
 

@@ -25,7 +25,7 @@ class Preset:
     epochs: int = 60
     contest_seeds: int = 5
     contest_graphs: int = 500
-    contest_epochs: int = 60
+    contest_epochs: int = 150  # at most
 
     def runs(
         self,
@@ -80,7 +80,8 @@ def _controls(size: Preset) -> Iterator[Job]:
 
 def _loops(size: Preset) -> Iterator[Job]:
     for (data, model), seed in product(CONTESTS, range(size.contest_seeds)):
-        yield Contest(data, seed, size.contest_graphs, size.many, model, size.contest_epochs)
+        epochs = min(CONTESTS[data, model]["epochs"], size.contest_epochs)
+        yield Contest(data, seed, size.contest_graphs, size.many, model, epochs)
 
 
 EXPERIMENTS: dict[str, Callable[[Preset], Iterator[Job]]] = {

@@ -79,7 +79,7 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, record: pd.DataFr
     if record is None:
         said += "There is no record of the model's split: if it was trained on any of them, its score flatters it. "
     elif shared.any():
-        said += f"This is not the data of training, and {shared.sum():,} {kind} that it shares with that are left out. "
+        said += f"This is not the data of training, but {shared.sum():,} more have ids seen there, and are left out. "
     else:
         said += "This is not the data of training. "
     folds = _folds(data.owners(rank), labelled, items)

@@ -63,7 +63,8 @@ def read_layers(model: Model, build: Callable[[], Model], K: Complex) -> Reading
     layers = []
     for trained, starts in zip(_read(model, K, cells), zip(*untrained, strict=True), strict=True):
         pooled = Readouts.joined(starts)
-        before = pooled.summary() | {"twists": [start.summary()["twist"] for start in starts]}
+        each = [{name: found[name] for name in ("twist", "median_gain")} for found in map(Readouts.summary, starts)]
+        before = pooled.summary() | {"networks": each}
         layers.append(trained.summary() | {"untrained": before, "histograms": _histograms(trained, pooled)})
     return Reading(cells, trained, layers)
 

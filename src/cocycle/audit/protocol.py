@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -22,7 +22,7 @@ from cocycle.topology import Complex, readouts
 from cocycle.training.batches import Batches
 from cocycle.training.inputs import Inputs
 from cocycle.training.loop import Recipe, fit, infer, seeded
-from cocycle.training.metrics import METRICS, Array
+from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.network import Head, Network
 from cocycle.training.task import Classification, Regression, Task
 
@@ -37,6 +37,16 @@ SOURCES = {
 }
 
 Row = dict[str, Any]
+
+
+class Problem(NamedTuple):
+    """``complex`` carries the features, unscaled."""
+
+    data: Dataset
+    complex: Complex
+    task: Task
+    metric: Metric
+    truth: Array
 
 
 @dataclass(frozen=True)
@@ -82,40 +92,47 @@ class Run(Sample):
     epochs: int
 
     def measure(self, root: Path | None, weights: Path) -> list[Row]:
-        """Train, unless the weights are there already, and score on each set of test graphs."""
-        per_node = self.task == "community"
-        data = self.load(root, "community" if per_node else "log_triangles")
-        assert data.target is not None and data.target.numbers is not None
-        task: Classification | Regression = Classification(tuple(range(COMMUNITIES))) if per_node else Regression()
-        truth = task.truth(data.target) if per_node else _standardised(data)
-        metric, rank, train = METRICS["accuracy" if per_node else "mse"], data.target.rank, data.splits[0].train
-        K = data.complex.with_features({0: torch.tensor(data.attributes[0].numbers.to_numpy(), dtype=torch.float32)})
-        tests = {test: Batches(K, rank, part, CPU) for test, part in self._tests(data).items()}
-        graphs = {test: K[some.complexes] for test, some in tests.items()}
-
+        """Score and read the trained network on each set of test graphs."""
+        data, K, task, metric, truth = problem = self.problem(root)
         with seeded(self.seed, CPU):
-            network = self._network(data, task)
-            start = {test: _geometry(network, some) for test, some in graphs.items()}
+            untrained = self._network(data, task)
+        network = self.trained(problem, weights)
+        networks = {"score": network} | intervened(network)
+        shortcuts = {} if self.task == "community" else {"constant": "constant", "ridge": "moments"}
+        rows = []
+        for test, part in self._tests(data).items():
+            batches = Batches(K, network.rank, part, CPU)
+            start, end = (_geometry(each, K[batches.complexes]) for each in (untrained, network))
+            scores = {name: metric(infer(each, task, batches), truth[part]) for name, each in networks.items()}
+            scores |= {name: _ridge_error(data, chosen, part) for name, chosen in shortcuts.items()}
+            before = {f"start_{name}": start[name] for name in ("twist", "gain", "flipped")}
+            rows.append({"test": test} | scores | before | end)
+        return rows
+
+    def problem(self, root: Path | None) -> Problem:
+        data = self.load(root, "community" if self.task == "community" else "log_triangles")
+        assert data.target is not None
+        K = data.complex.with_features({0: torch.tensor(data.attributes[0].numbers.to_numpy(), dtype=torch.float32)})
+        if self.task == "community":
+            task = Classification(tuple(range(COMMUNITIES)))
+            return Problem(data, K, task, METRICS["accuracy"], task.truth(data.target))
+        return Problem(data, K, Regression(), METRICS["mse"], _standardised(data))
+
+    def trained(self, problem: Problem, weights: Path) -> Network:
+        """Train and save the weights, unless they are there already."""
+        data, K, task, metric, truth = problem
+        with seeded(self.seed, CPU):
+            network, train = self._network(data, task), data.splits[0].train
             if weights.exists():
                 network.load_state_dict(safetensors.torch.load_file(weights))
-            else:
-                recipe, batches = Recipe(lr=0.01, epochs=self.epochs, batch_size=8), Batches(K, rank, train, CPU)
-                try:
-                    fit(network, task, metric, self._taught(truth, train), batches, None, recipe)
-                except Diverged as error:
-                    raise Diverged(f"In the run {self.name}: {error}") from error
-                files.write({weights: safetensors.torch.save(network.state_dict())}, overwrite=True)
-
-        networks = {"score": network} | intervened(network)
-        shortcuts = {} if per_node else {"constant": "constant", "ridge": "moments"}
-        return [
-            {"test": test}
-            | {name: metric(infer(each, task, batches), truth[batches.items]) for name, each in networks.items()}
-            | {name: _ridge_error(data, chosen, batches.items) for name, chosen in shortcuts.items()}
-            | {f"start_{name}": start[test][name] for name in ("twist", "gain", "flipped")}
-            | _geometry(network, graphs[test])
-            for test, batches in tests.items()
-        ]
+                return network.eval()
+            recipe, batches = Recipe(lr=0.01, epochs=self.epochs, batch_size=8), Batches(K, network.rank, train, CPU)
+            try:
+                fit(network, task, metric, self._taught(truth, train), batches, None, recipe)
+            except Diverged as error:
+                raise Diverged(f"In the run {self.name}: {error}") from error
+        files.write({weights: safetensors.torch.save(network.state_dict())}, overwrite=True)
+        return network.eval()
 
     def _network(self, data: Dataset, task: Task) -> Network:
         assert data.target is not None
@@ -128,7 +145,7 @@ class Run(Sample):
         }
         entry = architecture({"wave": "nsp", "heat": "nsd"}[self.dynamics])
         model = entry(width=32, depth=2, dropout=0.1, input_dropout=0.1, **options)
-        inputs = Inputs.fit(data, data.splits[0].train, model)  # for its shapes: the features go in unscaled
+        inputs = Inputs.fit(data, data.splits[0].train, model)  # for its shapes alone
         return Network(model, Head(pooling="mean"), inputs, task.outputs, data.target.rank, oriented=False)
 
     def _taught(self, truth: Array, train: Indices) -> Array:

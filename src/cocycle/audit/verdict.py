@@ -1,11 +1,12 @@
 """Three questions, answered in plain words from an audit's numbers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-LEAST_CHANGE = 0.05  # radians of mean twist
-SPREADS = 4  # of the untrained networks' mean twists
+LEAST_TWIST, LEAST_GAIN = 0.05, 1.0  # changes that count: in radians, and in powers of ten
+SPREADS = 4  # standard deviations among the untrained networks
 
 Found = dict[str, Any]
 
@@ -19,25 +20,33 @@ def verdict(found: Found) -> dict[str, Found]:
 def _learned(found: Found) -> tuple[bool | None, str]:
     if found["cells"] == 0:
         return None, f"There are no {found['kind']} to read it on."
-    changes = []
-    for number, layer in enumerate(found["layers"], 1):
-        starts = [twist for twist in layer["untrained"]["twists"] if np.isfinite(twist)]
-        if len(starts) > 1 and np.isfinite(layer["twist"]):
-            change, chance = abs(layer["twist"] - np.mean(starts)), SPREADS * float(np.std(starts, ddof=1))
-            said = f"the mean twist is {layer['twist']:.3f}, against {min(starts):.3f} to {max(starts):.3f} untrained"
-            changes.append((change / max(LEAST_CHANGE, chance), change, number, said))
-    if not changes:
-        return None, "The holonomy is singular, so it has no twist."
-    size, change, number, said = max(changes)
-    if size > 1:
-        return True, f"In layer {number} {said}."
-    why = f"under {LEAST_CHANGE} radians" if change <= LEAST_CHANGE else "no more than chance might"
-    return False, f"Training moved it most clearly in layer {number}, and by {why}: {said}."
+    if all(layer["singular"] == layer["cells"] for layer in found["layers"]):
+        return None, "The holonomy is singular round every cell, so it has no twist."
+    twisted, twist = _clearest(found["layers"], "twist", LEAST_TWIST, np.asarray)
+    if twisted:
+        return True, f"{twist}."
+    stretched, gain = _clearest(found["layers"], "median_gain", LEAST_GAIN, lambda x: np.log10(np.add(x, 1e-300)))
+    rule = f"No layer's twist has moved by {LEAST_TWIST} radians and by more than untrained networks vary"
+    return stretched, f"Only in its gain. {gain}. {rule}." if stretched else f"{rule}. {twist}."
+
+
+def _clearest(layers: list[Found], name: str, least: float, scale: Callable[[Any], Any]) -> tuple[bool, str]:
+    """Whether training has clearly moved a readout in any layer, and the figures of the layer where it is clearest."""
+    changes = [(-1.0, "The untrained networks' holonomy is singular")]
+    for number, layer in enumerate(layers, 1):
+        starts = [start[name] for start in layer["untrained"]["networks"] if np.isfinite(start[name])]
+        if len(starts) > 1 and np.isfinite(layer[name]):
+            change, chance = abs(scale(layer[name]) - scale(starts).mean()), SPREADS * scale(starts).std(ddof=1)
+            said = f"In layer {number} the {name.replace('_', ' ')} is {layer[name]:.3g}"
+            said += f", against {min(starts):.3g} to {max(starts):.3g} untrained"
+            changes.append((float(change / max(least, chance)), said))
+    size, said = max(changes)
+    return size > 1, said
 
 
 def _used(found: Found) -> tuple[bool | None, str]:
     if "flattened" not in found["scores"]:
-        return None, "The model cannot be run flattened." if found["scores"] else "Nothing is scored."
+        return None, "There is no flattened model to compare with." if found["scores"] else "Nothing is scored."
     sign, said = _against(found, "flattened")
     reason = f"Flattening takes {found['metric']} from {said}."
     if "nearest_flat" in found["scores"]:

@@ -87,7 +87,7 @@ def audit_page(found: Found) -> bytes:
         caption = (
             f"Means over the {kind}, unless medians. Twist and angle are in radians. With no holonomy, gain is 1 and "
             "all else is 0. Flipped, frustration (per channel) and singular are shares. Untrained pools "
-            f"{len(found['layers'][0]['untrained']['twists'])} fresh networks of the same design."
+            f"{len(found['layers'][0]['untrained']['networks'])} fresh networks of the same design."
         )
         spread = Plot(_distributions(found), f"The share of {kind} at each twist, and at each gain.")
         sections += [Section("Layers", [Table(layer_rows(found), caption, labels=2), spread]), _where(found)]
@@ -101,7 +101,8 @@ def _number(value: float | None, digits: int = 4) -> str:
 def _where(found: Found) -> Section:
     part, kind, top = found["excerpt"], found["kind"], found["most_twisted"]
     what = "The graph" if part["whole"] else f"{len(part['ids']):,} nodes round one chosen at random"
-    caption = f"{what}, with {len(part['cells']):,} {kind} coloured by the last layer's twist. Singular ones are grey."
+    caption = f"{what}, with {len(part['cells']):,} {kind} coloured by the last layer's twist"
+    caption += ". Small ones lie on top, and singular ones are grey."
     named = ["complex"] if top and "complex" in top[0] else []
     rows = [
         [
@@ -138,6 +139,7 @@ def _distributions(found: Found) -> Figure:
             panel.stairs(counts["untrained"], edges, fill=True, color=GREY, alpha=0.45, label="untrained")
             panel.stairs(counts["trained"], edges, color=COLOURS[0], lw=1.5, label="trained")
             panel.set(xlabel=label, title="" if row else f"Layer {layer + 1}")
+            panel.locator_params(nbins=4)
         axes[row * len(shown)].set_ylabel("share")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure

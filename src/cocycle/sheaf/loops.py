@@ -65,7 +65,8 @@ class Loops(nn.Module):
         mean, variance = self._moments(sizes)
         spread = (variance[0] + mean[0]).clamp(min=1).sqrt()  # of a sum of terms with mean and variance 1
         sizes = (sizes - mean) / (variance + 0.01 * mean.clamp(min=1)).sqrt()
-        return torch.cat([sums / spread, (sums / spread).asinh(), sizes], dim=1)
+        taught = (mean[0] > 0) | (self.seen == 0)  # if training met no cell, the weights on these are still random
+        return taught * torch.cat([sums / spread, (sums / spread).asinh(), sizes], dim=1)
 
     def _receivers(self, K: Complex, some: Walks) -> Indices:
         if self.rank is None:
