@@ -1,0 +1,81 @@
+"""The primitives of belief propagation, against their definitions and against exact inference."""
+
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from cocycle import batch, graph
+from cocycle.errors import InputError
+from cocycle.ops.cpu.logarithm import log_above_zero
+from cocycle.ops.propagation import Stretches, beliefs, contacts, messages
+from tests.ops.test_primitives import assert_kernel_is_definition, awkward_arcs
+
+
+def stretches(K):
+    return Stretches.of(K.arcs, K.structure.starts(0))
+
+
+def awkward():
+    """A hub longer than a stretch, isolated nodes, and graphs with no edges or no nodes."""
+    arcs = awkward_arcs(400)
+    hub = graph(np.stack([arcs.rows, arcs.columns], axis=1), nodes=400)
+    return batch([graph([(0, 1)]), hub, graph([], nodes=0), graph([(0, 1), (1, 2), (0, 2)]), graph([], nodes=2)])
+
+
+@pytest.mark.parametrize(("classes", "dtype"), [(2, torch.float64), (37, torch.float64), (20, torch.float32)])
+def test_kernels_are_their_definitions(classes, dtype):
+    K = awkward()
+    graphs, nodes, arcs = stretches(K), K.count(0), K.arcs.entries
+    tolerance = {"rtol": 1e-3, "atol": 1e-3} if dtype == torch.float32 else {}
+
+    def positive(*shape):
+        return (0.1 + 0.9 * torch.rand(*shape, dtype=dtype)).requires_grad_()
+
+    q, trust = positive(nodes, classes), positive(arcs)
+    trust.data[:2] = torch.tensor([0, 1])
+    inputs = q, positive(arcs, classes), positive(5, classes, classes), trust
+    assert_kernel_is_definition(partial(messages, graphs), *inputs, **tolerance)
+    inputs = q, positive(nodes, classes), positive(5, classes, 3), torch.randn(nodes, 3, dtype=dtype)
+    assert_kernel_is_definition(partial(beliefs, graphs), *inputs, **tolerance)
+    weights = K.arcs.from_edges(torch.rand(K.count(1), dtype=dtype))
+    assert_kernel_is_definition(partial(contacts, graphs), q, weights, **tolerance)
+
+
+def test_beliefs_on_a_tree_are_the_exact_marginals():
+    edges = [(0, 1), (1, 2), (1, 3), (3, 4)]
+    K, own, trust = graph(edges), torch.randn(5, 3).double(), torch.rand(4).double()
+    affinity = torch.rand(3, 3).double()
+    affinity = affinity + affinity.T
+    exact = torch.zeros(5, 3).double()
+    for classes in product(range(3), repeat=5):
+        links = torch.stack([affinity[classes[u], classes[v]] for u, v in edges])
+        exact[range(5), classes] += own[range(5), classes].sum().exp() * (1 - trust + trust * links).prod()
+
+    graphs, told, heard = stretches(K), torch.ones(8, 3).double(), torch.zeros_like(own)
+    for _ in range(4):
+        q = beliefs(graphs, own, heard, torch.zeros(1, 3, 1).double(), torch.ones(5, 1).double())[1]
+        told, heard = messages(graphs, q, told, affinity[None], K.arcs.from_edges(trust))
+    assert_close(q, exact / exact.sum(1, keepdim=True))
+
+
+def test_extreme_logits_stay_finite_and_a_nan_shows():
+    K = graph([(0, 1), (1, 2)])
+    own = torch.tensor([[-1e4, -2e4], [1e4, 0], [torch.nan, 0]])
+    log_q, q, _ = beliefs(stretches(K), own, torch.zeros(3, 2), torch.zeros(1, 2, 1), torch.ones(3, 1))
+    assert_close(log_q[:2], own[:2].log_softmax(1))
+    assert log_q[2].isnan().all()
+    assert messages(stretches(K), q, torch.ones(4, 2), torch.ones(1, 2, 2), torch.ones(4))[1][1].isnan().all()
+
+
+def test_the_logarithm_is_good_to_float32():
+    x = np.geomspace(1e-30, 1e30, 2001, dtype=np.float32)
+    np.testing.assert_allclose([log_above_zero(value, x) for value in x], np.log(x), rtol=1e-6, atol=1e-7)
+
+
+def test_a_wrong_shape_is_refused():
+    with pytest.raises(InputError, match=r"affinity has shape \(2, 2, 2\)"):
+        messages(stretches(graph([(0, 1)])), torch.ones(2, 2), torch.ones(2, 2), torch.ones(2, 2, 2), torch.ones(2))
