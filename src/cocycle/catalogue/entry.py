@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from cocycle.errors import require
 from cocycle.nn import Model
@@ -11,6 +11,24 @@ from cocycle.topology import Complex, Domain
 from cocycle.topology.structure import ORIENTED
 
 MAX_WIDTH, MAX_DEPTH = 16_384, 1024
+
+
+class Goal(NamedTuple):
+    """What a model is built to predict.
+
+    Attributes
+    ----------
+    rank
+        That of the labelled cells, or None for whole complexes.
+    classes
+        Their number, if the model may predict them itself, as a `Classifier`.
+    labels
+        Whether the last node features are the known labels, one-hot.
+    """
+
+    rank: int | None
+    classes: int | None = None
+    labels: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +42,10 @@ class Architecture:
     paper: ClassVar[str]
     formula: ClassVar[str]
     domain: ClassVar[Domain] = Domain.GRAPH
+    reads_labels: ClassVar[bool] = False
+    """Whether `train` gives it the training labels unasked, to classify the nodes of one graph."""
+    usual_training: ClassVar[Mapping[str, Any]] = {}
+    """Its own defaults in `train`, over those that follow from the data."""
 
     width: int = 64
     depth: int = 2
@@ -39,6 +61,10 @@ class Architecture:
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> Model:
         """A fresh model, for the given number of features and of flows on each rank."""
         raise NotImplementedError
+
+    def build_for(self, goal: Goal, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> Model:
+        """The same, for a known task. Most models are alike for all."""
+        return self.build(channels, flow_channels)
 
     @property
     def reads(self) -> tuple[int, ...]:

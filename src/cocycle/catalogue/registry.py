@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cocycle.catalogue import cell, combinatorial, hypergraph, simplicial
+from cocycle.catalogue.belief import Belief
 from cocycle.catalogue.entry import Architecture
 from cocycle.catalogue.gauge import Gauge
 from cocycle.catalogue.graphs import GCN, MLP, NSD, NSP
@@ -11,7 +12,7 @@ from cocycle.errors import choose, require
 from cocycle.nn import Model
 from cocycle.options import typed
 
-_GRAPHS = NSD, NSP, Gauge, GCN, MLP
+_GRAPHS = NSD, NSP, Gauge, Belief, GCN, MLP
 _ENTRIES: dict[str, type[Architecture]] = {
     entry.name: entry
     for entry in (*_GRAPHS, *hypergraph.ENTRIES, *simplicial.ENTRIES, *cell.ENTRIES, *combinatorial.ENTRIES)

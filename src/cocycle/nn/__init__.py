@@ -1,9 +1,22 @@
 """What models share: their signature, perceptrons, pooling and readouts."""
 
 from cocycle.nn.baselines import GCN, NodeMLP
+from cocycle.nn.classifier import Answers, Classifier
 from cocycle.nn.feed_forward import FeedForward
 from cocycle.nn.layers import MLP, Dense, Dropout
 from cocycle.nn.model import Model
 from cocycle.nn.readout import Readout, pool
 
-__all__ = ["GCN", "MLP", "Dense", "Dropout", "FeedForward", "Model", "NodeMLP", "Readout", "pool"]
+__all__ = [
+    "GCN",
+    "MLP",
+    "Answers",
+    "Classifier",
+    "Dense",
+    "Dropout",
+    "FeedForward",
+    "Model",
+    "NodeMLP",
+    "Readout",
+    "pool",
+]

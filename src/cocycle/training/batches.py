@@ -134,6 +134,32 @@ class Batches:
         return Batch(K.to(self.device), *(torch.from_numpy(x).to(self.device) for x in (rows, self.items[some])))
 
 
+class HidingBatches(Batches):
+    """For nodes whose last features are their labels. A step hides the labels of the nodes that it learns from.
+
+    Those are all of a batch that holds at most half of the items, and else a random half of the batch.
+    """
+
+    def __init__(
+        self,
+        K: Complex,
+        items: Indices,
+        device: torch.device,
+        network: Network,
+        fanouts: Sequence[int] | None,
+        classes: int,
+    ) -> None:
+        super().__init__(K, 0, items, device, network, fanouts)
+        self.classes = classes
+
+    def shuffled(self, size: int) -> Iterator[Batch]:
+        for K, rows, items in super().shuffled(size):
+            most = len(rows) if 2 * len(rows) <= len(self.items) else -(-len(rows) // 2)
+            hidden, x = torch.randperm(len(rows))[:most].to(self.device), K.features[0].clone()
+            x[rows[hidden], -self.classes :] = 0
+            yield Batch(K.with_features({0: x}), rows[hidden], items[hidden])
+
+
 class LinkBatches(Batches):
     """The items are the edges of K, and then as many pairs that K does not join, drawn anew in every epoch.
 

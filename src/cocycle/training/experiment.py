@@ -33,6 +33,7 @@ USUAL_MODELS = {
 }
 MODEL_OF_FLOWS = "sccnn"
 FEATURES_ONLY = "mlp"
+LABELS_NOTE = "The model reads the training labels, and keeps them when it is saved; labels=false prevents both."
 
 
 def train(
@@ -127,6 +128,7 @@ def train(
             *study.plan.notes,
             *(source.remarks(data, links) if source else ()),
             *experiment.batching(trial)[1],
+            *[LABELS_NOTE] * experiment.shows_labels(trial),
         ),
         other_metrics=tuple(others),
     )
@@ -167,20 +169,27 @@ class _Experiment:
             return {"fanouts": "off", "readout": "linear"}, []
         return batching(self.wanted, "batch_size" in self.options, trial.data.complex, trial.rank)
 
+    def shows_labels(self, trial: Trial) -> bool:
+        asked, possible = self.wanted.evidence.labels, trial.can_show_labels and self.source is None
+        require(possible or not asked, "labels", asked, "off, but to classify one graph's nodes without --from")
+        return possible and self.wanted.architecture.reads_labels if asked is None else asked
+
     def run_with_baselines(self, trial: Trial, seed: int, label: str) -> tuple[_Run, dict[str, Array]]:
         """The run, and the test predictions of its baselines.
 
-        The MLP gets the same width, dropout, readout and training as the model.
+        The MLP gets the same width, dropout, readout and training as the model, but for defaults of the model's own.
         """
         inputs, (batched, _) = trial.inputs(self.wanted.architecture), self.batching(trial)
         suited = suited_to(inputs.channels[0], *trial.extent(), batched.get("batch_size"))
         suited |= inherited(self.source) if self.source else {}
-        settings = Settings.of(type(self.wanted.architecture), suited | self.options | batched)
-        run = self._run(trial, settings, inputs, self.source, seed, label)
+        entry, labels = type(self.wanted.architecture), self.shows_labels(trial)
+        settings = Settings.of(entry, {**suited, **entry.usual_training, **self.options, **batched, "labels": labels})
+        run = self._run(trial, settings, trial.with_labels(inputs) if labels else inputs, self.source, seed, label)
         baselines = {"features": run}
         if settings.architecture.name != FEATURES_ONLY:
             shared = {name: getattr(settings.architecture, name) for name in ("width", "dropout", "input_dropout")}
-            blind = replace(settings, architecture=architecture(FEATURES_ONLY)(**shared))
+            usual = Settings.of(entry, suited | self.options | batched)
+            blind = replace(usual, architecture=architecture(FEATURES_ONLY)(**shared))
             baselines["features"] = self._run(trial, blind, trial.inputs(blind.architecture), None, seed, label)
         if self.source and self.zero_shot:
             baselines["unpretrained"] = self._run(trial, settings, inputs, self.source.unpretrained(), seed, label)

@@ -13,13 +13,16 @@ from cocycle.data import Attributes, Dataset
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
+from cocycle.training.evidence import KnownLabels
 from cocycle.training.features import Encoder
+from cocycle.training.stand_ins import is_encoding
 
 
 @dataclass(frozen=True)
 class Inputs:
     features: dict[int, Encoder]
     flows: dict[int, Encoder]
+    labels: KnownLabels | None = None
 
     @classmethod
     def fit(cls, data: Dataset, train: Indices, model: Architecture) -> Inputs:
@@ -30,9 +33,19 @@ class Inputs:
         }
         return cls({rank: encoder for rank, encoder in features.items() if encoder.channels}, flows)
 
+    def knowing(self, data: Dataset, nodes: Indices, labels: Indices, classes: int) -> Inputs:
+        """The same, with the labels of some nodes after their features."""
+        K = self(data)
+        return replace(self, labels=KnownLabels.of(K, self._given(K.features[0]), nodes, labels, classes))
+
+    @property
+    def labelled(self) -> bool:
+        return self.labels is not None
+
     @property
     def channels(self) -> dict[int, int]:
-        return {rank: encoder.channels for rank, encoder in self.features.items()}
+        more = {0: self.labels.classes} if self.labels else {}
+        return {rank: encoder.channels + more.get(rank, 0) for rank, encoder in self.features.items()}
 
     @property
     def flow_channels(self) -> dict[int, int]:
@@ -46,7 +59,14 @@ class Inputs:
             r: encoded(some, data.attributes.get(r, Attributes()), r, "table") for r, some in self.features.items()
         }
         flows = {r: encoded(some, _flows(data, r), r, "flows (--flow)") for r, some in self.flows.items()}
+        if self.labels is not None:
+            features[0] = torch.cat([features[0], self.labels(data.complex, self._given(features[0]))], dim=1)
         return replace(data.complex, features=features, flows=flows).to(dtype=torch.float32)
+
+    def _given(self, x: torch.Tensor) -> torch.Tensor:
+        """The node features without the encodings, which any new edge would change."""
+        made = [column for column, name in enumerate(self.features[0].numeric) if is_encoding(name)]
+        return x.index_fill(1, torch.tensor(made), 0) if made else x
 
 
 def ranks_read(data: Dataset, model: Architecture) -> tuple[set[int], set[int]]:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from cocycle.errors import Diverged, require
+from cocycle.nn import Answers
 from cocycle.training.batches import Batch, Batches
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.network import Network
@@ -121,13 +122,15 @@ def fit(
     encoded, stopping = task.encode(truth).to(train.device), EarlyStopping(network, recipe.patience)
     losses, scores, seconds, training_seconds = [], [], [], []
     for epoch in range(1, recipe.epochs + 1):
-        started, total = time.perf_counter(), torch.zeros((), device=train.device)
+        started, items, total = time.perf_counter(), 0, torch.zeros((), device=train.device)
         network.train()
         for batch in train.shuffled(recipe.batch_size):
-            output, own_loss = network(batch.complex, train.seeds(batch))
-            loss = task.loss(_read(task, batch, output), encoded[batch.items]) + own_loss
+            answers = Answers(batch.rows, encoded[batch.items])
+            output, own_loss = network(batch.complex, train.seeds(batch), answers)
+            loss = task.loss(_read(task, batch, output), answers.truth) + own_loss
+            items += len(batch.items)
             total += descend(optimizer, recipe.rate(epoch), [loss])[0] * len(batch.items)
-        losses.append(total.item() / len(train.items))
+        losses.append(total.item() / items)
         training_seconds.append(time.perf_counter() - started)
         due = epoch % recipe.validate_every == 0 or epoch == recipe.epochs
         predicted = infer(network, task, validation) if validation is not None and due else np.zeros(0)
@@ -140,10 +143,10 @@ def fit(
             on_epoch(epoch, losses[-1])
         if validation is None or not due:
             continue
-        answers = truth[validation.items]
-        scores.append(metric(predicted, answers))
+        right = truth[validation.items]
+        scores.append(metric(predicted, right))
         on_epoch(epoch, scores[-1])
-        merit = metric.merit(scores[-1]), break_ties and -METRICS[task.own_loss](predicted, answers)
+        merit = metric.merit(scores[-1]), break_ties and -METRICS[task.own_loss](predicted, right)
         if stopping.should_stop(merit, epoch):
             break
     stopping.restore()

@@ -1,17 +1,18 @@
 """A model with its readout."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from torch import Tensor, nn
 
 from cocycle.catalogue import Architecture
+from cocycle.catalogue.entry import Goal
 from cocycle.errors import InputError
-from cocycle.nn import Model, NodeMLP, Readout
+from cocycle.nn import Answers, Classifier, Model, NodeMLP, Readout
 from cocycle.sheaf import Loops, SheafNetwork
 from cocycle.topology import Complex
 from cocycle.training.adapter import Adapted
-from cocycle.training.inputs import Inputs
 
 FEWEST_MAPPED = 3  # a LayerNorm of fewer numbers passes on next to nothing
 
@@ -27,30 +28,48 @@ class Head:
     pooling: Literal["sum", "mean", "max"] = "sum"
 
 
+class Columns(Protocol):
+    """What the cells of each rank carry, as `Inputs` tells it."""
+
+    @property
+    def channels(self) -> Mapping[int, int]: ...
+
+    @property
+    def flow_channels(self) -> Mapping[int, int]: ...
+
+    @property
+    def labelled(self) -> bool: ...
+
+
 class Network(nn.Module):
     """Gives a row of outputs per item, and the model's own loss.
 
     With an ``input_width`` the model is frozen, and reads that many features from an input map that is not.
+    If it ``classifies``, with the plain readout, the model may do so itself, and then there is no readout.
     """
 
     def __init__(
         self,
         architecture: Architecture,
         head: Head,
-        inputs: Inputs,
+        inputs: Columns,
         outputs: int,
         rank: int | None,
         oriented: bool,
         input_width: int | None = None,
+        classifies: bool = False,
     ) -> None:
         super().__init__()
         self.architecture, self.head, self.rank, self.input_width = architecture, head, rank, input_width
+        self.goal = Goal(rank, outputs if classifies and head.readout == "linear" else None, inputs.labelled)
         if input_width is None:
-            self.model = architecture.build(inputs.channels, inputs.flow_channels)
+            self.model = architecture.build_for(self.goal, inputs.channels, inputs.flow_channels)
         else:
             keep = rank is None and inputs.channels[0] <= input_width - FEWEST_MAPPED
             self.model = Adapted(architecture, inputs.channels[0], input_width, keep)
         self.loops = _loops(self.model, architecture.name, rank, oriented) if head.readout == "loops" else None
+        if isinstance(self.model, Classifier):
+            return
         self.readout = Readout(
             self.model,
             outputs,
@@ -64,7 +83,13 @@ class Network(nn.Module):
             dropout=architecture.dropout,
         )
 
-    def forward(self, K: Complex, seeds: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, K: Complex, seeds: Tensor | None = None, answers: Answers | None = None) -> tuple[Tensor, Tensor]:
+        """The answers can only add to the model's own loss."""
+        if isinstance(self.model, Classifier):
+            if answers is not None:
+                return self.model.with_answers(K, answers)
+            embeddings, loss = self.model.with_loss(K, seeds=seeds)
+            return embeddings[0], loss
         if self.loops is not None:
             assert isinstance(self.model, SheafNetwork)
             states, sheaves = self.model.trace(K)

@@ -13,6 +13,7 @@ from cocycle.errors import require
 from cocycle.options import typed
 from cocycle.topology import Complex
 from cocycle.training.batches import FOOTPRINT_PER_PASS, why_whole
+from cocycle.training.evidence import Evidence
 from cocycle.training.loop import Recipe
 from cocycle.training.network import Head
 from cocycle.training.stand_ins import Encodings
@@ -61,6 +62,7 @@ class Settings:
     recipe: Recipe
     encodings: Encodings
     sampling: Sampling = field(default_factory=Sampling)
+    evidence: Evidence = field(default_factory=Evidence)
 
     @classmethod
     def of(cls, model: type[Architecture], given: Mapping[str, Any]) -> "Settings":
@@ -69,7 +71,7 @@ class Settings:
     @staticmethod
     def typed(model: type[Architecture], given: Mapping[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
         """Each part's class, with the options that are its own. An unknown one is refused."""
-        kinds = model, Head, Recipe, Encodings, Sampling
+        kinds = model, Head, Recipe, Encodings, Sampling, Evidence
         return list(zip(kinds, typed(given, *kinds), strict=True))
 
     def to_dict(self) -> dict[str, Any]:

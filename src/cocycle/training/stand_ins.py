@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +61,11 @@ class Encodings:
         counts = {"degrees": self.degree, f"{self.eigenvectors} Laplacian eigenvectors": self.eigenvectors}
         counts[f"returns of {self.walk}-step random walks"] = self.walk
         return ", ".join(name for name, wanted in counts.items() if wanted)
+
+
+def is_encoding(column: str) -> bool:
+    """Whether `Encodings.columns` made a column of this name."""
+    return re.fullmatch(r"\((log degree|eigenvector|return) \d+\)", column) is not None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import torch
 
 from cocycle.catalogue import architecture
 from cocycle.data import Source
+from cocycle.training.evidence import KnownLabels
 from cocycle.training.features import Encoder, Scaling
 from cocycle.training.inputs import Inputs
 from cocycle.training.network import Head, Network
@@ -76,7 +77,10 @@ def _rebuild(saved: dict[str, Any]) -> Predictor:
     task = TASKS[saved["kind"]](**goal | ({"classes": tuple(goal["classes"])} if "classes" in goal else {}))
     landmarks = steps["landmarks"] and Landmarks(**steps["landmarks"])
     enrichment = Enrichment(**steps | {"encodings": Encodings(**steps["encodings"]), "landmarks": landmarks})
-    inputs, model = Inputs(encoders("features"), encoders("flows")), architecture(saved["model"])(**saved["options"])
-    head = Head(**saved["head"])
-    network = Network(model, head, inputs, task.outputs, saved["rank"], task.oriented, saved["input_width"])
+    known = saved["inputs"].get("labels")
+    inputs = Inputs(encoders("features"), encoders("flows"), known and KnownLabels(**known))
+    model, head = architecture(saved["model"])(**saved["options"]), Head(**saved["head"])
+    network = Network(
+        model, head, inputs, task.outputs, saved["rank"], task.oriented, saved["input_width"], "classes" in goal
+    )
     return Predictor(network, task, enrichment, inputs)

@@ -12,7 +12,7 @@ from cocycle.training.inputs import Inputs
 from cocycle.training.network import Network
 from cocycle.training.pretrained import Pretrained
 from cocycle.training.settings import Settings
-from cocycle.training.task import Link, Task
+from cocycle.training.task import Classification, Link, Task
 
 ADAPTATION = {"lr": 0.001, "pooling": "mean"}
 
@@ -41,7 +41,10 @@ def fresh_network(
 ) -> Network:
     """From a source, a head for links starts as the identity: untrained, it ranks pairs by the embeddings' cosine."""
     input_width = source.course.input_width if source else None
-    network = Network(settings.architecture, settings.head, inputs, task.outputs, rank, task.oriented, input_width)
+    classifies = isinstance(task, Classification)
+    network = Network(
+        settings.architecture, settings.head, inputs, task.outputs, rank, task.oriented, input_width, classifies
+    )
     if source and isinstance(network.model, Adapted):
         source.fill(network.model.frozen)
         if isinstance(task, Link) and settings.head.readout == "linear":

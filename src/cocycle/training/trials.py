@@ -13,7 +13,7 @@ from cocycle.data import Dataset, Split
 from cocycle.data.splits import Plan, plan
 from cocycle.errors import InputError
 from cocycle.topology import Complex
-from cocycle.training.batches import Batches
+from cocycle.training.batches import Batches, HidingBatches
 from cocycle.training.inputs import Inputs
 from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named
 from cocycle.training.network import Network
@@ -50,6 +50,14 @@ class Trial:
     def inputs(self, model: Architecture) -> Inputs:
         return Inputs.fit(self.data, self.split.train, model)
 
+    @property
+    def can_show_labels(self) -> bool:
+        return isinstance(self.task, Classification) and self.rank == 0 and len(self.data.complex) == 1
+
+    def with_labels(self, inputs: Inputs) -> Inputs:
+        """Those of the training part, and never any other."""
+        return inputs.knowing(self.data, self.split.train, self.truth[self.split.train], self.task.outputs)
+
     def extent(self) -> Extent:
         train = self.split.train
         cells = int(self.data.complex.structure.sizes(0)[train].sum()) if self.rank is None else len(train)
@@ -60,6 +68,8 @@ class Trial:
     ) -> tuple[Batches, Batches]:
         """Those that train, and those that validate."""
         train = Batches(K, self.rank, self.split.train, device, network, sampling.counts)
+        if network.goal.labels:
+            train = HidingBatches(K, self.split.train, device, network, sampling.counts, self.task.outputs)
         return train, Batches(K, self.rank, self.split.validation, device, network)
 
     def predicted(self, model: Predictor, K: Complex, device: torch.device) -> Array:

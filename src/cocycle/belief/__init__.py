@@ -1,0 +1,6 @@
+"""Learned belief propagation, with a top cell that covers each whole graph."""
+
+from cocycle.belief.models import BeliefClassifier, BeliefNetwork
+from cocycle.belief.propagation import Propagation, Trace
+
+__all__ = ["BeliefClassifier", "BeliefNetwork", "Propagation", "Trace"]
