@@ -61,6 +61,6 @@ class Graphs(NamedTuple):
 def _strengths(K: Complex, like: Tensor) -> Tensor:
     if 1 not in K.weights:
         return like.new_ones(K.arcs.entries)
-    weights = K.weights[1].to(like)[:, None]
-    means = (K.membership(1).T @ pool(K, weights, "mean", 1)).clamp(min=torch.finfo(like.dtype).tiny)
-    return K.arcs.from_edges((weights / means).clamp(max=1)[:, 0])
+    weights, owners = K.weights[1].to(like), K.membership(1).pattern.index("rows", like.device)
+    means = pool(K, weights[:, None], "mean", 1)[:, 0].clamp(min=torch.finfo(like.dtype).tiny)
+    return K.arcs.from_edges((weights / means.index_select(0, owners)).clamp(max=1))

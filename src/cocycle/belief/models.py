@@ -69,11 +69,12 @@ class _Triangles(nn.Module):
         self.from_agreement, self.gate = nn.Linear(classes, width, bias=False), nn.Parameter(torch.full((width,), 0.01))
 
     def forward(self, K: Complex, log_q: Tensor, x: Tensor) -> Tensor:
-        corners = K.structure.remember("corners", lambda: _corners(K))
-        agreement, counts = corners.T @ (corners @ log_q).exp(), corners.T.pattern.index("sizes", x.device)
+        corners, to_nodes = K.structure.remember("corners", lambda: _corners(K))
+        agreement, counts = to_nodes @ (corners @ log_q).exp(), to_nodes.pattern.index("sizes", x.device)
         return torch.addcmul(counts[:, None] * self.from_count(), self.gate, x + self.from_agreement(agreement))
 
 
-def _corners(K: Complex) -> ops.Operator:
-    """Which nodes (columns) are in which triangles (rows)."""
-    return ops.Operator(lift.cliques(Complex(K.structure)).structure.members(2))
+def _corners(K: Complex) -> tuple[ops.Operator, ops.Operator]:
+    """Which nodes (columns) are in which triangles (rows), and the transpose."""
+    corners = ops.Operator(lift.cliques(Complex(K.structure)).structure.members(2))
+    return corners, corners.T
