@@ -27,7 +27,17 @@ if TYPE_CHECKING:
         to_networkx,
         to_pyg,
     )
-    from cocycle.training import Predictor, Result, load_model, predict, train
+    from cocycle.training import (
+        Predictor,
+        Pretrained,
+        Result,
+        invariants,
+        load_model,
+        load_pretrained,
+        predict,
+        pretrain,
+        train,
+    )
 
 __all__ = [
     "Complex",
@@ -35,6 +45,7 @@ __all__ = [
     "Diverged",
     "InputError",
     "Predictor",
+    "Pretrained",
     "Result",
     "TooLarge",
     "batch",
@@ -50,13 +61,16 @@ __all__ = [
     "graph",
     "hypergraph",
     "inspect",
+    "invariants",
     "lift",
     "load",
     "load_model",
+    "load_pretrained",
     "models",
     "nn",
     "ops",
     "predict",
+    "pretrain",
     "pyg",
     "scheme",
     "sheaf",

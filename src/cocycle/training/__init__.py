@@ -6,12 +6,15 @@ from cocycle.training.pretrained import Pretrained, load_pretrained
 from cocycle.training.pretraining import pretrain
 from cocycle.training.result import Result, Score
 from cocycle.training.storage import load_model, predict
+from cocycle.training.structures import Invariants, invariants
 
 __all__ = [
+    "Invariants",
     "Predictor",
     "Pretrained",
     "Result",
     "Score",
+    "invariants",
     "load_model",
     "load_pretrained",
     "predict",

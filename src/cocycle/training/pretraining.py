@@ -98,19 +98,31 @@ def _resumed(file: Path, job: Pretrained) -> Pretrained:
     return saved
 
 
+def unified(state: Pretrained, data: Source) -> Complex:
+    """The data as the network reads it. One of its sources keeps its unifier, and other data gets a new one."""
+    data = replace(as_dataset(data, labelled=False), target=None, splits=())
+    own = Fingerprint.of(data)
+    return _with_unifier(state, data, [*state.fingerprints, own].index(own))[0].complex
+
+
+def _with_unifier(state: Pretrained, source: Dataset, number: int) -> tuple[Dataset, Unifier]:
+    _, data = enrich(source, state.architecture, None, state.encodings)
+    K, course = Inputs.fit(data, np.arange(data.count(0)), state.architecture)(data), state.course
+    x, rng, stored = K.features[0], np.random.default_rng([state.seed, number]), number < len(state.unifiers)
+    unifier = state.unifiers[number] if stored else Unifier.fit(x, course.input_width, course.unify, rng)
+    return replace(data, complex=K.with_features({0: unifier(x)})), unifier
+
+
 def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.device) -> tuple[Pretrained, list[Batches]]:
     """Fit the unifiers, unless they are stored, and make a loader for each source."""
     model, course, fanouts = state.architecture, state.course, Sampling(state.course.fanouts).counts
     loaders, unifiers, notes = [], [], []
     for number, source in enumerate(sources):
-        _, data = enrich(source, model, None, state.encodings)
+        data, unifier = _with_unifier(state, source, number)
         if data.count(1) == 0:
             raise InputError(f"{data.name} has no edges, and the loss compares neighbours. Leave it out.")
-        nodes, rng = np.arange(data.count(0)), np.random.default_rng([state.seed, number])
-        K = Inputs.fit(data, nodes, model)(data)
-        x = K.features[0]
-        unifiers.append(state.unifiers[number] if state.log else Unifier.fit(x, course.input_width, course.unify, rng))
-        K = Complex(K.structure, {0: unifiers[-1](x)})
+        K, nodes = Complex(data.complex.structure, data.complex.features), np.arange(data.count(0))
+        unifiers.append(unifier)
         whole = len(K) > 1 and K.structure.sizes(0).max() <= LARGEST_UNSAMPLED
         loaders.append(Batches(K, 0, nodes, device, fanouts=None if whole else fanouts))
         notes += [f"{data.name}: {note}" for note in data.notes]
