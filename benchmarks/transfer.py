@@ -24,7 +24,8 @@ COURSES = {
     "brief": {"epochs": 2},
     "fast": {"epochs": 2, "lr": 0.003},
     "shallow": {"epochs": 2, "fanouts": "20,10"},
-    "bare": {"epochs": 2, "residual": False},
+    "bare": {"epochs": 2, "lr": 0.003, "residual": False},
+    "bare-brief": {"epochs": 2, "residual": False},
 }
 METHODS = ("pretrained", "random", "scratch", "gcn")
 RATES = (0.001, 0.003, 0.01, 0.03)
@@ -96,7 +97,7 @@ def shots() -> Iterator[list[str]]:
 def links() -> Iterator[list[str]]:
     yield ["%", "pretrained", "random", "pretrained − random", "scratch", "gcn", "Adamic–Adar"]
     for target in given.targets:
-        trained = {"task": "link", "runs": TRIALS, "epochs": 60, "patience": 20, "validate_every": 5}
+        trained = {"task": "link", "runs": TRIALS, "epochs": 100, "validate_every": 5}
         results = [zero_shot(target, "usual"), *(result(target, method, **trained) for method in METHODS[2:])]
         for name, metric in (("AUC", None), ("AP", "average_precision")):
             zero, *others = (found["other_metrics"][metric] if metric else found for found in results)
@@ -117,8 +118,11 @@ def dirichlet() -> Iterator[list[str]]:
 def courses() -> Iterator[list[str]]:
     yield ["On Cora, %", "5-shot accuracy", "− random", "Zero-shot AUC", "− random"]
     for course in COURSES:
-        adapted = few_shot("Cora", "pretrained" if course == "usual" else course, 5, like="pretrained")["test"]
-        control = few_shot("Cora", "random-bare" if course == "bare" else "random", 5, like="random")["test"]
+        bare = "residual" in COURSES[course]  # another architecture, so it has its own rate and its own control
+        adapted = few_shot("Cora", "pretrained" if course == "usual" else course, 5, None if bare else "pretrained")[
+            "test"
+        ]
+        control = few_shot("Cora", "random-bare" if bare else "random", 5)["test"]
         zero = zero_shot("Cora", course)
         pairs = (adapted, control), (zero["test"], zero["baselines"]["unpretrained"])
         yield [course, *(text for score, over in pairs for text in (percent(score["runs"]), gain(score, over)))]
