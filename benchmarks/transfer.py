@@ -118,10 +118,9 @@ def dirichlet() -> Iterator[list[str]]:
 def courses() -> Iterator[list[str]]:
     yield ["On Cora, %", "5-shot accuracy", "− random", "Zero-shot AUC", "− random"]
     for course in COURSES:
+        method = "pretrained" if course == "usual" else course
         bare = "residual" in COURSES[course]  # another architecture, so it has its own rate and its own control
-        adapted = few_shot("Cora", "pretrained" if course == "usual" else course, 5, None if bare else "pretrained")[
-            "test"
-        ]
+        adapted = few_shot("Cora", method, 5, None if bare else "pretrained")["test"]
         control = few_shot("Cora", "random-bare" if bare else "random", 5)["test"]
         zero = zero_shot("Cora", course)
         pairs = (adapted, control), (zero["test"], zero["baselines"]["unpretrained"])
