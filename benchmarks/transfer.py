@@ -97,7 +97,7 @@ def shots() -> Iterator[list[str]]:
 def links() -> Iterator[list[str]]:
     yield ["%", "pretrained", "random", "pretrained − random", "scratch", "gcn", "Adamic–Adar"]
     for target in given.targets:
-        trained = {"task": "link", "runs": TRIALS, "epochs": 100, "validate_every": 5}
+        trained = {"task": "link", "runs": TRIALS, "lr": 0.01, "epochs": 100, "validate_every": 5}
         results = [zero_shot(target, "usual"), *(result(target, method, **trained) for method in METHODS[2:])]
         for name, metric in (("AUC", None), ("AP", "average_precision")):
             zero, *others = (found["other_metrics"][metric] if metric else found for found in results)
@@ -108,7 +108,7 @@ def links() -> Iterator[list[str]]:
 
 def dirichlet() -> Iterator[list[str]]:
     yield ["λ", "Validation accuracy, %", "Test accuracy, %", "Test − that of λ = 0"]
-    recipe = {"runs": TRIALS, "epochs": 60, "patience": 20, "validate_every": 2}
+    recipe = {"runs": TRIALS, "lr": 0.01, "epochs": 60, "patience": 20, "validate_every": 2}
     for weight in (0, 0.01, 0.1, 1):
         found, without = (result("Cora", "scratch", dirichlet=some, **recipe) for some in (weight, 0))
         scores = (percent(found[part]["runs"]) for part in ("validation", "test"))

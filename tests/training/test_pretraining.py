@@ -170,3 +170,10 @@ def test_options_must_fit_the_pretrained_weights(pretrained):
     for options, message in [({"width": 16}, "width=12"), ({"model": "gcn"}, "gauge"), ({"shots": 0}, "--task link")]:
         with pytest.raises(InputError, match=message):
             adapt(communities(), pretrained, **options)
+
+
+def test_adaptation_and_training_from_scratch_each_have_their_own_rate():
+    K = cocycle.graph([(i, (i + 1) % 20) for i in range(20)], x=torch.randn(20, 3))
+    data, source = cocycle.Dataset.of(K, [0, 1] * 10), cocycle.pretrain(K, width=4, epochs=1, progress=False)
+    ways = {"model": "gauge", "width": 4}, {"pretrained": source}, {"pretrained": source, "lr": 0.5}
+    assert [cocycle.train(data, epochs=1, progress=False, **way).settings["lr"] for way in ways] == [0.003, 0.01, 0.5]

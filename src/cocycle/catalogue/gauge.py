@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Literal
 
 from cocycle import gauge
@@ -22,6 +23,7 @@ class Gauge(Architecture):
     name = "gauge"
     paper = "Sun et al., 2026, Are Common Substructures Transferable?"
     formula = "z_i ← mean_j W Q_j Q_jᵀ z_j + φ(z_i)"
+    usual_training = MappingProxyType({"lr": 0.003})  # at 0.01, learning links stalls for a long time
 
     width: int = 128
     dropout: float = 0.1

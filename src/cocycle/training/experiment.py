@@ -183,7 +183,8 @@ class _Experiment:
         suited = suited_to(inputs.channels[0], *trial.extent(), batched.get("batch_size"))
         suited |= inherited(self.source) if self.source else {}
         entry, labels = type(self.wanted.architecture), self.shows_labels(trial)
-        settings = Settings.of(entry, {**suited, **entry.usual_training, **self.options, **batched, "labels": labels})
+        own = {} if self.source else entry.usual_training
+        settings = Settings.of(entry, {**suited, **own, **self.options, **batched, "labels": labels})
         run = self._run(trial, settings, trial.with_labels(inputs) if labels else inputs, self.source, seed, label)
         baselines = {"features": run}
         if settings.architecture.name != FEATURES_ONLY:

@@ -14,7 +14,7 @@ from cocycle.training.pretrained import Pretrained
 from cocycle.training.settings import Settings
 from cocycle.training.task import Classification, Link, Task
 
-ADAPTATION = {"lr": 0.001, "pooling": "mean"}
+ADAPTATION = {"lr": 0.01, "pooling": "mean"}
 
 
 def inherited(source: Pretrained) -> dict[str, Any]:
