@@ -23,7 +23,7 @@ COURSES = {
     "usual": {},
     "brief": {"epochs": 2},
     "fast": {"epochs": 2, "lr": 0.003},
-    "shallow": {"epochs": 2, "fanouts": "20,10"},
+    "shallow": {"epochs": 2, "lr": 0.003, "fanouts": "20,10"},
     "bare": {"epochs": 2, "lr": 0.003, "residual": False},
     "bare-brief": {"epochs": 2, "residual": False},
 }

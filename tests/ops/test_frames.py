@@ -119,3 +119,8 @@ def test_wrong_shapes_never_reach_a_kernel():
     ):
         with pytest.raises(InputError):
             call()
+
+
+def test_changing_a_result_that_the_backward_pass_needs_is_an_error():
+    with pytest.raises(RuntimeError, match="inplace"):
+        ops.orthonormalize(random(2, 2, 3)).mul_(2).sum().backward()

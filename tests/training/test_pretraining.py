@@ -177,3 +177,45 @@ def test_adaptation_and_training_from_scratch_each_have_their_own_rate():
     data, source = cocycle.Dataset.of(K, [0, 1] * 10), cocycle.pretrain(K, width=4, epochs=1, progress=False)
     ways = {"model": "gauge", "width": 4}, {"pretrained": source}, {"pretrained": source, "lr": 0.5}
     assert [cocycle.train(data, epochs=1, progress=False, **way).settings["lr"] for way in ways] == [0.003, 0.01, 0.5]
+
+
+def ring(nodes=20):
+    return cocycle.graph([(i, (i + 1) % nodes) for i in range(nodes)], x=torch.randn(nodes, 3))
+
+
+def test_a_source_is_recognised_however_it_is_numbered():
+    pairs = [(i, j) for i in range(30) for j in range(i) if (i * j + i) % 7 == 1]
+    source = cocycle.pretrain(cocycle.graph(pairs), width=4, epochs=1, progress=False)
+    for edges, seen in (([(f"v{j}", f"v{i}") for i, j in reversed(pairs)], True), (pairs[1:], False)):
+        result = cocycle.train(cocycle.graph(edges), task="link", shots=0, pretrained=source, epochs=1, progress=False)
+        assert any("held-out edges too" in note for note in result.notes) is seen
+
+
+def test_batches_of_a_collection_are_cut_to_fit_the_memory(monkeypatch):
+    K, sizes, with_loss = cocycle.batch([ring() for _ in range(12)]), set(), cocycle.gauge.GaugeNetwork.with_loss
+    model = cocycle.catalogue.architecture("gauge")(width=4)
+    for limit in ("pretraining.FOOTPRINT_PER_BATCH", "settings.MAX_FOOTPRINT"):
+        monkeypatch.setattr(f"cocycle.training.{limit}", 3 * model.depth * model.footprint(20, 20))
+
+    def watched(net, K, *rest, **named):
+        sizes.update([len(K)] * net.training)
+        return with_loss(net, K, *rest, **named)
+
+    monkeypatch.setattr(cocycle.gauge.GaugeNetwork, "with_loss", watched)
+    cocycle.pretrain(K, width=4, epochs=1, progress=False)
+    result = cocycle.train(cocycle.Dataset.of(K, [0, 1] * 6), "gauge", width=4, epochs=1, progress=False)
+    assert max(sizes) == result.settings["batch_size"] == 3
+
+
+def test_dependent_heads_are_counted():
+    K = cocycle.graph([(i, i + 1) for i in range(17)], x=torch.randn(20, 3))  # the last two nodes are alone
+    options = {"width": 8, "bias": False, "residual": False, "dropout": 0, "epochs": 1, "progress": False}
+    for done in (cocycle.pretrain(K, **options), cocycle.train(cocycle.Dataset.of(K, [0, 1] * 10), "gauge", **options)):
+        assert any("At 2 of 20 nodes" in note for note in done.notes)
+
+
+def test_shots_do_not_hide_that_classes_are_unbalanced():
+    data = cocycle.Dataset.of(ring(200), [0] * 20 + [1] * 180)
+    options = {"shots": 2, "epochs": 1, "progress": False}
+    assert cocycle.train(data, "mlp", **options).metric == "roc_auc"
+    assert cocycle.train(data, "mlp", metric="accuracy", **options).baselines["constant"].mean > 0.85

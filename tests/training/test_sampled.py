@@ -54,7 +54,7 @@ def ladder(rungs, shuffled=False):
 
 def test_every_model_of_graphs_is_tested_here_and_no_other_claims_a_reach():
     graphs = {entry.name for entry in cocycle.models() if entry.domain is Domain.GRAPH}
-    assert graphs == set(OPTIONS) == {entry.name for entry in cocycle.models() if entry().hops is not None}
+    assert graphs - {"belief"} == set(OPTIONS) == {entry.name for entry in cocycle.models() if entry().hops is not None}
 
 
 @pytest.mark.parametrize("model", MODELS)

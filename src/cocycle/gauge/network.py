@@ -116,6 +116,14 @@ class GaugeNetwork(Model):
             trace.degenerate.append((local.diagonal(dim1=1, dim2=2) == 1).all(1))
         return trace
 
+    @torch.no_grad()
+    def remarks(self, K: Complex) -> list[str]:
+        count = int(torch.stack(self.trace(K).degenerate).any(0).sum())
+        said = (
+            f"At {count:,} of {K.count(0):,} nodes checked, some layer's heads were dependent, so it used fixed axes."
+        )
+        return [said] if count else []
+
     def _encoded(self, K: Complex, h: Features | None) -> Tensor:
         return self.encode(self.read(K, K.features if h is None else h, 0, self.in_channels))
 

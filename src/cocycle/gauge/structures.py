@@ -38,8 +38,7 @@ def invariant_structures(
     >>> found.subgraph.cells(1), found.error
     ([('c', 'd'), ('d', 'e')], 2.0)
     """
-    require(keep >= 1, "keep", keep, "at least 1")
-    require(1 <= smallest <= keep, "smallest", smallest, f"from 1 to keep, which is {keep}")
+    require_sizes(keep, smallest)
     require(errors.shape == (K.count(0),), "The shape of the errors", tuple(errors.shape), f"({K.count(0)},)")
     values, starts, graphs = errors.double().numpy(force=True), K.structure.starts(0), K.membership().pattern.rows
     order = np.lexsort((values, graphs))
@@ -57,6 +56,11 @@ def invariant_structures(
             subgraph = K[graph].subgraph(inner - shift[graph], members - starts[graph])
             found.append(Invariant(graph, members, subgraph, float(values[members].mean())))
     return sorted(found, key=lambda structure: structure.error)
+
+
+def require_sizes(keep: int, smallest: int) -> None:
+    require(smallest >= 1, "smallest", smallest, "at least 1")
+    require(keep >= smallest, "keep", keep, f"no less than smallest, the fewest nodes of a structure ({smallest})")
 
 
 def _groups(items: Indices, labels: Indices, count: int) -> list[Indices]:

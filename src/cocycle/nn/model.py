@@ -32,6 +32,10 @@ class Model(nn.Module):
         embeddings = self(K, h)
         return embeddings, next(iter(embeddings.values())).new_zeros(())
 
+    def remarks(self, K: Complex) -> list[str]:
+        """What a user should know of how the trained model fares on K."""
+        return []
+
     def read(self, K: Complex, h: Features, rank: int, channels: int) -> Tensor:
         """The features of a rank, or an error that says what this model needs."""
         expected = K.count(rank), channels

@@ -61,7 +61,9 @@ class Primitive:
 class _Kernel(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, primitive: Primitive, setting: Any, *inputs: Tensor | None) -> Any:
-        made = tuple(map(torch.from_numpy, primitive.kernel.forward(setting, *map(as_array, inputs))))
+        arrays = primitive.kernel.forward(setting, *map(as_array, inputs))
+        tensors = {id(array): torch.from_numpy(array) for array in arrays}  # so autograd notices a kept result change
+        made = tuple(tensors[id(array)] for array in arrays)
         ctx.primitive, ctx.setting = primitive, setting
         ctx.save_for_backward(*inputs, *made[primitive.results :])
         return made[0] if primitive.results == 1 else made[: primitive.results]

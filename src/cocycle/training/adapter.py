@@ -27,6 +27,9 @@ class Adapted(Model):
     def with_loss(self, K: Complex, h: Features | None = None, seeds: Tensor | None = None) -> tuple[Features, Tensor]:
         return self.frozen.with_loss(K, self.unified(K, h), seeds)
 
+    def remarks(self, K: Complex) -> list[str]:
+        return self.frozen.remarks(K.with_features(self.unified(K)))
+
     def unified(self, K: Complex, h: Features | None = None) -> Features:
         """What the frozen model reads."""
         x = self.drop(self.read(K, K.features if h is None else h, 0, self.in_channels))

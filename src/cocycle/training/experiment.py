@@ -86,7 +86,12 @@ def train(
     entry = entry_for(data, model, source)
     links = task is not None and choose("task", task, TASKS) is Link
     zero_shot = shots == 0 and links and source is not None
-    require(shots is None or shots >= 1 or zero_shot, "shots", shots, "at least 1; or 0, with --task link and --from")
+    require(
+        shots is None or (shots >= 1 and shots % 1 == 0) or zero_shot,
+        "shots",
+        shots,
+        "1, 2, 3, ...; or 0, with --task link and --from",
+    )
     wanted = Settings.of(entry, (inherited(source) if source else {}) | options)
     if source is not None:
         require_same_weights(source, wanted.architecture)
@@ -128,6 +133,7 @@ def train(
             *study.plan.notes,
             *(source.remarks(data, links) if source else ()),
             *experiment.batching(trial)[1],
+            *run.remarks,
             *[LABELS_NOTE] * experiment.shows_labels(trial),
         ),
         other_metrics=tuple(others),
@@ -150,6 +156,7 @@ class _Run(NamedTuple):
     history: History
     predicted: Array
     validation: float
+    remarks: list[str]
 
 
 @dataclass(frozen=True)
@@ -180,7 +187,8 @@ class _Experiment:
         The MLP gets the same width, dropout, readout and training as the model, but for defaults of the model's own.
         """
         inputs, (batched, _) = trial.inputs(self.wanted.architecture), self.batching(trial)
-        suited = suited_to(inputs.channels[0], *trial.extent(), batched.get("batch_size"))
+        seeds = None if batched["fanouts"] == "off" else batched["batch_size"]
+        suited = suited_to(inputs.channels[0], *trial.extent(), seeds)
         suited |= inherited(self.source) if self.source else {}
         entry, labels = type(self.wanted.architecture), self.shows_labels(trial)
         own = {} if self.source else entry.usual_training
@@ -201,6 +209,7 @@ class _Experiment:
         self, trial: Trial, settings: Settings, inputs: Inputs, source: Pretrained | None, seed: int, label: str
     ) -> _Run:
         task, K, recipe = trial.task.fitted(trial.truth[trial.split.train]), inputs(trial.data), settings.recipe
+        remarks: list[str] = []
         history, label = History([], [], 0, 0.0, []), f"{settings.architecture.name}, {label}"
         with seeded(seed, self.device):
             network = fresh_network(settings, inputs, task, trial.rank, source).to(self.device, torch.float32)
@@ -208,9 +217,11 @@ class _Experiment:
                 with epochs_bar(label, recipe.epochs, f"validation {self.metric.name}", self.progress) as on_epoch:
                     batches = trial.batches(K, self.device, network, settings.sampling)
                     history = fit(network, task, self.metric, trial.truth, *batches, recipe, on_epoch)
+                remarks = network.model.remarks(next(iter(batches[1].in_order)).complex)
         model = Predictor(network, task, trial.enrichment, inputs)
         predicted, validation = trial.predicted(model, K, self.device), trial.split.validation
-        return _Run(model, settings, history, predicted, self.metric(predicted[validation], trial.truth[validation]))
+        score = self.metric(predicted[validation], trial.truth[validation])
+        return _Run(model, settings, history, predicted, score, remarks)
 
 
 def _gathered(metric: str, runs: list[dict[str, float]]) -> Tested:

@@ -50,21 +50,22 @@ class Course:
 
 
 class Fingerprint(NamedTuple):
-    """Checksums of all that pretraining reads of a data set: its cells; and their weights and the nodes' columns."""
+    """Checksums of a data set: of its degrees, in a form that no order changes; and of all that pretraining reads."""
 
-    cells: str
-    values: str
+    degrees: str
+    contents: str
 
     @classmethod
     def of(cls, data: Dataset) -> Fingerprint:
         S, nodes = data.complex.structure, data.attributes.get(0, Attributes())
-        cells = [S.counts, *(x for rank in S.cells for x in (rank.indptr, rank.columns))]
+        ends = S.members(1)
+        degrees = np.sort(np.bincount(ends.rows, np.bincount(ends.columns)[ends.columns] ** 2))
         tables = [table for table in (nodes.numbers, nodes.text[nodes.categorical]) if table.size]
-        values = [pd.util.hash_pandas_object(table).to_numpy() for table in tables]
-        values += [weights.numpy(force=True) for weights in data.complex.weights.values()]
-        return cls(
-            *(sha256(b"".join(sha256(x.tobytes()).digest() for x in some)).hexdigest() for some in (cells, values))
-        )
+        read = [S.counts, *(x for rank in S.cells for x in (rank.indptr, rank.columns))]
+        read += [pd.util.hash_pandas_object(table).to_numpy() for table in tables]
+        read += [weights.numpy(force=True) for weights in data.complex.weights.values()]
+        digests = b"".join(sha256(x.tobytes()).digest() for x in read)
+        return cls(sha256(degrees.tobytes()).hexdigest(), sha256(digests).hexdigest())
 
 
 class Epoch(NamedTuple):
@@ -133,9 +134,9 @@ class Pretrained:
             return ["The network is frozen at random weights."]
         done = f"{len(self.log)}" + f" of its {self.course.epochs}" * (len(self.log) < self.course.epochs)
         notes = [f"The network is frozen after {done} epochs on {', '.join(self.sources)}.", *self._collapse()]
-        if Fingerprint.of(data).cells in {source.cells for source in self.fingerprints}:
+        if Fingerprint.of(data).degrees in {source.degrees for source in self.fingerprints}:
             seen = "the held-out edges too, so these scores may be too high" if links else "the test items, unlabelled"
-            notes.append(f"Pretraining saw this very data: {seen}.")
+            notes.append(f"Pretraining saw this very data, to judge by its degrees: {seen}.")
         return notes
 
     def _collapse(self) -> list[str]:

@@ -27,11 +27,11 @@ from cocycle.training.loop import descend, seeded
 from cocycle.training.predictor import usable
 from cocycle.training.preparation import enrich
 from cocycle.training.pretrained import FORMAT, Course, Epoch, Fingerprint, Pretrained, load_pretrained
-from cocycle.training.settings import Sampling
+from cocycle.training.settings import MAX_FOOTPRINT, Sampling, complexes_within
 from cocycle.training.stand_ins import Encodings
 from cocycle.training.unification import Unifier
 
-LARGEST_UNSAMPLED = 10_000  # nodes of a graph in a collection
+FOOTPRINT_PER_BATCH = MAX_FOOTPRINT // 4
 
 
 def pretrain(
@@ -123,7 +123,7 @@ def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.devic
             raise InputError(f"{data.name} has no edges, and the loss compares neighbours. Leave it out.")
         K, nodes = Complex(data.complex.structure, data.complex.features), np.arange(data.count(0))
         unifiers.append(unifier)
-        whole = len(K) > 1 and K.structure.sizes(0).max() <= LARGEST_UNSAMPLED
+        whole = len(K) > 1 and complexes_within(FOOTPRINT_PER_BATCH, model, K) > 0
         loaders.append(Batches(K, 0, nodes, device, fanouts=None if whole else fanouts))
         notes += [f"{data.name}: {note}" for note in data.notes]
     if fanouts and len(fanouts) <= model.depth and any(loader.fanouts for loader in loaders):
@@ -136,7 +136,8 @@ def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.devic
 
 def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> Iterator[Pretrained]:
     """Each epoch has a seed of its own, so that the weights and Adam's state are all that it takes to go on."""
-    recipe, size = state.course.recipe, state.course.batch_size
+    recipe, notes = state.course.recipe, state.notes
+    sized = [(loader, _batch_size(state, loader)) for loader in loaders]
 
     def seed(epoch: int) -> int:
         return int(np.random.SeedSequence([state.seed, epoch]).generate_state(1)[0])
@@ -144,13 +145,13 @@ def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> 
     with seeded(seed(0), device):
         unweighted = replace(state.architecture, dirichlet=1.0)  # type: ignore[call-arg]
         model = state.fill(unweighted.build({0: state.course.input_width}, {})).to(device, torch.float32)
-        probes = [next(loader.shuffled(size)) for loader in loaders]
-    optimizer, steps = recipe.optimizer(model), max(loader.steps(size) for loader in loaders)
+        probes = [next(loader.shuffled(size)) for loader, size in sized]
+    optimizer, steps = recipe.optimizer(model), max(loader.steps(size) for loader, size in sized)
     _restore(optimizer, state.moments)
     for epoch in range(len(state.log) + 1, recipe.epochs + 1):
         with seeded(seed(epoch), device):
             model.train()
-            streams, total = [_losses(model, loader, size) for loader in loaders], torch.zeros(len(loaders))
+            streams, total = [_losses(model, loader, size) for loader, size in sized], torch.zeros(len(loaders))
             for _ in range(steps):
                 total += torch.stack(descend(optimizer, recipe.rate(epoch), map(next, streams))).cpu()
         measured = zip(*(spreads(model, probe.complex, probe.rows) for probe in probes), strict=True)
@@ -160,7 +161,15 @@ def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> 
         adam = optimizer.state_dict()["state"]
         moments = {f"{number}.{name}": x for number, some in adam.items() for name, x in some.items()}
         state = replace(state, log=[*state.log, done], weights=_copied(model.state_dict()), moments=_copied(moments))
-        yield state
+        remarks = zip(state.sources, (model.remarks(probe.complex) for probe in probes), strict=True)
+        yield replace(state, notes=notes + [f"{name}: {remark}" for name, some in remarks for remark in some])
+
+
+def _batch_size(state: Pretrained, loader: Batches) -> int:
+    """Fewer graphs than were asked for, if they would not fit."""
+    most = complexes_within(FOOTPRINT_PER_BATCH, state.architecture, loader.K)
+    whole = loader.fanouts is None and most < len(loader.K)
+    return min(state.course.batch_size, max(most, 1)) if whole else state.course.batch_size
 
 
 def _losses(model: Model, loader: Batches, size: int) -> Iterator[Tensor]:

@@ -44,7 +44,7 @@ class Sampling:
 
     @property
     def counts(self) -> tuple[int, ...] | None:
-        if self.fanouts is None or self.fanouts.lower() == "off":
+        if self.fanouts is None or self.fanouts.lower() in ("off", "false"):
             return None
         words = re.split(r"\s*[,/]\s*", self.fanouts.lower().strip("()[], ").replace("'", ""))
         sound = all(re.fullmatch(r"all|-1|[1-9][0-9]{0,8}", word) for word in words)
@@ -105,16 +105,24 @@ def suited_to(features: int, cells: int, complexes: int, seeds_per_step: int | N
     }
 
 
+def complexes_within(limit: int, model: Architecture, K: Complex) -> int:
+    """How many of the largest complexes can be trained on together."""
+    footprints: Any = model.footprint(*(K.structure.sizes(rank) for rank in (0, 1)))  # type: ignore[arg-type]
+    return int(np.searchsorted(model.depth * np.sort(footprints)[::-1].cumsum(), limit, side="right"))
+
+
 def batching(wanted: Settings, sized: bool, K: Complex, rank: int | None) -> tuple[dict[str, Any], list[str]]:
     """The options that settle whether training is on samples, and notes. ``sized`` says that a batch size was given."""
-    model, nodes, edges = wanted.architecture, K.structure.sizes(0), K.structure.sizes(1)
+    model, nodes = wanted.architecture, K.structure.sizes(0)
     if wanted.sampling.fanouts is not None and not wanted.sampling.counts:
         return {"fanouts": "off"}, []
     asked = wanted.sampling.fanouts is not None or (sized and len(K) == 1)
-    if why := why_whole(model, wanted.head, K, rank):
-        return {"fanouts": "off"}, [f"{why}, so nothing is sampled or cut into chunks."] * asked
-    if not asked and model.depth * model.footprint(int(nodes.max()), int(edges.max())) <= MAX_FOOTPRINT:
-        return {"fanouts": "off"}, []
+    why, most = why_whole(model, wanted.head, K, rank), complexes_within(MAX_FOOTPRINT, model, K)
+    if why or (most and not asked):
+        notes = [f"{why}, so nothing is sampled or cut into chunks."] * asked
+        if sized or (size := max(most, 1)) >= min(len(K), Recipe.batch_size):
+            return {"fanouts": "off"}, notes
+        return {"fanouts": "off", "batch_size": size}, [*notes, f"To bound the memory, a batch holds {size} complexes."]
     sampling = wanted.sampling.settled(model)
     reached = 1 + int(np.cumprod(np.minimum(sampling.counts or (), 100.0)[:32]).sum().clip(max=nodes.max()))
     fitting = int(np.clip(FOOTPRINT_PER_PASS // model.footprint(reached, reached), Recipe.batch_size, MOST_SEEDS))

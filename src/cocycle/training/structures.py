@@ -16,6 +16,7 @@ from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.sampling import ALL, Sampler
 from cocycle.errors import InputError
 from cocycle.gauge import GaugeNetwork, Invariant, invariant_structures
+from cocycle.gauge.structures import require_sizes
 from cocycle.topology import Complex
 from cocycle.training import pretrained, storage
 from cocycle.training.adapter import Adapted
@@ -100,6 +101,7 @@ def invariants(
         Of each graph, the ``keep`` nodes of least error are kept, and of the components that they induce, those
         of at least ``smallest`` nodes.
     """
+    require_sizes(keep, smallest)
     data = as_dataset(data, labelled=False)
     network, architecture, K = _prepared(model if isinstance(model, Predictor | Pretrained) else _open(model), data)
     errors = _errors(network.eval(), architecture, K)

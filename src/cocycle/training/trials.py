@@ -51,6 +51,11 @@ class Trial:
         return Inputs.fit(self.data, self.split.train, model)
 
     @property
+    def typical(self) -> Array:
+        """Labels that are not tested, in their natural proportions."""
+        return self.truth[self.split.train]
+
+    @property
     def can_show_labels(self) -> bool:
         return isinstance(self.task, Classification) and self.rank == 0 and len(self.data.complex) == 1
 
@@ -78,7 +83,7 @@ class Trial:
 
     def guesses(self, metric: Metric) -> dict[str, Array]:
         """The test predictions of the baselines that have no network."""
-        guess = self.task.constant(self.truth[self.split.train], metric)
+        guess = self.task.constant(self.typical, metric)
         return {"constant": np.broadcast_to(guess, (len(self.split.test), *guess.shape))}
 
     def table(self, model: Predictor, predicted: Array) -> pd.DataFrame:
@@ -95,6 +100,10 @@ class Trial:
 
 class FewShotTrial(Trial):
     """So few rows would leave most columns constant, so scaling is fitted on all the complexes that are not tested."""
+
+    @property
+    def typical(self) -> Array:
+        return self.truth[self.split.validation]
 
     def inputs(self, model: Architecture) -> Inputs:
         owners = self.data.owners(self.rank)
@@ -126,10 +135,10 @@ def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
     runs, folds, shares, shots, seed = request[3:]
     planned = plan(data, classes, runs=runs, folds=folds, shares=shares, shots=shots, seed=seed)
     planned = planned._replace(notes=(*_doubts(data, task, guessed=kind is None), *planned.notes))
-    metric = _metric(asked, data, task.default_metric(truth[planned.splits[0].train]), task, truth, planned.splits)
     enrichment, data = enrich(data, wanted.architecture, request.lift, wanted.encodings)
     trial = Trial if shots is None else FewShotTrial
     trials = [trial(data, enrichment, task, truth, split, target.rank) for split in planned.splits]
+    metric = _metric(asked, data, task.default_metric(trials[0].typical), task, truth, planned.splits)
     count = f" ({task.outputs} classes)" if isinstance(task, Classification) else ""
     return Study(f"{data.level(target.rank)} {task.kind} of {target.name!r}{count}", planned, [metric], trials)
 
