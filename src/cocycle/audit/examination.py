@@ -86,7 +86,7 @@ def audit(
     K = inputs(data, warn=True)
     filled = K if lift is None else _lifted(K, lift)
     cells = polygons(filled)
-    kind = "triangles" if filled.domain != Domain.CELL else "cycles"
+    kind = "triangles" if filled.domain != Domain.CELL or cells.entries == 3 * cells.shape[0] > 0 else "cycles"
 
     def untrained() -> Model:
         return Network(architecture, Head(), inputs, 1, network.rank, False, network.input_width).model

@@ -72,7 +72,6 @@ def _sweep(rows: DataFrame) -> Iterator[Table]:
             ridge=lambda g: g.ridge,
             twist_at_start=lambda g: g.start_twist,
             twist=lambda g: _spread(g.twist),
-            median_over_seeds=lambda g: g.twist.median(),
             gain=lambda g: g.gain,
             flipped=lambda g: g.flipped,
             frustration=frustration,
@@ -179,8 +178,8 @@ def _loops(rows: DataFrame) -> Iterator[Table]:
     yield _table(
         rows,
         ["data", "model"],
-        "The least and greatest R² over the seeds. A count on regular graphs comes from listing the cells, not from "
-        "the geometry, and so survives flattening.",
+        "The least and greatest R² over the seeds. A count of all triangles comes from listing the cells, not from "
+        "the geometry. Only the frustrated ones test that.",
         **{"R²": lambda g: extent(g.score)},
         flattened=lambda g: extent(g.flattened),
         degree_ridge=lambda g: extent(g.ridge),

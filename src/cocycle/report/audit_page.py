@@ -113,7 +113,9 @@ def _where(found: Found) -> Section:
         for cell in top
     ]
     table = Table([[*named, "nodes", "twist"], *rows], f"The most twisted {kind} of all.", labels=len(named) + 1)
-    return Section("Where it twists", [Plot(_graph(part), caption), *([table] if top else [])])
+    return Section(
+        "Where it twists", [Plot(_graph(part, top[0]["twist"] if top else 0), caption), *([table] if top else [])]
+    )
 
 
 @styled
@@ -146,7 +148,7 @@ def _distributions(found: Found) -> Figure:
 
 
 @styled
-def _graph(part: Found) -> Figure:
+def _graph(part: Found, greatest: float) -> Figure:
     figure, (axes,) = panels(height=6)
     at, twist = np.array(part["positions"]).reshape(-1, 2), np.array(part["twist"], float)
     shapes = [at[cell] for cell in part["cells"]]
@@ -155,7 +157,7 @@ def _graph(part: Found) -> Figure:
     cells = PolyCollection(
         [shapes[i] for i in order], array=twist[order], cmap=colours, edgecolor="white", lw=0.4, zorder=2
     )
-    cells.set_clim(0, np.nanmax(twist, initial=0.01))
+    cells.set_clim(0, max(greatest, 0.01))
     axes.add_collection(cells)
     axes.add_collection(LineCollection([at[edge] for edge in part["edges"]], color=GREY, lw=0.6, zorder=1))
     axes.scatter(*at.T, s=14, color="#222222", edgecolor="white", lw=0.5, zorder=3)

@@ -1,0 +1,77 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from cocycle import InputError
+from cocycle.audit import experiments, findings, protocol, study
+from cocycle.cli import app
+
+TINY = experiments.Preset(2, 2, (4, 6), many=4, epochs=1, contest_seeds=1, contest_graphs=4, contest_epochs=1)
+RECORDED = Path(__file__).parents[2] / "results" / "holonomy"
+
+
+@pytest.fixture
+def tiny(monkeypatch, tmp_path_factory):
+    monkeypatch.setitem(experiments.PRESETS, "quick", TINY)
+    return {"quick": True, "root": tmp_path_factory.getbasetemp() / "graphs"}
+
+
+def test_a_study_resumes_from_its_results_its_records_or_its_weights(tiny, monkeypatch):
+    fit, calls = protocol.fit, []
+
+    def interrupted(*arguments):
+        calls.append(1)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return fit(*arguments)
+
+    monkeypatch.setattr(protocol, "fit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        study("controls", "out", **tiny)
+    next(Path("out/runs").glob("*.json")).unlink()
+    rows = study("controls", "out", **tiny).experiments["controls"]
+    assert len(calls) == 8 + 1
+    shutil.rmtree("out/runs")
+    pd.testing.assert_frame_equal(study("controls", "out", **tiny).experiments["controls"], rows)
+    assert len(calls) == 8 + 1
+    pd.testing.assert_frame_equal(study("controls", "uninterrupted", **tiny).experiments["controls"], rows)
+    real, shuffled = (rows[rows.task == task] for task in ("counting", "shuffled"))
+    assert real.start_twist.tolist() == shuffled.start_twist.tolist() and real.twist.tolist() != shuffled.twist.tolist()
+
+
+def test_the_command_runs_the_contest_and_keeps_studies_and_files_apart(tiny):
+    def run(command):
+        return CliRunner().invoke(app, ["study", *command.split(), "--root", str(tiny["root"])], catch_exceptions=False)
+
+    (table,) = json.loads(run("loops --quick --out out --json").stdout)["experiments"]["loops"]
+    assert [tuple(row[:2]) for row in table["rows"][1:]] == list(experiments.CONTESTS)
+    assert "holds a quick study" in run("loops --out out").stderr
+    Path("results.json").write_text('{"mine": 1}')
+    assert run("D --out .").exit_code == 2 and Path("results.json").read_text() == '{"mine": 1}'
+    with pytest.raises(InputError, match="Did you mean 'sweep'"):
+        study("swept", "out")
+
+
+def test_the_recorded_results_redraw_without_training_and_their_runs_repeat(tmp_path):
+    shutil.copy(RECORDED / "results.json", tmp_path)
+    found = study("redraw", tmp_path)
+    assert set(found.experiments) == set(experiments.EXPERIMENTS) and not Path("runs").exists()
+    assert sorted(path.name for path in Path("figures").glob("*.svg")) == sorted(
+        path.name for path in (RECORDED / "figures").glob("*.svg")
+    )
+    ridges = found.experiments["ridge"].query("test == 'few' and data == 'universe'")
+    published = {"constant": 0.929, "nodes": 0.945, "size": 0.296, "stats": 0.146, "moments": 0.110, "histogram": 0.189}
+    assert ridges[list(published)].mean().to_dict() == pytest.approx(published, abs=5e-4)
+    few, _ = protocol.Shortcut("universe", 0, 30, 1).measure(tmp_path, Path())
+    assert [few[name] for name in published] == pytest.approx(ridges[list(published)].iloc[0].tolist(), rel=1e-4)
+
+
+def test_equivalence_holds_just_when_the_90_percent_interval_lies_within_the_margin():
+    differences = pd.Series(np.random.default_rng(0).normal(-0.1, 0.2, 10))
+    reach = abs(differences.mean()) + 1.833113 * differences.sem()  # Student's 95th percentile, with 9 degrees
+    assert findings.equivalence(differences, reach) == pytest.approx(0.05, abs=1e-6)
