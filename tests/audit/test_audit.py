@@ -110,6 +110,7 @@ def test_a_model_that_counts_with_its_geometry_is_found_to_use_it_after_saving()
     found = audit("model", data)
     assert found["score"] == pytest.approx(result.test.mean) and found["score"] > 0.95
     assert max(found["flattened_score"], result.baselines["features"].mean) < 0.1
+    assert found["verdict"]["learned"]["answer"] is not False
     assert found["verdict"]["used"]["answer"] and found["verdict"]["beats_shortcut"]["answer"]
 
 

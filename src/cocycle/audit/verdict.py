@@ -26,6 +26,9 @@ def _learned(found: Found) -> tuple[bool | None, str]:
     if twisted:
         return True, f"{twist}."
     stretched, gain = _clearest(found["layers"], "median_gain", LEAST_GAIN, lambda x: np.log10(np.add(x, 1e-300)))
+    twists = [[start["twist"] for start in layer["untrained"]["networks"]] for layer in found["layers"]]
+    if not stretched and (SPREADS * np.std(twists, axis=1, ddof=1) > np.pi / 2).any():
+        return None, f"Untrained networks vary too widely here to tell. {twist}."
     rule = f"No layer's twist has moved by {LEAST_TWIST} radians and by more than untrained networks vary"
     return stretched, f"Only in its gain. {gain}. {rule}." if stretched else f"{rule}. {twist}."
 
