@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cocycle import catalogue, gauge, nn, ops, pyg, scheme, sheaf, testing
+    from cocycle import audit, belief, catalogue, challenge, gauge, nn, ops, pyg, scheme, sheaf, testing
     from cocycle.catalogue import build, models
     from cocycle.data import Dataset, inspect, load
     from cocycle.errors import Diverged, InputError, TooLarge
@@ -48,11 +48,14 @@ __all__ = [
     "Pretrained",
     "Result",
     "TooLarge",
+    "audit",
     "batch",
+    "belief",
     "betti",
     "build",
     "catalogue",
     "cell_complex",
+    "challenge",
     "combinatorial_complex",
     "encodings",
     "from_networkx",
@@ -81,7 +84,7 @@ __all__ = [
     "train",
 ]  # fmt: skip
 
-_SUBMODULES = ("catalogue", "gauge", "nn", "ops", "pyg", "scheme", "sheaf", "testing")
+_SUBMODULES = ("audit", "belief", "catalogue", "challenge", "gauge", "nn", "ops", "pyg", "scheme", "sheaf", "testing")
 _HOMES = ("errors", "topology", "catalogue", "data", "training")  # lightest first
 
 

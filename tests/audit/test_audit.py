@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 import cocycle
 from cocycle import InputError
 from cocycle.audit import audit, excerpt, layers
+from cocycle.audit.verdict import _used
 from cocycle.cli import app
 from cocycle.topology import readouts
 
@@ -184,3 +185,32 @@ def test_in_a_browser_ids_stay_text():
     command = ["chromium", *(f"--{flag}" for flag in flags.split()), Path("page/audit.html").resolve().as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert "<title>Holonomy audit</title>" in dom and dom.count("<img") == 3 and MARKUP in unescape(dom)
+
+
+def test_training_graphs_are_recognised_in_any_order():
+    graphs = [cocycle.graph(list(nx.gnm_random_graph(9, 16, seed=i).edges), x=torch.randn(9, 3)) for i in range(40)]
+    y = np.arange(40) * 0.37
+
+    def data(order):
+        return cocycle.Dataset.of(cocycle.batch([graphs[i] for i in order]), y[order])
+
+    result = cocycle.train(data(np.arange(40)), "nsp", **SMALL)
+    shuffled = audit(result, data(np.random.default_rng(0).permutation(40)))
+    assert shuffled["score"] == pytest.approx(result.test.mean, rel=1e-4)
+    assert audit(result, data(np.flatnonzero(result.predictions.split == "train")[::-1]))["score"] is None
+
+
+@pytest.mark.parametrize(
+    ("cells", "intervals", "answer"),
+    [
+        (9, {"flattened": [0.1, 0.3]}, True),
+        (0, {"flattened": [0.1, 0.3]}, None),
+        (9, {"flattened": [-0.01, 0.01]}, False),
+        (9, {"flattened": [-0.01, 0.6]}, None),
+        (9, {"flattened": [0.1, 0.3], "nearest_flat": [-0.01, 0.01]}, False),
+        (9, {"flattened": [-0.01, 0.01], "nearest_flat": [0.1, 0.3]}, True),
+    ],
+)
+def test_use_is_judged_by_the_intervention_that_removes_least(cells, intervals, answer):
+    scores = {name: {"score": 0.8 - np.mean(some), "interval": some} for name, some in intervals.items()}
+    assert _used({"cells": cells, "kind": "triangles", "metric": "f1", "score": 0.8, "scores": scores})[0] is answer

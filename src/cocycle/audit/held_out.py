@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from cocycle.data import Dataset
 from cocycle.errors import InputError
@@ -15,6 +16,8 @@ from cocycle.training import Predictor, Result, load_model
 from cocycle.training.metrics import Array
 
 FOLDS = 5
+MOST = 0.9
+SEEN = ["train", "validation"]
 
 
 class HeldOut(NamedTuple):
@@ -63,25 +66,31 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, record: pd.DataFr
     rank, kind = data.target.rank, data.level(data.target.rank, plural=True)
     listed, split, agrees = _recalled(table, record)
     train, test = (np.flatnonzero(known & (split == part)) for part in ("train", "test"))
-    if record is not None and len(record) == len(table) and listed.all() and len(train) and len(test):
+    named = (data.names if rank is None else data.complex.given_ids) is not None  # else an id is a mere position
+    same, seen = bool(agrees.mean() > MOST), np.isin(split, SEEN) & (named | agrees)
+    reordered = False
+    if record is not None and not named and not same and _found_in(record, table).mean() > MOST:
+        reordered, seen = True, _found_in(record[record["split"].isin(SEEN)], table)
+    doubt = "" if named or reordered else f" The {kind} have no ids: if it was trained on any, its score flatters it."
+    if record is not None and not reordered and len(record) == len(table) and listed.all() and len(train) and len(test):
         said = f"Scored on the {len(test):,} test {kind} of the model's split. "
         said += f"Baselines are fitted on its {len(train):,} training {kind}."
-        if not (same := bool(agrees.mean() > 0.9)):
-            said += " The ids are those of training, but the predictions are not, so the data differs."
+        if not same:
+            said += f" The predictions are not those of training, so the data differs.{doubt}"
         return HeldOut(test, [(train, test)], said, same)
 
-    named = (data.names if rank is None else data.complex.given_ids) is not None  # else an id is a mere position
-    shared = known & np.isin(split, ["train", "validation"]) & (named | agrees)
+    shared = known & seen
     items, labelled = np.flatnonzero(known & ~shared), np.flatnonzero(known)
     if len(labelled) < 2 or len(items) == 0:
         return HeldOut(items[:0], [], f"Nothing is scored: too few labelled {kind} are new to the model.")
     said = f"Scored on {len(items):,} labelled {kind}. "
     if record is None:
         said += "There is no record of the model's split: if it was trained on any of them, its score flatters it. "
-    elif shared.any():
-        said += f"This is not the data of training, but {shared.sum():,} more have ids seen there, and are left out. "
+    elif reordered:
+        said += f"By their predictions, {shared.sum():,} more were seen in training, and are left out. "
     else:
-        said += "This is not the data of training. "
+        left_out = f", but {shared.sum():,} more have ids seen there, and are left out" * bool(shared.any())
+        said += f"This is not the data of training{left_out}.{doubt} "
     folds = _folds(data.owners(rank), labelled, items)
     return HeldOut(items, folds, f"{said}Baselines are cross-validated here, over {FOLDS} folds.")
 
@@ -90,7 +99,7 @@ def _recalled(table: pd.DataFrame, record: pd.DataFrame | None) -> tuple[Array, 
     """For each item: whether the record lists its id, in which part, and whether with today's prediction."""
     if record is None or record.empty or ("complex" in record) != ("complex" in table):
         return np.zeros(len(table), bool), np.full(len(table), ""), np.zeros(len(table), bool)
-    seen_first = record.iloc[np.argsort(~record["split"].isin(["train", "validation"]).to_numpy(), kind="stable")]
+    seen_first = record.iloc[np.argsort(~record["split"].isin(SEEN).to_numpy(), kind="stable")]
     distinct = seen_first[~_keys(seen_first).duplicated()]  # if an id repeats, any use in training counts
     rows = _keys(distinct).get_indexer(_keys(table))
     listed, found = rows >= 0, distinct.iloc[rows]
@@ -113,7 +122,18 @@ def _keys(table: pd.DataFrame) -> pd.Index:
 
 
 def _agree(record: pd.DataFrame, table: pd.DataFrame) -> Array:
+    then, now = _predictions(record, table)
+    return np.isclose(then, now, rtol=1e-4, atol=1e-4 * now.std()).all(1)
+
+
+def _found_in(record: pd.DataFrame, table: pd.DataFrame) -> Array:
+    """Whether each of today's predictions is anywhere in the record."""
+    then, now = (values[:, :4] for values in _predictions(record, table))  # a tree is slow in many dimensions
+    then, tolerance = np.unique(then[np.isfinite(then).all(1)], axis=0), 1e-5 * abs(now).max()
+    return np.isfinite(KDTree(then).query(now, distance_upper_bound=tolerance)[0])
+
+
+def _predictions(record: pd.DataFrame, table: pd.DataFrame) -> tuple[Array, Array]:
     names = [name for name in table if name.startswith("p_")] or ["prediction"]
     then = record.reindex(columns=names).apply(pd.to_numeric, errors="coerce").to_numpy(float)
-    now = table[names].to_numpy(float)
-    return np.isclose(then, now, rtol=1e-4, atol=1e-4 * now.std()).all(1)
+    return then, table[names].to_numpy(float)

@@ -7,6 +7,7 @@ import numpy as np
 
 LEAST_TWIST, LEAST_GAIN = 0.05, 1.0  # changes that count: in radians, and in powers of ten
 SPREADS = 4  # standard deviations among the untrained networks
+LARGE_LOSS = 0.1  # as a share of the score; an interval that reaches it cannot show that nothing changed
 
 Found = dict[str, Any]
 
@@ -27,7 +28,9 @@ def _learned(found: Found) -> tuple[bool | None, str]:
         return True, f"{twist}."
     stretched, gain = _clearest(found["layers"], "median_gain", LEAST_GAIN, lambda x: np.log10(np.add(x, 1e-300)))
     twists = [[start["twist"] for start in layer["untrained"]["networks"]] for layer in found["layers"]]
-    if not stretched and (SPREADS * np.std(twists, axis=1, ddof=1) > np.pi / 2).any():
+    moved = abs(np.array([layer["twist"] for layer in found["layers"]]) - np.mean(twists, axis=1))
+    spreads = np.std(twists, axis=1, ddof=1)
+    if not stretched and ((SPREADS * spreads > np.pi / 2) | (moved > np.maximum(LEAST_TWIST, 2 * spreads))).any():
         return None, f"Untrained networks vary too widely here to tell. {twist}."
     rule = f"No layer's twist has moved by {LEAST_TWIST} radians and by more than untrained networks vary"
     return stretched, f"Only in its gain. {gain}. {rule}." if stretched else f"{rule}. {twist}."
@@ -48,15 +51,20 @@ def _clearest(layers: list[Found], name: str, least: float, scale: Callable[[Any
 
 
 def _used(found: Found) -> tuple[bool | None, str]:
-    if "flattened" not in found["scores"]:
-        return None, "There is no flattened model to compare with." if found["scores"] else "Nothing is scored."
+    """The intervention that removes least decides."""
+    scores = found["scores"]
+    if "flattened" not in scores:
+        return None, "There is no flattened model to compare with." if scores else "Nothing is scored."
     sign, said = _against(found, "flattened")
     reason = f"Flattening takes {found['metric']} from {said}."
-    if "nearest_flat" in found["scores"]:
-        alone, said = _against(found, "nearest_flat")
+    if found["cells"] == 0:
+        return None, f"There are no {found['kind']}, so this says nothing of their holonomy. {reason}"
+    if "nearest_flat" in scores:
+        flattened, (sign, said) = sign, _against(found, "nearest_flat")
         reason += f" Removing the holonomy alone takes it from {said}"
-        reason += ", so the loss is not shown to come from the holonomy." if sign == 1 and alone != 1 else "."
-        sign = 1 if alone == 1 else sign
+        reason += ", so the loss is not shown to come from the holonomy." if flattened == 1 and sign != 1 else "."
+    elif sign == 1:
+        reason += " So the maps matter; for these, their holonomy cannot be tested apart from the rest."
     return None if sign is None else sign == 1, reason
 
 
@@ -87,6 +95,8 @@ def _sign(entry: Found) -> int | None:
 
 
 def _against(found: Found, name: str) -> tuple[int | None, str]:
-    sign = _sign(found["scores"][name])
+    entry = found["scores"][name]
+    if (sign := _sign(entry)) == 0 and entry["interval"][1] > LARGE_LOSS * abs(found["score"]):
+        sign = None
     words = {1: "a clear loss", 0: "no clear change", -1: "a clear gain", None: "on too few items to judge"}
-    return sign, f"{found['score']:.4g} to {found['scores'][name]['score']:.4g}: {words[sign]}"
+    return sign, f"{found['score']:.4g} to {entry['score']:.4g}: {words[sign]}"

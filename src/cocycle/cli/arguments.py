@@ -19,7 +19,7 @@ Data = Annotated[
         metavar="DATA",
         help="An edge table; a HIF, OFF, OBJ, graph6, facet or .npz file; a folder (TU, Geom-GCN or a hypergraph); "
         "or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
-        "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi.",
+        "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi, triangles:regular.",
     ),
 ]
 

@@ -93,6 +93,8 @@ def train(
         "1, 2, 3, ...; or 0, with --task link and --from",
     )
     wanted = Settings.of(entry, (inherited(source) if source else {}) | options)
+    blind = entry.name == FEATURES_ONLY
+    require(not blind or wanted.head.readout != "loops", "readout", "loops", "linear or mlp for a model with no sheaf")
     if source is not None:
         require_same_weights(source, wanted.architecture)
     request = Request(lift, task, metric, runs, folds, split, shots, seed)
