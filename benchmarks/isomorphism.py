@@ -1,50 +1,66 @@
 """Telling graphs apart with GAUGE, on randomly signed Laplacian eigenvectors, beside an MLP on the same."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.stats import binomtest
 from timing import arguments, print_table
 
 import cocycle
-from cocycle.data import Attributes, Target
+from cocycle.data import Attributes, Split, Target
 from cocycle.testing import Relabel
-from cocycle.training import load_pretrained
 
-EIGENVECTORS = 16
-FAMILIES = {"sr16622": 50, "sr251256": 10, "sr261034": 10, "sr281264": 25, "sr291467": 5, "sr351899": 5}  # copies
-RECIPE = {"folds": 5, "epochs": 100, "patience": 30, "validate_every": 5, "pooling": "mean", "progress": False}
+FAMILIES = ["csl", "sr16622", "sr251256", "sr261034", "sr281264", "sr291467", "sr351899"]
+EIGENVECTORS, FOLDS = 16, 5
+TRAINING, VALIDATION, TEST = 900, 100, 300  # copies
+RECIPE = {"epochs": 10, "pooling": "mean", "progress": False}
 
 
-def with_eigenvectors(K: cocycle.Complex, labels: np.ndarray) -> cocycle.Dataset:
+def copies(K: cocycle.Complex, labels: np.ndarray, parts: list[np.ndarray]) -> cocycle.Dataset:
+    """Each mention of a graph is a new copy, with its own numbering, and so its own eigenvectors, and its own signs."""
+    chosen = np.concatenate(parts)
+    K = replace(Relabel()(K[chosen]).complex, given_ids=None)
     signs = 2.0 * torch.randint(2, (len(K), EIGENVECTORS)) - 1
     x = cocycle.encodings.laplacian_eigenvectors(K, EIGENVECTORS) * (K.membership().T @ signs)
-    return cocycle.Dataset(K, {0: Attributes.of(x.numpy(), "eigenvectors")}, Target.of(labels, "graph", None, True))
+    data = cocycle.Dataset(K, {0: Attributes.of(x.numpy(), "x")}, Target.of(labels[chosen], "graph", None, True))
+    return replace(data, splits=(Split(*np.split(np.arange(len(K)), np.cumsum([len(part) for part in parts[:2]]))),))
 
 
-def dataset(folder: Path, name: str) -> cocycle.Dataset:
-    """A strongly regular graph is its own class, so its held-out copies are random relabellings."""
+def datasets(folder: Path, name: str) -> Iterator[cocycle.Dataset]:
+    """CSL is cross-validated. A strongly regular graph is its own class, so only its copies can be held out."""
     torch.manual_seed(0)
     K = cocycle.load(folder / f"{name}.g6").complex
-    if name == "csl":
-        return with_eigenvectors(K, np.loadtxt(folder / "csl_labels.txt", int))
-    copies = [replace(Relabel(seed)(K).complex, given_ids=None) for seed in range(FAMILIES[name])]
-    return with_eigenvectors(cocycle.batch(copies), np.tile(np.arange(len(K)), len(copies)))
+    if name != "csl":
+        yield copies(K, np.arange(len(K)), [np.arange(count) % len(K) for count in (TRAINING, VALIDATION, TEST)])
+        return
+    labels = np.loadtxt(folder / "csl_labels.txt", int)
+    folds = [np.argsort(labels, kind="stable")[k::FOLDS] for k in range(FOLDS)]
+    for k in range(FOLDS):
+        test, validation, *rest = folds[k:] + folds[:k]
+        yield copies(K, labels, [np.resize(np.concatenate(rest), TRAINING), validation, test])
 
 
 def row(name: str) -> list[str]:
-    data, source = dataset(given.folder, name), load_pretrained(given.pretrained)
-    adapted, size = cocycle.train(data, pretrained=source, **RECIPE), ("width", "frame_rank")
-    scratch = name == "csl" and cocycle.train(data, "gauge", **{key: source.settings[key] for key in size}, **RECIPE)
-    scores = adapted.baselines["features"], adapted.test, scratch.test if scratch else ""
-    return [f"`{name}`", str(len(data.complex)), f"{1 / len(adapted.model.task.classes):.4f}", *map(str, scores)]
+    source, right, tested = cocycle.load_pretrained(given.pretrained), np.zeros(4), 0
+    size = {key: source.settings[key] for key in ("width", "frame_rank")}
+    for data in datasets(given.folder, name):
+        adapted = cocycle.train(data, pretrained=source, **RECIPE)
+        scratch = cocycle.train(data, "gauge", **size, **RECIPE)
+        scores = adapted.baselines["constant"], adapted.baselines["features"], adapted.test, scratch.test
+        count = len(data.splits[0].test)
+        right, tested = right + [count * score.mean for score in scores], tested + count
+    tests = [binomtest(round(count), tested) for count in right]
+    cells = ["{:.1f} ({:.0f}–{:.0f})".format(*100 * np.array([t.statistic, *t.proportion_ci()])) for t in tests]
+    return [f"`{name}`", str(len(adapted.model.task.classes)), cells[0].split()[0], *cells[1:]]
 
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("folder", type=Path, help="holds the graph6 files and csl_labels.txt")
     parser.add_argument("pretrained", type=Path, help="what cocycle pretrain wrote")
-    parser.add_argument("--data", nargs="+", default=["csl", *FAMILIES], choices=["csl", *FAMILIES])
+    parser.add_argument("--data", nargs="+", default=FAMILIES, choices=FAMILIES)
     given = parser.parse_args()
-    print_table(["Family", "Graphs", "Chance", "MLP", "Pretrained, adapted", "From scratch"], map(row, given.data))
+    print_table(["Family", "Classes", "Constant", "MLP", "Pretrained, adapted", "From scratch"], map(row, given.data))

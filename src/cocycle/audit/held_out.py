@@ -123,7 +123,7 @@ def _keys(table: pd.DataFrame) -> pd.Index:
 
 def _agree(record: pd.DataFrame, table: pd.DataFrame) -> Array:
     then, now = _predictions(record, table)
-    return np.isclose(then, now, rtol=1e-4, atol=1e-4 * now.std()).all(1)
+    return np.asarray(np.isclose(then, now, rtol=1e-4, atol=1e-4 * now.std()).all(1))
 
 
 def _found_in(record: pd.DataFrame, table: pd.DataFrame) -> Array:
