@@ -9,6 +9,7 @@ from torch.testing import assert_close
 import cocycle
 from cocycle.errors import InputError
 from cocycle.training.batches import HidingBatches
+from cocycle.training.evidence import KnownLabels
 
 NODES = 120
 CLASSES = np.arange(NODES) // 40
@@ -80,3 +81,15 @@ def test_any_model_can_read_them_and_none_must():
     assert train(data(), labels=False, epochs=1).model.inputs.labels is None
     with pytest.raises(InputError, match="labels is True, but must be off"):
         train(data(y=np.linspace(0, 1, NODES)), labels=True)
+
+
+def test_one_shared_edge_does_not_make_the_training_graph():
+    K, x = cocycle.graph([(i, i + 1) for i in range(99)]), torch.zeros(100, 0)
+    known = KnownLabels.of(K, x, np.arange(100), np.arange(100) % 2, 2)
+    assert known(K, x).sum() == 100 and not known(cocycle.graph([(0, 1)]), x[:2]).any()
+
+
+def test_ids_that_are_written_alike_are_refused():
+    K = cocycle.from_networkx(nx.relabel_nodes(nx.karate_club_graph(), {2: "1"}))
+    with pytest.raises(InputError, match="both written '1'"):
+        train(cocycle.Dataset.of(K, [0, 1] * 17))

@@ -10,10 +10,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 
-PROBES = 1000
+PROBES, FEWEST_FOUND = 1000, 20
 SAME_GRAPH = 0.75  # the share of the probes that must be found unchanged
 
 
@@ -65,11 +66,17 @@ class KnownLabels:
         probes, neighbours, nodes = probes[found], neighbours[found], K.count(0)
         joined = np.isin(probes * nodes + neighbours, K.arcs.rows * nodes + K.arcs.columns) | (probes == neighbours)
         unchanged = joined & np.isclose(_sums(x, probes), np.array(self.sums)[found], rtol=1e-4, atol=1e-4)
-        return bool(found.any() and unchanged.mean() >= SAME_GRAPH)
+        return bool(found.sum() >= min(FEWEST_FOUND, len(found) / 2) and unchanged.mean() >= SAME_GRAPH)
 
 
 def _ids(K: Complex) -> pd.Index:
-    return pd.Index([str(name) for name in K.ids], dtype=object)
+    ids = pd.Index([str(name) for name in K.ids], dtype=object)
+    if len(K) == 1 and ids.has_duplicates:
+        raise InputError(
+            f"Labels are kept by node id, as text, but two nodes are both written {ids[ids.duplicated()][0]!r}. "
+            "Rename one, or set labels=false."
+        )
+    return ids
 
 
 def _sums(x: Tensor, rows: Indices) -> np.ndarray:
