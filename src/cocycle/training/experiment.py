@@ -90,7 +90,7 @@ def train(
         shots is None or (shots >= 1 and shots % 1 == 0) or zero_shot,
         "shots",
         shots,
-        "1, 2, 3, ...; or 0, with --task link and --from",
+        "whole, at least 1; or 0, with --task link and --from",
     )
     wanted = Settings.of(entry, (inherited(source) if source else {}) | options)
     blind = entry.name == FEATURES_ONLY
