@@ -49,7 +49,7 @@ def jobs(K: cocycle.Complex) -> dict[str, Job]:
 def peak_memory(name: str, root: Path | None) -> float:
     """Of the whole process, in GB."""
     torch.set_num_threads(THREADS)
-    medians({"step": default_step(batch(name, root))}, rounds=8)
+    medians({"step": default_step(batch(name, root))}, rounds=4)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
@@ -60,7 +60,7 @@ if __name__ == "__main__":
             rows.append([f"{fresh.submit(peak_memory, name, root).result():.2f} GB"])
     for name, row in zip(BATCHES, rows, strict=True):
         K = batch(name, root)
-        seconds = medians(jobs(K), rounds=15)
+        seconds = medians(jobs(K), rounds=11)
         steps = {job: f"{time / seconds['GCN']:.1f}" for job, time in seconds.items()}
         ratios = [f"{steps[job]} / {steps[f'{job} Backbone']}" for job in ("authors", "default")]
         times = [f"{1000 * seconds[job]:.1f} ms" for job in ("GCN", "authors")]
