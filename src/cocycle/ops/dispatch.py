@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cocycle.errors import InputError
+
 LARGEST_BLOCK = 16  # kernels unroll their blocks, and larger ones would take minutes to compile
 
 _kernels_enabled = True
@@ -38,6 +40,11 @@ def kernels_accept(first: Tensor, *others: Tensor | None) -> bool:
 
 def as_array(tensor: Tensor | None) -> Any:
     return None if tensor is None else tensor.contiguous().numpy(force=True)
+
+
+def expect_shape(name: str, tensor: Tensor, *shape: int) -> None:
+    if tensor.shape != shape:
+        raise InputError(f"{name} has shape {tuple(tensor.shape)}, but must have shape {shape}.")
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from cocycle.ops.cpu import coordinates as coordinates_kernel
 from cocycle.ops.cpu import head_residuals as head_residuals_kernel
 from cocycle.ops.cpu import orthonormalize as orthonormalize_kernel
 from cocycle.ops.cpu import project as project_kernel
-from cocycle.ops.dispatch import Primitive
+from cocycle.ops.dispatch import Primitive, expect_shape
 from cocycle.ops.pattern import Pattern
-from cocycle.ops.primitives import _expect
 
 DEPENDENT = 1e-4  # the least ratio between two entries on the diagonal of R
 
@@ -34,11 +33,11 @@ def head_residuals(
     """``x_i − maps_h Σ_j weights_ijh x_j − bias_h``: what each head fails to predict of x from the senders."""
     heads, d = len(maps), x.shape[-1]
     _expect_square(pattern, x)
-    _expect("x", x, len(x), d)
-    _expect("weights", weights, pattern.entries, heads)
-    _expect("maps", maps, heads, d, d)
+    expect_shape("x", x, len(x), d)
+    expect_shape("weights", weights, pattern.entries, heads)
+    expect_shape("maps", maps, heads, d, d)
     if bias is not None:
-        _expect("bias", bias, heads, d)
+        expect_shape("bias", bias, heads, d)
     return Primitive(_head_residuals, head_residuals_kernel)(pattern, weights, x, maps, bias)
 
 
@@ -81,7 +80,7 @@ def _coordinates(_: None, frames: Tensor, x: Tensor) -> Tensor:
 
 def coordinates(frames: Float[Tensor, "n r d"], x: Float[Tensor, "n k d"]) -> Float[Tensor, "n k r"]:
     """The dot product of each of k vectors with each row of their frame."""
-    _expect("x", x, len(frames), x.shape[1], frames.shape[2])
+    expect_shape("x", x, len(frames), x.shape[1], frames.shape[2])
     return Primitive(_coordinates, coordinates_kernel)(None, frames, x)
 
 
@@ -91,7 +90,7 @@ def _project(_: None, frames: Tensor, x: Tensor) -> Tensor:
 
 def project(frames: Float[Tensor, "n r d"], x: Float[Tensor, "n d"]) -> Float[Tensor, "n d"]:
     """The part of each vector that lies in the span of its frame."""
-    _expect("x", x, len(frames), frames.shape[2])
+    expect_shape("x", x, len(frames), frames.shape[2])
     return Primitive(_project, project_kernel)(None, frames, x)
 
 

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from cocycle.errors import InputError, require
+from cocycle.errors import require
 from cocycle.ops import definitions, rotations
 from cocycle.ops.cpu import cayley as cayley_kernel
 from cocycle.ops.cpu import elu_step as elu_step_kernel
@@ -25,7 +25,7 @@ from cocycle.ops.cpu import relu_sum as relu_sum_kernel
 from cocycle.ops.cpu import softmax as softmax_kernel
 from cocycle.ops.cpu import tanh as tanh_kernel
 from cocycle.ops.cpu import whiten as whiten_kernel
-from cocycle.ops.dispatch import Primitive
+from cocycle.ops.dispatch import Primitive, expect_shape
 from cocycle.ops.mask import Mask
 from cocycle.ops.pattern import Arcs, Pattern
 
@@ -57,10 +57,10 @@ def product(
     head. Blocks read each row of x as a d × f matrix, whether it comes flattened or not.
     """
     rows, columns = pattern.shape
-    _expect("x", x, columns, *x.shape[1:])
+    expect_shape("x", x, columns, *x.shape[1:])
     if diagonal is not None:
         require(rows == columns, "The shape of a matrix with a diagonal", pattern.shape, "square")
-        _expect("diagonal", diagonal, rows, *values.shape[1:])
+        expect_shape("diagonal", diagonal, rows, *values.shape[1:])
     if values.ndim == 1:
         values, diagonal = values[:, None], None if diagonal is None else diagonal[:, None]
     d, numbers = _block_size("values", values, pattern), math.prod(x.shape[1:])
@@ -75,8 +75,8 @@ def pair_sum(
     pattern: Pattern, receivers: Float[Tensor, "rows k"], senders: Float[Tensor, "columns k"]
 ) -> Float[Tensor, "entries k"]:
     """``receivers_i + senders_j`` for each entry (i, j): a linear map of a pair, applied per cell."""
-    _expect("receivers", receivers, pattern.shape[0], receivers.shape[-1])
-    _expect("senders", senders, pattern.shape[1], receivers.shape[-1])
+    expect_shape("receivers", receivers, pattern.shape[0], receivers.shape[-1])
+    expect_shape("senders", senders, pattern.shape[1], receivers.shape[-1])
     return _pair_sum(pattern, receivers, senders)
 
 
@@ -85,14 +85,14 @@ def pair_dot(
 ) -> Float[Tensor, "entries heads"]:
     """``receivers_i · senders_j`` for each entry (i, j) and head."""
     _, heads, f = receivers.shape
-    _expect("receivers", receivers, pattern.shape[0], heads, f)
-    _expect("senders", senders, pattern.shape[1], heads, f)
+    expect_shape("receivers", receivers, pattern.shape[0], heads, f)
+    expect_shape("senders", senders, pattern.shape[1], heads, f)
     return _pair_dot(pattern, receivers, senders, block=heads)
 
 
 def softmax(pattern: Pattern, scores: Float[Tensor, "entries heads"]) -> Float[Tensor, "entries heads"]:
     """The softmax within each row, for each head."""
-    _expect("scores", scores, pattern.entries, scores.shape[-1])
+    expect_shape("scores", scores, pattern.entries, scores.shape[-1])
     return _softmax(pattern, scores)
 
 
@@ -106,19 +106,19 @@ def relu_sum(
 ) -> Float[Tensor, "rows k"]:
     """``Σ_j weights_ij ReLU(own_i + sent_j + bridged_z)``; the columns of ``bridges`` give each entry's z."""
     k = own.shape[-1]
-    _expect("weights", weights, pattern.entries)
-    _expect("own", own, pattern.shape[0], k)
-    _expect("sent", sent, pattern.shape[1], k)
+    expect_shape("weights", weights, pattern.entries)
+    expect_shape("own", own, pattern.shape[0], k)
+    expect_shape("sent", sent, pattern.shape[1], k)
     if bridges is not None and bridged is not None:
-        _expect("weights", weights, bridges.entries)
-        _expect("bridged", bridged, bridges.shape[1], k)
+        expect_shape("weights", weights, bridges.entries)
+        expect_shape("bridged", bridged, bridges.shape[1], k)
     evaluate = definitions.relu_sum if weights.requires_grad else _relu_sum  # the kernel takes weights as fixed
     return evaluate((pattern, bridges), own, sent, bridged, weights)
 
 
 def maximum(pattern: Pattern, values: Float[Tensor, "entries k"]) -> Float[Tensor, "rows k"]:
     """The largest value among each row's entries, and 0 for an empty row."""
-    _expect("values", values, pattern.entries, values.shape[-1])
+    expect_shape("values", values, pattern.entries, values.shape[-1])
     return _maximum(pattern, values)
 
 
@@ -132,7 +132,7 @@ def whiten(
     """
     d = _block_size("blocks", blocks, pattern)
     if weights is not None:
-        _expect("weights", weights, pattern.entries, d)
+        expect_shape("weights", weights, pattern.entries, d)
     tolerance = 0.0 if shift else 4 * d * torch.finfo(blocks.dtype).eps
     return _whiten((pattern, float(shift), tolerance), blocks, weights, block=d)
 
@@ -146,13 +146,13 @@ def laplacian_blocks(
     """
     d = _block_size("maps", maps, arcs)
     if coupling is not None:
-        _expect("coupling", coupling, arcs.entries, d)
+        expect_shape("coupling", coupling, arcs.entries, d)
     return _laplacian(arcs, maps, coupling, block=d)
 
 
 def cayley(theta: Float[Tensor, "n size"], d: int) -> Float[Tensor, "n d d"]:
     """``(I − S/2)⁻¹ (I + S/2)`` for the skew matrix S with θ below its diagonal, row by row."""
-    _expect("theta", theta, len(theta), d * (d - 1) // 2)
+    expect_shape("theta", theta, len(theta), d * (d - 1) // 2)
     return _cayley(d, theta) if d in (2, 3) else rotations.cayley(d, theta)
 
 
@@ -179,8 +179,8 @@ def layer_norm(
     x: Float[Tensor, "n d"], weight: Float[Tensor, " d"], bias: Float[Tensor, " d"], dropout: float = 0.0
 ) -> Float[Tensor, "n d"]:
     """Dropout, and then each row with mean 0 and variance 1, times the weight, plus the bias."""
-    _expect("weight", weight, x.shape[-1])
-    _expect("bias", bias, x.shape[-1])
+    expect_shape("weight", weight, x.shape[-1])
+    expect_shape("bias", bias, x.shape[-1])
     return _layer_norm(Mask.draw(dropout, x), x, weight, bias)
 
 
@@ -193,8 +193,8 @@ def mix(
 ) -> Float[Tensor, "n d f"]:
     """``left @ dropout(x) @ right``, for each of many small matrices x."""
     _, d, f = x.shape
-    _expect("left", left, d, d)
-    _expect("right", right, f, f)
+    expect_shape("left", left, d, d)
+    expect_shape("right", right, f, f)
     mask = Mask.draw(dropout, x)
     return _mix(mask, x, left, right, block=d) if f <= mix_kernel.WIDEST else definitions.mix(mask, x, left, right)
 
@@ -210,16 +210,11 @@ def elu_step(
     n, d, f = drive.shape
     for name, tensor, shape in (("x", x, (n, d, f)), ("gain", gain, (d,)), ("before", before, (n, d, f))):
         if tensor is not None:
-            _expect(name, tensor, *shape)
+            expect_shape(name, tensor, *shape)
     return _elu_step(step, drive, x, gain, before)
-
-
-def _expect(name: str, tensor: Tensor, *shape: int) -> None:
-    if tensor.shape != shape:
-        raise InputError(f"{name} has shape {tuple(tensor.shape)}, but must have shape {shape}.")
 
 
 def _block_size(name: str, blocks: Tensor, pattern: Pattern) -> int:
     d = max(blocks.shape[-1], 1)
-    _expect(name, blocks, pattern.entries, *([d, d] if blocks.ndim > 2 else [d]))
+    expect_shape(name, blocks, pattern.entries, *([d, d] if blocks.ndim > 2 else [d]))
     return d

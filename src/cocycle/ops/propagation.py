@@ -10,8 +10,7 @@ from cocycle.ops.cpu import beliefs as beliefs_kernel
 from cocycle.ops.cpu import contacts as contacts_kernel
 from cocycle.ops.cpu import messages as messages_kernel
 from cocycle.ops.cpu.stretches import Stretches
-from cocycle.ops.dispatch import Primitive
-from cocycle.ops.primitives import _expect
+from cocycle.ops.dispatch import Primitive, expect_shape
 
 __all__ = ["Stretches", "beliefs", "contacts", "messages"]
 
@@ -38,10 +37,10 @@ def beliefs(
     Then, for each graph and class, the sums over the nodes of q times each trait, of q², and of q times heard.
     """
     nodes, classes, k = graphs.arcs.shape[0], own.shape[-1], traits.shape[-1]
-    _expect("own", own, nodes, classes)
-    _expect("heard", heard, nodes, classes)
-    _expect("slopes", slopes, len(graphs.starts) - 1, classes, k)
-    _expect("traits", traits, nodes, k)
+    expect_shape("own", own, nodes, classes)
+    expect_shape("heard", heard, nodes, classes)
+    expect_shape("slopes", slopes, len(graphs.starts) - 1, classes, k)
+    expect_shape("traits", traits, nodes, k)
     evaluate = _beliefs if traits.requires_grad else _BELIEFS  # the kernel takes traits as fixed
     return evaluate(graphs, own, heard, slopes, traits)
 
@@ -59,8 +58,8 @@ def contacts(
 
     Both arcs of an edge must have the same weight.
     """
-    _expect("q", q, graphs.arcs.shape[0], q.shape[-1])
-    _expect("weights", weights, graphs.arcs.entries)
+    expect_shape("q", q, graphs.arcs.shape[0], q.shape[-1])
+    expect_shape("weights", weights, graphs.arcs.entries)
     evaluate = _contacts if weights.requires_grad else _CONTACTS  # the kernel takes weights as fixed
     return evaluate(graphs, q, weights)
 
@@ -86,10 +85,10 @@ def messages(
     the belief of j, leaving out what i told it before. Affinities are positive, and trusts lie in [0, 1].
     """
     arcs, classes = graphs.arcs, q.shape[-1]
-    _expect("q", q, arcs.shape[0], classes)
-    _expect("before", before, arcs.entries, classes)
-    _expect("affinity", affinity, len(graphs.starts) - 1, classes, classes)
-    _expect("trust", trust, arcs.entries)
+    expect_shape("q", q, arcs.shape[0], classes)
+    expect_shape("before", before, arcs.entries, classes)
+    expect_shape("affinity", affinity, len(graphs.starts) - 1, classes, classes)
+    expect_shape("trust", trust, arcs.entries)
     return _MESSAGES(graphs, q, before, affinity, trust)
 
 
