@@ -12,7 +12,7 @@ from cocycle.challenge.families import Families
 from cocycle.challenge.folder import Folder
 from cocycle.challenge.protocol import OFFICIAL, Protocol, grid
 from cocycle.challenge.summary import Summary
-from cocycle.challenge.trial import GOALS, rehearse, trial
+from cocycle.challenge.trial import OBJECTIVES, rehearse, trial
 from cocycle.training.predictor import usable
 from cocycle.training.progress import epochs_bar
 
@@ -57,7 +57,7 @@ def run(
     for chosen in folder.unfinished(runs):
         label = f"{chosen.task}, {chosen.setting}, seed {chosen.seed} ({runs.index(chosen) + 1} of {len(runs)})"
         families.tests()  # generating them is no part of the run's time
-        measure = f"validation {GOALS[chosen.task].metric.name}"
+        measure = f"validation {OBJECTIVES[chosen.task].metric.name}"
         with epochs_bar(label, protocol.recipe.epochs, measure, progress) as on_epoch:
             outcome = trial(chosen, families, place, on_epoch)
         folder.add(outcome)

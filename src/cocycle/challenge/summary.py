@@ -11,7 +11,7 @@ import pandas as pd
 from cocycle import layout
 from cocycle.challenge.entry import Entry
 from cocycle.challenge.protocol import COMMUNITIES, SETTINGS, TASKS, TRIANGLES, grid
-from cocycle.challenge.trial import GOALS, Outcome
+from cocycle.challenge.trial import OBJECTIVES, Outcome
 from cocycle.errors import choose
 
 FORMAT_VERSION = 1
@@ -74,7 +74,7 @@ class Standing:
 
     def place(self, setting: str | None = None) -> dict[str, Any]:
         """In a setting or on the mean of all: the score, its rank if it were added to the entrants, and their best."""
-        score, merit = self.mean if setting is None else self.scores[setting], GOALS[self.task].metric.merit
+        score, merit = self.mean if setting is None else self.scores[setting], OBJECTIVES[self.task].metric.merit
         elsewhere = self.elsewhere.mean(skipna=False) if setting is None else self.elsewhere[setting]
         rivals = self.rivals.mean(axis=1) if setting is None else self.rivals[setting]
         merits = rivals.map(merit)

@@ -19,15 +19,15 @@ from cocycle.training.metrics import METRICS, Metric
 from cocycle.training.task import Classification, Regression, Task
 
 
-class Goal(NamedTuple):
+class Objective(NamedTuple):
     task: Task
     metric: Metric
     rank: int | None
 
 
-GOALS = {
-    COMMUNITIES: Goal(Classification(tuple(range(CLASSES))), METRICS["accuracy"], 0),
-    TRIANGLES: Goal(Regression(), METRICS["mse"], None),  # never fitted, so the counts stay unscaled
+OBJECTIVES = {
+    COMMUNITIES: Objective(Classification(tuple(range(CLASSES))), METRICS["accuracy"], 0),
+    TRIANGLES: Objective(Regression(), METRICS["mse"], None),  # never fitted, so the counts stay unscaled
 }
 
 
@@ -67,7 +67,7 @@ def rehearse(runs: list[Run], families: Families) -> None:
     """Raise now whatever the entry's options would raise in these runs."""
     K = families.test(runs[0].setting).complex[:1]
     with torch.random.fork_rng([]):
-        for task, _, rank in (GOALS[name] for name in {run.task for run in runs}):
+        for task, _, rank in (OBJECTIVES[name] for name in {run.task for run in runs}):
             EntryNetwork(families.entry, K.features[0].shape[1], task.outputs, rank).float().eval()(K)
 
 
@@ -75,7 +75,7 @@ def trained(
     run: Run, families: Families, device: torch.device, on_epoch: Callable[[int, float], None]
 ) -> tuple[EntryNetwork, History | None]:
     """The network with its best weights, and its history unless it diverged. No test graph is read."""
-    (task, metric, rank), ((K, truths), training_graphs) = GOALS[run.task], families.development(run.setting)
+    (task, metric, rank), ((K, truths), training_graphs) = OBJECTIVES[run.task], families.development(run.setting)
     truth, cut = truths[run.task], training_graphs if rank is None else K.structure.starts(0)[training_graphs]
     train, validation = (Batches(K, rank, part, device) for part in np.split(np.arange(len(truth)), [cut]))
     with seeded(run.seed, device):
@@ -116,7 +116,7 @@ def _test(
     network: EntryNetwork, name: str, graphs: Graphs, size: int, device: torch.device
 ) -> tuple[float | None, float | None]:
     """The score over all the items at once, and the mean over batches of the loss that training minimises."""
-    (task, metric, rank), K, truth = GOALS[name], graphs.complex, graphs.truth[name]
+    (task, metric, rank), K, truth = OBJECTIVES[name], graphs.complex, graphs.truth[name]
     network.eval()
     batches, outputs, losses = [K[i : i + size].to(device) for i in range(0, len(K), size)], [], []
     counts = [len(batch) if rank is None else batch.count(rank) for batch in batches]
