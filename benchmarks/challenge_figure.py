@@ -14,10 +14,10 @@ STUDIES = {"belief": "belief (ours, not an entry)", "nsp-submission": "NSP, reru
 
 
 def scores(task: str) -> dict[str, pd.Series]:
-    found = {
-        label: json.loads((RESULTS / name / "summary.json").read_text())["tasks"] for name, label in STUDIES.items()
-    }
-    return {label: pd.DataFrame(tasks[task]["settings"]).loc["score"].astype(float) for label, tasks in found.items()}
+    """Of the studies that have been run on the task."""
+    paths = {label: RESULTS / name / "summary.json" for name, label in STUDIES.items()}
+    found = {label: json.loads(path.read_text())["tasks"].get(task) for label, path in paths.items() if path.exists()}
+    return {label: pd.DataFrame(some["settings"]).loc["score"].astype(float) for label, some in found.items() if some}
 
 
 if __name__ == "__main__":
