@@ -12,12 +12,12 @@ from torch.nn.functional import normalize
 from cocycle import ops
 from cocycle.gauge.frames import Flattening, Frames, LocalFrames, senders_of
 from cocycle.nn import Dense, Dropout, FeedForward, Model
+from cocycle.nn.readout import POOLS
 from cocycle.topology import Complex, Features
 
 
 def _from_neighbours(arcs: ops.Arcs, x: Tensor, reduction: str = "mean") -> Tensor:
-    total = ops.product(arcs, x.new_ones(arcs.entries), x)
-    return total if reduction == "sum" else total / arcs.index("sizes", x.device).clamp(min=1)[:, None]
+    return POOLS[reduction](ops.Operator(arcs, x.new_ones(arcs.entries)), x)
 
 
 def _directions(frames: Frames, *vectors: Float[Tensor, "nodes d"]) -> tuple[Float[Tensor, "nodes r"], ...]:
@@ -44,9 +44,13 @@ class Trace:
     frames: list[Frames]
     degenerate: list[Bool[Tensor, " nodes"]]
 
+    def directions(self) -> Float[Tensor, "nodes r"]:
+        """``p = ν(Qᵀ z)`` after the last layer."""
+        return _directions(self.frames[-1], self.states[-1])[0]
+
     def errors(self) -> Float[Tensor, " nodes"]:
-        """``‖p_i − mean_j p_j‖²``, where ``p = ν(Qᵀ z)`` after the last layer; NaN at a node with no neighbour."""
-        (p,) = _directions(self.frames[-1], self.states[-1])
+        """``‖p_i − mean_j p_j‖²`` of the `directions`; NaN at a node with no neighbour."""
+        p = self.directions()
         errors = (p - _from_neighbours(self.arcs, p)).square().sum(1)
         return errors.masked_fill(self.arcs.index("sizes", p.device) == 0, torch.nan)
 

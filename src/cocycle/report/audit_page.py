@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from cocycle.report.figures import COLOURS, GREY, panels, styled
+from cocycle.report.figures import COLOURS, GREY, panels, printable, styled
 from cocycle.report.page import Facts, Plot, Section, Table, page
 
 Found = dict[str, Any]
@@ -163,8 +163,7 @@ def _graph(part: Found, greatest: float) -> Figure:
     axes.scatter(*at.T, s=14, color="#222222", edgecolor="white", lw=0.5, zorder=3)
     backing = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 1}
     for name, position in zip(part["ids"], at, strict=True) if len(at) <= NODES_NAMED else ():
-        label = "".join(letter if letter.isprintable() else " " for letter in name[:20])
-        axes.annotate(label, position, (3, 3), textcoords="offset points", fontsize=8, bbox=backing)
+        axes.annotate(printable(name[:20]), position, (3, 3), textcoords="offset points", fontsize=8, bbox=backing)
     axes.set_axis_off()
     figure.colorbar(cells, shrink=0.6, label="twist (radians)")
     return figure

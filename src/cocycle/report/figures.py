@@ -53,6 +53,11 @@ def panels(columns: int = 1, rows: int = 1, height: float = 2.8, width: float = 
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing).ravel().tolist()
 
 
+def printable(text: str) -> str:
+    """A user's id as a label. A control character would break the SVG."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def plain_numbers(axis: Axis) -> None:
     """Label a logarithmic axis without mathtext, which is switched off."""
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", "−")))

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from cocycle.ops.pattern import Indices
-from cocycle.report.figures import COLOURS, GREY, panels, plain_numbers, styled
+from cocycle.report.figures import COLOURS, GREY, panels, plain_numbers, printable, styled
 from cocycle.report.page import Plot, Section, Table, page
 from cocycle.topology import Complex
 
@@ -53,8 +53,7 @@ def draw_structures(K: Complex, errors: NDArray[Any], structures: Sequence[Indic
             x, y = np.array([at[node] for node in part]).T
             dots = panel.scatter(x, y, size, errors[list(part)], norm=scale, edgecolor=rim, lw=size / 36, zorder=3)
         for node in islice(inner, NODES_NAMED):
-            name = "".join(letter if letter.isprintable() else " " for letter in str(ids[node])[:16])
-            panel.annotate(name, at[node], (4, 4), textcoords="offset points", fontsize=7.5)
+            panel.annotate(printable(str(ids[node])[:16]), at[node], (4, 4), textcoords="offset points", fontsize=7.5)
         panel.set_title(str(number))
     for panel in axes:
         panel.set_axis_off()

@@ -58,7 +58,7 @@ def pretrain(
     require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
     require(len(data) > 0, "The number of data sets", 0, "at least 1")
     (architecture, course, encodings), place = settings_of(options), usable(device)
-    sources = [replace(as_dataset(source, labelled=False), target=None, splits=()) for source in data]
+    sources = list(map(_unlabelled, data))
     names, fingerprints = [source.name for source in sources], list(map(Fingerprint.of, sources))
     state = Pretrained(architecture, course, encodings, seed, names, fingerprints, [], [], [], {}, {})
     file = None if out is None else Path(out) / FORMAT.name
@@ -83,6 +83,10 @@ def settings_of(options: dict[str, Any]) -> tuple[Gauge, Course, Encodings]:
     return model, replace(course, fanouts=str(sampling)), Encodings(**of_encodings)
 
 
+def _unlabelled(data: Source) -> Dataset:
+    return replace(as_dataset(data, labelled=False), target=None, splits=())
+
+
 def _resumed(file: Path, job: Pretrained) -> Pretrained:
     saved = load_pretrained(file)
     changes = [
@@ -100,7 +104,7 @@ def _resumed(file: Path, job: Pretrained) -> Pretrained:
 
 def unified(state: Pretrained, data: Source) -> Complex:
     """The data as the network reads it. One of its sources keeps its unifier, and other data gets a new one."""
-    data = replace(as_dataset(data, labelled=False), target=None, splits=())
+    data = _unlabelled(data)
     own = Fingerprint.of(data)
     return _with_unifier(state, data, [*state.fingerprints, own].index(own))[0].complex
 
@@ -183,8 +187,7 @@ def spreads(model: Model, K: Complex, rows: Tensor | slice = slice(None)) -> tup
     """Standard deviation across nodes over root mean square, of the embeddings z and of the coordinates ``ν(Qᵀ z)``."""
     assert isinstance(model, GaugeNetwork)
     trace = model.eval().trace(K)
-    z = trace.states[-1][rows]
-    coordinates = torch.nn.functional.normalize(torch.linalg.vecdot(trace.frames[-1][rows], z[:, None]))
+    z, coordinates = trace.states[-1][rows], trace.directions()[rows]
     ratios = (x.var(0, correction=0).sum() / x.square().mean(0).sum().clamp(min=1e-30) for x in (z, coordinates))
     return tuple(float(ratio.sqrt()) for ratio in ratios)
 

@@ -12,6 +12,7 @@ from cocycle.catalogue import Architecture
 from cocycle.data import Dataset, Split
 from cocycle.data.splits import Plan, plan
 from cocycle.errors import InputError
+from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches, HidingBatches
 from cocycle.training.inputs import Inputs
@@ -50,10 +51,10 @@ class Trial:
     def inputs(self, model: Architecture) -> Inputs:
         return Inputs.fit(self.data, self.split.train, model)
 
-    @property
-    def typical(self) -> Array:
-        """Labels that are not tested, in their natural proportions."""
-        return self.truth[self.split.train]
+    @staticmethod
+    def typical(split: Split) -> Indices:
+        """The part that is not tested, and has the labels in their natural proportions."""
+        return split.train
 
     @property
     def can_show_labels(self) -> bool:
@@ -83,7 +84,7 @@ class Trial:
 
     def guesses(self, metric: Metric) -> dict[str, Array]:
         """The test predictions of the baselines that have no network."""
-        guess = self.task.constant(self.typical, metric)
+        guess = self.task.constant(self.truth[self.typical(self.split)], metric)
         return {"constant": np.broadcast_to(guess, (len(self.split.test), *guess.shape))}
 
     def table(self, model: Predictor, predicted: Array) -> pd.DataFrame:
@@ -101,9 +102,9 @@ class Trial:
 class FewShotTrial(Trial):
     """So few rows would leave most columns constant, so scaling is fitted on all the complexes that are not tested."""
 
-    @property
-    def typical(self) -> Array:
-        return self.truth[self.split.validation]
+    @staticmethod
+    def typical(split: Split) -> Indices:
+        return split.validation
 
     def inputs(self, model: Architecture) -> Inputs:
         owners = self.data.owners(self.rank)
@@ -135,10 +136,11 @@ def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
     runs, folds, shares, shots, seed = request[3:]
     planned = plan(data, classes, runs=runs, folds=folds, shares=shares, shots=shots, seed=seed)
     planned = planned._replace(notes=(*_doubts(data, task, guessed=kind is None), *planned.notes))
-    enrichment, data = enrich(data, wanted.architecture, request.lift, wanted.encodings)
     trial = Trial if shots is None else FewShotTrial
+    default = task.default_metric(truth[trial.typical(planned.splits[0])])
+    metric = _metric(asked, data, default, task, truth, planned.splits)
+    enrichment, data = enrich(data, wanted.architecture, request.lift, wanted.encodings)
     trials = [trial(data, enrichment, task, truth, split, target.rank) for split in planned.splits]
-    metric = _metric(asked, data, task.default_metric(trials[0].typical), task, truth, planned.splits)
     count = f" ({task.outputs} classes)" if isinstance(task, Classification) else ""
     return Study(f"{data.level(target.rank)} {task.kind} of {target.name!r}{count}", planned, [metric], trials)
 

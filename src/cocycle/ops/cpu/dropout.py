@@ -5,6 +5,8 @@ import numpy as np
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.jit import compiled, prange, threaded
 
+Mask = tuple[float, int | None]  # a rate and a seed
+
 
 def apply(x: Array, rate: float, seed: int | None) -> Array:
     y = np.empty_like(x)

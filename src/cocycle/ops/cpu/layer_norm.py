@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cocycle.ops.cpu.dropout import drop
+from cocycle.ops.cpu.dropout import Mask, drop
 from cocycle.ops.cpu.memory import empty, scratch
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.cpu.tile import LANES, panel, put_panel
@@ -11,8 +11,6 @@ from cocycle.ops.jit import compiled, prange, threaded
 
 EPSILON = 1e-5
 BATCH = 16
-
-Mask = tuple[float, int | None]
 
 
 def forward(mask: Mask, x: Array, weight: Array, bias: Array) -> tuple[Array]:

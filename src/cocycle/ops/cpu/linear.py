@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from cocycle.ops.cpu.dense import HEIGHT, accumulate, multiply
-from cocycle.ops.cpu.dropout import drop
+from cocycle.ops.cpu.dropout import Mask, drop
 from cocycle.ops.cpu.gelu import gelu
-from cocycle.ops.cpu.layer_norm import Mask, pull_through_standardize, standardize
+from cocycle.ops.cpu.layer_norm import pull_through_standardize, standardize
 from cocycle.ops.cpu.memory import copy, empty, scratch
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.jit import compiled, prange, threaded

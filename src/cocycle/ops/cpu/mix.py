@@ -6,15 +6,13 @@ Matrices go through in batches that stay in the first-level cache, so x is read 
 import numpy as np
 
 from cocycle.ops.cpu.dense import HEIGHT, accumulate, multiply
-from cocycle.ops.cpu.dropout import drop
+from cocycle.ops.cpu.dropout import Mask, drop
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.cpu.tile import LANES, Size, block, dots, panel, put_block, put_panel, size, zero_block
 from cocycle.ops.jit import compiled, prange, threaded
 
 WIDEST = 128  # past this many channels, BLAS is faster
 BATCH = 32
-
-Mask = tuple[float, int | None]
 
 
 def forward(mask: Mask, x: Array, left: Array, right: Array) -> tuple[Array]:
