@@ -1,9 +1,8 @@
 """Architectures by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cocycle.catalogue import cell, combinatorial, hypergraph, simplicial
 from cocycle.catalogue.belief import Belief
 from cocycle.catalogue.entry import Architecture
 from cocycle.catalogue.gauge import Gauge
@@ -12,23 +11,26 @@ from cocycle.errors import choose, require
 from cocycle.nn import Model
 from cocycle.options import typed
 
-_GRAPHS = NSD, NSP, Gauge, Belief, GCN, MLP
-_ENTRIES: dict[str, type[Architecture]] = {
-    entry.name: entry
-    for entry in (*_GRAPHS, *hypergraph.ENTRIES, *simplicial.ENTRIES, *cell.ENTRIES, *combinatorial.ENTRIES)
-}
+
+def _entries() -> Iterator[type[Architecture]]:
+    """The survey's schemes are imported only when a search gets to them, so that a command starts sooner."""
+    yield from (NSD, NSP, Gauge, Belief, GCN, MLP)
+    from cocycle.catalogue import cell, combinatorial, hypergraph, simplicial
+
+    yield from (*hypergraph.ENTRIES, *simplicial.ENTRIES, *cell.ENTRIES, *combinatorial.ENTRIES)
 
 
 def models() -> list[type[Architecture]]:
     """Every architecture, each with its ``name``, ``domain`` and ``paper``."""
-    return list(_ENTRIES.values())
+    return list(_entries())
 
 
 def architecture(name: str) -> type[Architecture]:
     require(
         isinstance(name, str), "The model", type(name).__name__, "a name; train a scheme of your own with SchemeNetwork"
     )
-    return choose("model", name.lower(), _ENTRIES)
+    found = next((entry for entry in _entries() if entry.name == name.lower()), None)
+    return found or choose("model", name.lower(), {entry.name: entry for entry in _entries()})
 
 
 def build(

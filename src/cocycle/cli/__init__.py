@@ -1,6 +1,19 @@
 """The command line: a thin shell over the Python API."""
 
-from cocycle.cli import commands, structures, audit, challenge  # noqa: F401, I001  (each adds its commands, in this order)
+import atexit  # noqa: I001
+import gc
+
+from cocycle.cli import commands, structures, audit, challenge  # noqa: F401  (each adds its commands, in this order)
 from cocycle.cli.shell import app
 
 __all__ = ["app"]
+
+
+@app.callback()
+def _spare_the_collector() -> None:
+    """PyTorch, numba and pandas leave half a million lasting objects. Searching them for garbage, again and again
+    while they are imported and several times more at exit, would take a fifth of a short command.
+    """
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 100)
+    atexit.register(gc.freeze)

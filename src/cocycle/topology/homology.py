@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import minimum_spanning_tree
 
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices
@@ -37,7 +36,7 @@ def _spanning_forest(K: Complex) -> NDArray[np.bool_]:
     nodes, edges = K.counts[:2]
     numbered = scipy.sparse.csr_array((np.arange(1.0, edges + 1), K.edges.T.astype(np.int32)), (nodes, nodes))
     chosen = np.zeros(edges, bool)
-    chosen[minimum_spanning_tree(numbered).data.astype(np.int64) - 1] = True
+    chosen[scipy.sparse.csgraph.minimum_spanning_tree(numbered).data.astype(np.int64) - 1] = True
     return chosen
 
 

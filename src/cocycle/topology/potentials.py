@@ -3,8 +3,6 @@
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components, dijkstra
-from scipy.sparse.linalg import cg
 
 from cocycle.ops import Arcs
 
@@ -27,7 +25,7 @@ def potentials(arcs: Arcs, angles: Angles) -> Angles:
     )
     degree = np.maximum(arcs.sizes, 1.0)
     laplacian, jacobi = scipy.sparse.diags_array(degree) - adjacency, scipy.sparse.diags_array(1 / degree)
-    _, component = connected_components(adjacency, directed=False)
+    _, component = scipy.sparse.csgraph.connected_components(adjacency, directed=False)
 
     def residual(phi: Angles) -> Angles:
         left = angles - phi[v] + phi[u]
@@ -39,11 +37,13 @@ def potentials(arcs: Arcs, angles: Angles) -> Angles:
             pull = np.bincount(v, left - left[arcs.reverse], nodes) / 2  # odd even where an angle is ±π
             if abs(pull).max() < 1e-7:
                 break
-            phi = phi + cg(laplacian, pull, rtol=1e-10, atol=1e-9, M=jacobi)[0]
+            phi = phi + scipy.sparse.linalg.cg(laplacian, pull, rtol=1e-10, atol=1e-9, M=jacobi)[0]
         return phi
 
     roots = np.unique(component, return_index=True)[1]
-    parents = dijkstra(adjacency, indices=roots, unweighted=True, min_only=True, return_predecessors=True)[1]
+    _, parents, _ = scipy.sparse.csgraph.dijkstra(
+        adjacency, indices=roots, unweighted=True, min_only=True, return_predecessors=True
+    )
     parents[roots] = roots
     along_tree = np.zeros(nodes)
     along_tree[v[u == parents[v]]] = angles[u == parents[v]]

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from cocycle.errors import InputError, choose, require
@@ -67,7 +67,7 @@ def close_pairs(
     require(radius >= 0, "radius", radius, "at least 0")
     points, sizes, square = _points(K, x), K.structure.sizes(0), float(radius) * float(radius)
     search = _Search(K, points, max_comparisons)
-    trees = [(start, KDTree(points[start:stop])) for start, stop in search.for_trees]
+    trees = [(start, scipy.spatial.KDTree(points[start:stop])) for start, stop in search.for_trees]
 
     def counts() -> Iterator[int]:
         yield from (_are_close(points, *panel, square).sum() for panel in search.panels())
@@ -165,7 +165,8 @@ def _nearest_by_tree(points: Floats, k: int) -> Indices:
     # A tree cannot split copies of one point, and no row needs more of them than it has places.
     order = np.lexsort(points.T)
     kept = np.concatenate([order[:wanted], order[wanted:][(points[order[wanted:]] != points[order[:-wanted]]).any(1)]])
-    found = kept[KDTree(points[kept]).query(points, wanted, workers=torch.get_num_threads())[1]]
+    tree = scipy.spatial.KDTree(points[kept])
+    found = kept[tree.query(points, wanted, workers=torch.get_num_threads())[1]]
     crowded_out = (found != own[:, None]).all(axis=1)
     found[crowded_out, -1] = own[crowded_out]
     return np.sort(found, axis=1)

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
-from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 DENSE_NODES = 200  # below this, LAPACK beats the set-up of a sparse solver
 FEW_CYCLES = 5000  # a forest factors with no fill, and each further edge adds little
@@ -20,7 +18,7 @@ def lowest_modes(A: Any, k: int) -> NDArray[np.float64]:
     if k == 0 or len(linked) == 0:
         return np.zeros((len(degree), 0))
     A, root = A if len(linked) == len(degree) else A[linked][:, linked], np.sqrt(degree[linked])
-    components, component = connected_components(A, directed=False)
+    components, component = scipy.sparse.csgraph.connected_components(A, directed=False)
     k = min(k, len(linked) - components)
     if len(linked) <= max(DENSE_NODES, 4 * k):
         vectors = np.linalg.eigh(-A.toarray() / np.outer(root, root))[1][:, components : components + k]
@@ -44,7 +42,8 @@ def _sparse_modes(S: Any, k: int, trivial: NDArray[Any], component: NDArray[Any]
     identity = scipy.sparse.eye_array(n)
     if _is_thin(S):
         shifted = ((1 + 1e-12) * identity - S).tocsc()
-        apply = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+        options = {"SymmetricMode": True}
+        apply = scipy.sparse.linalg.splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
     else:
         apply = (2 * identity + S).dot
 
@@ -52,15 +51,15 @@ def _sparse_modes(S: Any, k: int, trivial: NDArray[Any], component: NDArray[Any]
         return x - trivial * np.bincount(component, trivial * x)[component]
 
     start = deflate(np.random.default_rng(0).standard_normal(n))
-    matrix = LinearOperator((n, n), lambda x: deflate(apply(deflate(x))), dtype=np.float64)
-    _, vectors = eigsh(matrix, k, which="LA", v0=start, ncv=min(n, max(3 * k, 32)), tol=1e-8)
+    matrix = scipy.sparse.linalg.LinearOperator((n, n), lambda x: deflate(apply(deflate(x))), dtype=np.float64)
+    _, vectors = scipy.sparse.linalg.eigsh(matrix, k, which="LA", v0=start, ncv=min(n, max(3 * k, 32)), tol=1e-8)
     return vectors[:, ::-1]
 
 
 def _is_thin(S: Any) -> bool:
     """Whether the graph is nearly a forest, or has an ordering with a narrow band."""
     n, entries = S.shape[0], S.tocoo()
-    position = np.argsort(reverse_cuthill_mckee(S, symmetric_mode=True))
+    position = np.argsort(scipy.sparse.csgraph.reverse_cuthill_mckee(S, symmetric_mode=True))
     band = np.abs(position[entries.row] - position[entries.col]).mean()
     return S.nnz / 2 - n < FEW_CYCLES or band <= THIN * np.sqrt(n)
 

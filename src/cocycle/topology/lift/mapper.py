@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.csgraph import connected_components
 
 from cocycle.errors import require
 from cocycle.ops import Pattern
@@ -64,6 +63,6 @@ def _cover(K: Complex, level: Indices, intervals: int, width: int) -> Pattern:
 def _pieces(edges: Indices, nodes: int) -> Pattern:
     """The nodes of each connected component that has an edge."""
     A = scipy.sparse.csr_array((np.ones(len(edges), bool), edges.T), (nodes, nodes))
-    count, piece = connected_components(A, directed=False)
+    count, piece = scipy.sparse.csgraph.connected_components(A, directed=False)
     pieces = Pattern.from_pairs(piece, np.arange(nodes), (count, nodes))
     return take(pieces, np.flatnonzero(pieces.sizes > 1))
