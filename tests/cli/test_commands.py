@@ -121,7 +121,7 @@ def test_a_full_disk_leaves_the_old_result_whole(run, pets, monkeypatch):
 
     monkeypatch.setattr("os.fsync", fill_up)
     assert "No space" in run(f"{TRAIN} --seed 1 --out run --overwrite", status=2).stderr
-    assert {path: path.read_bytes() for path in Path("run").iterdir()} == before
+    assert {path: path.read_bytes() for path in Path("run").iterdir() if path.name != ".unfinished"} == before
 
 
 def test_ids_are_written_as_they_came_and_formulas_stay_text(run):

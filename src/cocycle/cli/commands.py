@@ -1,5 +1,6 @@
 """The everyday commands."""
 
+import sys
 from dataclasses import asdict
 from functools import partial
 from inspect import getdoc
@@ -88,11 +89,13 @@ def train(
             pretrained=pretrained,
             seed=seed,
             device=device,
+            out=out,
+            overwrite=overwrite,
+            command=["cocycle", *sys.argv[1:]],
             **options,
         )
         show(result.to_dict(), str(result), as_json)
         if out is not None:
-            result.save(out, overwrite)
             typer.echo(f"Saved run {result.best_run + 1} in {out}.", err=True)
 
 

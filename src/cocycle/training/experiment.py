@@ -1,28 +1,22 @@
 """From data to a scored model: the runs, their baselines, and the choice among them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
-from typing import Any, NamedTuple
-
-import torch
+from typing import Any
 
 from cocycle.catalogue import Architecture, architecture
 from cocycle.data import Dataset, Source, as_dataset
-from cocycle.errors import choose, require
+from cocycle.errors import require
 from cocycle.topology import Domain
-from cocycle.training.inputs import Inputs
-from cocycle.training.links import study_of_links
-from cocycle.training.loop import History, fit, seeded
-from cocycle.training.metrics import Array, Metric
-from cocycle.training.predictor import Predictor, usable
+from cocycle.training.journal import Journal
+from cocycle.training.predictor import usable
 from cocycle.training.pretrained import Pretrained, load_pretrained
 from cocycle.training.progress import epochs_bar
-from cocycle.training.result import Result, Score, Tested
-from cocycle.training.settings import Settings, batching, suited_to
-from cocycle.training.task import TASKS, Link
-from cocycle.training.transfer import fresh_network, inherited, require_same_weights
-from cocycle.training.trials import Request, Trial, study_of_labels
+from cocycle.training.result import FILES, Result, Score, Tested
+from cocycle.training.runs import Role, Run, Runner
+from cocycle.training.task import Link
+from cocycle.training.trials import Request, Trial
 
 USUAL_MODELS = {
     Domain.GRAPH: "nsd",
@@ -32,7 +26,6 @@ USUAL_MODELS = {
     Domain.COMBINATORIAL: "hmc",
 }
 MODEL_OF_FLOWS = "sccnn"
-FEATURES_ONLY = "mlp"
 LABELS_NOTE = "The model reads the training labels, and keeps them when it is saved; labels=false prevents both."
 
 
@@ -50,6 +43,9 @@ def train(
     pretrained: Pretrained | str | PathLike[str] | None = None,
     seed: int = 0,
     device: str = "cpu",
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    command: Sequence[str] | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Result:
@@ -76,70 +72,35 @@ def train(
         By default they follow from the labels. The task is classification, regression, or link, which needs none.
     pretrained
         What `pretrain` returned or wrote. That network is frozen, and only an input map and a head are trained.
+    out, overwrite
+        Save the result in this folder. If the call is stopped, the same call goes on from where it was.
+    command
+        The shell command that the report gives for repeating this, in place of the call.
     options
         Options of the model, the readout, the encodings and the training, as with ``--set``.
         An unknown name is refused.
     """
-    require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
     data, place = as_dataset(data, labelled=task != Link.kind), usable(device)
     source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
-    entry = entry_for(data, model, source)
-    links = task is not None and choose("task", task, TASKS) is Link
-    zero_shot = shots == 0 and links and source is not None
-    require(
-        shots is None or (shots >= 1 and shots % 1 == 0) or zero_shot,
-        "shots",
-        shots,
-        "whole, at least 1; or 0, with --task link and --from",
-    )
-    wanted = Settings.of(entry, (inherited(source) if source else {}) | options)
-    blind = entry.name == FEATURES_ONLY
-    require(not blind or wanted.head.readout != "loops", "readout", "loops", "linear or mlp for a model with no sheaf")
-    if source is not None:
-        require_same_weights(source, wanted.architecture)
     request = Request(lift, task, metric, runs, folds, split, shots, seed)
-    study = (study_of_links if links else study_of_labels)(data, wanted, request)
-    experiment = _Experiment(wanted, options, source, zero_shot, study.metrics[0], place, progress)
+    runner = Runner(data, entry_for(data, model, source), options, request, place, source)
+    journal = Journal(out, FILES, overwrite, data, runner.entry.name, options, request._replace(runs=None), source)
 
-    tests, validations, histories, best, merit = [], [], [], None, study.metrics[0].merit
-    for number, trial in enumerate(study.trials):
-        label = f"run {number + 1} of {len(study.plan.splits)}"
-        run, baselines = experiment.run_with_baselines(trial, seed * 10_000 + number, label)
-        if best is None or merit(run.validation) > merit(best[2].validation):
-            best = number, trial, run
-        tested, truth = {"": run.predicted[trial.split.test]} | baselines, trial.truth[trial.split.test]
-        tests.append({m.name: {name: m(guess, truth) for name, guess in tested.items()} for m in study.metrics})
-        validations.append(run.validation)
-        histories.append(run.history)
-    assert best is not None
-    number, trial, run = best
-    first, *others = (_gathered(m.name, [test[m.name] for test in tests]) for m in study.metrics)
-    return Result(
-        data=data.name,
-        task="zero-shot " * zero_shot + study.task,
-        splits=study.plan.description,
-        metric=first.metric,
-        test=first.test,
-        validation=Score(tuple(validations)),
-        baselines=first.baselines,
-        model=run.model,
-        predictions=trial.table(run.model, run.predicted),
-        best_run=number,
-        histories=histories,
-        settings=replace(run.settings, encodings=trial.enrichment.encodings).to_dict()
-        | {"lift": trial.enrichment.liftings, "seed": seed, "shots": shots}
-        | {"pretrained": source and source.settings | {"sources": source.sources}},
-        notes=(
-            *trial.data.notes,
-            *_dropped(trial.data),
-            *study.plan.notes,
-            *(source.remarks(data, links) if source else ()),
-            *experiment.batching(trial)[1],
-            *run.remarks,
-            *[LABELS_NOTE] * experiment.shows_labels(trial),
-        ),
-        other_metrics=tuple(others),
-    )
+    def run(trial: Trial, number: int, role: Role) -> Run:
+        if found := journal.find((number, role.value)):
+            return found
+        setup = runner.setup(trial, number, role)
+        label = f"{setup.settings.architecture.name}, run {number + 1} of {len(runner.study.plan.splits)}"
+        with epochs_bar(label, setup.settings.recipe.epochs, f"validation {runner.metric.name}", progress) as on_epoch:
+            done = runner.run(setup, on_epoch, journal.checkpoint((number, role.value)))
+        journal.keep((number, role.value), done)
+        return done
+
+    result = result_of(runner, run)
+    if out is not None:
+        result.save(out, journal.overwrite)
+        journal.finish()
+    return result
 
 
 def entry_for(data: Dataset, model: str | None, source: Pretrained | None = None) -> type[Architecture]:
@@ -152,84 +113,62 @@ def entry_for(data: Dataset, model: str | None, source: Pretrained | None = None
     return entry
 
 
-class _Run(NamedTuple):
-    model: Predictor
-    settings: Settings
-    history: History
-    predicted: Array
-    validation: float
-    remarks: list[str]
+def result_of(runner: Runner, run_of: Callable[[Trial, int, Role], Run]) -> Result:
+    """Gather the runs of a model and of its baselines, split by split, keeping only the best one's weights."""
+    study, merit, source = runner.study, runner.metric.merit, runner.source
+    tests, validations, histories, best = [], [], [], None
+    for number in range(len(study.plan.splits)):
+        trial = runner.trial(number)
+        runs = {role.value: run_of(trial, number, role) for role in runner.roles}
+        run, truth = runs[Role.MODEL], trial.truth[trial.split.test]
+        if best is None or merit(run.validation) > merit(best[2].validation):
+            best = number, trial, run
+        scores = {Role.FEATURES.value: run.tests} | {name: some.tests for name, some in runs.items()}
+        for name, guess in trial.guesses(runner.metric).items():
+            scores[name] = {metric.name: metric(guess, truth) for metric in study.metrics}
+        tests.append(scores)
+        validations.append(run.validation)
+        histories.append(run.history)
+    assert best is not None
+    number, trial, run = best
+    setup = runner.setup(trial, number)
+    model, predicted = runner.restored(setup, run)
+    first, *others = (_gathered(metric.name, tests) for metric in study.metrics)
+    return Result(
+        data=runner.data.name,
+        task="zero-shot " * runner.zero_shot + study.task,
+        splits=study.plan.description,
+        metric=first.metric,
+        test=first.test,
+        validation=Score(tuple(validations)),
+        baselines=first.baselines,
+        model=model,
+        predictions=trial.table(model, predicted),
+        best_run=number,
+        histories=histories,
+        settings=replace(setup.settings, encodings=trial.enrichment.encodings).to_dict()
+        | {"lift": trial.enrichment.liftings, "seed": runner.request.seed, "shots": runner.request.shots}
+        | {"pretrained": source and source.settings | {"sources": source.sources}},
+        notes=(
+            *trial.data.notes,
+            *_dropped(trial.data),
+            *study.plan.notes,
+            *(source.remarks(runner.data, runner.links) if source else ()),
+            *runner.batching(trial)[1],
+            *run.remarks,
+            *[LABELS_NOTE] * runner.shows_labels(trial),
+        ),
+        runner=runner,
+        trial=trial,
+        predicted=predicted,
+        other_metrics=tuple(others),
+    )
 
 
-@dataclass(frozen=True)
-class _Experiment:
-    """What all the runs share. ``options`` are the user's, and ``wanted`` has them over the fixed defaults."""
-
-    wanted: Settings
-    options: dict[str, Any]
-    source: Pretrained | None
-    zero_shot: bool
-    metric: Metric
-    device: torch.device
-    progress: bool
-
-    def batching(self, trial: Trial) -> tuple[dict[str, Any], list[str]]:
-        if self.zero_shot:
-            return {"fanouts": "off", "readout": "linear"}, []
-        return batching(self.wanted, "batch_size" in self.options, trial.data.complex, trial.rank)
-
-    def shows_labels(self, trial: Trial) -> bool:
-        asked, possible = self.wanted.evidence.labels, trial.can_show_labels and self.source is None
-        require(possible or not asked, "labels", asked, "off, but to classify one graph's nodes without --from")
-        return possible and self.wanted.architecture.reads_labels if asked is None else asked
-
-    def run_with_baselines(self, trial: Trial, seed: int, label: str) -> tuple[_Run, dict[str, Array]]:
-        """The run, and the test predictions of its baselines.
-
-        The MLP gets the same width, dropout, readout and training as the model, but for defaults of the model's own.
-        """
-        inputs, (batched, _) = trial.inputs(self.wanted.architecture), self.batching(trial)
-        seeds = None if batched["fanouts"] == "off" else batched["batch_size"]
-        suited = suited_to(inputs.channels[0], *trial.extent(), seeds)
-        suited |= inherited(self.source) if self.source else {}
-        entry, labels = type(self.wanted.architecture), self.shows_labels(trial)
-        own = {} if self.source else entry.usual_training
-        settings = Settings.of(entry, {**suited, **own, **self.options, **batched, "labels": labels})
-        run = self._run(trial, settings, trial.with_labels(inputs) if labels else inputs, self.source, seed, label)
-        baselines = {"features": run}
-        if settings.architecture.name != FEATURES_ONLY:
-            shared = {name: getattr(settings.architecture, name) for name in ("width", "dropout", "input_dropout")}
-            usual = Settings.of(entry, suited | self.options | batched)
-            blind = replace(usual, architecture=architecture(FEATURES_ONLY)(**shared))
-            baselines["features"] = self._run(trial, blind, trial.inputs(blind.architecture), None, seed, label)
-        if self.source and self.zero_shot:
-            baselines["unpretrained"] = self._run(trial, settings, inputs, self.source.unpretrained(), seed, label)
-        tested = {name: other.predicted[trial.split.test] for name, other in baselines.items()}
-        return run, tested | trial.guesses(self.metric)
-
-    def _run(
-        self, trial: Trial, settings: Settings, inputs: Inputs, source: Pretrained | None, seed: int, label: str
-    ) -> _Run:
-        task, K, recipe = trial.task.fitted(trial.truth[trial.split.train]), inputs(trial.data), settings.recipe
-        remarks: list[str] = []
-        history, label = History([], [], 0, 0.0, []), f"{settings.architecture.name}, {label}"
-        with seeded(seed, self.device):
-            network = fresh_network(settings, inputs, task, trial.rank, source).to(self.device, torch.float32)
-            if not (self.zero_shot and source):
-                with epochs_bar(label, recipe.epochs, f"validation {self.metric.name}", self.progress) as on_epoch:
-                    batches = trial.batches(K, self.device, network, settings.sampling)
-                    history = fit(network, task, self.metric, trial.truth, *batches, recipe, on_epoch)
-                remarks = network.model.remarks(next(iter(batches[1].in_order)).complex)
-        model = Predictor(network, task, trial.enrichment, inputs)
-        predicted, validation = trial.predicted(model, K, self.device), trial.split.validation
-        score = self.metric(predicted[validation], trial.truth[validation])
-        return _Run(model, settings, history, predicted, score, remarks)
-
-
-def _gathered(metric: str, runs: list[dict[str, float]]) -> Tested:
-    """From each run's test scores by baseline, with the model's own under no name."""
-    scores = {name: Score(tuple(run[name] for run in runs)) for name in runs[0]}
-    return Tested(metric, scores.pop(""), scores)
+def _gathered(metric: str, splits: list[dict[str, dict[str, float]]]) -> Tested:
+    """From each split's test scores, by contestant and metric."""
+    scores = {name: Score(tuple(split[name][metric] for split in splits)) for name in splits[0]}
+    return Tested(metric, scores.pop(Role.MODEL), scores)
 
 
 def _dropped(data: Dataset) -> Iterator[str]:

@@ -14,8 +14,11 @@ from scipy.special import stdtrit
 from cocycle import files, layout
 from cocycle.training.export import to_csv
 from cocycle.training.loop import History
+from cocycle.training.metrics import Array
 from cocycle.training.predictor import Predictor
+from cocycle.training.runs import Runner
 from cocycle.training.storage import MODEL_FILE, serialize
+from cocycle.training.trials import Trial
 
 FORMAT_VERSION = 1
 FILES = (MODEL_FILE, "predictions.csv", "metrics.json")
@@ -78,6 +81,8 @@ class Result:
         For links, the metric that did not choose the epoch.
     settings
         Every option as that run used it, defaults included.
+    runner, trial, predicted
+        What was asked for; the best run's split; and its prediction for each item of that split's ``truth``.
     """
 
     data: str
@@ -93,6 +98,9 @@ class Result:
     histories: list[History]
     settings: dict[str, Any]
     notes: tuple[str, ...]
+    runner: Runner
+    trial: Trial
+    predicted: Array
     other_metrics: tuple[Tested, ...] = ()
 
     @property
