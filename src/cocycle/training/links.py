@@ -31,19 +31,16 @@ ARCS_AT_A_TIME = 2**24
 
 @dataclass(frozen=True, eq=False)
 class LinkTrial(Trial):
-    """Each part has its edges, and then as many non-edges.
+    """Each part has its edges, and then as many non-edges. ``graph`` has the training edges alone.
 
     Attributes
     ----------
-    graph
-        The training edges, from which ``data`` was enriched.
     at_test
         The training and validation edges, which carry the messages when the test pairs are scored.
     validation_pairs, test_pairs
         The nodes of those parts' items.
     """
 
-    graph: Complex
     at_test: Dataset
     validation_pairs: Indices
     test_pairs: Indices
@@ -63,16 +60,21 @@ class LinkTrial(Trial):
     def predicted(self, model: Predictor, K: Complex, device: torch.device) -> Array:
         validation = model.run(K, device, self.validation_pairs)
         test = model.run(model.inputs(self.enrichment(self.at_test)), device, self.test_pairs)
-        return np.concatenate([np.full((len(self.split.train), 2), np.nan), validation, test])
+        return self._of_all(validation, test)
 
-    def guesses(self, metric: Metric) -> dict[str, Array]:
-        shared = adamic_adar(self.at_test.complex, self.test_pairs)
-        return {"adamic_adar": as_two_classes(shared / (1 + shared))} | super().guesses(metric)
+    def all_guesses(self, metric: Metric) -> dict[str, Array]:
+        shared = adamic_adar(self.graph, self.validation_pairs), adamic_adar(self.at_test.complex, self.test_pairs)
+        guess = self._of_all(*(as_two_classes(some / (1 + some)) for some in shared))
+        return {"adamic_adar": guess} | super().all_guesses(metric)
 
     def table(self, model: Predictor, predicted: Array) -> pd.DataFrame:
         held, pairs = slice(len(self.split.train), None), np.concatenate([self.validation_pairs, self.test_pairs])
         columns = name_pairs(self.data, pairs) | {"linked": self.truth[held] == 1} | self.task.columns(predicted[held])
         return pd.DataFrame({"id": columns["id"], "split": self.parts()[held]} | columns)
+
+    def _of_all(self, validation: Array, test: Array) -> Array:
+        """The training pairs change from epoch to epoch, so they have no predictions."""
+        return np.concatenate([np.full((len(self.split.train), 2), np.nan), validation, test])
 
 
 def study_of_links(data: Dataset, wanted: Settings, request: Request) -> Study:
@@ -91,8 +93,8 @@ def study_of_links(data: Dataset, wanted: Settings, request: Request) -> Study:
     metrics = [metric, *(METRICS[name] for name in LINK_METRICS if name != metric.name)]
     non_edges = NonEdges(K)
 
-    def trial(number: int, edges: Split) -> LinkTrial:
-        train, validation, test = edges
+    def trial(number: int) -> LinkTrial:
+        train, validation, test = edges = planned.splits[number]
         held, rng = K.edges[np.concatenate([validation, test])], np.random.default_rng([request.seed, number, 1])
         kinds = (np.split(pairs, [len(validation)]) for pairs in (held, non_edges.beside(held, rng, distinct=True)))
         pairs = map(np.concatenate, zip(*kinds, strict=True))
@@ -103,8 +105,7 @@ def study_of_links(data: Dataset, wanted: Settings, request: Request) -> Study:
         task = Link(wanted.architecture.width)
         return LinkTrial(enriched, enrichment, task, truth, items, 0, seen.complex, at_test, *pairs)
 
-    trials = (trial(number, edges) for number, edges in enumerate(planned.splits))
-    return Study("link prediction", planned._replace(notes=tuple(notes)), metrics, trials)
+    return Study("link prediction", planned._replace(notes=tuple(notes)), metrics, trial)
 
 
 def adamic_adar(K: Complex, pairs: Indices) -> Array:

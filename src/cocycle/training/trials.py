@@ -1,6 +1,6 @@
 """One split of labelled data, ready to train on; and the study that a request for several of them makes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +21,8 @@ from cocycle.training.network import Network
 from cocycle.training.predictor import Predictor
 from cocycle.training.preparation import Enrichment, enrich
 from cocycle.training.settings import Extent, Sampling, Settings
-from cocycle.training.task import Classification, Task, task_for
+from cocycle.training.spreading import label_propagation
+from cocycle.training.task import Classification, Link, Task, task_for
 
 
 class Request(NamedTuple):
@@ -39,7 +40,10 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """``split`` holds positions in ``truth``. The network has an output for each cell of the ``rank``."""
+    """``split`` holds positions in ``truth``. The network has an output for each cell of the ``rank``.
+
+    ``graph`` is the complex from which ``data`` was enriched, and so the same for every model.
+    """
 
     data: Dataset
     enrichment: Enrichment
@@ -47,6 +51,7 @@ class Trial:
     truth: Array
     split: Split
     rank: int | None
+    graph: Complex
 
     def inputs(self, model: Architecture) -> Inputs:
         return Inputs.fit(self.data, self.split.train, model)
@@ -83,9 +88,16 @@ class Trial:
         return model.run(K, device)
 
     def guesses(self, metric: Metric) -> dict[str, Array]:
-        """The test predictions of the baselines that have no network."""
+        return {name: guess[self.split.test] for name, guess in self.all_guesses(metric).items()}
+
+    def all_guesses(self, metric: Metric) -> dict[str, Array]:
+        """The predictions of the baselines that have no network, each with a row for each of ``truth``."""
         guess = self.task.constant(self.truth[self.typical(self.split)], metric)
-        return {"constant": np.broadcast_to(guess, (len(self.split.test), *guess.shape))}
+        guesses = {"constant": np.broadcast_to(guess, (len(self.truth), *guess.shape))}
+        if isinstance(self.task, Link) or self.rank != 0 or len(self.graph) > 1:
+            return guesses
+        K = self.graph if any(self.graph.counts[1:]) else self.data.complex  # points are joined by their lifting
+        return {"label_propagation": label_propagation(K, self.task, self.truth, self.split, metric)} | guesses
 
     def table(self, model: Predictor, predicted: Array) -> pd.DataFrame:
         table = model.table(self.data, predicted)
@@ -113,12 +125,16 @@ class FewShotTrial(Trial):
 
 
 class Study(NamedTuple):
-    """The first of the ``metrics`` chooses epochs and runs."""
+    """The first of the ``metrics`` chooses epochs and runs. ``trial`` makes that of one split, by its number."""
 
     task: str
     plan: Plan
     metrics: list[Metric]
-    trials: Iterable[Trial]
+    trial: Callable[[int], Trial]
+
+    @property
+    def trials(self) -> Iterable[Trial]:
+        return map(self.trial, range(len(self.plan.splits)))
 
 
 def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
@@ -139,10 +155,11 @@ def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
     trial = Trial if shots is None else FewShotTrial
     default = task.default_metric(truth[trial.typical(planned.splits[0])])
     metric = _metric(asked, data, default, task, truth, planned.splits)
-    enrichment, data = enrich(data, wanted.architecture, request.lift, wanted.encodings)
-    trials = [trial(data, enrichment, task, truth, split, target.rank) for split in planned.splits]
+    enrichment, enriched = enrich(data, wanted.architecture, request.lift, wanted.encodings)
+    trials = [trial(enriched, enrichment, task, truth, split, target.rank, data.complex) for split in planned.splits]
     count = f" ({task.outputs} classes)" if isinstance(task, Classification) else ""
-    return Study(f"{data.level(target.rank)} {task.kind} of {target.name!r}{count}", planned, [metric], trials)
+    title = f"{enriched.level(target.rank)} {task.kind} of {target.name!r}{count}"
+    return Study(title, planned, [metric], trials.__getitem__)
 
 
 def _metric(asked: str | None, data: Dataset, default: str, task: Task, truth: Array, splits: list[Split]) -> Metric:
