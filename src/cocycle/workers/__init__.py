@@ -1,0 +1,5 @@
+"""Many independent runs: in this process, in local processes, or on a Ray cluster."""
+
+from cocycle.workers.pool import Workers
+
+__all__ = ["Workers"]
