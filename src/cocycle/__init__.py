@@ -28,9 +28,11 @@ if TYPE_CHECKING:
         to_pyg,
     )
     from cocycle.training import (
+        Comparison,
         Predictor,
         Pretrained,
         Result,
+        compare,
         invariants,
         load_model,
         load_pretrained,
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Comparison",
     "Complex",
     "Dataset",
     "Diverged",
@@ -57,6 +60,7 @@ __all__ = [
     "cell_complex",
     "challenge",
     "combinatorial_complex",
+    "compare",
     "encodings",
     "from_networkx",
     "from_pyg",
@@ -85,7 +89,7 @@ __all__ = [
 ]  # fmt: skip
 
 _SUBMODULES = ("audit", "belief", "catalogue", "challenge", "gauge", "nn", "ops", "pyg", "scheme", "sheaf", "testing")
-_HOMES = ("errors", "topology", "catalogue", "data", "training")  # lightest first
+_HOMES = ("errors", "topology", "data", "catalogue", "training")  # lightest first
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 import atexit  # noqa: I001
 import gc
 
-from cocycle.cli import commands, structures, audit, challenge  # noqa: F401  (each adds its commands, in this order)
+from cocycle.cli import commands, compare, structures, audit, challenge  # noqa: F401  (each adds its commands, in this order)
 from cocycle.cli.shell import app
 
 __all__ = ["app"]

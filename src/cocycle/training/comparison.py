@@ -1,0 +1,198 @@
+"""Several models on the same splits, tuned if asked, and the winner on validation."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from cocycle.catalogue import architecture
+from cocycle.data import Dataset, Source, as_dataset
+from cocycle.errors import InputError, choose, require
+from cocycle.training.contest import Contest, Failure, Field, Options, Order
+from cocycle.training.experiment import result_of
+from cocycle.training.journal import Journal
+from cocycle.training.predictor import usable
+from cocycle.training.result import Score
+from cocycle.training.runs import FEATURES_ONLY, Role, Run
+from cocycle.training.search import Search, require_optuna
+from cocycle.training.settings import Settings
+from cocycle.training.shortlist import shortlist
+from cocycle.training.standings import FILES, Comparison, Contender
+from cocycle.training.task import Link
+from cocycle.training.trials import Request
+from cocycle.workers import Workers
+
+USUAL_RUNS, MOST_STORED_RUNS = 5, 10
+MOST_TRIALS = 10_000
+LARGE = 2**27  # bytes of state in a run, from which it takes all the threads, and runs go one at a time
+
+
+def compare(
+    data: Source,
+    models: str | Sequence[str] | None = None,
+    *,
+    tune: int = 0,
+    lift: str | None = None,
+    runs: int | None = None,
+    folds: int | None = None,
+    split: str | Sequence[float] | None = None,
+    shots: int | None = None,
+    task: str | None = None,
+    metric: str | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    jobs: int | None = None,
+    cluster: str | None = None,
+    threads: int | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    command: Sequence[str] | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Comparison:
+    """Train several models on the same splits, and choose one by its mean validation score.
+
+    The arguments that are not described here are those of `train`.
+
+    Parameters
+    ----------
+    models
+        Names from `models`. By default a short list for the domain.
+    tune
+        The number of trials for each model, scored on the first split's validation part. The best runs on every split.
+    runs
+        By default the stored splits, up to ten, or else five.
+    jobs, cluster, threads
+        The number of local processes, or the address of a Ray cluster; and the threads of each run. By default a run
+        has one thread and each core a process, unless the data is large.
+    out, overwrite
+        Save the comparison and its winner in this folder. If the call is stopped, the same call goes on from there.
+    options
+        Each goes to the models that have it, and is not tuned. ``nsp={"stalk": 2}`` sets one model's.
+    """
+    arguments = {name: value for name, value in locals().items() if name not in ("data", "command")}
+    require(0 <= tune <= MOST_TRIALS, "tune", tune, f"from 0 to {MOST_TRIALS:,}")
+    data = as_dataset(data, labelled=task != Link.kind)
+    names = shortlist(data) if models is None else _named(models)
+    fixed = _shared_out(options, list(dict.fromkeys([*names, FEATURES_ONLY])))
+    if runs is None and folds is None:
+        stored = len(data.splits) * (split is None and shots is None and task != Link.kind)
+        runs = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
+    field = Field(data, Request(lift, task, metric, runs, folds, split, shots, seed), usable(device))
+    baseline = field.runner(FEATURES_ONLY, fixed[FEATURES_ONLY])  # refuses what is wrong for every model
+    splits, merit = len(baseline.study.plan.splits), baseline.metric.merit
+    journal = Journal(out, FILES, overwrite, data, field.request._replace(runs=None, metric=baseline.metric.name))
+    searches = _searches(field, fixed, tune) if tune else {}
+
+    with _workers(field, jobs, cluster, threads) as workers:
+        contest = Contest(field, workers, journal, cluster is None, _say if progress else lambda line: None)
+        contest.tune(searches, fixed)
+        chosen = {name: (searches[name].best if name in searches else {}) | dict(fixed[name]) for name in fixed}
+        outcomes = contest.carry_out([Order(name, chosen[name], n) for name in chosen for n in range(splits)])
+
+    done: dict[str, list[Run]] = {}
+    failures: dict[str, Failure] = {}
+    for place, name in enumerate(chosen):
+        for outcome in outcomes[place * splits : (place + 1) * splits]:
+            if isinstance(outcome, Run):
+                done.setdefault(name, []).append(outcome)
+            else:
+                failures.setdefault(name, outcome)
+    if FEATURES_ONLY in failures or set(names) <= set(failures):
+        raise failures.get(FEATURES_ONLY) or failures[names[0]]
+    contenders = [
+        _contender(name, chosen[name], done[name], baseline.metric.name, searches.get(name))
+        for name in names
+        if name not in failures
+    ]
+    loss = {name: np.mean([run.validation_loss for run in done[name]]) for name in done}
+    contenders.sort(key=lambda some: (-merit(some.validation.mean), loss[some.name]))
+    best = contenders[0]
+    winner = result_of(
+        field.runner(best.name, best.options),
+        lambda trial, number, role: done[best.name if role is Role.MODEL else FEATURES_ONLY][number],
+    )
+    notes = (*winner.notes, *[_TUNING_NOTE.format(tune)] * bool(tune))
+    comparison = Comparison(contenders, winner, {name: str(why) for name, why in failures.items()}, notes, arguments)
+    if out is not None:
+        comparison.save(out, journal.overwrite, command)
+        journal.finish()
+    return comparison
+
+
+_TUNING_NOTE = (
+    "Each model had {} trials on the first split's validation part. Other splits test some of those items, "
+    "which flatters their scores a little."
+)
+
+
+def _named(models: str | Sequence[str]) -> list[str]:
+    listed = models.replace(",", " ").split() if isinstance(models, str) else models
+    require(len(listed) > 0, "models", models, "some names, like nsp,gcn")
+    return list(dict.fromkeys(architecture(name).name for name in listed))
+
+
+def _shared_out(options: Options, names: list[str]) -> dict[str, Options]:
+    """Each model's options. One that no model has is refused."""
+    own = {architecture(name).name: some for name, some in options.items() if isinstance(some, Mapping)}
+    common = {name: value for name, value in options.items() if not isinstance(value, Mapping)}
+    known = {name: Settings.of(architecture(name), {}).to_dict() for name in names}
+    for name in own:
+        choose("model to set options of", name, known)
+    for option in common:
+        choose("option", option, {key: None for some in known.values() for key in some})
+    shared: dict[str, Options] = {}
+    for name in names:
+        given = {key: value for key, value in common.items() if key in known[name]} | dict(own.get(name, {}))
+        if name == FEATURES_ONLY:
+            given = {key: value for key, value in given.items() if key != "labels" and value != "loops"}
+        Settings.of(architecture(name), given)
+        shared[name] = {
+            key: value for _, some in Settings.typed(architecture(name), given) for key, value in some.items()
+        }
+    return shared
+
+
+def _searches(field: Field, fixed: Mapping[str, Options], trials: int) -> dict[str, Search]:
+    require_optuna()
+    searches = {}
+    for name, options in fixed.items():
+        try:
+            runner = field.runner(name, options)
+            trial, settings, *_ = runner.setup(runner.trial(0), 0)
+        except InputError:  # its runs will give the reason
+            continue
+        idle = {*options, *["pooling"] * (trial.rank is not None)}
+        usual = {key: value for key, value in settings.to_dict().items() if key not in idle}
+        searches[name] = Search(usual, runner.metric, trials, field.request.seed)
+    return searches
+
+
+def _workers(field: Field, jobs: int | None, cluster: str | None, threads: int | None) -> Workers:
+    """Rounding depends on the threads, so their default follows from the data, and not from where a run is done."""
+    large = _size(field.data) > LARGE
+    return Workers(jobs, cluster, threads or (None if large else 1), str(field.device))
+
+
+def _size(data: Dataset) -> int:
+    columns = sum(some.numbers.size + some.text.size for some in data.attributes.values())
+    return 4 * (columns + 32 * sum(data.complex.counts))
+
+
+def _contender(name: str, options: dict[str, Any], runs: list[Run], metric: str, search: Search | None) -> Contender:
+    return Contender(
+        name=name,
+        options=options,
+        validation=Score(tuple(run.validation for run in runs)),
+        test=Score(tuple(run.tests[metric] for run in runs)),
+        parameters=runs[0].parameters,
+        seconds=float(np.mean([run.seconds for run in runs])),
+        histories=[run.history for run in runs],
+        trials=search.attempts if search else [],
+    )
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

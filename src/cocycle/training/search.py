@@ -1,0 +1,129 @@
+"""A search for one model's options, which sees validation scores and nothing else."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cocycle.errors import InputError
+from cocycle.training.metrics import Metric
+
+ROUND = 4  # trials that are proposed together, however many processes there are, so that the search is the same
+RANDOM_TRIALS = 8
+RUNGS = (50, 100, 200, 400, 800)  # validations after which a trial must keep up with the median
+
+FACTORS = {
+    "lr": (1 / 4, 3),
+    "weight_decay": (1 / 10, 10),
+    "dropout": (1 / 3, 2),
+    "input_dropout": (1 / 2, 3 / 2),
+    "step": (1 / 2, 3 / 2),
+}
+MOST_DROPOUT = 0.85
+CHOICES: dict[str, Sequence[Any]] = {
+    "maps": ("diagonal", "orthogonal", "general"),
+    "stalk": (2, 3, 4),
+    "second_linear": (False, True),
+    "layer_norm": (False, True),
+    "pooling": ("sum", "mean", "max"),
+}
+
+
+class Attempt(NamedTuple):
+    """One trial. ``validation`` is None if it failed, and the best so far if it was ``pruned``."""
+
+    options: dict[str, Any]
+    validation: float | None
+    pruned: bool
+
+
+class Pruned(Exception):
+    """Ends a trial that has fallen behind."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Follows a trial's validation scores, and stops it at a rung where its best is below the ``bar``."""
+
+    metric: Metric
+    bar: Mapping[int, float]
+    scores: list[float] = field(default_factory=list)
+
+    def __call__(self, epoch: int, score: float) -> None:
+        self.scores.append(score)
+        if (bar := self.bar.get(len(self.scores))) is not None and max(map(self.metric.merit, self.scores)) < bar:
+            raise Pruned
+
+
+class Search:
+    """Optuna's TPE, in a box round the ``usual`` options, which are the first trial.
+
+    It is seeded, so telling it the same scores again brings it to the same state. That is how a search resumes.
+    """
+
+    def __init__(self, usual: Mapping[str, Any], metric: Metric, trials: int, seed: int) -> None:
+        optuna = require_optuna()
+        sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed, constant_liar=True)
+        self._space, self._study = _box(usual), optuna.create_study(direction="maximize", sampler=sampler)
+        self._study.enqueue_trial({name: usual[name] for name in self._space})
+        self._metric, self._left = metric, trials if self._space else 1
+        self._open: list[tuple[Any, dict[str, Any]]] = []
+        self._curves: list[list[float]] = []
+        self._standing: tuple[float, float] = -math.inf, -math.inf
+        self.attempts: list[Attempt] = []
+        self.best: dict[str, Any] = {}
+
+    def ask(self) -> list[dict[str, Any]]:
+        """The options of the next round's trials; none once the search is over."""
+        trials = [self._study.ask(self._space) for _ in range(min(ROUND, self._left))]
+        self._left -= len(trials)
+        self._open = [(trial, _rounded(trial.params) if trial.number else {}) for trial in trials]
+        return [options for _, options in self._open]
+
+    @property
+    def bar(self) -> dict[int, float]:
+        """For each rung, the median of the best merits that the earlier trials had by then."""
+        return {rung: float(np.median([max(c[:rung]) for c in self._curves])) for rung in RUNGS if self._curves}
+
+    def tell(self, scores: Sequence[float], loss: float | None) -> None:
+        """The validation scores of the next open trial, and its best epoch's loss, or None if it did not finish."""
+        (trial, options), merits = self._open.pop(0), [self._metric.merit(score) for score in scores]
+        worst = min((min(curve) for curve in self._curves), default=-math.inf)
+        self._study.tell(trial, max(merits, default=worst))
+        best = max(scores, key=self._metric.merit, default=None)
+        self.attempts.append(Attempt(options, best, pruned=bool(scores) and loss is None))
+        if merits:
+            self._curves.append(merits)
+        if loss is not None and (max(merits), -loss) > self._standing:
+            self._standing, self.best = (max(merits), -loss), options
+
+
+def require_optuna() -> ModuleType:
+    try:
+        import optuna
+    except ImportError as error:
+        raise InputError('--tune needs Optuna, which is not installed. Run: pip install "optuna>=4"') from error
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    return optuna
+
+
+def _box(usual: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults already follow from the data's shape, so a few trials do most good near them."""
+    kinds = require_optuna().distributions
+    box = {name: kinds.CategoricalDistribution(CHOICES[name]) for name in CHOICES if name in usual}
+    for name, (down, up) in FACTORS.items():
+        if value := usual.get(name):
+            most = min(up * value, MOST_DROPOUT) if name.endswith("dropout") else up * value
+            box[name] = kinds.FloatDistribution(down * value, most, log=True)
+    if depth := usual.get("depth"):
+        box["depth"] = kinds.IntDistribution(max(depth // 2, 1), 2 * depth, log=True)
+    if width := usual.get("width"):
+        box["width"] = kinds.CategoricalDistribution([max(width // 2, 1), width, 2 * width])
+    return box
+
+
+def _rounded(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: float(f"{value:.2g}") if isinstance(value, float) else value for name, value in options.items()}

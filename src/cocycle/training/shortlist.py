@@ -1,0 +1,29 @@
+"""The models that are worth trying first on some data."""
+
+from cocycle.catalogue import architecture
+from cocycle.data import Dataset
+from cocycle.topology import Domain
+from cocycle.training.runs import FEATURES_ONLY
+from cocycle.training.settings import MAX_FOOTPRINT, complexes_within
+
+OF_FLOWS = ("sccnn", "scnn", "scone")
+OF_DOMAIN = {
+    Domain.GRAPH: ("nsd", "nsp", "gcn", "belief", "unigcnii"),
+    Domain.HYPERGRAPH: ("unigcnii", "allsettransformer", "edhnn", "hnhn"),
+    Domain.SIMPLICIAL: ("cwn", "sccn", "sccnn", "nsd", "gcn"),
+    Domain.CELL: ("cwn", "can", "sccn", "nsd", "gcn"),
+    Domain.COMBINATORIAL: ("hmc", "gccn", "unigcnii"),
+}
+OF_RINGS = "cwn"
+MOST_RING_DEGREE = 4  # the number of short cycles explodes with the mean degree
+
+
+def shortlist(data: Dataset) -> list[str]:
+    """The usual model of the domain comes first, and the perceptron last."""
+    K, target = data.complex, data.target
+    names = [*OF_FLOWS] if K.flows or (target is not None and target.oriented) else [*OF_DOMAIN[K.domain]]
+    if K.domain is Domain.GRAPH and not complexes_within(MAX_FOOTPRINT, architecture(names[0])(), K):
+        names = [name for name in names if architecture(name)().hops is not None] or names
+    elif K.domain is Domain.GRAPH and names[0] not in OF_FLOWS and len(K) > 1:
+        names += [OF_RINGS] * (2 * K.count(1) <= MOST_RING_DEGREE * K.count(0))
+    return [*names, FEATURES_ONLY]
