@@ -10,6 +10,7 @@ import torch
 
 from cocycle.catalogue import Architecture
 from cocycle.data import Dataset, Split
+from cocycle.data.leaks import leaks
 from cocycle.data.splits import Plan, plan
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
@@ -151,7 +152,7 @@ def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
     classes = truth if isinstance(task, Classification) else None
     runs, folds, shares, shots, seed = request[3:]
     planned = plan(data, classes, runs=runs, folds=folds, shares=shares, shots=shots, seed=seed)
-    planned = planned._replace(notes=(*_doubts(data, task, guessed=kind is None), *planned.notes))
+    planned = planned._replace(notes=(*_doubts(data, task, guessed=kind is None), *planned.notes, *leaks(data)))
     trial = Trial if shots is None else FewShotTrial
     default = task.default_metric(truth[trial.typical(planned.splits[0])])
     metric = _metric(asked, data, default, task, truth, planned.splits)

@@ -1,0 +1,190 @@
+"""Columns and hyperedges that give the label away. They are pointed out, and only the user can leave them out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from shlex import quote
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+import torch
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import Attributes
+from cocycle.data.dataset import Dataset, Target
+from cocycle.errors import InputError
+from cocycle.ops import Operator
+from cocycle.ops.pattern import Indices
+from cocycle.topology.complex import KINDS
+from cocycle.topology.structure import Domain
+
+Array = NDArray[Any]
+
+DETERMINES = 0.98  # the share of the labels' variation that a column must explain
+NEAR_COPY = 0.78  # or this, if the labels explain as much of the column: two classes, with 6% swapped
+STRAYS = 0.1  # how far a set may differ from a class, over the size of that class or of the rest
+EVIDENCE = 10  # how many more changes of label chance must bring than a perfect column does
+FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 1000, 100_000, 2**22  # of the sample in which columns are judged
+MOST_NAMED = 20
+
+
+def leaks(data: Dataset) -> list[str]:
+    """A note on each column, or group of columns or hyperedges, that all but tells the target.
+
+    It reads all the labels, so nothing that trains a model may depend on it.
+
+    >>> from cocycle import graph
+    >>> y = np.arange(40) % 2
+    >>> print(*leaks(Dataset.of(graph([], x=np.c_[np.arange(40), 5 - y]), y)))
+    The column 'x1' gives the label 'y' away. Unless it is known before the label is, leave it out: --ignore x1
+    """
+    if (target := data.target) is None:
+        return []
+    items = np.random.default_rng(0).permutation(np.flatnonzero(target.known))
+    notes = []
+    for rank, columns in data.attributes.items():
+        if target.rank in (rank, None) and (width := len(columns.numeric + columns.categorical)):
+            some = items if target.rank == rank else items[data.complex.structure.sizes(rank)[items] > 0]
+            some = some[: int(np.clip(MOST_VALUES // width, FEWEST_ROWS, MOST_ROWS))]
+            # A copy of a complex's label is in all its cells, so the first can stand for them.
+            rows = some if target.rank == rank else data.complex.structure.starts(rank)[some]
+            notes += _of_columns(columns.take(rows), target, some)
+    if target.rank == 0 and data.complex.domain is Domain.HYPERGRAPH:
+        notes += _of_hyperedges(data, target, items)
+    return notes
+
+
+def without_hyperedges(data: Dataset, names: Sequence[object]) -> Dataset:
+    """Leave out the hyperedges with these ids or, where they have none, these positions from 0.
+
+    One text may hold several, with commas between.
+    """
+    K, S = data.complex, data.complex.structure
+    if K.domain is not Domain.HYPERGRAPH:
+        raise InputError(f"{data.name} is of the {K.domain} domain, and has no hyperedges to ignore.")
+    ids = _hyperedge_ids(data)
+    written = pd.Index(ids).astype(str)
+    asked = [part for name in map(str, names) for part in ([name] if name in written else name.split(","))]
+    if unknown := [name for name in asked if name not in written]:
+        examples = ", ".join(written[:3])
+        raise InputError(f"{data.name} has no hyperedge {unknown[0]!r} to ignore. Its ids are such as {examples}.")
+    kept = np.flatnonzero(~written.isin(asked))
+    members, counts = S.members(1).take(kept, np.zeros_like(kept), K.count(0))[0], S.counts.copy()
+    counts[:, 1] = np.bincount(data.owners(1)[kept], minlength=len(K))
+    values: dict[str, Any] = {
+        kind: {rank: x[torch.from_numpy(kept)] if rank else x for rank, x in getattr(K, kind).items()} for kind in KINDS
+    }
+    target, splits = data.target, data.splits
+    if target is not None and target.rank == 1:
+        target = target.on(1, kept)
+        splits = tuple(split._make(np.flatnonzero(np.isin(kept, part)) for part in split) for split in splits)
+    return replace(
+        data,
+        complex=replace(K, structure=replace(S, counts=counts, cells=(members,), origin=None), **values),
+        attributes={rank: some.take(kept) if rank else some for rank, some in data.attributes.items()},
+        target=target,
+        splits=splits,
+        hyperedge_ids=ids[kept],
+        notes=(*data.notes, f"Ignored {len(ids) - len(kept):,} of the {len(ids):,} hyperedges."),
+    )
+
+
+def _of_columns(columns: Attributes, target: Target, items: Indices) -> Iterator[str]:
+    """``columns`` has a row for each of the items, which come in a random order."""
+    if len(items) < EVIDENCE:
+        return
+    names = np.array(columns.numeric + columns.categorical, object)
+    codes = [pd.factorize(columns.text[name], sort=True)[0] for name in columns.categorical]
+    values = np.vstack([columns.numbers.to_numpy().T.reshape(-1, len(items)), *codes])
+    ordered, classes = np.arange(len(names)) < len(columns.numeric), _classes(target, items)
+    telling = np.zeros(len(names), bool)
+    if target.numbers is not None and not target.categorical:
+        ranks = pd.Series(target.numbers[items]).rank().to_numpy()
+        telling |= _explained(ranks, values, ordered) >= DETERMINES
+    if classes is not None:
+        explained = _explained(classes, values, ordered)
+        telling |= explained >= DETERMINES
+        for column in np.flatnonzero(~telling & (explained >= NEAR_COPY)):
+            telling[column] = _explained(pd.factorize(values[column])[0], classes[None], np.array([False])) >= NEAR_COPY
+    if telling.any():
+        yield _note("column", names[telling], target)
+    if classes is not None and classes.max() > 1:  # a one-hot code, of which no column tells much alone
+        others = np.flatnonzero(~telling)
+        if len(found := _one_per_class(scipy.sparse.csr_array(values[others] != 0), classes)):
+            yield _note("column", names[others[found]], target)
+
+
+def _of_hyperedges(data: Dataset, target: Target, items: Indices) -> Iterator[str]:
+    if (classes := _classes(target, items)) is not None:
+        members = Operator(data.complex.structure.members(1)).to_scipy()[:, items]
+        if len(found := _one_per_class(members, classes)):
+            yield _note("hyperedge", _hyperedge_ids(data)[found], target)
+
+
+def _classes(target: Target, items: Indices) -> Indices | None:
+    """The labels' codes, if they recur enough for a match to be no accident."""
+    codes = pd.factorize(target.labels.iloc[items])[0]
+    sizes = np.bincount(codes)
+    return codes if 2 * len(sizes) <= len(codes) and _disagreement(sizes) * len(codes) >= EVIDENCE else None
+
+
+def _disagreement(sizes: Indices) -> float:
+    """The chance that two items are of different classes."""
+    return 1 - float(np.square(sizes / sizes.sum()).sum())
+
+
+def _explained(y: Array, values: Array, ordered: Array) -> Array:
+    """For each row of values, the share of the variation in y that vanishes between neighbours in its order.
+
+    It is Chatterjee's idea (2021): 0 for an unrelated column, and 1 if y is any function of it. Whole y are classes.
+    Where the values are not ``ordered``, only equal ones are neighbours, so a column of names explains nothing.
+    """
+    order = np.argsort(values, axis=1, kind="stable")
+    values, steps = np.take_along_axis(values, order, axis=1), np.diff(y[order], axis=1)
+    neighbours = (values[:, 1:] == values[:, :-1]) | ordered[:, None]
+    pairs = neighbours.sum(axis=1)
+    if y.dtype.kind == "i":
+        changes, chance, inevitable = steps != 0, _disagreement(np.bincount(y)), ordered * y.max()
+    else:
+        chance = _disagreement(np.unique(y, return_counts=True)[1])
+        changes, inevitable = steps**2 * (chance / (2 * y.var() or 1)), 0
+    observed, expected = (changes * neighbours).sum(axis=1) - inevitable, chance * pairs - inevitable
+    enough = (2 * pairs >= len(y)) & (expected >= EVIDENCE + np.log(len(values)))
+    return np.where(enough, 1 - observed / np.maximum(expected, 1), 0)
+
+
+def _one_per_class(sets: Any, classes: Indices) -> Indices:
+    """Rows of a sparse matrix that are each nearly one class, if together they tell nearly every label."""
+    sizes, count = np.bincount(classes), len(classes)
+    one_hot = scipy.sparse.csr_array((np.ones(count), classes, np.arange(count + 1)))
+    shared = (sets @ one_hot).tocoo()
+    strays = sets.sum(axis=1)[shared.row] + sizes[shared.col] - 2 * shared.data
+    close = strays <= STRAYS * np.minimum(sizes, count - sizes)[shared.col]
+    rows, matched, strays = shared.row[close], shared.col[close], strays[close]
+    untold = np.delete(sizes, matched)
+    if len(untold) and _disagreement(untold) * untold.sum() > (1 - DETERMINES) * _disagreement(sizes) * count:
+        return np.zeros(0, np.int64)
+    # An honest feature may match one class too. The code of the label lies together, so prefer the middle.
+    order = np.lexsort((abs(rows - np.median(rows)), strays))
+    return np.sort(rows[order][np.unique(matched[order], return_index=True)[1]])
+
+
+def _hyperedge_ids(data: Dataset) -> Array:
+    return np.arange(data.count(1)) if data.hyperedge_ids is None else data.hyperedge_ids
+
+
+def _note(kind: str, names: Array, target: Target) -> str:
+    shown = names[:MOST_NAMED].tolist()
+    listed = ", ".join(map(repr, shown)) + f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
+    if kind == "column":
+        remedy = " ".join(f"--ignore {quote(name)}" for name in shown)
+    else:
+        remedy = f"--ignore-hyperedges {quote(','.join(map(str, shown)))}"
+    subject, known, them = (f"{kind}s {listed} give", "they are", "them")
+    if len(names) == 1:
+        subject, known, them = f"{kind} {listed} gives", "it is", "it"
+    return (
+        f"The {subject} the label {target.name!r} away. Unless {known} known before the label is, "
+        f"leave {them} out: {remedy}"
+    )
