@@ -72,6 +72,11 @@ def test_ids_and_merely_good_features_pass(y):
     assert leaks(nodes(y, good=good, **honest)) == []
 
 
+def test_labels_dealt_out_by_a_usual_seed_pass():
+    y = np.argsort(np.random.default_rng(0).permutation(N)) < 100
+    assert leaks(nodes(y, unrelated=CLASSES)) == []
+
+
 @pytest.mark.parametrize("count", [2, 6, 12, 20, 30, 45])
 def test_chance_matches_in_small_samples_pass(count):
     rng = np.random.default_rng(count)

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Dataset, Target
+from cocycle.data.dataset import Dataset, Split, Target
 from cocycle.errors import InputError
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
@@ -27,6 +27,7 @@ STRAYS = 0.1  # how far a set may differ from a class, over the size of that cla
 EVIDENCE = 10  # how many more changes of label chance must bring than a perfect column does
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 1000, 100_000, 2**22  # of the sample in which columns are judged
 MOST_NAMED = 20
+SEED = 0x5EED_1EA4  # not a usual one: if it had also dealt out the labels, the shuffle would sort them
 
 
 def leaks(data: Dataset) -> list[str]:
@@ -41,8 +42,8 @@ def leaks(data: Dataset) -> list[str]:
     """
     if (target := data.target) is None:
         return []
-    items = np.random.default_rng(0).permutation(np.flatnonzero(target.known))
-    notes = []
+    items = np.random.default_rng(SEED).permutation(np.flatnonzero(target.known))
+    notes: list[str] = []
     for rank, columns in data.attributes.items():
         if target.rank in (rank, None) and (width := len(columns.numeric + columns.categorical)):
             some = items if target.rank == rank else items[data.complex.structure.sizes(rank)[items] > 0]
@@ -78,7 +79,7 @@ def without_hyperedges(data: Dataset, names: Sequence[object]) -> Dataset:
     target, splits = data.target, data.splits
     if target is not None and target.rank == 1:
         target = target.on(1, kept)
-        splits = tuple(split._make(np.flatnonzero(np.isin(kept, part)) for part in split) for split in splits)
+        splits = tuple(Split(*(np.flatnonzero(np.isin(kept, part)) for part in split)) for split in splits)
     return replace(
         data,
         complex=replace(K, structure=replace(S, counts=counts, cells=(members,), origin=None), **values),

@@ -124,8 +124,8 @@ def result_of(runner: Runner, run_of: Callable[[Trial, int, Role], Run]) -> Resu
         if best is None or merit(run.validation) > merit(best[2].validation):
             best = number, trial, run
         scores = {Role.FEATURES.value: run.tests} | {name: some.tests for name, some in runs.items()}
-        for name, guess in trial.guesses(runner.metric).items():
-            scores[name] = {metric.name: metric(guess, truth) for metric in study.metrics}
+        for name, guess in trial.all_guesses(runner.metric).items():
+            scores[name] = {metric.name: metric(guess[trial.split.test], truth) for metric in study.metrics}
         tests.append(scores)
         validations.append(run.validation)
         histories.append(run.history)

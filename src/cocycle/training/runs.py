@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -120,8 +119,7 @@ class Runner:
         ]
 
     def trial(self, number: int) -> Trial:
-        study = study_of_links(self.data, self.wanted, self.request) if self.links else self.study
-        return next(islice(study.trials, number, None))
+        return self.study.trial(number)
 
     def batching(self, trial: Trial) -> tuple[dict[str, Any], list[str]]:
         if self.zero_shot:

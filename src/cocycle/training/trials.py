@@ -1,6 +1,6 @@
 """One split of labelled data, ready to train on; and the study that a request for several of them makes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -88,9 +88,6 @@ class Trial:
         """A row for each of ``truth``."""
         return model.run(K, device)
 
-    def guesses(self, metric: Metric) -> dict[str, Array]:
-        return {name: guess[self.split.test] for name, guess in self.all_guesses(metric).items()}
-
     def all_guesses(self, metric: Metric) -> dict[str, Array]:
         """The predictions of the baselines that have no network, each with a row for each of ``truth``."""
         guess = self.task.constant(self.truth[self.typical(self.split)], metric)
@@ -132,10 +129,6 @@ class Study(NamedTuple):
     plan: Plan
     metrics: list[Metric]
     trial: Callable[[int], Trial]
-
-    @property
-    def trials(self) -> Iterable[Trial]:
-        return map(self.trial, range(len(self.plan.splits)))
 
 
 def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
