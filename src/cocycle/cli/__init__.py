@@ -2,6 +2,7 @@
 
 import atexit  # noqa: I001
 import gc
+import sys
 
 from cocycle.cli import commands, compare, structures, audit, challenge  # noqa: F401  (each adds its commands, in this order)
 from cocycle.cli.shell import app
@@ -16,4 +17,9 @@ def _spare_the_collector() -> None:
     """
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, 100)
-    atexit.register(gc.freeze)
+    atexit.register(_leave_to_the_system)
+
+
+def _leave_to_the_system() -> None:
+    if "triton" not in sys.modules:  # it prints a list of its objects that were not collected
+        gc.freeze()
