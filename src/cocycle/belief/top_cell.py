@@ -10,6 +10,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from cocycle import ops
 from cocycle.belief.graphs import SUMMARY, TRAITS, Graphs
 from cocycle.belief.paced import Paced, PacedLinear
 
@@ -89,6 +90,6 @@ class TopCell(nn.Module):
 
     def steps(self) -> Iterator[Step]:
         numbers = self.carry(), self.gain(), self.log_smoothing().clamp(-8, 20).exp()
-        slope_steps = numbers[0].new_tensor(SLOPE_STEPS)
+        slope_steps = ops.constant(SLOPE_STEPS, numbers[0].device, numbers[0].dtype)
         for hidden, output, *rest in zip(self.hidden.each(), self.output.each(), *numbers, strict=True):
             yield Step(hidden, output, slope_steps, *rest)

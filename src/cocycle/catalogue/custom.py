@@ -84,13 +84,15 @@ class TopFraction(Expression):
         self.share = share
 
     def _on_cells(self, run: Run, place: Place) -> Tensor:
-        score, candidates = (part.on_cells(run, place)[:, 0].numpy(force=True) for part in self.parts)
-        complexes = run.K.membership(int(place.rank)).pattern
-        order = np.lexsort((-score, -candidates, complexes.rows))
-        quota = np.ceil(self.share * np.bincount(complexes.rows, candidates, len(run.K)) - 1e-9)
-        kept = np.empty(len(score))
-        kept[order] = np.arange(len(score)) - complexes.indptr[complexes.rows] < quota[complexes.rows]
-        return torch.from_numpy(kept).to(run.like)[:, None]
+        score, candidates = (part.on_cells(run, place)[:, 0].detach() for part in self.parts)
+        complexes = run.K.membership(int(place.rank))
+        owners, starts = (complexes.pattern.index(name, score.device) for name in ("rows", "indptr"))
+        order = positions = torch.arange(len(score), device=score.device)
+        for key in (-score, -candidates, owners):  # the last decides first
+            order = order[key[order].argsort(stable=True)]
+        quota = self.share * (complexes @ candidates.double()) - 1e-9
+        kept = positions - starts[owners] < quota[owners]
+        return torch.empty_like(kept).scatter_(0, order, kept).to(run.like)[:, None]
 
     def show(self, printer: Printer) -> str:
         return f"top^{self.share:g}({self.parts[0].show(printer)}; {self.parts[1].show(printer)})"
@@ -101,7 +103,18 @@ def _pyg_layer(name: str, in_channels: int, channels: int) -> nn.Module:
 
     if name == "gin":
         return layers.GINConv(nn.Sequential(nn.Linear(in_channels, channels), nn.ReLU(), nn.Linear(channels, channels)))
-    return {"gcn": layers.GCNConv, "sage": layers.SAGEConv, "gat": layers.GATConv}[name](in_channels, channels)
+    if name == "gcn":
+        layer = layers.GCNConv(in_channels, channels, add_self_loops=False)
+        layer.register_forward_pre_hook(_with_one_loop_each)
+        return layer
+    return {"sage": layers.SAGEConv, "gat": layers.GATConv}[name](in_channels, channels)
+
+
+def _with_one_loop_each(_: nn.Module, inputs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """Given loops get no weight. PyG would remove them, and wait for a GPU to say how many arcs are left."""
+    x, arcs = inputs
+    loops = torch.arange(len(x), device=x.device).expand(2, -1)
+    return x, torch.cat([arcs, loops], dim=1), torch.cat([(arcs[0] != arcs[1]).to(x.dtype), x.new_ones(len(x))])
 
 
 def graph_network(name: str) -> Callable[[int, int], nn.Module]:

@@ -45,7 +45,7 @@ Average = Callable[[Matrix, Expression], Route]
 
 def position_code(k: Tensor) -> Tensor:
     """Sines, then cosines, of ``k / 10000^(2i / width)``."""
-    angles = k * 10_000 ** -(torch.arange(0, CODE_WIDTH, 2).to(k) / CODE_WIDTH)
+    angles = k * 10_000 ** -(torch.arange(0, CODE_WIDTH, 2, dtype=k.dtype, device=k.device) / CODE_WIDTH)
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 

@@ -11,15 +11,18 @@ from cocycle import ops
 from cocycle.errors import require
 from cocycle.gauge.scorers import Paths, Scorer
 from cocycle.nn import FeedForward
-from cocycle.ops.jit import untraced
 from cocycle.ops.pattern import offsets
+from cocycle.topology import Complex
 
 Frames = Float[Tensor, "nodes r d"]
 
 
-@untraced
-def senders_of(arcs: ops.Arcs) -> ops.Pattern:
+def senders_of(K: Complex) -> ops.Pattern:
     """The arcs, with each isolated node as its own sender; else all its heads would coincide."""
+    return K.structure.remember("senders", lambda: _with_loops_where_alone(K.arcs))
+
+
+def _with_loops_where_alone(arcs: ops.Arcs) -> ops.Pattern:
     alone = np.flatnonzero(arcs.sizes == 0)
     if len(alone) == 0:
         return arcs

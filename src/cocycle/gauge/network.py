@@ -112,7 +112,7 @@ class GaugeNetwork(Model):
 
     def trace(self, K: Complex, h: Features | None = None) -> Trace:
         """Run the layers, and return what they made on the way."""
-        trace, senders = Trace(K.arcs, [self._encoded(K, h)], [], []), senders_of(K.arcs)
+        trace, senders = Trace(K.arcs, [self._encoded(K, h)], [], []), senders_of(K)
         for layer in self.layers:
             z, local, flattened = layer(K.arcs, senders, trace.states[-1])
             trace.states.append(z)
@@ -132,7 +132,7 @@ class GaugeNetwork(Model):
         return self.encode(self.read(K, K.features if h is None else h, 0, self.in_channels))
 
     def _propagate(self, K: Complex, z: Tensor) -> tuple[Tensor, Frames]:
-        senders = senders_of(K.arcs)
+        senders = senders_of(K)
         for layer in self.layers:
             z, _, frames = layer(K.arcs, senders, z)
         return z, frames

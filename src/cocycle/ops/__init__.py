@@ -3,7 +3,8 @@
 import os
 
 from cocycle.ops.definitions import ACTIVATIONS
-from cocycle.ops.dispatch import plain_torch
+from cocycle.ops.devices import constant, upload
+from cocycle.ops.dispatch import plain_torch, triton_kernels
 from cocycle.ops.frames import blend, coordinates, head_residuals, orthonormalize, project
 from cocycle.ops.operator import Operator
 from cocycle.ops.pattern import Arcs, Pattern
@@ -35,6 +36,7 @@ __all__ = [
     "Pattern",
     "blend",
     "cayley",
+    "constant",
     "coordinates",
     "dropout",
     "elu_step",
@@ -54,6 +56,8 @@ __all__ = [
     "relu_sum",
     "softmax",
     "tanh",
+    "triton_kernels",
+    "upload",
     "whiten",
 ]
 

@@ -11,6 +11,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
+from cocycle.ops.devices import upload
 from cocycle.ops.pattern import Indices, Pattern
 from cocycle.ops.primitives import product
 
@@ -53,9 +54,12 @@ class Operator:
         def flip(blocks: Tensor) -> Tensor:
             return blocks.mT if blocks.ndim == 3 else blocks
 
-        pattern, order = self.pattern.transposition
+        pattern, order = (
+            self.pattern.transposition.pattern,
+            self.pattern.index("transposition.order", self.values.device),
+        )
         with torch.inference_mode(False):
-            values = self.values[torch.tensor(order, device=self.values.device)]
+            values = self.values.index_select(0, order)
         return Operator(pattern, flip(values), None if self.diagonal is None else flip(self.diagonal))
 
     def with_values(self, values: Tensor) -> Operator:
@@ -82,7 +86,8 @@ class Operator:
         if key in self._copies:
             return self._copies[key]
         with torch.inference_mode(False):
-            copy = Operator(self.pattern, self.values.to(x), None if self.diagonal is None else self.diagonal.to(x))
+            diagonal = None if self.diagonal is None else upload(self.diagonal, x.device, x.dtype)
+            copy = Operator(self.pattern, upload(self.values, x.device, x.dtype), diagonal)
         if not any(part is not None and part.requires_grad for part in (self.values, self.diagonal)):
             self._copies[key] = copy
         return copy

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from cocycle.errors import InputError
 from cocycle.ops.cpu.tile import prefetch
+from cocycle.ops.devices import upload
 from cocycle.ops.jit import compiled, untraced
 
 Indices = NDArray[np.int64]
+
+LONGEST_PIECE = 32
 
 
 def frozen(values: ArrayLike) -> Indices:
@@ -117,12 +121,22 @@ class Pattern:
         """The pattern, rows by entries, whose product sums values given per entry."""
         return Pattern(self.indptr, np.arange(self.entries), self.entries)
 
+    @cached_property
+    def pieces(self) -> tuple[Pattern, Pattern] | None:
+        """The long rows cut into short ones, and the pattern, rows by pieces, that joins them. None if none is long."""
+        if self.sizes.max(initial=0) <= LONGEST_PIECE:
+            return None
+        counts = -(-self.sizes // LONGEST_PIECE)
+        starts = np.repeat(self.indptr[:-1], counts) + LONGEST_PIECE * ranges(np.zeros_like(counts), counts)
+        cut = Pattern(np.append(starts, self.entries), self.columns, self.shape[1])
+        return cut, Pattern(offsets(counts), np.arange(len(starts)), len(starts))
+
     @untraced
     def index(self, name: str, device: torch.device) -> torch.Tensor:
-        """One of the index arrays, such as ``"rows"``, as a tensor that stays on the device."""
+        """One of the index arrays, such as ``"rows"`` or ``"transposition.order"``, kept on the device."""
         if (name, device) not in self._tensors:
             with torch.inference_mode(False):  # the tensor outlives the call, and may meet autograd
-                self._tensors[name, device] = torch.tensor(getattr(self, name), device=device)
+                self._tensors[name, device] = upload(attrgetter(name)(self), device)
         return self._tensors[name, device]
 
     def __repr__(self) -> str:

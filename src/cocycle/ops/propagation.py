@@ -10,6 +10,7 @@ from cocycle.ops.cpu import beliefs as beliefs_kernel
 from cocycle.ops.cpu import contacts as contacts_kernel
 from cocycle.ops.cpu import messages as messages_kernel
 from cocycle.ops.cpu.stretches import Stretches
+from cocycle.ops.devices import constant
 from cocycle.ops.dispatch import Primitive, expect_shape
 
 __all__ = ["Stretches", "beliefs", "contacts", "messages"]
@@ -18,7 +19,8 @@ __all__ = ["Stretches", "beliefs", "contacts", "messages"]
 def _beliefs(
     graphs: Stretches, own: Tensor, heard: Tensor, slopes: Tensor, traits: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    owner = torch.from_numpy(np.repeat(np.arange(len(slopes)), np.diff(graphs.starts))).to(own.device)
+    sizes = constant(tuple(np.diff(graphs.starts).tolist()), own.device, torch.int64)
+    owner = torch.repeat_interleave(sizes, output_size=len(own))
     log_q = (own + heard + (slopes.index_select(0, owner) * traits[:, None]).sum(2)).log_softmax(1)
     q = log_q.exp()
     terms = q[..., None] * torch.cat([traits[:, None].expand(-1, q.shape[1], -1), torch.stack([q, heard], 2)], 2)

@@ -7,8 +7,8 @@ from torch import Tensor
 
 def cayley(d: int, theta: Float[Tensor, "n size"]) -> Float[Tensor, "n d d"]:
     if d > 3:
-        S, identity = skew(theta, d), torch.eye(d).to(theta)
-        return torch.linalg.solve(identity - S / 2, identity + S / 2)
+        S, identity = skew(theta, d), torch.eye(d, dtype=theta.dtype, device=theta.device)
+        return torch.linalg.solve_ex(identity - S / 2, identity + S / 2).result  # never singular, so not checked
     a = 4 / (4 + theta.square().sum(1, keepdim=True))
     return _rodrigues(theta, d, a, a / 2)
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from cocycle import ops
 from cocycle.errors import InputError
 from cocycle.scheme.expressions import Expression, Lookup, Oriented
 from cocycle.scheme.notation import Printer
@@ -77,13 +78,15 @@ class Cell(Lookup):
         """The one-hot code of its type, which is 0 if none was given."""
 
         def fetch(run: Run, rank: Any) -> Tensor:
-            given = run.K.types.get(rank, torch.zeros(run.K.count(rank), dtype=torch.long))
+            codes = torch.eye(types, dtype=run.like.dtype, device=run.like.device)
+            if (given := run.K.types.get(rank)) is None:
+                return codes[0].repeat(run.K.count(rank), 1)
             if len(given) and not 0 <= given.min() <= given.max() < types:
                 raise InputError(
                     f"Rank {rank} has types from {given.min()} to {given.max()}, "
                     f"but the model knows {types}; raise `types`."
                 )
-            return torch.eye(types).to(run.like)[given.to(run.like.device)]
+            return codes[ops.upload(given, codes.device)]
 
         return Lookup(self.end, ("type", types), lambda _: "type", fetch)
 

@@ -272,7 +272,7 @@ class Oriented(Expression):
     def turn(self, pairs: Pairs, values: Tensor) -> Tensor:
         if pairs.signs is None:
             raise InputError("Orientations exist only along faces, cofaces, upper and lower; use one of those.")
-        return pairs.gather(self.end, values) * pairs.signs(self.end).to(values)[:, None]
+        return pairs.gather(self.end, values) * pairs.signs(self.end).to(values.dtype)[:, None]
 
     def _terms(self, run: Run, pairs: Pairs) -> Terms:
         return {PAIR: self.turn(pairs, self.parts[0].terms(run, pairs)[self.end])}

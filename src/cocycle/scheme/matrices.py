@@ -381,7 +381,7 @@ class Diagonal(Matrix):
         return run.once((self, "entries"), lambda: self._entries(run))
 
     def value(self, run: Run) -> Tensor:
-        return (self.operator(run).values[:, None] if self.fixed else self.entries(run)).to(run.like)
+        return self.operator(run).like(run.like).values[:, None] if self.fixed else self.entries(run).to(run.like)
 
     def sparse(self, run: Run) -> Sparse:
         entries = self.entries(run)[:, 0].numpy()
@@ -397,11 +397,12 @@ class Diagonal(Matrix):
     ) -> Diagonal:
         """An entrywise function of diagonals, which the template must identify."""
         parts = self, *others
+        fixed = all(part.fixed for part in parts)
         return Diagonal(
             self.rank,
             template,
             lambda p: template.format(*(part.shown(p, binding + (binding == 2 and not others)) for part in parts)),
-            lambda run: function(*(part.entries(run) for part in parts)),
+            lambda run: function(*(part.entries(run) if fixed else part.value(run) for part in parts)),
             *parts,
             binding=binding,
             nonnegative=nonnegative and all(part.nonnegative for part in parts),

@@ -38,7 +38,7 @@ class _Incident(Named):
         self.signed = signed
 
     def pairs(self, run: Run) -> Pairs:
-        return replace(super().pairs(run), signs=lambda _: self.signed.operator(run).values)
+        return replace(super().pairs(run), signs=lambda _: self.signed.operator(run).like(run.like).values)
 
 
 def faces(rank: int) -> Matrix:
@@ -61,9 +61,13 @@ class _Triples(Matrix):
     def pairs(self, run: Run) -> Pairs:
         found = triples.triples(run.K, self.rank, self.via, self.itself, run.max_pairs)
 
+        def signed() -> list[ops.Operator]:
+            with torch.inference_mode(False):  # they are cached, and may later meet autograd
+                both = map(torch.from_numpy, triples.signs(run.K, self.rank, self.via, found))
+                return [found.senders.with_values(some) for some in both]
+
         def signs(end: str) -> Tensor:
-            both = run.K.structure.remember((self, "signs"), lambda: triples.signs(run.K, self.rank, self.via, found))
-            return torch.from_numpy(both[end == "z"])
+            return run.K.structure.remember((self, "signs"), signed)[end == "z"].like(run.like).values
 
         return Pairs(found.senders, {"x": self.rank, "y": self.rank, "z": self.via}, found.bridges, signs)
 
@@ -185,6 +189,6 @@ def dropped(matrix: Matrix, rate: float) -> Matrix:
 
     def make(run: Run) -> ops.Operator:
         whole = matrix.operator(run)
-        return whole.with_values(ops.dropout(whole.values.to(run.like), rate, run.training))
+        return whole.with_values(ops.dropout(whole.like(run.like).values, rate, run.training))
 
     return Computed(lambda p: f"drop({matrix.show(p)})", matrix.rows, matrix.columns, make) if rate else matrix

@@ -91,8 +91,8 @@ class SchemeNetwork(Model):
                 if self.activate:
                     state[rank] = state[rank].relu()
         if self.singletons and 1 in self.ranks:
-            own = ranges(K.structure.starts(1)[:-1], given.structure.sizes(1))
-            state[1] = state[1].index_select(0, torch.from_numpy(own).to(state[1].device))
+            own = given.structure.remember("among singletons", lambda: _given_hyperedges(K, given))
+            state[1] = state[1].index_select(0, own.index("columns", state[1].device))
         return {rank: self.drop(state[rank]) for rank in sorted({0, *self.ranks})}
 
     def _encode(self, K: Complex) -> dict[object, Tensor]:
@@ -112,3 +112,8 @@ class SchemeNetwork(Model):
                 if rank in flows:
                     h[rank] = h[rank] + self.flow_encoders[str(rank)](flows[rank].abs())
         return dict(h.items())
+
+
+def _given_hyperedges(K: Complex, given: Complex) -> ops.Pattern:
+    """Where each hyperedge lies in K, which has the singletons too."""
+    return ops.Pattern.uniform(ranges(K.structure.starts(1)[:-1], given.structure.sizes(1))[:, None], K.count(1))

@@ -71,9 +71,9 @@ class SheafLearner(nn.Module):
 
     def _add_fixed_rows(self, maps: Tensor, learned: Tensor | None) -> tuple[Tensor, Tensor]:
         """Opposite signs would need an orientation; a signature of −1 gives the same Laplacian."""
-        extra, signs = len(self.fixed_rows), maps.new_tensor([1] * self.maps.d + list(self.fixed_rows))
+        extra, signs = len(self.fixed_rows), ops.constant((1,) * self.maps.d + self.fixed_rows, maps.device, maps.dtype)
         if maps.ndim == 2:
             maps = pad(maps, (0, extra), value=1.0)
         else:
-            maps = pad(maps, (0, extra, 0, extra)) + maps.new_tensor([0] * self.maps.d + [1] * extra).diag()
+            maps = pad(maps, (0, extra, 0, extra)) + pad(maps.new_ones(extra), (self.maps.d, 0)).diag()
         return maps, signs.expand(maps.shape[:2]) if learned is None else signs * pad(learned, (0, extra), value=1.0)

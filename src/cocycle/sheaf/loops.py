@@ -61,7 +61,7 @@ class Loops(nn.Module):
             receivers = self._receivers(K, some)
             counts += np.bincount(receivers.ravel(), minlength=items)
             sums = sums + add_up(some, receivers, items, *transports)
-        sizes = torch.from_numpy(np.stack([counts, np.log1p(counts)], axis=1)).to(sums)
+        sizes = ops.upload(np.stack([counts, np.log1p(counts)], axis=1), sums.device, sums.dtype)
         mean, variance = self._moments(sizes)
         spread = (variance[0] + mean[0]).clamp(min=1).sqrt()  # of a sum of terms with mean and variance 1
         sizes = (sizes - mean) / (variance + 0.01 * mean.clamp(min=1)).sqrt()

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from cocycle.errors import InputError, require
-from cocycle.ops import Arcs, Operator, Pattern
+from cocycle.ops import Arcs, Operator, Pattern, upload
 from cocycle.ops.pattern import Indices, ranges
 from cocycle.topology import neighbourhoods
 from cocycle.topology.neighbourhoods import MAX_PAIRS
@@ -169,13 +169,17 @@ class Complex:
         return replace(self, types={**self.types, **{r: torch.as_tensor(some).long() for r, some in types.items()}})
 
     def to(self, device: torch.device | str | None = None, dtype: torch.dtype | None = None) -> Complex:
-        """Move or cast the data. Neighbourhoods follow the tensors that they are applied to."""
-        return replace(
-            self, **self._map(lambda _, values: values.to(device, dtype if values.is_floating_point() else None))
-        )
+        """Move or cast the data. Neighbourhoods and types stay, and follow the tensors that they are applied to."""
 
-    def _map(self, change: Callable[[int, Tensor], Tensor]) -> dict[str, Any]:
-        return {name: {r: change(r, values) for r, values in getattr(self, name).items()} for name in KINDS}
+        def moved(_: int, values: Tensor) -> Tensor:
+            return upload(
+                values, values.device if device is None else device, dtype if values.is_floating_point() else None
+            )
+
+        return replace(self, **self._map(moved, ("features", "flows", "weights")))
+
+    def _map(self, change: Callable[[int, Tensor], Tensor], kinds: Sequence[str] = KINDS) -> dict[str, Any]:
+        return {name: {r: change(r, values) for r, values in getattr(self, name).items()} for name in kinds}
 
     def subgraph(self, edges: Indices, nodes: Indices | None = None) -> Complex:
         """The graph of some edges, on all the nodes or on some that include their ends, with the data of both.
@@ -211,7 +215,7 @@ class Complex:
         """One complex of the batch, or a smaller batch in the order asked for."""
         numbers = self.structure.remember("numbers", lambda: np.arange(len(self)))
         part = Selection(self.structure, np.atleast_1d(numbers[chosen]))  # type: ignore[index]
-        data = self._map(lambda r, x: x.index_select(0, torch.from_numpy(part.indices(r)).to(x.device)))
+        data = self._map(lambda r, x: x.index_select(0, upload(part.indices(r), x.device)))
         ids = None if self.given_ids is None else self.given_ids[part.indices(0)]
         return Complex(part.structure(), **data, given_ids=ids)
 

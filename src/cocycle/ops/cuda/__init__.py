@@ -1,0 +1,7 @@
+"""Triton kernels for the primitives, each with its own backward pass.
+
+Sums run over receiving rows, and over the transposed pattern on the way back, so there are no atomics.
+Only the modules in here import Triton, and `cocycle.ops.dispatch` loads them when they are first needed.
+"""
+
+KERNELS: frozenset[str] = frozenset()

@@ -1,0 +1,93 @@
+"""A training step keeps its data on the device, and never waits for it.
+
+The meta device stands in for a GPU. It holds no numbers, so whatever reads one fails; `Traffic` notices the rest.
+"""
+
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from cocycle import ops
+from tests.ops.steps import MODELS, Step
+
+DEVICE = torch.device("meta")
+SYNCHRONISING = {"_linalg_check_errors", "_linalg_eigh", "_linalg_svd", "linalg_matrix_exp"}  # on CUDA
+
+
+class Traffic(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.waits, self.uploads = [], 0
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        name, options = function.overloadpacket.__name__, options or {}
+        tensors = [x for x in tree_leaves((arguments, options)) if isinstance(x, torch.Tensor)]
+        moved = name == "_to_copy" and tensors[0].is_cpu and options.get("device") == DEVICE
+        mixed = any(x.is_meta for x in tensors) and any(x.is_cpu and x.ndim for x in tensors)
+        masked = name.startswith("index") and any(x.is_meta and x.dtype == torch.bool for x in tensors[1:])
+        self.uploads += moved
+        if mixed or masked or (moved and not options.get("non_blocking")) or name in SYNCHRONISING:
+            self.waits.append(name)
+        return function(*arguments, **options)
+
+
+class Constructors(TorchFunctionMode):
+    """These copy to the device, and wait, without passing through the dispatcher."""
+
+    def __init__(self, waits):
+        super().__init__()
+        self.waits = waits
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        result = function(*arguments, **(options or {}))
+        copies = function in (torch.tensor, torch.as_tensor) and not isinstance(arguments[0], torch.Tensor)
+        if (copies or function is torch.Tensor.new_tensor) and result.is_meta:
+            self.waits.append(function.__name__)
+        return result
+
+
+@contextmanager
+def watched():
+    with Traffic() as traffic, Constructors(traffic.waits):
+        yield traffic
+
+
+@pytest.mark.parametrize(
+    "careless",
+    [
+        lambda x: torch.ones(3).to(x),
+        lambda x: torch.tensor([1.0], device=x.device),
+        lambda x: x.new_tensor([1.0]),
+        lambda x: x[torch.arange(2)],
+        lambda x: torch.linalg.solve(x, x),
+    ],
+)
+def test_waiting_is_noticed(careless):
+    with watched() as traffic:
+        careless(torch.ones(3, 3, device=DEVICE))
+    assert traffic.waits
+
+
+@pytest.mark.parametrize("label", [label for label in MODELS if label != "dhgnn"])  # it finds neighbours on the host
+def test_a_step_never_waits_and_the_next_copies_nothing(label):
+    step = Step(label, dropout=0.1).to(DEVICE)
+    with watched() as first:
+        K = step.K[[1, 0]].to(DEVICE)
+        step(K)
+    with watched() as second:
+        output, _ = step(K)
+    assert output.is_meta and first.uploads > 0
+    unavoidable = {"_linalg_eigh"} if label == "nsp:maps=general,stalk=2" else set()  # without the Triton kernels
+    assert (set(first.waits), set(second.waits), second.uploads) == (unavoidable, unavoidable, 0)
+
+
+def test_upload_casts_and_leaves_frozen_arrays_alone():
+    pattern = ops.Pattern([0, 2], [0, 1], 2)
+    ops.upload(pattern.columns, "cpu").add_(1)
+    assert pattern.columns.tolist() == [0, 1]
+    assert ops.upload(np.ones(2), DEVICE, torch.float32).dtype == torch.float32
