@@ -35,9 +35,11 @@ def lifted(data: Dataset, lifting: str, columns: Sequence[str] = ()) -> Dataset:
     result = by_name(lifting)(K.with_features(numbers | points))
     lost = {r for r, rows in numbers.items() if r not in result.features or not torch.equal(result.features[r], rows)}
     if target is not None and target.rank in lost:
+        remedy = "Choose a model of the data's own domain, or a lifting that leaves those cells alone."
+        if lifting.lower() == "singletons":  # as a lifting, it would put hyperedges of its own among the predictions
+            remedy = "Use --set singletons=true, which adds them within the model."
         raise InputError(
-            f"The labels are on {data.level(target.rank, plural=True)}, which {lifting} replaces or adds to. "
-            "Choose a model of the data's own domain, or a lifting that leaves those cells alone."
+            f"The labels are on {data.level(target.rank, plural=True)}, which {lifting} replaces or adds to. {remedy}"
         )
     described = {rank for rank, some in data.attributes.items() if some.numeric + some.categorical} & lost
     left_out = {
