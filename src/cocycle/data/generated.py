@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from cocycle import files
 from cocycle.data.formats.arrays import read_arrays
+from cocycle.data.turns import turn_to_make
 from cocycle.ops.pattern import Indices, offsets
 from cocycle.topology import Complex, graph
 
@@ -45,16 +46,19 @@ class Graphs(NamedTuple):
 
 def cached(folder: Path, family: str, count: int, version: str, generate: Callable[[], Graphs]) -> Graphs:
     """The first graphs of a family, which are the same however many are made. ``version`` is the generator's."""
-    counts = (
-        path.name.removeprefix(f"{family}-").partition("-")[0] for path in folder.glob(f"{family}-*-{version}.npz")
-    )
-    kept = min((int(text) for text in counts if text.isdecimal() and int(text) >= count), default=count)
-    cache = folder / f"{family}-{kept}-{version}.npz"
-    if not cache.exists():
-        files.require_writable(cache, overwrite=True)
-        logging.getLogger("cocycle").warning("Generating %d graphs, once; they are kept in %s.", count, folder)
-        archive = io.BytesIO()
-        arrays: dict[str, Any] = generate()._asdict()
-        np.savez(archive, **arrays)
-        files.write({cache: archive.getvalue()}, overwrite=True)
+
+    def smallest_enough() -> Path:
+        names = (path.name for path in folder.glob(f"{family}-*-{version}.npz"))
+        counts = (name.removeprefix(f"{family}-").partition("-")[0] for name in names)
+        kept = min((int(text) for text in counts if text.isdecimal() and int(text) >= count), default=count)
+        return folder / f"{family}-{kept}-{version}.npz"
+
+    if not (cache := smallest_enough()).exists():
+        with turn_to_make(folder, family):
+            if not (cache := smallest_enough()).exists():
+                logging.getLogger("cocycle").warning("Generating %d graphs, once; they are kept in %s.", count, folder)
+                archive = io.BytesIO()
+                arrays: dict[str, Any] = generate()._asdict()
+                np.savez(archive, **arrays)
+                files.write({cache: archive.getvalue()}, overwrite=True)
     return Graphs(*read_arrays(cache, *Graphs._fields)).first(count)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -14,6 +15,7 @@ from cocycle.data.formats import arrays, geom_gcn, tu
 from cocycle.data.pyg_data import read_pyg
 from cocycle.data.request import Request
 from cocycle.data.triangles import read_triangles
+from cocycle.data.turns import turn_to_make
 from cocycle.data.universe import read_universe
 from cocycle.errors import InputError, choose
 
@@ -33,11 +35,17 @@ class _Collection:
     marker: str
     read: Callable[[Path, Request], Dataset]
     names: tuple[str, ...] = ()
-    last_download: str = "*_split_0.6_0.2_9.npz"
+    last_file: str = "*_split_0.6_0.2_9.npz"
+
+    def raw(self, name: str) -> str:
+        return self.folder.format(name=name, lower=name.lower())
+
+    def is_whole(self, folder: Path) -> bool:
+        return any(folder.glob(self.marker)) and any(folder.glob(self.last_file))
 
 
 COLLECTIONS = {
-    "tu": _Collection("TUDataset", "{name}/raw", tu.MARKER, tu.read_tu, last_download="*_A.txt"),
+    "tu": _Collection("TUDataset", "{name}/raw", tu.MARKER, tu.read_tu, last_file="*_A.txt"),
     "planetoid": _Collection(
         "Planetoid", "{name}/geom-gcn/raw", "ind.*.graph", _read_planetoid, ("Cora", "CiteSeer", "PubMed")
     ),
@@ -76,21 +84,31 @@ def read_named(text: str, root: Path, request: Request) -> Dataset:
         name = choose(f"{family} data set", name.lower().replace("-", "_"), {n.lower(): n for n in collection.names})
     elif not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"{text!r} does not name a data set; write it like tu:MUTAG.")
-    folder = root / family / collection.folder.format(name=name, lower=name.lower())
-    if not (any(folder.glob(collection.marker)) and any(folder.glob(collection.last_download))):
-        _download(collection, root / family, name, text)
+    folder = root / family / collection.raw(name)
+    if not collection.is_whole(folder):
+        with turn_to_make(root / family, name or family):
+            if not collection.is_whole(folder):
+                _download(collection, root / family, name, text)
     return replace(collection.read(next(folder.glob(collection.marker)), request), name=text)
 
 
 def _download(collection: _Collection, root: Path, name: str, text: str) -> None:
+    """PyG writes in place, so it gets a folder of its own. The file that marks the rest as whole is moved last."""
     from torch_geometric import datasets
 
     options: dict[str, Any] = {"split": "geom-gcn"} if collection.downloader == "Planetoid" else {}
+    draft, folder = root / ".unfinished" / (name or "data"), root / collection.raw(name)
+    shutil.rmtree(draft, ignore_errors=True)  # what a killed download left
     try:
         with redirect_stdout(sys.stderr):
-            getattr(datasets, collection.downloader)(str(root), *([name] if name else []), **options)
+            getattr(datasets, collection.downloader)(str(draft), *([name] if name else []), **options)
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in sorted((draft / collection.raw(name)).iterdir(), key=lambda path: path.match(collection.last_file)):
+            shutil.move(path, folder / path.name)
     except Exception as error:  # urllib, aiohttp and zipfile share no narrower base
         raise InputError(
             f"{text} is not under {root}, and could not be downloaded ({type(error).__name__}: {error}). Check the "
             "name and the network, or point --root at a folder that holds it."
         ) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

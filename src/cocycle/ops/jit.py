@@ -1,6 +1,5 @@
 """How loops are compiled: once per install, and on as many threads as PyTorch uses."""
 
-import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -8,23 +7,29 @@ from typing import Any, TypeVar, cast
 import numba
 import torch
 from numba import prange
-from numba.core import event
+
+from cocycle.ops.kernel_cache import keep_on_disk
 
 __all__ = ["compiled", "inlined", "prange", "threaded", "untraced"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+def _kernel(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if not numba.config.DISABLE_JIT:
+        keep_on_disk(kernel)
+    return kernel
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial loop. Unlike a threaded one, it is safe in a forked data loader."""
-    return numba.njit(**_OPTIONS)(function)
+    return _kernel(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper into its callers' loops, where a call would stop vectorisation."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return _kernel(function, forceinline=True)
 
 
 def untraced(function: F) -> F:
@@ -39,7 +44,7 @@ def untraced(function: F) -> F:
 
 def threaded(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop over ``prange(threads)``. Callers leave out that first argument."""
-    loop = numba.njit(parallel=True, **_OPTIONS)(function)
+    loop = _kernel(function, parallel=True)
 
     @wraps(function)
     def launch(*arguments: Any) -> Any:
@@ -52,20 +57,3 @@ def threaded(function: Callable[..., Any]) -> Callable[..., Any]:
         return loop(threads, *arguments)
 
     return launch
-
-
-class _Notice(event.Listener):
-    """Explains the first pause. Loading from the cache raises no event."""
-
-    given = False
-
-    def on_start(self, compilation: Any) -> None:
-        if not self.given and compilation.data["dispatcher"].py_func.__module__.startswith("cocycle."):
-            self.given = True
-            logging.getLogger("cocycle").warning("Compiling kernels, once per install; later runs reuse them.")
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
