@@ -13,7 +13,6 @@ from cocycle.errors import InputError, choose, require
 from cocycle.training.contest import Contest, Failure, Field, Options, Order
 from cocycle.training.experiment import result_of
 from cocycle.training.journal import Journal
-from cocycle.training.predictor import usable
 from cocycle.training.result import Score
 from cocycle.training.runs import FEATURES_ONLY, Role, Run
 from cocycle.training.search import Search, require_optuna
@@ -26,7 +25,8 @@ from cocycle.workers import Workers
 
 USUAL_RUNS, MOST_STORED_RUNS = 5, 10
 MOST_TRIALS = 10_000
-LARGE = 2**27  # bytes of state in a run, from which it takes all the threads, and runs go one at a time
+NUMBERS_PER_CELL = 32
+LARGE = 2**25  # numbers in a run, above which it takes all the threads, and runs go one at a time
 
 
 def compare(
@@ -80,14 +80,16 @@ def compare(
     if runs is None and folds is None:
         stored = len(data.splits) * (split is None and shots is None and task != Link.kind)
         runs = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
-    field = Field(data, Request(lift, task, metric, runs, folds, split, shots, seed), usable(device))
+    request = Request(lift, task, metric, runs, folds, split, shots, seed)
+    field = Field(data, request, "cpu" if cluster else device)  # the driver of a cluster needs no GPU
     baseline = field.runner(FEATURES_ONLY, fixed[FEATURES_ONLY])  # refuses what is wrong for every model
     splits, merit = len(baseline.study.plan.splits), baseline.metric.merit
-    journal = Journal(out, FILES, overwrite, data, field.request._replace(runs=None, metric=baseline.metric.name))
+    journal = Journal(out, FILES, overwrite, data, request._replace(runs=None, metric=baseline.metric.name))
     searches = _searches(field, fixed, tune) if tune else {}
 
-    with _workers(field, jobs, cluster, threads) as workers:
-        contest = Contest(field, workers, journal, cluster is None, _say if progress else lambda line: None)
+    with Workers(jobs, cluster, threads or _usual_threads(data), device) as workers:
+        say = _say if progress else lambda line: None
+        contest = Contest(Field(data, request, device), workers, journal, cluster is None, say)
         contest.tune(searches, fixed)
         chosen = {name: (searches[name].best if name in searches else {}) | dict(fixed[name]) for name in fixed}
         outcomes = contest.carry_out([Order(name, chosen[name], n) for name in chosen for n in range(splits)])
@@ -170,15 +172,10 @@ def _searches(field: Field, fixed: Mapping[str, Options], trials: int) -> dict[s
     return searches
 
 
-def _workers(field: Field, jobs: int | None, cluster: str | None, threads: int | None) -> Workers:
-    """Rounding depends on the threads, so their default follows from the data, and not from where a run is done."""
-    large = _size(field.data) > LARGE
-    return Workers(jobs, cluster, threads or (None if large else 1), str(field.device))
-
-
-def _size(data: Dataset) -> int:
+def _usual_threads(data: Dataset) -> int | None:
+    """Rounding depends on the threads, so their number follows from the data, and not from where a run is done."""
     columns = sum(some.numbers.size + some.text.size for some in data.attributes.values())
-    return 4 * (columns + 32 * sum(data.complex.counts))
+    return None if columns + NUMBERS_PER_CELL * sum(data.complex.counts) > LARGE else 1
 
 
 def _contender(name: str, options: dict[str, Any], runs: list[Run], metric: str, search: Search | None) -> Contender:

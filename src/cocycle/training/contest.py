@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
-
 from cocycle.catalogue import architecture
 from cocycle.data import Dataset
 from cocycle.errors import Diverged, InputError
 from cocycle.training.journal import Journal
 from cocycle.training.loop import History
+from cocycle.training.predictor import usable
 from cocycle.training.runs import Run, Runner
 from cocycle.training.search import Pace, Pruned, Search
 from cocycle.training.trials import Request
@@ -26,10 +25,10 @@ class Field(NamedTuple):
 
     data: Dataset
     request: Request
-    device: torch.device
+    device: str
 
     def runner(self, model: str, options: Options) -> Runner:
-        return Runner(self.data, architecture(model), options, self.request, self.device)
+        return Runner(self.data, architecture(model), options, self.request, usable(self.device))
 
 
 class Order(NamedTuple):

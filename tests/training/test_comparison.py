@@ -1,0 +1,174 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.stats
+import torch
+
+import cocycle
+from cocycle import Dataset, InputError
+from cocycle.training.metrics import METRICS
+from cocycle.training.runs import Runner
+from cocycle.training.search import Pace, Pruned, Search
+from cocycle.training.shortlist import shortlist
+
+QUICK = {"epochs": 6, "jobs": 1, "progress": False}
+
+
+def blocks(nodes=90, splits=(), shuffle=()):
+    """Three classes that link among themselves, with noisy features."""
+    rng, y = np.random.default_rng(0), np.arange(nodes) % 3
+    edges = np.argwhere(np.triu(rng.random((nodes, nodes)) < np.where(y[:, None] == y, 0.15, 0.02), 1))
+    x = torch.tensor(np.eye(3)[y] + rng.normal(size=(nodes, 3)), dtype=torch.float32)
+    y[list(shuffle)] = rng.permutation(y[list(shuffle)])
+    return Dataset.of(cocycle.graph(edges, nodes=nodes, x=x), y, splits=splits)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The model of each run that is done. Setting ``calls.limit`` interrupts the run after so many."""
+
+    class Calls(list):
+        limit = None
+
+    done, run = Calls(), Runner.run
+
+    def counted(self, *arguments):
+        if len(done) == done.limit:
+            raise KeyboardInterrupt
+        done.append(self.entry.name)
+        return run(self, *arguments)
+
+    monkeypatch.setattr(Runner, "run", counted)
+    return done
+
+
+def scores(comparison):
+    return [(m.name, m.options, m.validation, m.test, m.trials) for m in comparison.models]
+
+
+def test_each_row_is_what_train_gives_with_its_options():
+    data, threads = blocks(), torch.get_num_threads()
+    found = cocycle.compare(data, "gcn,unigcn", tune=3, runs=3, threads=threads, gcn={"depth": 3}, **QUICK)
+    for model in found.models:
+        alone = cocycle.train(data, model.name, runs=3, progress=False, **model.options)
+        assert (model.test, model.validation, model.parameters) == (alone.test, alone.validation, alone.parameters)
+        assert len(model.trials) == 3 and model.validation.runs[0] == max(t.validation for t in model.trials)
+        if model is found.models[0]:
+            assert found.winner.predictions.equals(alone.predictions)
+    gcn = next(model for model in found.models if model.name == "gcn")
+    assert gcn.options["depth"] == 3 and not any("depth" in trial.options for trial in gcn.trials)
+
+
+@pytest.mark.parametrize(("metric", "choose"), [("accuracy", max), ("log_loss", min)])
+def test_the_winner_validates_best_and_differences_are_paired(metric, choose):
+    found = cocycle.compare(blocks(), ["mlp", "gcn"], metric=metric, **QUICK)
+    best, other = found.models
+    assert best.validation.mean == choose(best.validation.mean, other.validation.mean) != other.validation.mean
+    expected = scipy.stats.ttest_rel(other.test.runs, best.test.runs).confidence_interval()
+    assert found.to_dict()["models"][1]["difference"]["interval"] == pytest.approx(list(expected))
+    assert len(best.test.runs) == 5 and found.table.difference[best.name] == 0
+
+
+def test_test_labels_change_neither_the_search_nor_the_winner():
+    split, found = [np.split(np.arange(90), [45, 66])], []
+    for shuffle in (), range(66, 90):
+        found.append(cocycle.compare(blocks(splits=split, shuffle=shuffle), "gcn,mlp", tune=5, runs=1, **QUICK))
+    assert [row[:3] + row[4:] for row in scores(found[0])] == [row[:3] + row[4:] for row in scores(found[1])]
+    assert found[0].winner.predictions.equals(found[1].winner.predictions)
+    assert found[0].winner.test != found[1].winner.test
+
+
+@pytest.mark.parametrize("stop", [3, 13, 22])
+def test_a_comparison_goes_on_from_where_it_was_stopped(calls, stop):
+    given = {"models": "gcn", "tune": 10, "runs": 2} | QUICK
+    whole = cocycle.compare(blocks(), **given)
+    assert len(calls) == 2 * (10 + 2)
+    calls.clear()
+    calls.limit = stop
+    with pytest.raises(KeyboardInterrupt):
+        cocycle.compare(blocks(), out="out", **given)
+    calls.limit = None
+    assert scores(cocycle.compare(blocks(), out="out", **given)) == scores(whole)
+    assert len(calls) == 24
+
+
+def test_more_trials_extend_a_finished_search_but_other_data_starts_anew(calls):
+    given = {"models": "mlp", "runs": 1, "out": "out"} | QUICK
+    cocycle.compare(blocks(), tune=3, **given)
+    with pytest.raises(InputError, match="already exists"):
+        cocycle.compare(blocks(), tune=6, **given)
+    calls.clear()
+    assert len(cocycle.compare(blocks(), tune=6, overwrite=True, **given).models[0].trials) == 6
+    assert len(calls) == 3 + 1
+    cocycle.compare(blocks(shuffle=range(9)), tune=6, overwrite=True, **given)
+    assert len(calls) == 4 + 6 + 1
+
+
+def test_the_saved_winner_predicts():
+    found = cocycle.compare(blocks(), "gcn,mlp", runs=2, out="out", **QUICK)
+    assert cocycle.predict("out", blocks()).equals(found.winner.predictions.drop(columns="split"))
+    assert json.loads(Path("out/comparison.json").read_text())["winner"] == found.models[0].name
+
+
+def test_a_model_that_cannot_run_is_named_and_the_others_go_on():
+    found = cocycle.compare(blocks(), "can,gcn", tune=2, runs=1, can={"max_pairs": 1}, **QUICK)
+    assert [model.name for model in found.models] == ["gcn"] and "max_pairs" in found.skipped["can"]
+    assert "can was skipped" in str(found)
+    with pytest.raises(cocycle.TooLarge):
+        cocycle.compare(blocks(), "can", runs=1, max_pairs=1, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"models": "gcn,nps"}, "Unknown model 'nps'"),
+        ({"models": ""}, "some names"),
+        ({"models": "gcn", "stalk": 2}, "Unknown option 'stalk'"),
+        ({"models": "gcn", "nsp": {"stalk": 2}}, "Unknown model to set options of"),
+        ({"depth": 0}, "depth is 0"),
+        ({"tune": -1}, "tune is -1"),
+        ({"metric": "rmse", "task": "classification"}, "metric"),
+    ],
+)
+def test_mistakes_are_refused_before_any_run(calls, given, message):
+    with pytest.raises(InputError, match=message):
+        cocycle.compare(blocks(), **given, **QUICK)
+    assert not calls
+
+
+def collection(lift):
+    rings = [cocycle.graph([(i, (i + 1) % n) for i in range(n)], x=torch.ones(n, 1)) for n in [3, 4, 5] * 5]
+    return Dataset.of(lift(cocycle.batch(rings)), [0, 1, 1] * 5)
+
+
+@pytest.mark.parametrize("lifting", ["khop", "cliques", "cycles", "combinatorial", None])
+def test_every_short_list_runs_on_its_domain(lifting):
+    data = collection(getattr(cocycle.lift, lifting) if lifting else lambda K: K)
+    found = cocycle.compare(data, runs=1, **QUICK | {"epochs": 1})
+    assert sorted(model.name for model in found.models) == sorted(shortlist(data)) and len(found.models) >= 4
+
+
+def test_links_are_compared_on_the_same_pairs():
+    found = cocycle.compare(blocks(), "gcn", task="link", runs=2, **QUICK)
+    alone = cocycle.train(blocks(), "gcn", task="link", runs=2, epochs=1, progress=False)
+    assert found.winner.baselines["adamic_adar"] == alone.baselines["adamic_adar"]
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("accuracy", -1), ("mse", 1)])
+def test_the_search_starts_at_the_defaults_and_closes_in_on_the_best(metric, sign):
+    search = Search({"lr": 0.01, "seed": 3}, METRICS[metric], 40, seed=0)
+    while proposed := search.ask():
+        for options in proposed:
+            search.tell([sign * abs(np.log(options.get("lr", 0.01) / 0.004))], 0.0)
+    assert search.attempts[0].options == {} and len(search.attempts) == 40
+    assert np.median([trial.options["lr"] for trial in search.attempts[20:]]) == pytest.approx(0.004, rel=0.3)
+
+
+def test_a_trial_is_pruned_only_at_a_rung_and_below_the_bar():
+    pace = Pace(METRICS["mse"], {2: -1.0, 4: -0.5})
+    for score in 3, 0.9, 2:
+        pace(0, score)
+    with pytest.raises(Pruned):
+        pace(0, 0.6)
