@@ -38,7 +38,7 @@ def test_a_facet_per_line():
 def test_gzip_is_bounded(monkeypatch):
     Path("many.txt.gz").write_bytes(gzip.compress(FILES["many.txt"].encode()))
     assert contents(cocycle.load("many.txt.gz")) == contents(load("many.txt"))
-    monkeypatch.setattr(table, "MAX_UNPACKED", 20)
+    monkeypatch.setattr(table.text, "MAX_UNPACKED", 20)
     with pytest.raises(TooLarge, match="limit of 20"):
         cocycle.load("many.txt.gz")
 
@@ -116,7 +116,7 @@ def test_labels(name, text, target, labels):
     [
         ("graphs.g6", "a\nb\n", None, "2 labels, but graphs.g6 has 3"),
         ("graphs.g6", "kind\n1\n2\n3\n", None, "header needs --target"),
-        ("graphs.g6", "id,kind\n0,x\n", None, "Name the one to predict"),
+        ("graphs.g6", "id,kind,size\n0,x,1\n", None, "Name the one to predict"),
         ("graphs.g6", "id,kind\n1,x\n2,x\n3,y\n", "kind", "line 4 has the id '3'.*from 0 to 2"),
         ("many.txt", "n_vertices,index,y\n4,1,0\n4,1,1\n", "y", "line 3 is a second row"),
         ("many.txt", "n_vertices,index,y\n6,1,0\n6,2,1\n", "y", "No row"),

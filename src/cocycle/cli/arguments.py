@@ -17,7 +17,8 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="An edge table; a HIF, OFF, OBJ, graph6, facet or .npz file; a folder (TU, Geom-GCN or a hypergraph); "
+        help="A table of edges or incidences (CSV, Parquet, xlsx); a GraphML, GML, Matrix Market, .npz, HIF, OFF, OBJ, "
+        "graph6 or facet file; a folder of such files, or in a known layout (TU, Geom-GCN, hypergraphs); "
         "or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
         "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi, triangles:regular.",
     ),
@@ -31,18 +32,23 @@ Json = Annotated[bool, option("Print one JSON value.", "--json")]
 
 _READING = {
     "nodes": Annotated[Path | None, option("A node table, joined by its first column.", metavar="FILE")],
+    "features": Annotated[Path | None, option("Sparse features: rows of node, feature, value.", metavar="FILE")],
     "cells": Annotated[Path | None, option("A table of cells, each given by its nodes' ids.", metavar="FILE")],
-    "labels": Annotated[Path | None, option("A label per complex: one per line, or a table.", metavar="FILE")],
-    "target": Annotated[str | None, option("The column to predict.", metavar="COLUMN")],
+    "labels": Annotated[
+        Path | None,
+        option("A label per complex: one per line, or a table (for a folder, with file names).", metavar="FILE"),
+    ],
+    "target": Annotated[str | None, option("The column or attribute to predict.", metavar="COLUMN")],
+    "graph_id": Annotated[str | None, option("The column that tells many graphs apart.", metavar="COLUMN")],
+    "hyperedge": Annotated[str | None, option("The column of hyperedges, beside one of nodes.", metavar="COLUMN")],
+    "split_column": Annotated[str | None, option("The column of train, val and test.", metavar="COLUMN")],
     "flows": Annotated[
         list[str] | None, option("An edge column measured from source to target.", "--flow", metavar="COLUMN")
     ],
     "root": Annotated[Path | None, option("Where named data sets are kept (~/.cache/cocycle).", metavar="DIR")],
     "categorical": Annotated[list[str] | None, option("Read these numbers as categories.", metavar="COLUMN")],
     "ignore": Annotated[list[str] | None, option("Leave this column out.", metavar="COLUMN")],
-    "merge": Annotated[
-        str | None, option("Merge repeated edges that differ: first, sum, mean, max, min.", metavar="HOW")
-    ],
+    "merge": Annotated[str | None, option("Merge repeats that differ: first, sum, mean, max, min.", metavar="HOW")],
     "header": Annotated[bool | None, option("Whether the edge table has a header.", "--header/--no-header")],
     "encoding": Annotated[str | None, option("The tables' encoding, if not UTF-8.", metavar="NAME")],
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from cocycle.errors import InputError
 from cocycle.topology.simplify import Simplified
+
+SPARSE = "feature:"  # starts the name of each column that comes from triples
 
 
 def key(name: object) -> str:
@@ -34,11 +36,14 @@ class Attributes:
         ones are here too, because a model may know as categories what a new file shows as digits.
     faults
         For a numeric column with a gap or a mistake, the error that using it must raise.
+    sparse
+        Whether some columns come from triples, where a feature that is not listed is 0 throughout.
     """
 
     numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
     text: pd.DataFrame = field(default_factory=pd.DataFrame)
     faults: Mapping[str, str] = field(default_factory=dict)
+    sparse: bool = False
 
     @classmethod
     def of(cls, values: NDArray[Any], where: str, prefix: str = "x") -> Attributes:
@@ -78,22 +83,29 @@ class Attributes:
     def without(self, names: Iterable[str]) -> Attributes:
         names = list(names)
         numbers, text = (frame.drop(columns=names, errors="ignore") for frame in (self.numbers, self.text))
-        return Attributes(numbers, text, {name: fault for name, fault in self.faults.items() if name not in names})
+        faults = {name: fault for name, fault in self.faults.items() if name not in names}
+        return replace(self, numbers=numbers, text=text, faults=faults)
+
+    def with_zeros(self, names: Iterable[str]) -> Attributes:
+        """With a column of zeros for each of these sparse features that is not listed."""
+        absent = [name for name in names if self.sparse and name.startswith(SPARSE) and name not in self.numbers]
+        if not absent:
+            return self
+        return self.beside(Attributes(pd.DataFrame(np.zeros((len(self.numbers), len(absent)), np.uint8), None, absent)))
 
     def take(self, rows: NDArray[Any]) -> Attributes:
         frames = (self.numbers, self.text)
         numbers, text = (frame.iloc[rows].reset_index(drop=True) if len(frame.columns) else frame for frame in frames)
-        return Attributes(numbers, text, self.faults)
+        return replace(self, numbers=numbers, text=text)
 
     def beside(self, other: Attributes) -> Attributes:
-        numbers, text = pd.concat([self.numbers, other.numbers], axis=1), pd.concat([self.text, other.text], axis=1)
-        return Attributes(numbers, text, {**self.faults, **other.faults})
+        numbers, text = _beside(self.numbers, other.numbers), _beside(self.text, other.text)
+        return Attributes(numbers, text, {**self.faults, **other.faults}, self.sparse or other.sparse)
 
     def as_categories(self, names: Iterable[str]) -> Attributes:
         names = [name for name in names if name in self.numbers]
         written = {name: self.numbers[name].map("{:.15g}".format) for name in names if name not in self.text}
-        rest = self.without(names)
-        return Attributes(rest.numbers, self.text.assign(**written), rest.faults)
+        return replace(self.without(names), text=self.text.assign(**written)) if names else self
 
     def on_edges(self, simple: Simplified, merge: str | None) -> Attributes:
         """From a row per listed pair to a row per edge."""
@@ -107,3 +119,7 @@ class Attributes:
         numbers = pd.DataFrame({name: merged(name, self.numbers[name].to_numpy(), merge) for name in self.numeric})
         text = self.text.iloc[simple.first].reset_index(drop=True) if len(self.text.columns) else self.text
         return Attributes(numbers, text, self.faults)
+
+
+def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([left, right], axis=1) if left.shape[1] and right.shape[1] else left if left.shape[1] else right

@@ -2,15 +2,15 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.columns import find_column, read_attributes, read_target
 from cocycle.data.dataset import Dataset
+from cocycle.data.own_splits import read_splits, split_columns
 from cocycle.data.request import Request
-from cocycle.data.table import Table, read_table
+from cocycle.data.table import Table, TableSource, read_table
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology.structure import Domain
@@ -19,8 +19,9 @@ OWNER = "complex"  # the column that tells the complexes of a batch apart, as in
 _AMBIGUOUS = -1
 
 
-def read_cell_table(path: Path, encoding: str | None) -> Table:
-    table = read_table(path, encoding)
+def read_cell_table(source: TableSource, encoding: str | None) -> Table:
+    table = read_table(source, encoding, "cells")
+    path = table.path
     if table.separator == " " or table.cells.shape[1] < 2:
         raise InputError(
             f"{path} needs two or more columns, with commas between: a cell's nodes, like 1 2 3, and its values."
@@ -28,7 +29,7 @@ def read_cell_table(path: Path, encoding: str | None) -> Table:
     table = table.with_header()
     if table.cells.empty:
         raise InputError(f"{path} has one row, but needs a header and then a row for each cell.")
-    return table.without("") if table.cells.shape[1] > 2 and table.has_row_numbers() else table
+    return table.without("") if table.cells.shape[1] > 2 and "" in table.counters() else table
 
 
 def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
@@ -38,10 +39,13 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
     table = table.without(table.cells.columns[0], *owner)
     if request.target is not None:
         name = find_column(request.target, table.cells, table.path)
-        data = data.with_target(read_target(table, name, key(name) in map(key, request.categorical)).on(rank, rows))
+        data = data.with_target(read_target(table, name, request.keeps_as_written(name)).on(rank, rows))
         table = table.without(name)
-    table = table.without(*(name for name in table.cells if key(name) in map(key, request.ignore)))
+    table = table.without(*(name for name in table.cells if request.ignores(name)))
     data = replace(data, notes=(*data.notes, *table.notes))
+    if parts := split_columns(table.cells, request):
+        data = read_splits(data, table.cells[parts].reset_index(drop=True).reindex(rows, fill_value=""), rank, request)
+        table = table.without(*parts)
     if not len(table.cells.columns):
         return data
     if (rows < 0).any():
@@ -53,7 +57,7 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
     known = data.attributes.get(rank, Attributes())
     if taken := [name for name in table.cells if key(name) in map(key, known.numeric + known.categorical)]:
         raise InputError(f"{table.path} has the column {taken[0]!r}, and so has {data.name}. Rename one of them.")
-    added = read_attributes(replace(table, cells=table.cells.iloc[rows]), request.categorical)
+    added = read_attributes(table.take(rows), request.categorical)
     return replace(data, attributes={**data.attributes, rank: known.beside(added)})
 
 

@@ -22,6 +22,7 @@ NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _MEANT_AS_NUMBER = (
     rf"{NUMBER}|[+-]?(?i:inf|infinity)|[(+\-−$€£ ]*\d[\d.,'’ \x{{a0}}\x{{202f}}]*(?:[eE][+-]?\d+)?[%$€£)\- ]*"
 )
+_ADVICE = "Write numbers like 1234.5, or pass --categorical or --ignore with the column's name."
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)(?:[T ]\d.*)?"
 _AMOUNT = r"[~<>+\-−$€£]*\d[\d.,]*"
@@ -75,10 +76,12 @@ def _ungrouped(text: pd.Series) -> pd.Series:
 def _doubtful_points(table: Table, name: str) -> str | None:
     """The fault of a column whose every point is like that of 1.200, in a file that may group thousands so."""
     text = table.cells[name]
-    dotted = text.str.contains(r"\.\d")
+    if not table.separator or not text.head(100).str.fullmatch(rf"{_GROUPED}|[^.]*|.*\.").all():
+        return None
+    dotted = text.str.contains(".", regex=False) & ~text.str.endswith(".")
     if not dotted.any() or not text[dotted].str.fullmatch(_GROUPED).all():
         return None
-    if not (table.has_decimal_commas or (table.separator == ";" and text.str.fullmatch(r"[+-]?\d+").any())):
+    if not (table.has_decimal_commas() or (table.separator == ";" and text.str.fullmatch(r"[+-]?\d+").any())):
         return None
     return _about(table, name, dotted.argmax(), "which may have a decimal point or a thousands separator")
 
@@ -101,22 +104,26 @@ def _quantities(table: Table, name: str, present: pd.Series) -> Numbers | None:
 
 
 def _about(table: Table, name: str, row: SupportsInt, problem: str) -> str:
-    return (
-        f"{table.where(row)}, column {name!r} is {table.cells[name].iloc[row]!r}, {problem}. Write numbers "
-        f"like 1234.5, or pass --categorical or --ignore with the column's name."
-    )
+    return f"{table.where(row)}, column {name!r} is {table.cells[name].iloc[row][:60]!r}, {problem}. {_ADVICE}"
 
 
-def read_complete_numbers(table: Table, name: str) -> Numbers | None:
-    """As `read_numbers`, but a gap is a fault."""
-    numbers = read_numbers(table, name)
-    if numbers is None or numbers.fault or not (gaps := np.isnan(numbers.values)).any():
-        return numbers
-    return numbers._replace(fault=_about(table, name, gaps.argmax(), "but a number is needed in every row"))
+def read_complete_numbers(table: Table, name: str, advice: str = _ADVICE) -> Numbers | None:
+    """As `read_numbers`, but a gap is a fault. ``advice`` ends its message."""
+    if (numbers := read_numbers(table, name)) is None:
+        return None
+    fault = numbers.fault
+    if not fault and (gaps := np.isnan(numbers.values)).any():
+        fault = _about(table, name, gaps.argmax(), "but a number is needed in every row")
+    return Numbers(numbers.values, fault and fault.removesuffix(_ADVICE) + advice)
+
+
+def _is_categorical(table: Table, name: str) -> bool:
+    """Whether the source says so itself, as a pandas ``category`` does."""
+    return bool(pa.types.is_dictionary(table.type_of(name)))
 
 
 def read_attributes(table: Table, categorical: Iterable[str] = ()) -> Attributes:
-    as_text = set(map(key, categorical))
+    as_text = {*map(key, categorical), *(key(name) for name in table.cells if _is_categorical(table, name))}
     read = {name: read_complete_numbers(table, name) for name in table.cells if key(name) not in as_text}
     return Attributes(
         pd.DataFrame({name: numbers.values for name, numbers in read.items() if numbers}),
@@ -128,7 +135,7 @@ def read_attributes(table: Table, categorical: Iterable[str] = ()) -> Attributes
 def read_target(table: Table, name: str, categorical: bool) -> Target:
     """With ``categorical``, every value is a class as it is written, and only an empty cell is unlabelled."""
     text = table.cells[name].reset_index(drop=True)
-    if categorical:
+    if categorical or _is_categorical(table, name):
         return Target(name, 0, text.where(text != ""), None)
     numbers = read_numbers(table, name, UNLABELLED)
     if numbers and numbers.fault:

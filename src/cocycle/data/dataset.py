@@ -106,6 +106,8 @@ class Dataset:
         The user's id of each hyperedge, where the source has them.
     flow_names
         The name of each column of ``complex.flows[1]``, where the source has them.
+    roles
+        What the columns that are neither features nor the target became, such as ``{"node id": "user"}``.
     """
 
     complex: Complex
@@ -119,6 +121,7 @@ class Dataset:
     keys: tuple[str, ...] = ()
     hyperedge_ids: NDArray[Any] | None = None
     flow_names: tuple[str, ...] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.target is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -99,7 +98,7 @@ def _listed(source: Any, ids: pd.Index) -> tuple[NDArray[Any], Callable[[Any], s
     ends = ["source", "target"]
     where: Callable[[Any], str] = "Pair {} (from 0)".format
     if isinstance(source, str | PathLike):
-        table, ends, _, _ = name_columns(read_table(Path(source)), ids, None)
+        table, ends, _, _ = name_columns(read_table(source, role="pairs"), ids, None)
         source, where = table.cells, table.where
     if isinstance(source, pd.DataFrame) and set(ends) <= set(source):
         source = source[ends + [name for name in source if key(name) == "complex"]]

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+
+from cocycle.data.attributes import key
+from cocycle.data.table import TableSource
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Request:
     """The arguments of `load`, as every reader gets them."""
 
-    nodes: Path | None = None
+    nodes: TableSource | None = None
     target: str | None = None
     categorical: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -17,4 +19,23 @@ class Request:
     header: bool | None = None
     encoding: str | None = None
     flows: Sequence[str] = ()
+    graph_id: str | None = None
+    hyperedge: str | None = None
+    split_column: str | None = None
     joined: Sequence[str] = ()  # columns of the tables joined later, which `categorical` and `ignore` may name too
+
+    def for_edge_tables(self) -> list[str]:
+        """The flags that were given, of those that only a table of edges can obey."""
+        flags = {"--flow": self.flows or None, "--nodes": self.nodes}
+        flags |= {"--graph-id": self.graph_id, "--hyperedge": self.hyperedge}
+        return [flag for flag, value in flags.items() if value is not None]
+
+    def ignores(self, column: str) -> bool:
+        return key(column) in map(key, self.ignore)
+
+    def keeps_as_written(self, column: str) -> bool:
+        return key(column) in map(key, self.categorical)
+
+    def settles(self, column: str) -> bool:
+        """Whether the user has said what a column is, so that nothing is to be guessed from its name."""
+        return self.ignores(column) or self.keeps_as_written(column) or key(column) == key(self.target or "")

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from cocycle.data import named
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.cells import read_cell_table, with_cells
@@ -13,16 +15,18 @@ from cocycle.data.columns import find_column
 from cocycle.data.dataset import Dataset, Target
 from cocycle.data.formats import arrays, facets, geom_gcn, graph6, hif, hypergraphs, meshes, tu
 from cocycle.data.formats.csv_graph import read_csv_graph
-from cocycle.data.labels import with_labels
+from cocycle.data.labels import name_label_columns, with_labels
+from cocycle.data.own_splits import with_own_splits
 from cocycle.data.pyg_data import read_pyg
 from cocycle.data.request import Request
-from cocycle.data.table import read_table
+from cocycle.data.table import TableSource, is_table, read_table
+from cocycle.data.triples import with_triples
 from cocycle.errors import InputError, choose
 from cocycle.topology import Complex
 from cocycle.topology.simplify import MERGES
 
 Source = Any
-"""A path, a name, a `Dataset`, a `Complex` or a list of them, or PyG's graphs."""
+"""A path, a name, a DataFrame of edges, a `Dataset`, a `Complex` or a list of them, or PyG's graphs."""
 
 Reader = Callable[[Path, Request], Dataset]
 
@@ -59,16 +63,20 @@ _LAYOUTS: dict[str, Reader] = {
     hypergraphs.LISTS_MARKER: hypergraphs.read_lists,
     arrays.MARKER: _read_npz,
 }
-_NOT_TABLES = {".pt", ".pth", ".pkl", ".pickle", ".xlsx", ".xls", ".parquet", ".zip", ".gml", ".graphml", ".mtx"}
+_NOT_TABLES = {".pt", ".pth", ".pkl", ".pickle", ".zip", ".gml", ".graphml", ".mtx"}
 
 
 def load(
-    source: str | PathLike[str],
+    source: TableSource,
     *,
-    nodes: str | PathLike[str] | None = None,
-    cells: str | PathLike[str] | None = None,
-    labels: str | PathLike[str] | None = None,
+    nodes: TableSource | None = None,
+    features: TableSource | None = None,
+    cells: TableSource | None = None,
+    labels: TableSource | None = None,
     target: str | None = None,
+    graph_id: str | None = None,
+    hyperedge: str | None = None,
+    split_column: str | None = None,
     flows: Sequence[str] = (),
     root: str | PathLike[str] | None = None,
     categorical: Sequence[str] = (),
@@ -79,16 +87,26 @@ def load(
 ) -> Dataset:
     """Read a file, a folder in a known layout, or a named data set such as ``tu:MUTAG``.
 
+    A table is delimited text, a Parquet file, a workbook (``book.xlsx``, or ``book.xlsx:Sheet``) or a DataFrame.
+
     Parameters
     ----------
     nodes
         A table of nodes, joined to the edge table by its first column.
+    features
+        Sparse features of the nodes: a table of node, feature and perhaps value.
     cells
         A table of cells of one rank, each given in the first column by its nodes' ids, with spaces between.
     labels
         A label for each complex: one per line, or a table whose column ``target`` names.
     target
         The column to predict: of ``labels`` if given, else the first found in ``cells``, ``nodes`` and the source.
+    graph_id
+        The column that says which of many graphs a row belongs to, if it is not called ``graph_id`` or the like.
+    hyperedge
+        The column of hyperedges in a table of incidences, if it is not called ``hyperedge`` or the like.
+    split_column
+        The column of train, val and test to use, if several could be meant.
     flows
         Columns of the edge table that are measured from source to target, and so change sign with direction.
     root
@@ -96,7 +114,7 @@ def load(
     categorical, ignore
         Columns to read as categories, exactly as written, and columns to leave out.
     merge
-        How to merge repeats of an edge that disagree: first, sum, mean, max or min.
+        How to merge repeats of an edge, or of a sparse feature, that disagree: first, sum, mean, max or min.
     header
         Whether the edge table has a header, for when that cannot be seen.
     encoding
@@ -108,18 +126,22 @@ def load(
         [names] if isinstance(names, str) else names for names in (categorical, ignore, flows)
     )
     request = Request(
-        None if nodes is None else Path(nodes), target, categorical, ignore, merge, header, encoding, flows
+        nodes, target, categorical, ignore, merge, header, encoding, flows, graph_id, hyperedge, split_column
     )
-    of_cells = None if cells is None else read_cell_table(Path(cells), encoding)
-    of_complexes = None if labels is None else read_table(Path(labels), encoding)
+    of_cells = None if cells is None else read_cell_table(cells, encoding)
+    of_complexes = None if labels is None else name_label_columns(read_table(labels, encoding, "labels"), request)
     cell_columns = [] if of_cells is None else list(of_cells.cells.columns[1:])
     on_cells = labels is None and target is not None and key(target) in map(key, cell_columns)
-    joined = cell_columns + ([] if of_complexes is None else of_complexes.first_row if target else ["label"])
-    data = _read(source, root, replace(request, target=None if labels or on_cells else target, joined=joined))
+    joined = cell_columns + ([] if of_complexes is None else list(of_complexes.cells))
+    request = replace(request, joined=joined)
+    data = _read(source, root, replace(request, target=None if of_complexes or on_cells else target))
     if of_cells is not None:
         data = with_cells(data, of_cells, replace(request, target=target if on_cells else None))
     if of_complexes is not None:
         data = with_labels(data, of_complexes, request)
+    data = with_own_splits(data, request)
+    if features is not None:
+        data = with_triples(data, read_table(features, encoding, "features"), request)
     if target is not None:  # this is training data, so every column will be used
         for attributes in data.attributes.values():
             attributes.require_sound(attributes.numeric)
@@ -144,14 +166,16 @@ def as_dataset(source: Source, *, labelled: bool = True) -> Dataset:
     """Unless ``labelled``, as for prediction, the ``y`` and masks of PyG graphs are not read."""
     if isinstance(source, Dataset):
         return source
-    if isinstance(source, str | PathLike):
+    if isinstance(source, str | PathLike | pd.DataFrame):
         return load(source)
     if isinstance(source, Complex) or (isinstance(source, list | tuple) and source and isinstance(source[0], Complex)):
         return Dataset.of(source)
     return read_pyg(source, labelled=labelled)
 
 
-def _read(source: str | PathLike[str], root: str | PathLike[str] | None, request: Request) -> Dataset:
+def _read(source: TableSource, root: str | PathLike[str] | None, request: Request) -> Dataset:
+    if is_table(source):
+        return read_csv_graph(source, request)
     path = Path(source)
     if not path.exists() and not named.is_name(str(source)):
         raise InputError(
@@ -162,9 +186,8 @@ def _read(source: str | PathLike[str], root: str | PathLike[str] | None, request
     read = _file_reader(path, request) if path.is_file() else _read_layout
     if read is read_csv_graph:
         return read(path, request)
-    if request.nodes is not None or request.flows:
-        option = "--flow" if request.flows else "--nodes"
-        raise InputError(f"{option} goes with a table of edges, but {source} is not one. Leave it out.")
+    if options := request.for_edge_tables():
+        raise InputError(f"{options[0]} goes with a table of edges, but {source} is not one. Leave it out.")
     if path.exists():
         return _select_columns(read(path, request), request)
     data = named.read_named(str(source), named.default_root() if root is None else Path(root), request)

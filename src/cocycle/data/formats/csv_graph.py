@@ -14,18 +14,19 @@ from cocycle.data.edge_values import read_edge_target, read_flows
 from cocycle.data.formats.csv_header import WEIGHT, name_columns
 from cocycle.data.formats.csv_nodes import id_columns, name_node_columns, require_ids, split_ids
 from cocycle.data.request import Request
-from cocycle.data.table import Table, read_table
+from cocycle.data.table import Table, TableSource, read_table
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
 
 
-def read_csv_graph(path: Path, request: Request) -> Dataset:
-    edges = read_table(path, request.encoding)
+def read_csv_graph(source: TableSource, request: Request) -> Dataset:
+    edges = read_table(source, request.encoding)
+    path = edges.path
     nodes, listed = None, None
     if request.nodes is not None:
-        nodes = name_node_columns(read_table(request.nodes, request.encoding), edges, request.target)
+        nodes = name_node_columns(read_table(request.nodes, request.encoding, "nodes"), edges, request.target)
         listed = pd.Index(pd.concat([nodes.cells[name] for name in id_columns(nodes)]).unique())
     edges, ends, counters, notes = name_columns(edges, listed, request.header)
     pairs, ids = _number(edges, ends)

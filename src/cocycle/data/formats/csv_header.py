@@ -13,7 +13,7 @@ from cocycle.errors import InputError
 
 NODE = "(?:node|vertex|id|node ?id|name)"
 WEIGHT = re.compile("(?:edge ?)?weights?")
-TITLE_ROWS = 10
+GRAPH = re.compile(r"graph ?(?:id|no\.?|nr|num|number|index|idx|name|indicator)?|(?:complex|mol|molecule) ?id")
 _SOURCE = re.compile(rf"(?:source|src|from|start) ?{NODE}?|{NODE} ?[1a]|u")
 _TARGET = re.compile(rf"(?:target|dst|dest|destination|to|end) ?{NODE}?|{NODE} ?[2b]|v")
 _EDGE_NUMBER = re.compile(r"(?:edge|link) ?(?:id|no\.?|nr|num|number|index)?")
@@ -35,7 +35,7 @@ def name_columns(table: Table, ids: pd.Index | None, header: bool | None) -> Edg
         raise InputError(
             f"{table.path} has one column, but an edge list needs two, with a comma, semicolon or tab between."
         )
-    row = None if header is False else _header_row(table, ids, insist=bool(header))
+    row = 0 if table.types else None if header is False else _header_row(table, ids, insist=bool(header))
     if row is None:
         if width > 3:
             raise InputError(f"{table.path} has {width} columns and no header. Name them: source, target, weight, ...")
@@ -72,7 +72,7 @@ def _first_two_are_ends(cells: pd.DataFrame) -> bool:
 
 
 def _header_row(table: Table, ids: pd.Index | None, insist: bool) -> int | None:
-    for row, names in enumerate(table.cells.head(TITLE_ROWS).to_numpy().tolist()):
+    for row, names in enumerate(table.top):
         if (columns := _known_ends(names)) is None:
             continue
         ends = [names[i] for i in columns]
@@ -116,7 +116,7 @@ def _under_titles(table: Table, row: int, columns: list[int]) -> bool:
 
 def _words_above_numbers(table: Table) -> int:
     """The last row near the top with words for both ends, if only numbers follow it; otherwise 0."""
-    top = table.cells.iloc[:TITLE_ROWS, :2].to_numpy().tolist()
+    top = [cells[:2] for cells in table.top]
     words = [row for row, ends in enumerate(top) if ends != top[0] and all(end and not is_number(end) for end in ends)]
     if not words:
         return 0

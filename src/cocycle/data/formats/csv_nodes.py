@@ -1,14 +1,13 @@
 """Where the header of a node table is, which column holds the ids, and which rows are nodes."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cocycle.data.attributes import key
 from cocycle.data.columns import MISSING, is_number, read_numbers
-from cocycle.data.formats.csv_header import NODE, TITLE_ROWS
+from cocycle.data.formats.csv_header import NODE
 from cocycle.data.table import Table
 from cocycle.errors import InputError
 
@@ -25,7 +24,7 @@ def name_node_columns(table: Table, edges: Table, target: str | None) -> Table:
 
 def _header_row(table: Table, edges: Table, target: str | None) -> int:
     """The first row, unless it is a title and a row above all the nodes is plainly the header."""
-    for row, names in enumerate(table.cells.head(TITLE_ROWS).to_numpy().tolist()):
+    for row, names in enumerate(table.top):
         if row and edges.cells.iloc[1:].isin(names[:1]).to_numpy().any():
             break
         if not names[0] or _ID.fullmatch(key(names[0])) or (target and key(target) in map(key, names)):
@@ -94,13 +93,13 @@ def _without_total(table: Table, name: str, used: pd.Index) -> Table:
             f"{table.where(-1)} ({last}) may be a row of totals. Remove it, or move it up if it is a node."
         )
     note = f"Left out the last row of {table.path.name}, {last!r}, which holds the sums of the others."
-    return replace(table, cells=table.cells.iloc[:-1], remarks=(*table.remarks, note))
+    return table.take(slice(-1)).noting(note)
 
 
-def require_ids(table: Table, ids: pd.Series) -> None:
+def require_ids(table: Table, ids: pd.Series, whose: str = "a node's") -> None:
     if (wrong := ((ids == "") | ids.str.contains("\n", regex=False)).to_numpy()).any():
         row = wrong.argmax()
         raise InputError(
-            f"{table.where(row)}, column {ids.name!r} is {ids.iloc[row][:60]!r}, but must be a node's id. "
+            f"{table.where(row)}, column {ids.name!r} is {ids.iloc[row][:60]!r}, but must be {whose} id. "
             "Complete or remove the row."
         )

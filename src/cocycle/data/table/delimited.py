@@ -1,0 +1,199 @@
+"""Delimited text, as people save it. It stays in bytes, which Arrow parses without a copy."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from cocycle.data.table.grid import Table, require_size, title_note
+from cocycle.data.table.text import read_utf8
+from cocycle.errors import InputError
+
+MAX_UNPACKED = 2**30
+SAMPLE_ROWS = 200
+SAMPLE_BYTES = 2**22
+SEPARATORS = "\t;|, "  # on a tie the first wins: commas also occur in numbers, and spaces in anything
+_COMMENT = re.compile(rb"^[#%] .*", re.MULTILINE)
+_COMMENT_OR_QUOTED = re.compile(rb'^([#%] .*)|(?<![^\n\t;|, ])"[^"]*(?:""[^"]*)*"', re.MULTILINE)
+
+Rows = list[tuple[int, list[str]]]
+"""The cells of each row, after the line on which it ends."""
+
+
+def read_delimited(path: Path, encoding: str | None) -> Table:
+    text = read_utf8(path, encoding, MAX_UNPACKED)
+    lines = text.count(b"\n") + (not text.endswith(b"\n"))
+    require_size(path, lines, 1)
+    top = _sample(text)
+    comments = list(_leading_comments(top))
+    text, later = _without_comments(text, _size(comments))
+    text = _without_alignment(text, _size(comments))
+    top = _sample(text)[len(comments) :]
+    try:
+        separator, width, rows = _layout("".join(top))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table of text: {error}. Check its quotation marks.") from error
+    require_size(path, lines, width)
+    skipped = comments + top[: _title_lines(rows, width)]
+    body = pa.py_buffer(text)[_size(skipped) :]
+    if _lacks_corner(rows, width):
+        skipped, body = comments, pa.py_buffer(separator.encode() + text[_size(comments) :].lstrip(b"\n"))
+    columns = _parse(path, body, separator, width, len(skipped))
+    numbers = _line_numbers(columns, len(skipped) + 1, lines)
+    del text, body
+    for i in range(width):  # one at a time, to hold only one twice
+        columns[i] = pc.utf8_trim_whitespace(columns[i])
+    titles = [line.strip() for line in skipped if line.strip(SEPARATORS + "\n")]
+    notes = [title_note(path, title) for title in titles[:1]]
+    notes += [f"Skipped {len(later):,} comment lines in {path.name}, like {line[:60]!r}." for line in later[:1]]
+    words = [word.strip() for word in titles[-1].lstrip("#% ").split(separator)] if comments and titles else []
+    return Table.of(
+        path, columns, numbers, separator=separator, comment=tuple(words) * (len(words) == width), notes=tuple(notes)
+    )
+
+
+def _sample(text: bytes, start: int = 0) -> list[str]:
+    lines = islice(io.BytesIO(text[start : start + SAMPLE_BYTES]), SAMPLE_ROWS)
+    return [line.decode(errors="ignore") for line in lines]
+
+
+def _size(lines: list[str]) -> int:
+    return len("".join(lines).encode())
+
+
+def _leading_comments(lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        if line.strip() and not line.startswith(("# ", "% ", "#\n", "%\n", "%%")):
+            return
+        yield line
+
+
+def _without_comments(text: bytes, start: int) -> tuple[bytes, list[str]]:
+    """The text with its later comment lines emptied, so that the others keep their numbers, and those comments."""
+    if not any(text.find(mark, start) >= 0 and text.find(b"\n%b " % mark, start) >= 0 for mark in (b"#", b"%")):
+        return text, []
+    head, body = text[:start], text[start:]
+    if b'"' not in body:
+        return head + _COMMENT.sub(b"", body), [line.decode() for line in _COMMENT.findall(body)]
+    comments = [line.decode() for line in _COMMENT_OR_QUOTED.findall(body) if line]
+    return head + _COMMENT_OR_QUOTED.sub(lambda match: b"" if match[1] else match[0], body), comments
+
+
+def _without_alignment(text: bytes, start: int) -> bytes:
+    """Single spaces for runs of them, where spaces alone separate the same number of cells in every row."""
+    lines = [line for line in _sample(text, start) if line.strip()]
+    widths = {len(line.split()) for line in lines}
+    if len(widths) != 1 or widths == {1} or any(mark in line for line in lines for mark in '\t;|,"'):
+        return text
+    body = text[start:]
+    while b"  " in body:
+        body = body.replace(b"  ", b" ")
+    return text[:start] + body.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+
+
+def _rows(text: io.TextIOBase, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(text, delimiter=separator)
+    return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+
+
+def _layout(sample: str) -> tuple[str, int, Rows]:
+    """The separator on which most rows agree, their width, and the rows that it gives."""
+    best: tuple[str, int, Rows] = ",", 1, []
+    agreement = 0
+    for separator in SEPARATORS:
+        if separator not in sample:
+            continue
+        try:
+            rows = [(line, cells) for line, cells in _rows(io.StringIO(sample), separator) if any(cells)]
+        except csv.Error:
+            if separator == "," and not agreement:
+                raise
+            continue
+        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+        if not widths or (separator == " " and (agreement or widths.total() < len(rows))):
+            continue
+        width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
+        if count > agreement and 2 * widths.total() >= min(len(rows), 2 * count + 1) - 1:
+            best, agreement = (separator, width, rows), count
+    return best
+
+
+def _title_lines(rows: Rows, width: int) -> int:
+    """Titles are not as wide as the table or, from a spreadsheet, fill only their first cell.
+
+    A row of the wrong width that starts with the id of a later row is no title, and nor are several numbers.
+    """
+    lines = 0
+    for row, (line, cells) in enumerate(rows):
+        if len(cells) == width and any(cells[1:]):
+            return lines
+        numbers = len(cells) > 1 and all(re.fullmatch(r"[-+.\d]+", cell) for cell in cells)
+        if numbers or (cells[0] and any(cells[0] in later[:2] for _, later in rows[row + 1 :])):
+            return lines
+        lines = line
+    return 0
+
+
+def _lacks_corner(rows: Rows, width: int) -> bool:
+    """Whether the header has no name for a first column that counts the rows, as R's ``write.table`` leaves it."""
+    if width < 3 or len(rows) < 2 or len(rows[0][1]) != width - 1 or any(name.isdigit() for name in rows[0][1]):
+        return False
+    return all(rows[0][1]) and all(cells[0] == str(row) for row, (_, cells) in enumerate(rows[1:], 1))
+
+
+def _parse(path: Path, body: pa.Buffer, separator: str, width: int, above: int) -> list[pa.ChunkedArray]:
+    """Columns with a cell for every row, even an empty one. ``above`` counts the lines before the body."""
+    names = [str(column) for column in range(width)]
+
+    def parse(text: pa.Buffer) -> list[pa.ChunkedArray]:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        ).columns
+
+    try:
+        columns = parse(body if body.size and body[body.size - 1] == ord("\n") else body.to_pybytes() + b"\n")
+    except pa.ArrowInvalid:
+        text = re.sub(rb"(?m)^[ \t%b]+$" % separator.encode(), b"", body.to_pybytes()) + b"\n"
+        try:
+            columns = parse(text)
+        except pa.ArrowInvalid as error:
+            raise InputError(_explain(path, text, separator, width, above) or f"{path} is no table: {error}") from error
+    if columns[-1][-1].as_py().endswith("\n"):
+        line = above + len(columns[-1])
+        raise InputError(f"{path} has a quotation mark that is never closed, in its row {line}. Remove it.")
+    return columns
+
+
+def _line_numbers(columns: list[pa.ChunkedArray], first: int, last: int) -> pd.Index:
+    """The line on which each row starts. A quoted cell may take several."""
+    numbers = pd.RangeIndex(first, first + len(columns[0]))
+    if numbers[-1] == last:
+        return numbers
+    breaks = sum(np.asarray(pc.count_substring(column, "\n")) for column in columns)
+    return numbers + np.cumsum(breaks) - breaks
+
+
+def _explain(path: Path, text: bytes, separator: str, width: int, above: int) -> str | None:
+    try:
+        for line, cells in _rows(io.TextIOWrapper(io.BytesIO(text), "utf-8"), separator):
+            if cells and len(cells) != width:
+                return (
+                    f"{path}, line {above + line} has {len(cells)} cells, but most rows have {width}, separated by "
+                    f"{separator!r}. Complete or remove it, and put quotation marks round any cell that holds the "
+                    "separator."
+                )
+    except csv.Error:
+        return f"{path} has a quotation mark that is never closed. Remove it."
+    return None

@@ -1,0 +1,165 @@
+"""The one form that tables of every format take."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, SupportsInt
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import key
+from cocycle.errors import InputError, TooLarge
+
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 2**14
+MAX_CELLS = 2**28
+TITLE_ROWS = 10
+_COUNTER = re.compile(r"|unnamed: \d+(?:\.\d+)?|index|idx|level 0|row(?: ?(?:no|number|names?))?|#|\.\.\.1|no\.?")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells as text, without empty rows or columns. The index holds each row's number in its source.
+
+    Attributes
+    ----------
+    path
+        The file, or what stands for it in messages.
+    whole
+        The cells as they were read, before any was left out.
+    separator
+        That of a text file, and otherwise empty.
+    types
+        The type of each named column, where the source has them. Its first row is then certainly the header.
+    comment
+        The words of a comment just above the table, if there is one for each column.
+    """
+
+    path: Path
+    cells: pd.DataFrame
+    whole: pd.DataFrame
+    separator: str = ""
+    types: dict[str, pa.DataType] | None = None
+    comment: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, path: Path, columns: Sequence[Any], numbers: pd.Index, **details: Any) -> Table:
+        """From Arrow columns of text, and the number of each row."""
+        filled, rows = [], None
+        for column in columns:
+            if pc.any(holds := pc.not_equal(column, "")).as_py():
+                filled.append(column)
+                rows = holds if rows is None else pc.or_(rows, holds)
+        if not filled:
+            raise InputError(f"{path} is empty, but should have a row for each edge or node.")
+        grid = pa.table(filled, list(map(str, range(len(filled)))))
+        if not pc.all(rows).as_py():
+            grid, numbers = grid.filter(rows), numbers[np.asarray(rows)]
+        cells = grid.to_pandas().set_axis(numbers)
+        return cls(path, cells, cells, **details)
+
+    @property
+    def first_row(self) -> list[str]:
+        return self.cells.iloc[0].tolist()
+
+    @property
+    def top(self) -> list[list[str]]:
+        """The rows that may be the header."""
+        return self.cells.head(TITLE_ROWS if self.types is None else 1).to_numpy().tolist()
+
+    def find_header(self, fits: Callable[[list[str]], object]) -> int | None:
+        """The first row near the top whose cells, as keys, fit."""
+        return next((row for row, names in enumerate(self.top) if fits(list(map(key, names)))), None)
+
+    def with_header(self, row: int = 0) -> Table:
+        """Name the columns after a row, and keep the rows below it."""
+        names = self.cells.iloc[row].tolist()
+        if self.types is None and len(names) > 1 and max(map(len, names)) > 1 and (again := self.copies(row)).any():
+            raise InputError(f"{self.where(row + 1 + again.argmax())} repeats the header. Remove it.")
+        names = [name or (f"Unnamed: {i}" if i else "") for i, name in enumerate(names)]
+        if repeated := [name for name, count in Counter(map(key, names)).items() if count > 1]:
+            raise InputError(f"{self.where(row)} names the column {repeated[0]!r} twice. Give each its own name.")
+        table = self.noting(title_note(self.path, ", ".join(self.first_row))) if row else self
+        return table.take(slice(row + 1, None)).named(names)
+
+    def named(self, names: Sequence[str]) -> Table:
+        return replace(self, cells=self.cells.set_axis(list(names), axis=1))
+
+    def take(self, rows: slice | NDArray[Any]) -> Table:
+        return replace(self, cells=self.cells.iloc[rows])
+
+    def without(self, *names: str) -> Table:
+        return replace(self, cells=self.cells.drop(columns=list(names)))
+
+    def only(self, *names: str) -> Table:
+        return replace(self, cells=self.cells[list(names)])
+
+    def noting(self, *notes: str) -> Table:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def column_like(self, pattern: re.Pattern[str]) -> str | None:
+        return next((name for name in self.cells if pattern.fullmatch(key(name))), None)
+
+    def type_of(self, name: str) -> pa.DataType:
+        return (self.types or {}).get(name, pa.string())
+
+    def copies(self, row: int) -> NDArray[np.bool_]:
+        """Which of the rows below one repeat it, perhaps after the byte-order mark of a second file."""
+        first, *rest = self.cells.iloc[row].tolist()
+        below = self.cells.iloc[row + 1 :]
+        same = ((below.iloc[:, 0] == first) | (below.iloc[:, 0] == "\ufeff" + first)).to_numpy(copy=True)
+        if same.any():
+            same[same] = (below[same].iloc[:, 1:].to_numpy() == np.array(rest, object)).all(axis=1)
+        return same
+
+    def counters(self) -> list[str]:
+        """The leading columns whose names and values suggest that they only number the rows; never all."""
+
+        def counts(name: str) -> bool:
+            column = self.cells[name]
+            return bool(_COUNTER.fullmatch(key(name)) and column.str.isdigit().all() and _distinct(column))
+
+        return list(takewhile(counts, self.cells.columns[:-1]))
+
+    def has_decimal_commas(self) -> bool:
+        """Whether any cell, even in a column that was left out, is like 0,5."""
+        return any(column.str.fullmatch(r"[+-]?[\d.]+,\d+").any() for _, column in self.whole.items())
+
+    def where(self, row: SupportsInt) -> str:
+        number = self.cells.index[int(row)]
+        if self.types is None:
+            return f"{self.path}, {'line' if self.separator else 'row'} {number}"
+        return f"{self.path}, row {number} (from 0)" if number >= 0 else f"The header of {self.path}"
+
+
+def _distinct(digits: pd.Series) -> bool:
+    """Ascending numbers need no hashing."""
+    try:
+        return bool((np.diff(pa.array(digits).cast(pa.int64())) > 0).all() or digits.is_unique)
+    except pa.ArrowInvalid:
+        return False
+
+
+def title_note(path: Path, title: str) -> str:
+    return f"Skipped what stands above the table in {path.name}: {title[:60]!r}."
+
+
+def require_size(path: Path, rows: int, columns: int) -> None:
+    sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS), "cells": (rows * columns, MAX_CELLS)}
+    for what, (count, limit) in sizes.items():
+        if count > limit:
+            remedy = "Give wide features as triples, with --features" if what == "columns" else "Keep fewer rows"
+            raise TooLarge(
+                f"{path} has {count:,} {what}, and a table's limit is {limit:,}. {remedy}, or build the complex from "
+                "arrays in Python."
+            )

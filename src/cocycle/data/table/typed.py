@@ -1,0 +1,138 @@
+"""DataFrames and Parquet files. Their values become text that loses nothing, so that one set of rules reads all."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cocycle.data.table.grid import Table, require_size
+from cocycle.data.table.text import require_file
+from cocycle.errors import InputError, TooLarge
+
+MAX_UNPACKED = 2**31
+TEXT = pa.large_string()
+
+Columns = list[tuple[str, pa.ChunkedArray]]
+
+
+def read_frame(frame: pd.DataFrame, path: Path, role: str) -> Table:
+    """The index comes first, as in ``to_csv``. Unnamed row numbers can only be the ids of nodes."""
+    require_size(path, *frame.shape)
+    index = frame.index
+    numbered = index.names == [None] and pd.api.types.is_integer_dtype(index)
+    nameless = frame.columns.equals(pd.RangeIndex(frame.shape[1])) and role != "nodes"
+    levels = range(0 if numbered and (nameless or role != "nodes") else index.nlevels)
+    named = [(index.names[level], index.get_level_values(level)) for level in levels]
+    named = [(name, values) for name, values in named if name not in frame.columns] + list(frame.items())
+    columns = [("" if name is None else str(name).strip(), _arrow(values)) for name, values in named]
+    return _table(path, columns, nameless and numbered)
+
+
+def read_parquet(path: Path, role: str) -> Table:
+    import pyarrow.parquet
+
+    require_file(path)
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            about, schema = file.metadata, file.schema_arrow
+        _require_small(path, about)
+        text = [field.name for field in schema if field.type in (pa.string(), TEXT)]
+        with pyarrow.parquet.ParquetFile(path, read_dictionary=text) as file:  # one long value may fill every row
+            grid = file.read()
+        grid.validate(full=True)
+        _require_unpacked(path, sum(_text_size(column) for column in grid.columns))
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        columns = [
+            (field.name, column.cast(TEXT) if field.name in text else column)
+            for field, column in zip(schema, grid.columns, strict=True)
+        ]
+        return _table(path, _index_first(columns, index, role), nameless=False)
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+        raise InputError(f"{path} is not a whole Parquet file ({error}). Copy or write it again.") from error
+
+
+def _require_small(path: Path, about: Any) -> None:
+    groups = [about.row_group(group) for group in range(about.num_row_groups)]
+    rows = max(about.num_rows, sum(group.num_rows for group in groups))
+    require_size(path, rows, about.num_columns)
+    chunks = [group.column(column) for group in groups for column in range(about.num_columns)]
+    require_size(path, rows, sum(chunk.num_values for chunk in chunks) // max(rows, 1))  # lists count in full
+    _require_unpacked(path, sum(chunk.total_uncompressed_size for chunk in chunks))
+
+
+def _require_unpacked(path: Path, size: int) -> None:
+    if size > MAX_UNPACKED:
+        raise TooLarge(f"{path} unpacks to {size:,} bytes, and the limit is {MAX_UNPACKED:,}. Keep fewer columns.")
+
+
+def _text_size(column: pa.ChunkedArray) -> int:
+    if not pa.types.is_dictionary(column.type) or column.type.value_type not in (pa.string(), TEXT):
+        return 0
+    return sum(pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in column.chunks)
+
+
+def _index_first(columns: Columns, index: list[Any], role: str) -> Columns:
+    """pandas stores its index after the columns, or only describes it if it is a range."""
+    first = []
+    for level in index:
+        if isinstance(level, str):
+            name, values = "" if level.startswith("__index_level_") else level, dict(columns)[level]
+        else:
+            steps = level["start"] + level["step"] * np.arange(len(columns[0][1]) if columns else 0)
+            name, values = str(level["name"] or ""), pa.chunked_array([steps])
+        if name or role == "nodes" or not pa.types.is_integer(values.type):
+            first.append((name, values))
+    rest = [(name, values) for name, values in columns if name not in index]
+    return [(name, values) for name, values in first if name not in dict(rest)] + rest
+
+
+def _arrow(values: pd.Series | pd.Index) -> pa.ChunkedArray:
+    try:
+        column = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):  # mixed types, or objects of any kind
+        column = pa.array(["" if pd.isna(value) is True else str(value) for value in values], TEXT)
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+
+
+def _table(path: Path, columns: Columns, nameless: bool) -> Table:
+    columns = [part for name, column in columns for part in _spread(path, name, column)]
+    rows = len(columns[0][1]) if columns else 0
+    require_size(path, rows, len(columns))
+    if nameless:
+        return Table.of(path, [_text(column) for _, column in columns], pd.RangeIndex(rows))
+    headed = [pa.chunked_array([pa.array([name], TEXT), *_text(column).chunks]) for name, column in columns]
+    return replace(Table.of(path, headed, pd.RangeIndex(-1, rows)), types={name: c.type for name, c in columns})
+
+
+def _spread(path: Path, name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """A column of lists of one length, such as embeddings, as a column for each position."""
+    lists = isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    lengths = pc.list_value_length(column).unique().to_pylist() if lists else []
+    if len(lengths) == 1 and lengths[0]:
+        require_size(path, len(column), lengths[0])
+        yield from ((f"{name}_{i}", pc.list_element(column, i)) for i in range(lengths[0]))
+    else:
+        yield name, column
+
+
+def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_boolean(column.type):
+        column = pc.if_else(column, "True", "False")
+    if pa.types.is_floating(column.type):
+        column = column.cast(pa.float64())
+        column = pc.if_else(pc.is_nan(column), None, column)
+        if pc.all(pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))).as_py():
+            column = column.cast(pa.int64())  # ids that once had a gap
+    try:
+        return column.cast(TEXT).fill_null("")
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return pa.chunked_array([["" if value is None else str(value) for value in column.to_pylist()]], TEXT)
