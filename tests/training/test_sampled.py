@@ -112,7 +112,7 @@ def test_an_epoch_serves_each_item_once_and_the_model_s_loss_is_taken_at_its_nod
         for batch in served:
             assert_close(batch.pick(batch.complex.features[rank]), K.features[rank][batch.items])
             wanted = {node for item in batch.items for node in K.cells(rank)[item]}
-            assert set(batch.complex.ids[loader.seeds(batch).numpy()]) == wanted
+            assert set(batch.complex.ids[batch.seeds.numpy()]) == wanted
 
 
 def test_one_graph_is_sampled_only_if_asked_or_too_large(monkeypatch):

@@ -14,7 +14,7 @@ from cocycle import files, layout
 from cocycle.cli import arguments as arg
 from cocycle.cli import text
 from cocycle.cli.arguments import option
-from cocycle.cli.shell import app, node_tables, one_message, require_writable, show, tables
+from cocycle.cli.shell import app, node_tables, one_message, remark, require_writable, show, tables
 from cocycle.options import assignments
 
 
@@ -66,7 +66,7 @@ def train(
     as_json: arg.Json = False,
 ) -> None:
     """Train a model on DATA, and score it beside baselines."""
-    with one_message():
+    with one_message(out, divisible=True):
         from cocycle.training import load_pretrained
         from cocycle.training.experiment import entry_for
         from cocycle.training.result import FILES
@@ -96,7 +96,7 @@ def train(
         )
         show(result.to_dict(), str(result), as_json)
         if out is not None:
-            typer.echo(f"Saved run {result.best_run + 1} in {out}.", err=True)
+            remark(f"Saved run {result.best_run + 1} in {out}.")
 
 
 @app.command()
@@ -141,7 +141,7 @@ def pretrain(
     as_json: arg.Json = False,
 ) -> None:
     """Pretrain gauge on several data sets, without labels."""
-    with one_message():
+    with one_message(out, divisible=True):
         from cocycle.data.sources import load_several
         from cocycle.training import pretraining
         from cocycle.training.pretrained import FORMAT
@@ -152,7 +152,7 @@ def pretrain(
         sources = load_several(data, of_nodes, **reading)
         done = pretraining.pretrain(*sources, out=out, seed=seed, device=device, overwrite=overwrite, **options)
         show(done.to_dict(), str(done), as_json)
-        typer.echo(f"Saved in {out}. Adapt it with: cocycle train DATA --from {out}", err=True)
+        remark(f"Saved in {out}. Adapt it with: cocycle train DATA --from {out}")
 
 
 @app.command()

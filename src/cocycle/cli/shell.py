@@ -1,8 +1,12 @@
 """What all commands share. Each imports the library only when it runs, so that help is immediate."""
 
+import io
 import json
+import os
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +15,32 @@ import typer
 from cocycle import files
 from cocycle.errors import Diverged, InputError
 
-app = typer.Typer(
+INTERRUPTED = 130
+
+
+def _torchrun(number: str) -> int:
+    """``WORLD_SIZE``, ``RANK`` or ``LOCAL_RANK``; 0 if this process was not started by ``torchrun``."""
+    return int(os.environ.get(number, 0)) if "TORCHELASTIC_RUN_ID" in os.environ else 0
+
+
+class _App(typer.Typer):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Under ``torchrun``, only the first process prints results, and the first on each machine prints errors.
+
+        The others leave with 0 after an error that it will report, or ``torchrun`` might kill it before it has.
+        """
+        if not _torchrun("RANK"):
+            return super().__call__(*arguments, **options)
+        silent = _torchrun("LOCAL_RANK") > 0
+        try:
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) if silent else nullcontext():
+                return super().__call__(*arguments, **options)
+        except SystemExit:
+            if not silent:
+                raise
+
+
+app = _App(
     help="Topological deep learning: from your files to a trained, saved and honestly scored model.",
     add_completion=False,
     no_args_is_help=True,
@@ -22,13 +51,67 @@ app = typer.Typer(
 
 
 @contextmanager
-def one_message() -> Iterator[None]:
-    """A user's mistake exits with 2, and a run that failed with 1; neither shows a traceback."""
+def one_message(resumes_in: Path | None = None, *, divisible: bool = False) -> Iterator[None]:
+    """A user's mistake exits with 2, a run that failed with 1, and Ctrl-C with 130; none shows a traceback.
+
+    Parameters
+    ----------
+    resumes_in
+        The folder in which the command keeps its progress.
+    divisible
+        Whether the processes of ``torchrun`` can share the command's work.
+    """
+    try:
+        with _interruptible(), _processes(divisible):
+            yield
+    except KeyboardInterrupt as error:
+        advice = f" The same command goes on from what is saved in {resumes_in}." if resumes_in else ""
+        typer.echo(f"Interrupted.{advice}", err=True)
+        raise typer.Exit(INTERRUPTED) from error
+    except (InputError, OSError, Diverged, MemoryError) as error:
+        typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
+        raise typer.Exit(2 if isinstance(error, InputError | OSError) else 1) from error
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Compiled code that is interrupted often raises an error of its own, which then stands for Ctrl-C."""
+    usual, interrupted = signal.getsignal(signal.SIGINT), threading.Event()
+    if usual is not signal.default_int_handler or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def note(*signalled: object) -> None:
+        interrupted.set()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, note)
     try:
         yield
-    except (InputError, OSError, Diverged, MemoryError) as error:
-        typer.echo(f"Error: {error or 'out of memory'}", err=True)
-        raise typer.Exit(2 if isinstance(error, InputError | OSError) else 1) from error
+    except Exception as error:
+        if interrupted.is_set():
+            raise KeyboardInterrupt from error
+        raise
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _processes(divisible: bool) -> AbstractContextManager[None]:
+    if _torchrun("WORLD_SIZE") < 2:
+        return nullcontext()
+    if not divisible:
+        raise InputError(
+            "Only train and pretrain divide their work under torchrun, so run this command without it. "
+            "compare, challenge and study take --jobs and --cluster."
+        )
+    from cocycle.training.distributed import together
+
+    return together()
+
+
+def remark(line: str) -> None:
+    if not _torchrun("RANK"):
+        typer.echo(line, err=True)
 
 
 def show(value: Any, readable: str, as_json: bool) -> None:
@@ -54,6 +137,8 @@ def node_tables(data: list[str], given: list[str]) -> dict[str, Path]:
 
 
 def require_writable(paths: list[Path], overwrite: bool, *inputs: str | Path | None) -> None:
+    if _torchrun("RANK"):  # it writes nothing
+        return
     read = {Path(given).resolve() for given in inputs if given and Path(given).exists()}
     for path in paths:
         if read & {path.resolve(), *path.resolve().parents}:

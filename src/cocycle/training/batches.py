@@ -10,9 +10,11 @@ from torch import Tensor
 
 from cocycle.catalogue import Architecture
 from cocycle.data.pairs import NonEdges
-from cocycle.data.sampling import ALL, Sampler
+from cocycle.data.sampling import ALL, Sample, Sampler
+from cocycle.ops import upload
 from cocycle.ops.pattern import Indices, offsets, ranges
 from cocycle.topology import Complex
+from cocycle.topology.complex import KINDS
 from cocycle.topology.structure import ORIENTED
 from cocycle.training.network import Head, Network
 
@@ -20,16 +22,55 @@ from cocycle.training.network import Head, Network
 CELLS_PER_PASS = 100_000
 FOOTPRINT_PER_PASS = 2**25
 
+MOST_OF_A_GPU = 0.2  # of its free memory, that a data set may take
+
+
+class Share(NamedTuple):
+    """One of ``size`` processes, whose loss reads a graph as far as ``hops`` from its items."""
+
+    rank: int = 0
+    size: int = 1
+    hops: int = 0
+
+
+class Portion(NamedTuple):
+    """How a process's part stands to a batch of ``whole`` items.
+
+    If that was ``divided``, a mean over the part's ``items``, or over its ``nodes`` with neighbours, times that weight,
+    averages over the processes to the batch's mean. Else the part is all of the batch.
+    """
+
+    whole: int
+    divided: bool = False
+    items: float = 1.0
+    nodes: float = 1.0
+
 
 class Batch(NamedTuple):
-    """``rows`` says which of the network's outputs on this complex belong to ``items``: one each, or a pair."""
+    """``rows`` says which of the network's outputs on this complex belong to ``items``: one each, or a pair.
+
+    ``seeds`` are the nodes that a training batch was sampled round, if it was.
+    """
 
     complex: Complex
     rows: Tensor
     items: Tensor
+    seeds: Tensor | None
+    portion: Portion
 
     def pick(self, output: Tensor) -> Tensor:
         return output.index_select(0, self.rows.flatten()).unflatten(0, self.rows.shape)
+
+
+class _Draft(NamedTuple):
+    """A batch whose indices are still on the host. ``some`` are positions among the items."""
+
+    complex: Complex
+    rows: Indices
+    some: Indices
+
+
+_ALL_OF_IT = Share()
 
 
 def why_whole(model: Architecture, head: Head, K: Complex, rank: int | None) -> str | None:
@@ -64,43 +105,61 @@ class Batches:
         fanouts: Sequence[int] | None = None,
         pairs: Indices | None = None,
     ) -> None:
-        self.K, self.rank, self.items, self.device, self.network = K, rank, items, device, network
+        self.K, self.rank, self.items, self.device, self.network = _placed(K, device), rank, items, device, network
         self.fanouts = () if fanouts and network and network.architecture.hops == 0 else fanouts
         self.rows = items if pairs is None else pairs
         self.starts = np.arange(len(K) + 1) if rank is None else K.structure.starts(rank)
         owners = np.searchsorted(self.starts, self.rows if pairs is None else pairs[:, 0], side="right") - 1
         self.by_complex, self.counts = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(K))
         self.firsts, self.complexes = offsets(self.counts), np.flatnonzero(self.counts)
+        self._passes: dict[Share, list[Batch]] = {}
 
     @property
     def in_order(self) -> Iterable[Batch]:
         """Every item once, with all that it depends on. Chunks come in an order of their own."""
-        if self.network is None or self._chunks is None:
-            return self._passes
-        fanouts = [ALL] * (self.network.architecture.hops or 0)
-        return (self._around(chunk, fanouts) for chunk in self._chunks)
+        return self.in_turn(_ALL_OF_IT)
 
-    def shuffled(self, size: int) -> Iterator[Batch]:
-        if self.fanouts is not None:
-            return (self._around(some, self.fanouts, _draw_seed()) for some in _dealt(len(self.items), size))
-        if len(self.complexes) == 1:
-            return iter(self._passes)
-        return (self._whole(self.complexes[some]) for some in _dealt(len(self.complexes), size))
+    def in_turn(self, share: Share) -> Iterable[Batch]:
+        """A process's part of `in_order`, which may be empty."""
+        if self.network is not None and self._chunks is not None:
+            fanouts = [ALL] * (self.network.architecture.hops or 0)
+            return (self._batch(self._around(chunk, fanouts)) for chunk in self._chunks[share.rank :: share.size])
+        if share not in self._passes:
+            own = self.complexes[share.rank :: share.size]
+            passes = np.cumsum(self._cells[own]) // CELLS_PER_PASS
+            groups = np.split(own, np.flatnonzero(np.diff(passes)) + 1)
+            self._passes[share] = [self._batch(self._whole(some)) for some in groups if len(some)]
+        return self._passes[share]
+
+    def shuffled(self, size: int, share: Share = _ALL_OF_IT) -> Iterator[Batch]:
+        """An epoch of training. Every process draws the batches that one alone would, and takes its part of each.
+
+        What cannot be divided, a single complex or a batch too small to go round, each of them takes whole.
+        """
+        if self.fanouts is None and len(self.complexes) > 1:
+            return (self._part_of_many(self.complexes[some], share) for some in _dealt(len(self.complexes), size))
+        if self.fanouts is None:
+            return map(self._batch, self._drafts(size))
+        return (self._part_of_sample(draft, share) for draft in self._drafts(size))
 
     def steps(self, size: int) -> int:
         """The number of batches that `shuffled` gives."""
         return -(-len(self.complexes if self.fanouts is None else self.items) // size)
 
-    def seeds(self, batch: Batch) -> Tensor | None:
-        """The nodes that a training batch was sampled round, if it was."""
-        if self.fanouts is None:
-            return None
-        return (torch.tensor(batch.complex.edges, device=self.device)[batch.rows] if self.rank else batch.rows).unique()
+    @cached_property
+    def _cells(self) -> Indices:
+        return self.K.structure.counts.sum(axis=1)
 
     @cached_property
-    def _passes(self) -> list[Batch]:
-        passes = np.cumsum(self.K.structure.counts[self.complexes].sum(axis=1)) // CELLS_PER_PASS
-        return [self._whole(some) for some in np.split(self.complexes, np.flatnonzero(np.diff(passes)) + 1)]
+    def _joined(self) -> Indices:
+        """How many nodes of each complex have neighbours."""
+        S = self.K.structure
+        joined = np.bincount(S.members(1).columns, minlength=S.count(0)) > 0
+        return np.diff(offsets(joined.astype(np.int64))[S.starts(0)])
+
+    @cached_property
+    def _only(self) -> _Draft:
+        return self._whole(self.complexes)
 
     @cached_property
     def _chunks(self) -> list[Indices] | None:
@@ -109,29 +168,60 @@ class Batches:
         model, sizes = self.network.architecture, self.K.structure.sizes
         if model.footprint(int(sizes(0).max()), int(sizes(1).max())) <= FOOTPRINT_PER_PASS:
             return None
-        return self._sampler.chunks(self._ends(self.rows), model.hops or 0, model.footprint, FOOTPRINT_PER_PASS)
+        return self._sampler.chunks(
+            _ends(self.K, self.rank, self.rows), model.hops or 0, model.footprint, FOOTPRINT_PER_PASS
+        )
 
     @cached_property
     def _sampler(self) -> Sampler:
         return Sampler(self.K)
 
-    def _ends(self, rows: Indices) -> Indices:
-        """A row of nodes for each item."""
-        return self.K.edges[rows] if self.rank else rows.reshape(len(rows), -1)
+    def _drafts(self, size: int) -> Iterator[_Draft]:
+        """The steps of an epoch on samples, or on a single complex."""
+        if self.fanouts is None:
+            return iter([self._only])
+        return (self._around(some, self.fanouts, _draw_seed()) for some in _dealt(len(self.items), size))
 
-    def _whole(self, chosen: Indices) -> Batch:
+    def _whole(self, chosen: Indices) -> _Draft:
         some, starts = self.by_complex[ranges(self.firsts[chosen], self.counts[chosen])], self.starts[chosen]
         shifts = np.repeat(offsets(self.starts[chosen + 1] - starts)[:-1] - starts, self.counts[chosen])
-        return self._batch(self.K if len(self.K) == 1 else self.K[chosen], (self.rows[some].T + shifts).T, some)
+        return _Draft(self.K if len(self.K) == 1 else self.K[chosen], (self.rows[some].T + shifts).T, some)
 
-    def _around(self, some: Indices, fanouts: Sequence[int], seed: int = 0) -> Batch:
+    def _around(self, some: Indices, fanouts: Sequence[int], seed: int = 0) -> _Draft:
         rows = self.rows[some]
-        sample = self._sampler(self._ends(rows), fanouts, seed)
-        sample = sample.with_edges(rows) if self.rank else sample
-        return self._batch(sample.of(self.K), np.searchsorted(sample.edges if self.rank else sample.nodes, rows), some)
+        return self._cut(_Draft(self.K, rows, some), self._sampler(_ends(self.K, self.rank, rows), fanouts, seed))
 
-    def _batch(self, K: Complex, rows: Indices, some: Indices) -> Batch:
-        return Batch(K.to(self.device), *(torch.from_numpy(x).to(self.device) for x in (rows, self.items[some])))
+    def _cut(self, draft: _Draft, sample: Sample) -> _Draft:
+        K, rows, some = draft
+        sample = sample.with_edges(rows) if self.rank else sample
+        return _Draft(sample.of(K), np.searchsorted(sample.edges if self.rank else sample.nodes, rows), some)
+
+    def _part_of_many(self, chosen: Indices, share: Share) -> Batch:
+        """Dealt out by size, so that the processes have about equal work."""
+        if not 1 < share.size <= len(chosen):
+            return self._batch(self._whole(chosen))
+        own = chosen[np.argsort(self._cells[chosen], kind="stable")[share.rank :: share.size]]
+        counts = ((int(each[own].sum()), int(each[chosen].sum())) for each in (self.counts, self._joined))
+        return self._batch(self._whole(own), None, _portion(share, *counts))
+
+    def _part_of_sample(self, draft: _Draft, share: Share) -> Batch:
+        """Some of the items, with all of the sample that they reach. A seed of several items goes with the first."""
+        K, rows, some = draft
+        ends = _ends(K, self.rank, rows)
+        seeds, firsts = np.unique(ends, return_index=True)
+        if not 1 < share.size <= len(rows):
+            return self._batch(draft, seeds)
+        own, mine = slice(share.rank, None, share.size), firsts // ends.shape[1] % share.size == share.rank
+        reached, joined = Sampler(K)(ends[own], [ALL] * share.hops), K.arcs.sizes[seeds] > 0
+        portion = _portion(share, (len(rows[own]), len(rows)), (int(joined[mine].sum()), int(joined.sum())))
+        part = self._cut(_Draft(K, rows[own], some[own]), reached)
+        return self._batch(part, np.searchsorted(reached.nodes, seeds[mine]), portion)
+
+    def _batch(self, draft: _Draft, seeds: Indices | None = None, portion: Portion | None = None) -> Batch:
+        K, rows, some = draft
+        sent = upload(rows, self.device), upload(self.items[some], self.device)
+        marked = None if seeds is None else upload(seeds, self.device)
+        return Batch(K.to(self.device), *sent, marked, portion or Portion(len(some)))
 
 
 class HidingBatches(Batches):
@@ -152,12 +242,12 @@ class HidingBatches(Batches):
         super().__init__(K, 0, items, device, network, fanouts)
         self.classes = classes
 
-    def shuffled(self, size: int) -> Iterator[Batch]:
-        for K, rows, items in super().shuffled(size):
+    def _drafts(self, size: int) -> Iterator[_Draft]:
+        for K, rows, some in super()._drafts(size):
             most = len(rows) if 2 * len(rows) <= len(self.items) else -(-len(rows) // 2)
-            hidden, x = torch.randperm(len(rows))[:most].to(self.device), K.features[0].clone()
-            x[rows[hidden], -self.classes :] = 0
-            yield Batch(K.with_features({0: x}), rows[hidden], items[hidden])
+            hidden, x = torch.randperm(len(rows))[:most].numpy(), K.features[0].clone()
+            x[:, -self.classes :].index_fill_(0, upload(rows[hidden], x.device), 0)
+            yield _Draft(K.with_features({0: x}), rows[hidden], some[hidden])
 
 
 class LinkBatches(Batches):
@@ -173,9 +263,26 @@ class LinkBatches(Batches):
         super().__init__(K, 0, np.arange(2 * G.count(1)), device, network, fanouts, np.tile(G.edges, (2, 1)))
         self.edges, self.non_edges = G.edges, NonEdges(G)
 
-    def shuffled(self, size: int) -> Iterator[Batch]:
+    def shuffled(self, size: int, share: Share = _ALL_OF_IT) -> Iterator[Batch]:
         pairs = np.concatenate([self.edges, self.non_edges.beside(self.edges, np.random.default_rng(_draw_seed()))])
-        return Batches(self.K, 0, self.items, self.device, fanouts=self.fanouts, pairs=pairs).shuffled(size)
+        return Batches(self.K, 0, self.items, self.device, fanouts=self.fanouts, pairs=pairs).shuffled(size, share)
+
+
+def _placed(K: Complex, device: torch.device) -> Complex:
+    """On the device for good, unless it would crowd out the training. Then each batch is moved by itself."""
+    size = sum(x.nbytes for kind in KINDS for x in getattr(K, kind).values() if x.device.type == "cpu")
+    crowded = device.type == "cuda" and size > MOST_OF_A_GPU * torch.cuda.mem_get_info(device)[0]
+    return K if crowded else K.to(device)
+
+
+def _ends(K: Complex, rank: int | None, rows: Indices) -> Indices:
+    """A row of nodes for each item."""
+    return K.edges[rows] if rank else rows.reshape(len(rows), -1)
+
+
+def _portion(share: Share, items: tuple[int, int], nodes: tuple[int, int]) -> Portion:
+    """From the counts in the part and in the batch."""
+    return Portion(items[1], True, *(share.size * part / max(whole, 1) for part, whole in (items, nodes)))
 
 
 def _dealt(count: int, size: int) -> list[Indices]:

@@ -9,6 +9,7 @@ from cocycle.catalogue import Architecture, architecture
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.errors import require
 from cocycle.topology import Domain
+from cocycle.training.distributed import own_device, team, together
 from cocycle.training.journal import Journal
 from cocycle.training.predictor import usable
 from cocycle.training.pretrained import Pretrained, load_pretrained
@@ -29,6 +30,7 @@ MODEL_OF_FLOWS = "sccnn"
 LABELS_NOTE = "The model reads the training labels, and keeps them when it is saved; labels=false prevents both."
 
 
+@together()
 def train(
     data: Source,
     model: str | None = None,
@@ -80,11 +82,12 @@ def train(
         Options of the model, the readout, the encodings and the training, as with ``--set``.
         An unknown name is refused.
     """
-    data, place = as_dataset(data, labelled=task != Link.kind), usable(device)
+    data, place = as_dataset(data, labelled=task != Link.kind), usable(own_device(device))
     source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
     request = Request(lift, task, metric, runs, folds, split, shots, seed)
     runner = Runner(data, entry_for(data, model, source), options, request, place, source)
-    journal = Journal(out, FILES, overwrite, data, runner.entry.name, options, request._replace(runs=None), source)
+    terms = request._replace(runs=None, metric=runner.metric.name)  # so that more runs can follow the same ones
+    journal = Journal(out, FILES, overwrite, data, runner.entry.name, options, terms, source)
 
     def run(trial: Trial, number: int, role: Role) -> Run:
         if found := journal.find((number, role.value)):
@@ -96,10 +99,11 @@ def train(
         journal.keep((number, role.value), done)
         return done
 
-    result = result_of(runner, run)
-    if out is not None:
-        result.save(out, journal.overwrite)
-        journal.finish()
+    with journal:
+        result = result_of(runner, run)
+        if out is not None:
+            team().first(lambda: result.save(out, overwrite))
+            journal.finish()
     return result
 
 

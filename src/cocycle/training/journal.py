@@ -1,27 +1,47 @@
 """Finished runs, kept beside the results to come, so that a command that was stopped goes on from there."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
 from cocycle import files
-from cocycle.errors import InputError
+from cocycle.training.checkpoint import salvage
+from cocycle.training.distributed import team
 from cocycle.training.fingerprint import fingerprint
 from cocycle.training.loop import History
 from cocycle.training.runs import Run
 from cocycle.training.tensor_file import Format
 
 FORMAT = Format("run", "train", "run.safetensors", "cocycle_run", 1)
+UNFINISHED, TRIALS = ".unfinished", ".trials"
 _PREDICTED = "(predicted)"
+
+
+@contextmanager
+def reserved(out: str | PathLike[str] | None, results: Iterable[str], overwrite: bool) -> Iterator[None]:
+    """Hold the folder for some results, or refuse it now. A team has one, on its first process's machine."""
+
+    def claim() -> None:
+        if out is not None:
+            for name in results:
+                files.require_writable(Path(out) / name, overwrite)
+            held.enter_context(files.claimed(Path(out)))
+
+    with ExitStack() as held:
+        team().first(claim)
+        yield
 
 
 class Journal:
     """Entries are named by all that they depend on, so those of other data or options are never taken for these.
+
+    Within ``with journal:``, no other command can use the folder.
 
     Parameters
     ----------
@@ -35,41 +55,52 @@ class Journal:
 
     def __init__(self, out: str | PathLike[str] | None, results: Iterable[str], overwrite: bool, *shared: Any) -> None:
         self.out = None if out is None else Path(out)
-        self.overwrite = overwrite
-        if self.out is not None:
-            for name in results:
-                files.require_writable(self.out / name, overwrite)
-            self._shared = fingerprint(version("cocycle"), *shared)
+        self.results, self.overwrite, self._held = list(results), overwrite, ExitStack()
+        self._shared = fingerprint(version("cocycle"), *shared) if out is not None or team().size > 1 else ""
+        team().require_same(self._shared)
+        with reserved(out, self.results, overwrite):
+            pass
+
+    def __enter__(self) -> Self:
+        self._held.enter_context(reserved(self.out, self.results, self.overwrite))
+        if self.out is not None and team().leads:
+            for folder in (UNFINISHED, TRIALS):
+                files.sweep(self.out / folder)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._held.close()
 
     def find(self, key: Any, lasting: bool = False) -> Run | None:
-        """A damaged entry counts as none, and is made again."""
-        if (path := self._path(key, lasting)) is None:
+        if (found := salvage(FORMAT, self._path(key, lasting))) is None:
             return None
-        try:
-            _, plain, weights = FORMAT.load(path)
-        except InputError:
-            return None
+        plain, weights = found
         predicted = weights.pop(_PREDICTED).numpy() if _PREDICTED in weights else None
         return Run(history=History(*plain.pop("history")), **plain, weights=weights, predicted=predicted)
 
     def keep(self, key: Any, run: Run, lasting: bool = False) -> None:
         """``lasting`` entries stay after the results are written."""
-        if (path := self._path(key, lasting)) is None:
-            return
-        plain = run._asdict()
-        weights, predicted = plain.pop("weights"), plain.pop("predicted")
-        tensors = weights if predicted is None else weights | {_PREDICTED: torch.from_numpy(predicted)}
-        files.write({path: FORMAT.dumps(plain, tensors)}, overwrite=True)
+
+        def write() -> None:
+            if (path := self._path(key, lasting)) and (checkpoint := self.checkpoint(key)):
+                plain = run._asdict()
+                weights, predicted = plain.pop("weights"), plain.pop("predicted")
+                tensors = weights if predicted is None else weights | {_PREDICTED: torch.from_numpy(predicted)}
+                files.write({path: FORMAT.dumps(plain, tensors)}, overwrite=True)
+                checkpoint.unlink(missing_ok=True)
+
+        team().first(write)
 
     def checkpoint(self, key: Any) -> Path | None:
         """Where a run that is under way keeps its state."""
         return self._path((key, "checkpoint"), lasting=False)
 
     def finish(self) -> None:
-        if self.out is not None:
-            shutil.rmtree(self.out / ".unfinished", ignore_errors=True)
+        """Once the results are written, drop the entries that do not last."""
+        if self.out is not None and team().leads:
+            shutil.rmtree(self.out / UNFINISHED, ignore_errors=True)
 
     def _path(self, key: Any, lasting: bool) -> Path | None:
         if self.out is None:
             return None
-        return self.out / (".trials" if lasting else ".unfinished") / f"{fingerprint(self._shared, key)}.safetensors"
+        return self.out / (TRIALS if lasting else UNFINISHED) / f"{fingerprint(self._shared, key)}.safetensors"

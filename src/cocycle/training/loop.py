@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,10 +12,16 @@ import torch
 from torch import Tensor
 
 from cocycle.errors import Diverged, require
-from cocycle.nn import Answers
-from cocycle.training.batches import Batch, Batches
+from cocycle.nn import Answers, Classifier, Model
+from cocycle.training.adam import Adam
+from cocycle.training.batches import Batch, Batches, Share
+from cocycle.training.checkpoint import Checkpoint, State, moments_of, restore_moments
+from cocycle.training.distributed import team
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.network import Network
+from cocycle.training.randomness import generator_states, restore_generators
+from cocycle.training.randomness import seeded as seeded
+from cocycle.training.replica import Replica
 from cocycle.training.task import Link, Task
 
 
@@ -48,8 +54,8 @@ class Recipe:
             return self.lr * (0.505 + 0.495 * math.cos(math.pi * (epoch - 1) / self.epochs))
         return self.lr * 0.5 ** ((epoch - 1) // self.half_life) if self.schedule == "halving" else self.lr
 
-    def optimizer(self, network: torch.nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.Adam(network.parameters(), self.lr, weight_decay=self.weight_decay, fused=True)
+    def optimizer(self, network: torch.nn.Module) -> Adam:
+        return Adam(network.parameters(), self.weight_decay)
 
 
 class History(NamedTuple):
@@ -83,24 +89,26 @@ class EarlyStopping:
             self.network.load_state_dict(self.weights)
 
 
-def descend(optimizer: torch.optim.Optimizer, rate: float, losses: Iterable[Tensor]) -> list[Tensor]:
+def descend(optimizer: Adam, rate: float, losses: Iterable[Tensor]) -> list[Tensor]:
     """One step down the sum of some losses, which it returns. Given lazily, only one is in memory at a time."""
-    optimizer.param_groups[0]["lr"] = rate
     optimizer.zero_grad()
     values = []
     for loss in losses:
         loss.backward()
         values.append(loss.detach())
-    optimizer.step()
+    optimizer.step(rate)
     return values
 
 
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Gradients on, and random numbers that leave the caller's generators as they were."""
-    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type), torch.enable_grad():
-        torch.manual_seed(seed)
-        yield
+@dataclass
+class _Log:
+    """The epochs so far. ``reports`` has what ``on_epoch`` was told."""
+
+    losses: list[float] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    training_seconds: list[float] = field(default_factory=list)
+    reports: list[tuple[int, float]] = field(default_factory=list)
 
 
 def fit(
@@ -113,44 +121,86 @@ def fit(
     recipe: Recipe,
     on_epoch: Callable[[int, float], None] = lambda epoch, score: None,
     break_ties: bool = True,
+    checkpoint: Path | None = None,
 ) -> History:
     """Train, and leave the network with its best weights, even if it then diverges.
 
     With no validation, every epoch runs and the last weights stay. ``break_ties`` ranks equal scores by their loss.
+    The state is saved at ``checkpoint`` every so often. If it is there at the start, training goes on from it, and
+    ``on_epoch`` hears of the earlier epochs again. That path must be this run's alone.
     """
-    optimizer = recipe.optimizer(network)
-    encoded, stopping = task.encode(truth).to(train.device), EarlyStopping(network, recipe.patience)
-    losses, scores, seconds, training_seconds = [], [], [], []
-    for epoch in range(1, recipe.epochs + 1):
+    optimizer, stopping, saved = (
+        recipe.optimizer(network),
+        EarlyStopping(network, recipe.patience),
+        Checkpoint(checkpoint),
+    )
+    replica = _replica(network, task, task.encode(truth).to(train.device))
+    log = _resumed(saved, stopping, optimizer, train.device)
+    for report in log.reports:
+        on_epoch(*report)
+    for epoch in range(len(log.losses) + 1, recipe.epochs + 1):
+        saved.offer(lambda: _state(log, stopping, optimizer, train.device))
         started, items, total = time.perf_counter(), 0, torch.zeros((), device=train.device)
-        network.train()
-        for batch in train.shuffled(recipe.batch_size):
-            answers = Answers(batch.rows, encoded[batch.items])
-            output, own_loss = network(batch.complex, train.seeds(batch), answers)
-            loss = task.loss(_read(task, batch, output), answers.truth) + own_loss
-            items += len(batch.items)
-            total += descend(optimizer, recipe.rate(epoch), [loss])[0] * len(batch.items)
-        losses.append(total.item() / items)
-        training_seconds.append(time.perf_counter() - started)
+        with replica.epoch(epoch):
+            for batch in train.shuffled(recipe.batch_size, replica.share):
+                items += batch.portion.whole
+                total += descend(optimizer, recipe.rate(epoch), [replica.loss(batch)])[0] * batch.portion.whole
+        log.losses.append(loss := replica.mean(total).item() / items)
+        log.training_seconds.append(time.perf_counter() - started)
         due = epoch % recipe.validate_every == 0 or epoch == recipe.epochs
         predicted = infer(network, task, validation) if validation is not None and due else np.zeros(0)
-        seconds.append(time.perf_counter() - started)
-        if not (math.isfinite(losses[-1]) and np.isfinite(predicted).all()):
+        log.seconds.append(time.perf_counter() - started)
+        if not (math.isfinite(loss) and np.isfinite(predicted).all()):
             stopping.restore()
-            what = "its predictions are not finite" if math.isfinite(losses[-1]) else f"the loss is {losses[-1]}"
+            what = "its predictions are not finite" if math.isfinite(loss) else f"the loss is {loss}"
             raise Diverged(f"Training diverged in epoch {epoch}: {what}. {network.architecture.advice_on_divergence()}")
         if validation is None:
-            on_epoch(epoch, losses[-1])
-        if validation is None or not due:
-            continue
-        right = truth[validation.items]
-        scores.append(metric(predicted, right))
-        on_epoch(epoch, scores[-1])
-        merit = metric.merit(scores[-1]), break_ties and -METRICS[task.own_loss](predicted, right)
-        if stopping.should_stop(merit, epoch):
-            break
+            log.reports.append((epoch, loss))
+            on_epoch(epoch, loss)
+        elif due:
+            right = truth[validation.items]
+            log.scores.append(score := float(metric(predicted, right)))
+            log.reports.append((epoch, score))
+            on_epoch(epoch, score)
+            tie = -float(METRICS[task.own_loss](predicted, right)) if break_ties else 0.0
+            if stopping.should_stop([metric.merit(score), tie], epoch):
+                break
     stopping.restore()
-    return History(losses, scores, stopping.best_epoch or epoch, float(np.median(seconds)), training_seconds)
+    best_epoch = stopping.best_epoch or len(log.losses)
+    return History(log.losses, log.scores, best_epoch, float(np.median(log.seconds)), log.training_seconds)
+
+
+def _replica(network: Network, task: Task, encoded: Tensor) -> Replica:
+    """A classifier's own loss is a mean over the items; that of another model, over the nodes with neighbours."""
+    per_item, reads_further = isinstance(network.model, Classifier), type(network.model).with_loss != Model.with_loss
+
+    def loss(batch: Batch) -> Tensor:
+        answers, portion = Answers(batch.rows, encoded[batch.items]), batch.portion
+        output, own_loss = network(batch.complex, batch.seeds, answers)
+        task_loss = task.loss(_read(task, batch, output), answers.truth)
+        if not portion.divided:
+            return task_loss + own_loss
+        return portion.items * task_loss + (portion.items if per_item else portion.nodes) * own_loss
+
+    return Replica(network, loss, (network.architecture.hops or 0) + reads_further, encoded.device)
+
+
+def _state(log: _Log, stopping: EarlyStopping, optimizer: Adam, device: torch.device) -> State:
+    plain = {"log": asdict(log), "best": stopping.best, "best_epoch": stopping.best_epoch}
+    weights = {"weights": stopping.network.state_dict(), "best": stopping.weights}
+    return plain, weights | {"moments": moments_of(optimizer), "generators": generator_states(device)}
+
+
+def _resumed(saved: Checkpoint, stopping: EarlyStopping, optimizer: Adam, device: torch.device) -> _Log:
+    """Put back the `_state`, if one was saved."""
+    if (state := saved.load("weights", "best", "moments", "generators")) is None:
+        return _Log()
+    plain, tensors = state
+    stopping.network.load_state_dict(tensors["weights"])
+    stopping.best, stopping.best_epoch, stopping.weights = plain["best"], plain["best_epoch"], tensors["best"]
+    restore_moments(optimizer, tensors["moments"])
+    restore_generators(tensors["generators"], device)
+    return _Log(**plain["log"])
 
 
 def infer(network: Network, task: Task, batches: Batches) -> Array:
@@ -162,8 +212,9 @@ def infer(network: Network, task: Task, batches: Batches) -> Array:
 def _evaluate(network: Network, batches: Batches, read: Callable[[Batch, Tensor], Array]) -> Array:
     """For each of the items in order, the row that ``read`` makes of the network's output on its batch."""
     network.eval()
-    parts = [(read(batch, network(batch.complex)[0]), batch.items.numpy(force=True)) for batch in batches.in_order]
-    rows, items = map(np.concatenate, zip(*parts, strict=True))
+    own = batches.in_turn(Share(team().rank, team().size))
+    parts = [(read(batch, network(batch.complex)[0]), batch.items.numpy(force=True)) for batch in own]
+    rows, items = (team().concatenate([part[column] for part in parts]) for column in (0, 1))
     return rows[np.argsort(items, kind="stable")]
 
 

@@ -20,7 +20,7 @@ from cocycle.errors import require
 from cocycle.nn import Model
 from cocycle.training.loop import Recipe
 from cocycle.training.stand_ins import Encodings
-from cocycle.training.tensor_file import Format
+from cocycle.training.tensor_file import Contents, Format, flattened, group
 from cocycle.training.unification import Method, Unifier
 
 FORMAT = Format("pretrained network", "pretrain", "pretrained.safetensors", "cocycle_pretrained", 1)
@@ -158,9 +158,7 @@ class Pretrained:
         description |= {name: getattr(self, name) for name in _PLAIN} | {"model": self.architecture.name}
         unifiers = {f"{i}.{name}": x for i, some in enumerate(self.unifiers) for name, x in some._asdict().items()}
         groups = {"weights": self.weights, "moments": self.moments, "unifiers": unifiers}
-        return FORMAT.dumps(
-            description, {f"{group}/{name}": x for group in groups for name, x in groups[group].items()}
-        )
+        return FORMAT.dumps(description, flattened(groups))
 
     def __repr__(self) -> str:
         head = f"{self.architecture.name}, pretrained for {len(self.log)} of {self.course.epochs} epochs"
@@ -177,11 +175,12 @@ _OPTIONS, _PLAIN = ("architecture", "course", "encodings"), ("seed", "sources", 
 
 def load_pretrained(path: str | PathLike[str]) -> Pretrained:
     """Open what `pretrain` wrote: its folder, or the file alone. Nothing is unpickled."""
-    _, saved, tensors = FORMAT.load(path)
-    weights, moments, maps = (
-        {name.removeprefix(group): x for name, x in tensors.items() if name.startswith(group)}
-        for group in ("weights/", "moments/", "unifiers/")
-    )
+    return pretrained_from(FORMAT.load(path))
+
+
+def pretrained_from(contents: Contents) -> Pretrained:
+    _, saved, tensors = contents
+    weights, moments, maps = (group(tensors, title) for title in ("weights", "moments", "unifiers"))
     saved["log"] = [Epoch(*epoch) for epoch in saved["log"]]
     saved["fingerprints"] = [Fingerprint(*some) for some in saved["fingerprints"]]
     return Pretrained(

@@ -21,12 +21,18 @@ from cocycle.gauge import GaugeNetwork
 from cocycle.nn import Model
 from cocycle.options import typed
 from cocycle.topology import Complex
-from cocycle.training.batches import Batches
+from cocycle.training.batches import Batch, Batches
+from cocycle.training.checkpoint import moments_of, restore_moments
+from cocycle.training.distributed import own_device, team, together
+from cocycle.training.fingerprint import fingerprint
 from cocycle.training.inputs import Inputs
-from cocycle.training.loop import descend, seeded
+from cocycle.training.journal import reserved
+from cocycle.training.loop import descend
 from cocycle.training.predictor import usable
 from cocycle.training.preparation import enrich
-from cocycle.training.pretrained import FORMAT, Course, Epoch, Fingerprint, Pretrained, load_pretrained
+from cocycle.training.pretrained import FORMAT, Course, Epoch, Fingerprint, Pretrained, pretrained_from
+from cocycle.training.randomness import seeded
+from cocycle.training.replica import Replica
 from cocycle.training.settings import MAX_FOOTPRINT, Sampling, complexes_within
 from cocycle.training.stand_ins import Encodings
 from cocycle.training.unification import Unifier
@@ -34,6 +40,7 @@ from cocycle.training.unification import Unifier
 FOOTPRINT_PER_BATCH = MAX_FOOTPRINT // 4
 
 
+@together()
 def pretrain(
     *data: Source,
     out: str | PathLike[str] | None = None,
@@ -51,28 +58,32 @@ def pretrain(
         Graphs or collections, each given as to `train`. Their features may differ, or be missing.
     out
         The folder for a checkpoint, written after every epoch. If it holds one of this same job, that goes on to
-        the weights of an unbroken run. One of another job is refused, unless ``overwrite`` starts afresh.
+        the weights of an unbroken run. Any other is refused, unless ``overwrite`` replaces it.
     options
         Those of the model, the encodings and `Course`, as with ``--set``.
     """
     require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
     require(len(data) > 0, "The number of data sets", 0, "at least 1")
-    (architecture, course, encodings), place = settings_of(options), usable(device)
+    (architecture, course, encodings), place = settings_of(options), usable(own_device(device))
     sources = list(map(_unlabelled, data))
     names, fingerprints = [source.name for source in sources], list(map(Fingerprint.of, sources))
     state = Pretrained(architecture, course, encodings, seed, names, fingerprints, [], [], [], {}, {})
-    file = None if out is None else Path(out) / FORMAT.name
-    if file is not None:
-        files.require_writable(file, overwrite=True)
-        state = _resumed(file, state) if file.exists() and not overwrite else state
-    say = Console(stderr=True, quiet=not progress, markup=False, highlight=False, soft_wrap=True).print
-    if state.log:
-        say(f"{file} holds {len(state.log)} of the {course.epochs} epochs.")
-    if len(state.log) < course.epochs:
-        for state in _epochs(*_prepared(state, sources, place), place):  # noqa: B020
-            if file is not None:
-                files.write({file: state.serialize()}, overwrite=True)
-            say(f"epoch {len(state.log)} of {course.epochs}: {state.log[-1]}")
+    team().require_same(fingerprint(state.settings, fingerprints))
+    file, shown = None if out is None else Path(out) / FORMAT.name, progress and team().leads
+    say = Console(stderr=True, quiet=not shown, markup=False, highlight=False, soft_wrap=True).print
+
+    def save() -> None:
+        if file is not None:
+            files.write({file: state.serialize()}, overwrite=True)
+
+    with reserved(out, [FORMAT.name], overwrite=True):
+        state = _resumed(file, state, overwrite)
+        if state.log:
+            say(f"{file} holds {len(state.log)} of the {course.epochs} epochs.")
+        if len(state.log) < course.epochs:
+            for state in _epochs(*_prepared(state, sources, place), place):  # noqa: B020
+                team().first(save)
+                say(f"epoch {len(state.log)} of {course.epochs}: {state.log[-1]}")
     return state
 
 
@@ -87,8 +98,21 @@ def _unlabelled(data: Source) -> Dataset:
     return replace(as_dataset(data, labelled=False), target=None, splits=())
 
 
-def _resumed(file: Path, job: Pretrained) -> Pretrained:
-    saved = load_pretrained(file)
+def _resumed(file: Path | None, job: Pretrained, overwrite: bool) -> Pretrained:
+    """Even ``overwrite`` goes on with this job if it is unfinished, so that a stopped command can be repeated."""
+    if (content := team().read(file)) is None:
+        return job
+    try:
+        saved = pretrained_from(FORMAT.loads(content, file))
+        _require_same_job(file, saved, job)
+    except InputError:
+        if overwrite:
+            return job
+        raise
+    return job if overwrite and len(saved.log) == job.course.epochs else saved
+
+
+def _require_same_job(file: Path | None, saved: Pretrained, job: Pretrained) -> None:
     changes = [
         f"{key}={was}, not {job.settings[key]}" for key, was in saved.settings.items() if was != job.settings[key]
     ]
@@ -99,7 +123,6 @@ def _resumed(file: Path, job: Pretrained) -> Pretrained:
             f"{file} was pretrained with {'; '.join(changes)}. Repeat that command to go on with it, choose another "
             "--out, or pass --overwrite to start afresh."
         )
-    return saved
 
 
 def unified(state: Pretrained, data: Source) -> Complex:
@@ -151,20 +174,24 @@ def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> 
         model = state.fill(unweighted.build({0: state.course.input_width}, {})).to(device, torch.float32)
         probes = [next(loader.shuffled(size)) for loader, size in sized]
     optimizer, steps = recipe.optimizer(model), max(loader.steps(size) for loader, size in sized)
-    _restore(optimizer, state.moments)
+    restore_moments(optimizer, state.moments)
+
+    def loss(batch: Batch) -> Tensor:
+        return batch.portion.nodes * model.with_loss(batch.complex, seeds=batch.seeds)[1]
+
+    replica = Replica(model, loss, (state.architecture.hops or 0) + 1, device)
     for epoch in range(len(state.log) + 1, recipe.epochs + 1):
-        with seeded(seed(epoch), device):
-            model.train()
-            streams, total = [_losses(model, loader, size) for loader, size in sized], torch.zeros(len(loaders))
+        with seeded(seed(epoch), device), replica.epoch(epoch):
+            streams = [_losses(replica, loader, size) for loader, size in sized]
+            total = torch.zeros(len(loaders), device=device)
             for _ in range(steps):
-                total += torch.stack(descend(optimizer, recipe.rate(epoch), map(next, streams))).cpu()
+                total += torch.stack(descend(optimizer, recipe.rate(epoch), map(next, streams)))
         measured = zip(*(spreads(model, probe.complex, probe.rows) for probe in probes), strict=True)
-        done = Epoch((total / steps).tolist(), *map(list, measured))
+        done = Epoch((replica.mean(total) / steps).tolist(), *map(list, measured))
         if not all(map(math.isfinite, chain(*done))):
             raise Diverged(f"Pretraining diverged in epoch {epoch}. {state.architecture.advice_on_divergence()}")
-        adam = optimizer.state_dict()["state"]
-        moments = {f"{number}.{name}": x for number, some in adam.items() for name, x in some.items()}
-        state = replace(state, log=[*state.log, done], weights=_copied(model.state_dict()), moments=_copied(moments))
+        weights, moments = _copied(model.state_dict()), _copied(moments_of(optimizer))
+        state = replace(state, log=[*state.log, done], weights=weights, moments=moments)
         remarks = zip(state.sources, (model.remarks(probe.complex) for probe in probes), strict=True)
         yield replace(state, notes=notes + [f"{name}: {remark}" for name, some in remarks for remark in some])
 
@@ -176,10 +203,9 @@ def _batch_size(state: Pretrained, loader: Batches) -> int:
     return min(state.course.batch_size, max(most, 1)) if whole else state.course.batch_size
 
 
-def _losses(model: Model, loader: Batches, size: int) -> Iterator[Tensor]:
+def _losses(replica: Replica, loader: Batches, size: int) -> Iterator[Tensor]:
     """Without end: a source that is shorter than the longest goes round again."""
-    for batch in chain.from_iterable(map(loader.shuffled, repeat(size))):
-        yield model.with_loss(batch.complex, seeds=loader.seeds(batch))[1]
+    return map(replica.loss, chain.from_iterable(map(loader.shuffled, repeat(size), repeat(replica.share))))
 
 
 @torch.no_grad()
@@ -190,14 +216,6 @@ def spreads(model: Model, K: Complex, rows: Tensor | slice = slice(None)) -> tup
     z, coordinates = trace.states[-1][rows], trace.directions()[rows]
     ratios = (x.var(0, correction=0).sum() / x.square().mean(0).sum().clamp(min=1e-30) for x in (z, coordinates))
     return tuple(float(ratio.sqrt()) for ratio in ratios)
-
-
-def _restore(optimizer: torch.optim.Optimizer, moments: dict[str, Tensor]) -> None:
-    state: dict[int, dict[str, Tensor]] = {}
-    for key, value in moments.items():
-        number, name = key.split(".")
-        state.setdefault(int(number), {})[name] = value
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 
 
 def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

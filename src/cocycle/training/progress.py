@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from cocycle.training.distributed import team
+
 
 @contextmanager
 def epochs_bar(label: str, epochs: int, measure: str, shown: bool) -> Iterator[Callable[[int, float], None]]:
-    """Yields the function to call after each epoch."""
+    """Yields the function to call after each epoch. Of a team, only the first process shows anything."""
+    shown = shown and team().leads
     console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
     live = shown and (console.is_terminal or console.is_jupyter)
     columns = (

@@ -156,7 +156,8 @@ class Runner:
             network = model.network
             if not (self.zero_shot and source):
                 batches = trial.batches(K, self.device, network, settings.sampling)
-                history = fit(network, model.task, self.metric, trial.truth, *batches, settings.recipe, on_epoch)
+                given = network, model.task, self.metric, trial.truth, *batches, settings.recipe
+                history = fit(*given, on_epoch, checkpoint=checkpoint)
                 remarks = network.model.remarks(next(iter(batches[1].in_order)).complex)
         predicted = trial.predicted(model, K, self.device)
         validation, test = ((predicted[part], trial.truth[part]) for part in trial.split[1:])
@@ -165,7 +166,7 @@ class Runner:
             validation_loss=METRICS[model.task.own_loss](*validation),
             tests={metric.name: metric(*test) for metric in self.study.metrics},
             history=history,
-            seconds=perf_counter() - started,
+            seconds=max(perf_counter() - started, len(history.losses) * history.seconds_per_epoch),  # if resumed
             parameters=sum(parameter.numel() for parameter in network.parameters()),
             remarks=remarks,
             weights={name: value.cpu() for name, value in network.state_dict().items()},
