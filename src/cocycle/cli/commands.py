@@ -105,7 +105,7 @@ def predict(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `cocycle train --out` wrote.")],
     data: arg.Data,
     reading: dict[str, Any],
-    out: Annotated[Path, option("The CSV file to write.", metavar="FILE.csv")],
+    out: Annotated[Path, option("The table to write: .csv, .tsv or .parquet.", metavar="FILE")],
     pairs: Annotated[Path | None, option("For links: a table of pairs of nodes to score.", metavar="FILE")] = None,
     top: Annotated[int | None, option("For links without --pairs: new links per node (10).", metavar="K")] = None,
     device: arg.Device = "cpu",
@@ -114,12 +114,13 @@ def predict(
 ) -> None:
     """Predict on DATA with a saved model."""
     with one_message():
-        from cocycle.training.export import to_csv
+        from cocycle.training.export import encoder_for
         from cocycle.training.storage import FORMAT
 
         require_writable([out], overwrite, data, *tables(reading), pairs, FORMAT.path(folder))
+        encode = encoder_for(out)
         table = cocycle.load_model(folder).predict(cocycle.load(data, **reading), device, pairs=pairs, top=top)
-        files.write({out: to_csv(table)}, overwrite)
+        files.write({out: encode(table)}, overwrite)
         show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
 
 

@@ -1,15 +1,19 @@
-"""One look for every figure. Nothing here touches pyplot, or the user's own settings."""
+"""One look for every figure. Nothing here touches pyplot, or the user's own settings.
+
+matplotlib is imported at first use, so that pages with only `charts` never pay for it.
+"""
+
+from __future__ import annotations
 
 import io
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-import matplotlib.style
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,6 +45,8 @@ def styled(draw: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(draw)
     def run(*arguments: P.args, **options: P.kwargs) -> T:
+        import matplotlib.style
+
         with matplotlib.style.context(["default", _STYLE]):
             return draw(*arguments, **options)
 
@@ -49,6 +55,8 @@ def styled(draw: Callable[P, T]) -> Callable[P, T]:
 
 def panels(columns: int = 1, rows: int = 1, height: float = 2.8, width: float = WIDTH, **sharing: Any) -> Any:
     """A figure, and its axes in reading order."""
+    from matplotlib.figure import Figure
+
     figure = Figure((width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing).ravel().tolist()
 
@@ -60,6 +68,8 @@ def printable(text: str) -> str:
 
 def plain_numbers(axis: Axis) -> None:
     """Label a logarithmic axis without mathtext, which is switched off."""
+    from matplotlib.ticker import FuncFormatter, NullFormatter
+
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", "−")))
     axis.set_minor_formatter(NullFormatter())
 

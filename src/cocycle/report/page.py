@@ -1,13 +1,20 @@
-"""A page as a value: sections of paragraphs, facts, tables and plots. All text in them stays text."""
+"""A page as a value: sections of paragraphs, facts, tables, plots and equations. All text in them stays text."""
+
+from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
+from cocycle.report.charts import Drawing
 from cocycle.report.figures import render
+from cocycle.scheme.notation import to_mathml
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -27,13 +34,55 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Pairs:
+    """Values beside their names; if ``dense``, in several columns."""
+
+    pairs: Sequence[tuple[str, str]]
+    dense: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    code: str
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Under each heading, which may be empty, the name and formula of each step, in the notation of schemes."""
+
+    groups: Sequence[tuple[str, Sequence[tuple[str, str]]]]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Charts:
+    """Side by side, where there is room."""
+
+    charts: Sequence[Drawing]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: str
+    caption: str
+
+    @property
+    def source(self) -> str:
+        return "data:image/svg+xml;base64," + b64encode(self.svg.encode()).decode()
+
+
+@dataclass(frozen=True)
 class Plot:
     figure: Figure
     caption: str
 
     @property
     def source(self) -> str:
-        return "data:image/svg+xml;base64," + b64encode(render(self.figure)).decode()
+        return Picture(render(self.figure).decode(), self.caption).source
+
+
+Block = str | Facts | Table | Pairs | Code | Equations | Charts | Picture | Plot
 
 
 @dataclass(frozen=True)
@@ -41,7 +90,7 @@ class Section:
     """A plain string among the blocks is a paragraph."""
 
     title: str
-    blocks: Sequence[str | Facts | Table | Plot]
+    blocks: Sequence[Block]
 
 
 def page(title: str, subtitle: str, sections: Sequence[Section]) -> bytes:
@@ -53,5 +102,6 @@ def page(title: str, subtitle: str, sections: Sequence[Section]) -> bytes:
     environment = Environment(
         loader=PackageLoader("cocycle.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
+    environment.filters["mathml"] = to_mathml
     html = environment.get_template("page.html").render(title=title, subtitle=subtitle, sections=sections)
     return html.encode(errors="xmlcharrefreplace")

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from html import escape
 
 from cocycle.scheme.attention import Softmax
@@ -14,6 +15,8 @@ COLUMN, ROW, MARGIN, RADIUS = 190, 130, 95, 13
 COLOURS = ("#3b7dd8", "#d8577f", "#8a2e4d", "#d89a3b")
 
 Dot = tuple[int, Rank]  # a level and a rank
+Arrows = Mapping[tuple[Dot, Dot], Sequence[str]]
+"""The labels of the arrow between two dots. An empty one stands for the cell's own features."""
 
 
 def draw(writing: Writing) -> str:
@@ -38,11 +41,15 @@ def draw(writing: Writing) -> str:
         level[stage] = 1 + max((dot[0] for dot, _ in incoming), default=0)
         for dot, label in incoming:
             arrows[dot, (level[stage], stage.rank)].append(label)
+    return draw_arrows(arrows)
 
+
+def draw_arrows(arrows: Arrows) -> str:
+    """As SVG, with a column for each rank, and the levels from top to bottom."""
     dots = sorted({dot for arrow in arrows for dot in arrow}, key=str)
     ranks = sorted({rank for _, rank in dots}, key=lambda rank: (isinstance(rank, str), str(rank)))
     column = max(COLUMN, 12 * max((len(label) for labels in arrows.values() for label in labels), default=0))
-    width, height = 2 * MARGIN + column * (len(ranks) - 1), ROW * max(level.values()) + 70
+    width, height = 2 * MARGIN + column * (len(ranks) - 1), ROW * max(level for level, _ in dots) + 70
 
     def position(dot: Dot) -> complex:
         return complex(MARGIN + column * ranks.index(dot[1]), 45 + ROW * dot[0])
@@ -64,7 +71,7 @@ def draw(writing: Writing) -> str:
     )
 
 
-def _arrow(start: complex, end: complex, labels: list[str], levels: int) -> tuple[str, str]:
+def _arrow(start: complex, end: complex, labels: Sequence[str], levels: int) -> tuple[str, str]:
     """Dashed if it carries only the cell's own features. One that skips a level bends round the dots between."""
     bend = (start + end) / 2 + 70 * (levels - 1) ** 0.5
     start, end = (point + (bend - point) / abs(bend - point) * RADIUS for point in (start, end))
@@ -90,6 +97,5 @@ def _text(at: complex, formula: str) -> str:
         return f'<tspan baseline-shift="{shift}" font-size="9">{match[2].strip("{}")}</tspan>'
 
     body = re.sub(r"([_^])(\{[^}]*\}|-?[\w.½]+?(?![\d.]))", script, escape(formula))
-    return (
-        f'<text x="{at.real:.0f}" y="{at.imag:.0f}" stroke="white" stroke-width="4" paint-order="stroke">{body}</text>'
-    )
+    halo = ' stroke="white" stroke-width="6" stroke-linejoin="round"'  # drawn apart, or a script's would cover its base
+    return "".join(f'<text x="{at.real:.0f}" y="{at.imag:.0f}"{look}>{body}</text>' for look in (halo, ""))

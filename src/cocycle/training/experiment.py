@@ -102,7 +102,7 @@ def train(
     with journal:
         result = result_of(runner, run)
         if out is not None:
-            team().first(lambda: result.save(out, overwrite))
+            team().first(lambda: result.save(out, overwrite, command))
             journal.finish()
     return result
 

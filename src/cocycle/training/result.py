@@ -1,6 +1,7 @@
 """What an experiment found."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
@@ -21,9 +22,9 @@ from cocycle.training.storage import MODEL_FILE, serialize
 from cocycle.training.trials import Trial
 
 FORMAT_VERSION = 1
-FILES = (MODEL_FILE, "predictions.csv", "metrics.json")
+FILES = (MODEL_FILE, "predictions.csv", "report.html", "metrics.json")
 
-_TITLES = {"features": "features only", "adamic_adar": "Adamic–Adar"}
+TITLES = {"features": "features only", "label_propagation": "label propagation", "adamic_adar": "Adamic–Adar"}
 
 
 @dataclass(frozen=True)
@@ -132,10 +133,21 @@ class Result:
             "notes": list(self.notes),
         }
 
-    def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write ``model.safetensors``, ``predictions.csv`` and ``metrics.json``."""
-        contents = (serialize(self.model), to_csv(self.predictions), json.dumps(self.to_dict(), indent=2).encode())
-        files.write({Path(folder) / name: data for name, data in zip(FILES, contents, strict=True)}, overwrite)
+    def report(self, command: Sequence[str] | None = None) -> str:
+        """A self-contained HTML page. It shows the ``command``, given as words, or else the call that repeats this."""
+        from cocycle.training.reporting import result_page
+
+        return result_page(self, command)
+
+    def contents(self, folder: str | PathLike[str], report: str) -> dict[Path, bytes]:
+        """The files that `save` writes, in their order."""
+        metrics = json.dumps(self.to_dict(), indent=2)
+        contents = serialize(self.model), to_csv(self.predictions), report.encode(), metrics.encode()
+        return {Path(folder) / name: data for name, data in zip(FILES, contents, strict=True)}
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False, command: Sequence[str] | None = None) -> None:
+        """Write ``model.safetensors``, ``predictions.csv``, the `report` as ``report.html``, and ``metrics.json``."""
+        files.write(self.contents(folder, self.report(command)), overwrite)
 
     def __repr__(self) -> str:
         name, runs = self.model.network.architecture.name, len(self.test.runs)
@@ -143,7 +155,7 @@ class Result:
         rows = [
             ("", *(f"test {some.metric}" for some in tested), "validation"),
             (name, *(str(some.test) for some in tested), str(self.validation)),
-            *((_TITLES.get(key, key), *(str(some.baselines[key]) for some in tested), "") for key in self.baselines),
+            *((TITLES.get(key, key), *(str(some.baselines[key]) for some in tested), "") for key in self.baselines),
         ]
         speed = f", {1000 * self.seconds_per_epoch:,.1f} ms per epoch" if self.histories[0].losses else ""
         spread = f"Mean ± 95% interval over {runs} runs" if runs > 1 else "One run; --runs or --folds gives an interval"

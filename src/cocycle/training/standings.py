@@ -115,10 +115,16 @@ class Comparison:
             "notes": list(self.notes),
         }
 
+    def report(self, command: Sequence[str] | None = None) -> str:
+        """A self-contained HTML page of all the models, as `Result.report` gives of one."""
+        from cocycle.training.reporting import comparison_page
+
+        return comparison_page(self, command)
+
     def save(self, folder: str | PathLike[str], overwrite: bool = False, command: Sequence[str] | None = None) -> None:
         """Write ``comparison.json``, ``report.html``, and the winner as `Result.save` does."""
-        self.winner.save(folder, overwrite)
-        files.write({Path(folder) / COMPARISON_FILE: json.dumps(self.to_dict(), indent=2).encode()}, overwrite)
+        own = {Path(folder) / COMPARISON_FILE: json.dumps(self.to_dict(), indent=2).encode()}
+        files.write(self.winner.contents(folder, self.report(command)) | own, overwrite)
 
     def __repr__(self) -> str:
         won, best = self.winner, self.models[0]
@@ -137,7 +143,7 @@ class Comparison:
             )
         for name, test in won.baselines.items():
             if name != "features" or "mlp" not in [model.name for model in self.models]:
-                rows.append((result._TITLES.get(name, name), "", str(test), str(self.difference(test)), "", ""))
+                rows.append((result.TITLES.get(name, name), "", str(test), str(self.difference(test)), "", ""))
         runs = len(won.test.runs)
         spread = f"Mean ± 95% interval over {runs} runs; differences are paired by split." if runs > 1 else "One run."
         chosen = " ".join(f"--set {name}={str(value).lower()}" for name, value in best.options.items())

@@ -1,0 +1,179 @@
+"""How the test items were predicted: what was confused with what, the residuals, and the worst mistakes."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cocycle.report.charts import INK, LETTER, LONGEST_LABEL, Array, Axis, Chart, Drawing, clipped
+from cocycle.report.figures import COLOURS
+from cocycle.report.page import Block, Charts, Table
+
+BLUE, RED = COLOURS[:2]
+MOST_CLASSES, MISTAKES_SHOWN, LONGEST_ID = 20, 10, 60
+
+Naming = Callable[[Array], Sequence[Sequence[object]]]
+"""For the positions of some items, a header and then a row that identifies each."""
+
+
+def of_classes(probabilities: Array, truth: Array, classes: Sequence[str], naming: Naming) -> list[Block]:
+    """``truth`` holds positions in ``classes``."""
+    chosen = probabilities.argmax(1)
+    wrong = np.flatnonzero(chosen != truth)
+    caption = "Rows are the true classes, and a cell is shaded by its share of the row."
+    if len(classes) > MOST_CLASSES:
+        caption += f" All but the {MOST_CLASSES - 1} commonest of the {len(classes):,} classes are pooled."
+    blocks: list[Block] = [
+        f"{len(truth) - len(wrong):,} of {len(truth):,} are right ({1 - len(wrong) / len(truth):.1%}).",
+        Charts([confusion_matrix(chosen, truth, classes)], caption),
+    ]
+    if len(classes) == 2 and np.ptp(truth):
+        blocks.append(_separation(probabilities[:, 1], truth == 1, classes))
+    if len(classes) > MOST_CLASSES:
+        blocks += _many_classes(chosen, truth, classes)
+    if len(wrong):
+        worst = wrong[_largest(-probabilities[wrong, truth[wrong]])]
+        columns = {
+            "true class": [clipped(classes[i], LONGEST_ID) for i in truth[worst]],
+            "predicted": [clipped(classes[i], LONGEST_ID) for i in chosen[worst]],
+            "p(true)": _numbers(probabilities[worst, truth[worst]]),
+            "p(predicted)": _numbers(probabilities[worst, chosen[worst]]),
+        }
+        caption = "The worst mistakes: those that gave the true class the least probability."
+        blocks.append(_listed(naming(worst), columns, caption, numbers=2))
+    return blocks
+
+
+def of_links(probability: Array, linked: Array, naming: Naming) -> list[Block]:
+    found, invented = (np.count_nonzero(probability[some] > 0.5) for some in (linked, ~linked))
+    blocks: list[Block] = [
+        f"At a probability above one half, {found:,} of {linked.sum():,} held-out edges are found, and "
+        f"{invented:,} of {(~linked).sum():,} non-edges are taken for edges.",
+        _separation(probability, linked, ("non-edge", "edge")),
+    ]
+    missed, mistaken = np.flatnonzero(linked & (probability <= 0.5)), np.flatnonzero(~linked & (probability > 0.5))
+    half = MISTAKES_SHOWN // 2
+    worst = np.append(missed[_largest(-probability[missed], half)], mistaken[_largest(probability[mistaken], half)])
+    columns = {"truth": np.where(linked[worst], "edge", "non-edge").tolist(), "p(edge)": _numbers(probability[worst])}
+    caption = "The worst mistakes: the least likely edges, and the likeliest non-edges, which the data may be missing."
+    return blocks + [_listed(naming(worst), columns, caption, numbers=1)] * bool(len(worst))
+
+
+def of_values(predicted: Array, truth: Array, naming: Naming, flows: bool = False) -> list[Block]:
+    """``flows`` also have a direction to get right."""
+    residuals = truth - predicted
+    worst = _largest(abs(residuals))
+    columns = {"true": _numbers(truth[worst], 6), "predicted": _numbers(predicted[worst], 6)}
+    table = _listed(naming(worst), columns | {"residual": _numbers(residuals[worst])}, "The largest errors.", numbers=3)
+    half, most = _numbers(np.quantile(abs(residuals), [0.5, 0.9]))
+    said = f"Half of the {len(truth):,} errors are within {half}, and nine in ten within {most}."
+    caption = "A perfect model would lie on the dashed lines. A curve in the residuals is a pattern that was missed."
+    if flows and (moving := np.count_nonzero(truth)):
+        said += f" Of the flows that are not 0, {np.sum(predicted * truth > 0) / moving:.1%} get the right direction."
+        caption += " A flow's sign says only whether it runs with its cell's stored orientation."
+    ends = [predicted.min(), predicted.max(), truth.min(), truth.max()]
+    fit = Chart("Predicted against true", Axis.over("true", ends), Axis.over("predicted", ends))
+    fit.points(truth, predicted, BLUE)
+    fit.guide([fit.x.low, fit.x.high], [fit.y.low, fit.y.high])
+    left = Chart("Residuals", Axis.over("predicted", predicted), Axis.over("true − predicted", residuals, 0))
+    left.points(predicted, residuals, BLUE)
+    left.guide([left.x.low, left.x.high], [0, 0])
+    return [said, Charts([fit, left], caption), table]
+
+
+def confusion_matrix(chosen: Array, truth: Array, classes: Sequence[str]) -> Drawing:
+    """With each class's recall beside its row. Rare classes share a last row and column, if there are many."""
+    sizes, right = (np.bincount(some, minlength=len(classes)) for some in (truth, truth[chosen == truth]))
+    pooled = len(classes) > MOST_CLASSES
+    kept = np.argsort(-sizes, kind="stable")[: MOST_CLASSES - 1] if pooled else np.arange(len(classes))
+    places = np.full(len(classes), len(kept))
+    places[kept] = np.arange(len(kept))
+    names = [clipped(classes[i], LONGEST_LABEL) for i in kept] + ["(the others)"] * pooled
+    n, longest = len(names), LETTER * max(map(len, names))
+    counts = np.bincount(places[truth] * n + places[chosen], minlength=n * n).reshape(n, n)
+    right = np.bincount(places, right)
+
+    side = float(np.clip(520 / n, 34, 72))
+    slanted, digits = longest > side - 4, int((side - 4) / LETTER)
+    left, top = 30 + longest, 40
+    bottom = top + n * side + (16 + 0.72 * longest if slanted else 24)
+    drawing = Drawing("Confusion matrix", left + n * side + 56, bottom + 20)
+    for (row, column), count in np.ndenumerate(counts):
+        x, y, share = left + column * side, top + row * side, count / max(counts[row].sum(), 1)
+        colour = "#565c66" if pooled and row == column == n - 1 else BLUE if row == column else RED
+        look = {"fill": colour, "fill_opacity": 0.08 + 0.92 * share} if count else {"fill": "#f7f8fa"}
+        tip = f"{names[row]} taken for {names[column]}: {count:,}" if count else ""
+        drawing.add("rect", tip, x=x, y=y, width=side - 1, height=side - 1, **look)
+        if count:
+            ink = "white" if share > 0.7 else INK
+            drawing.text(x + side / 2, y + side / 2, _count(int(count), digits), fill=ink, pointer_events="none")
+    for i, name in enumerate(names):
+        middle, total = (i + 0.5) * side, counts[i].sum()
+        drawing.text(left - 7, top + middle, name, "end")
+        drawing.text(left + middle, top + n * side + 11, name, "end" if slanted else "middle", -45 * slanted)
+        drawing.text(left + n * side + 44, top + middle, f"{right[i] / total:.0%}" if total else "–", "end")
+    drawing.text(left + n * side + 44, top - 10, "recall", "end")
+    drawing.text(left + n * side / 2, bottom + 8, "predicted")
+    drawing.text(7, top + n * side / 2, "true", turn=-90)
+    return drawing
+
+
+def roc_curve(scores: Array, positive: Array) -> tuple[Array, Array]:
+    """The rates of false and of true positives, at thresholds spread over the scores of both kinds."""
+    kinds = np.sort(scores[~positive]), np.sort(scores[positive])
+    spread = [some[np.linspace(0, len(some) - 1, 120).round().astype(int)] for some in kinds]
+    thresholds = np.append(np.unique(spread), np.inf)[::-1]
+    false, true = (1 - np.searchsorted(some, thresholds) / len(some) for some in kinds)
+    return false, true
+
+
+def _separation(probability: Array, positive: Array, names: Sequence[str]) -> Charts:
+    roc = Chart("ROC curve", Axis.over("false positive rate", 0, 1), Axis.over("true positive rate", 0, 1))
+    roc.guide([0, 1], [0, 1])
+    roc.line(*roc_curve(probability, positive), BLUE)
+    edges = np.linspace(0, 1, 26)
+    shares = [np.histogram(probability[some], 25, (0, 1))[0] / some.sum() for some in (~positive, positive)]
+    x, y = Axis.over(f"probability of {clipped(names[1], LONGEST_LABEL)}", 0, 1), 1.05 * np.max(shares)
+    spread = Chart("Probabilities, by the truth", x, Axis("share", 0, y), {names[0]: RED, names[1]: BLUE})
+    for heights, colour in zip(shares, (RED, BLUE), strict=True):
+        spread.bars(edges, heights, colour)
+    return Charts([roc, spread], "The dashed line is chance. The less the two histograms overlap, the better.")
+
+
+def _many_classes(chosen: Array, truth: Array, classes: Sequence[str]) -> list[Block]:
+    wrong = chosen != truth
+    sizes, missed = (np.bincount(some, minlength=len(classes)) for some in (truth, truth[wrong]))
+    seen = sizes > 0
+    x = Axis.over("test items in the class", sizes[seen], may_be_logarithmic=True)
+    chart = Chart("Recall of every class", x, Axis.over("recall", 0, 1))
+    chart.points(sizes[seen], 1 - missed[seen] / sizes[seen], BLUE)
+    pairs, counts = np.unique(truth[wrong] * len(classes) + chosen[wrong], return_counts=True)
+    rows = [["true class", "taken for", "items", "share of the class"]]
+    for i in _largest(counts):
+        true, taken = divmod(pairs[i], len(classes))
+        names = (clipped(classes[some], LONGEST_ID) for some in (true, taken))
+        rows.append([*names, f"{counts[i]:,}", f"{counts[i] / sizes[true]:.1%}"])
+    commonest = Table(rows, "The commonest confusions, among all the classes.", labels=2)
+    return [Charts([chart], "A dot for each class in the test part."), *[commonest] * bool(len(pairs))]
+
+
+def _largest(values: Array, count: int = MISTAKES_SHOWN) -> Array:
+    """Their positions, from the largest down."""
+    some = np.sort(np.argpartition(-values, count)[:count]) if len(values) > count else np.arange(len(values))
+    return some[np.argsort(-values[some], kind="stable")]
+
+
+def _listed(ids: Sequence[Sequence[object]], columns: dict[str, list[str]], caption: str, numbers: int) -> Table:
+    others = [list(columns), *zip(*columns.values(), strict=True)]
+    rows = [[*(clipped(name, LONGEST_ID) for name in names), *rest] for names, rest in zip(ids, others, strict=True)]
+    return Table(rows, caption, labels=len(rows[0]) - numbers)
+
+
+def _numbers(values: Array, digits: int = 3) -> list[str]:
+    styles = [",.0f" if 10**digits <= abs(value) < 1e12 else f".{digits}g" for value in values]
+    return [format(value, style).replace("-", "−") for value, style in zip(values, styles, strict=True)]
+
+
+def _count(count: int, digits: int) -> str:
+    if len(str(count)) <= digits:
+        return str(count)
+    return f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:.1f}M"
