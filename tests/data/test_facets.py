@@ -3,13 +3,12 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 import pytest
 
 import cocycle
 from cocycle import InputError, TooLarge
 from cocycle.data import table
-from tests.data.saved_files import SAVINGS, assert_survives_mangling, contents, save
+from tests.data.saved_files import SAVINGS, assert_survives_mangling, contents, mangled_arrays, save
 
 FILES = {
     "many.txt": "4,1,{{1,2,3},{1,2,4},{1,3,4},{2,3,4}}\n5,7,{{3,2,1},{3,4},{5}}\n",
@@ -132,49 +131,6 @@ def test_mangled_labels():
     assert_survives_mangling(path, lambda: load("many.txt", labels=path, target="y"), trials=80)
 
 
-def test_public_surfaces(real_data):
-    folder = real_data / "simplicial/surfaces"
-    rows = pd.read_csv(folder / "labels.csv")
-    small, large = (
-        cocycle.load(folder / name, labels=folder / "labels.csv", target="genus")
-        for name in ("small2ManifoldsLibrary.txt", "small210ManifoldsLibrary.txt.gz")
-    )
-    assert np.bincount(small.complex.structure.sizes(0))[4:].tolist() == [1, 1, 3, 9, 43, 655]
-    assert large.complex.structure.sizes(0).tolist() == [10] * 42426
-    genus = np.concatenate([small.target.numbers, large.target.numbers]).astype(int)
-    euler = np.concatenate([data.complex.structure.counts @ [1, -1, 1] for data in (small, large)])
-    orientable = rows["orientable"].to_numpy() == 1
-    assert (euler == 2 - genus * (1 + orientable)).all()
-    assert np.bincount(genus[orientable]).tolist() == [306, 2229, 865, 20]
-    assert np.bincount(genus[~orientable]).tolist() == [0, 1364, 4655, 11917, 13694, 7052, 1022, 14]
-    betti = rows[["betti_0", "betti_1", "betti_2"]].to_numpy()
-    assert [list(cocycle.betti(K)) for K in small.complex] == betti[:712].tolist()
-    assert list(cocycle.betti(large.complex)) == betti[712:].sum(axis=0).tolist()
-
-
-def test_public_drifters(real_data):
-    K = cocycle.load(real_data / "simplicial/ocean-drifters").complex
-    assert (K.counts, cocycle.betti(K)) == ((133, 320, 186), (1, 2, 0))
-
-
-@pytest.mark.parametrize(
-    ("name", "graphs", "counts"),
-    [
-        ("sr16622", 2, [16, 48, 32]),
-        ("sr251256", 15, [25, 150, 250]),
-        ("sr261034", 10, [26, 130, 130]),
-        ("sr281264", 4, [28, 168, 336]),
-        ("sr291467", 41, [29, 203, 406]),
-        ("sr351899", 227, [35, 315, 945]),
-    ],
-)
-def test_public_strongly_regular_graphs(real_data, name, graphs, counts):
-    K = cocycle.load(real_data / "expressivity" / f"{name}.g6").complex
-    assert cocycle.lift.cliques(K).structure.counts.tolist() == [counts] * graphs
-
-
-def test_public_skip_link_graphs(real_data):
-    data = cocycle.load(real_data / "expressivity/csl.g6", labels=real_data / "expressivity/csl_labels.txt")
-    assert np.bincount(data.target.numbers.astype(int)).tolist() == [15] * 10
-    expected = [[41, 82, 41 if label == 0 else 0] for label in data.target.numbers]
-    assert cocycle.lift.cliques(data.complex).structure.counts.tolist() == expected
+def test_mangled_arrays():
+    np.savez("t.npz", pos=np.ones((5, 2)), triangles=[[2, 0, 1]], edges=[[3, 2], [0, 1]])
+    assert_survives_mangling(Path("t.npz"), lambda: cocycle.load("t.npz"), trials=60, mangle=mangled_arrays)

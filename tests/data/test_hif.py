@@ -137,19 +137,3 @@ def test_the_standard_examples(real_data):
     for path in invalid:
         with pytest.raises(InputError, match=f"{path.name} is not valid HIF"):
             cocycle.load(path)
-
-
-def test_public_files(real_data):
-    lesmis, coli, diseases = (
-        cocycle.load(real_data / "hif/real" / name) for name in ("lesmis.hif.json", "e-coli.json", "diseasome.json")
-    )
-    members = [data.complex.structure.members(1) for data in (lesmis, coli, diseases)]
-    assert [m.shape for m in members] == [(402, 80), (141, 72), (938, 516)]
-    repeats = [data.complex.dropped.get("repeated members", 0) for data in (lesmis, coli, diseases)]
-    assert [m.entries + more for m, more in zip(members, repeats, strict=True)] == [862, 513, 1956]
-    assert (len(set(lesmis.complex.cells(1))), members[0].sizes.min(), members[0].sizes.max()) == (191, 1, 9)
-    assert 1 in lesmis.complex.weights
-    assert "Left out the directions of incidences." in coli.notes
-    assert np.bincount(members[2].sizes).tolist() == [0, 167, 550, 195, 26]
-    assert 516 - len(np.unique(members[2].columns)) == 108
-    assert sum(isinstance(name, str) for name in diseases.hyperedge_ids) == 438

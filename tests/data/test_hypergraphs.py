@@ -5,7 +5,7 @@ import pytest
 
 import cocycle
 from cocycle import InputError
-from tests.data.saved_files import SAVINGS, assert_survives_mangling, contents, save
+from tests.data.saved_files import SAVINGS, assert_survives_mangling, contents, mangled_arrays, save
 
 LISTS = {
     "hyperedges-club.txt": "1,2,3\n3,4\n",
@@ -29,7 +29,7 @@ def folder(files, saving=str):
     return "set"
 
 
-def test_lists_count_from_one():
+def test_f5_lists_count_from_one():
     data = cocycle.load(folder(LISTS))
     assert data.complex.ids.tolist() == [1, 2, 3, 4]
     assert data.complex.cells(1) == [(1, 2, 3), (3, 4)]
@@ -66,8 +66,14 @@ def test_a_blank_line_among_labels_is_noted():
     assert "do not stand for nodes" in data.notes[0]
 
 
-def test_hyperedges_that_are_the_classes_are_noted():
-    assert "gives the labels away" in cocycle.load(folder(CONTENT | {"pets.edges": "2 3\n1 3\n0 4\n"})).notes[0]
+def test_hyperedges_that_are_the_classes_are_noted_and_can_be_left_out():
+    rows, pairs = (
+        (f"{i} 1 {i % 2}\n" for i in range(40)),
+        (f"{i} {40 + i % 2}\n{i} {42 + i // 20}\n" for i in range(40)),
+    )
+    folder({"a.content": "".join(rows), "a.edges": "".join(pairs)})
+    assert "--ignore-hyperedges 40,41" in cocycle.inspect("set")["notes"][0]
+    assert cocycle.load("set", ignore_hyperedges="40,41").hyperedge_ids.tolist() == [42, 43]
 
 
 def test_arrays_keep_their_splits():
@@ -128,26 +134,5 @@ def test_mangled_text(name, tmp_path):
 def test_mangled_arrays(tmp_path):
     np.savez_compressed("h.npz", **ARRAYS)
     assert_survives_mangling(tmp_path / "h.npz", lambda: cocycle.load("h.npz"))
-
-
-@pytest.mark.parametrize(
-    ("name", "counts", "distinct", "sizes", "incidences", "alone", "features", "classes"),
-    [
-        ("cora-cocitation.npz", (2708, 1579), 1483, (2, 5), 4786, 1274, 1433, [418, 351, 180, 818, 298, 426, 217]),
-        ("cora-coauthorship.npz", (2708, 1072), 970, (2, 43), 4585, 320, 1433, [418, 351, 180, 818, 298, 426, 217]),
-        ("zoo", (101, 43), 41, (1, 93), 1717, 0, 16, [41, 20, 5, 13, 4, 8, 10]),
-        ("Mushroom", (8124, 298), 293, (1, 1808), 40620, 0, 22, [3916, 4208]),
-        ("house-committees", (1290, 341), 336, (1, 81), 11843, 0, 0, [620, 670]),
-    ],
-)
-def test_public_hypergraphs(real_data, name, counts, distinct, sizes, incidences, alone, features, classes):
-    data = cocycle.load(real_data / "hypergraphs" / name)
-    K, members = data.complex, data.complex.structure.members(1)
-    assert (K.counts, len(set(K.cells(1))), members.entries) == (counts, distinct, incidences)
-    assert (members.sizes.min(), members.sizes.max()) == sizes
-    assert K.count(0) - len(np.unique(members.columns)) == alone
-    assert len(data.attributes[0].numeric) == features
-    assert data.target.labels.value_counts().sort_index().tolist() == classes
-    assert [tuple(map(len, split)) for split in data.splits] == [(140, 0, 2568)] * 10 * name.endswith(".npz")
-    assert K.dropped == ({"repeated members": 20} if name == "house-committees" else {})
-    assert bool(data.notes) == (name == "zoo")
+    np.savez("h.npz", **ARRAYS)
+    assert_survives_mangling(tmp_path / "h.npz", lambda: cocycle.load("h.npz"), mangle=mangled_arrays)

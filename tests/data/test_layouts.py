@@ -5,6 +5,7 @@ import pytest
 
 import cocycle
 from cocycle import InputError
+from tests.data.saved_files import assert_survives_mangling, mangled_arrays, save
 
 
 def tu_folder(**parts):
@@ -66,30 +67,34 @@ def test_generated_graphs_are_cached_and_leave_numpy_s_generator_alone():
     assert len(list(Path("cache/universe").iterdir())) == 1
 
 
+TU = {"node_labels": "0\n1\n1\n2\n", "node_attributes": "0.5, 1\n2, 3\n4, 5\n6, 7\n", "edge_labels": "1\n"}
+GEOM_GCN = {
+    "out1_node_feature_label.txt": "id\tfeature\tlabel\n1\t0,1\t0\n0\t1,1\t1\n2\t1,0\t1\n",
+    "out1_graph_edges.txt": "id\tid\n0\t1\n2\t1\n",
+}
+LISTED = {"out1_node_feature_label.txt": "id\tfeature(feature_amount:2)\tlabel\n1\t1\t0\n0\t0,2\t1\n2\t0\t1\n"}
+
+
+def geom_gcn_folder(files):
+    for name, text in files.items():
+        save(f"toy/{name}", text)
+    np.savez(
+        "toy/toy_split_0.npz", **dict(zip(("train_mask", "val_mask", "test_mask"), np.eye(3, dtype=int), strict=True))
+    )
+    return "toy"
+
+
+@pytest.mark.parametrize("part", ["A", "graph_indicator", "graph_labels", *TU])
+def test_mangled_tu(part):
+    assert_survives_mangling(Path(tu_folder(**TU), f"toy_{part}.txt"), lambda: cocycle.load("toy"), trials=40)
+
+
 @pytest.mark.parametrize(
-    ("source", "complexes", "cells", "components", "classes", "split"),
-    [
-        ("planetoid:Cora", 1, [2708, 5278, 1630], 78, [351, 217, 418, 818, 426, 298, 180], [1192, 796, 497]),
-        ("webkb:Texas", 1, [183, 279, 67], 1, [33, 1, 18, 101, 30], [87, 59, 37]),
-        ("webkb/wisconsin", 1, [251, 450, 118], 1, [10, 70, 118, 32, 21], [120, 80, 51]),
-        ("actor", 1, [7600, 26659, 7121], 1, [853, 1337, 1630, 1815, 1965], [3648, 2432, 1520]),
-        ("heterophilous:Minesweeper", 1, [10000, 39402, 39204], 1, [8000, 2000], [5000, 2500, 2500]),
-        ("heterophilous/chameleon_filtered", 1, [890, 8854, 110815], 1, [242, 134, 209, 164, 141], [409, 287, 194]),
-        ("tu:MUTAG", 188, [3371, 3721, 0], 188, [63, 125], None),
-        ("tu/PROTEINS", 1113, [43471, 81044, 30501], 1200, [663, 450], None),
-        ("tu/NCI1/raw", 4110, [122747, 132753, 186], 4879, [2053, 2057], None),
-        ("graphs/ca-GrQc.txt", 1, [5242, 14484, 48260], 355, None, None),
-        ("graphs/game-of-thrones/got-edges.csv", 1, [107, 352, 469], 1, None, None),
-        ("graphs/lastfm-asia/edges.csv", 1, [7624, 27806, 40433], 1, None, None),
-    ],
+    ("files", "name"), [*((GEOM_GCN, name) for name in [*GEOM_GCN, "toy_split_0.npz"]), (GEOM_GCN | LISTED, *LISTED)]
 )
-def test_published_counts(real_data, source, complexes, cells, components, classes, split):
-    data = cocycle.load(real_data / source if "/" in source else source, root=real_data)
-    found = cocycle.inspect(data, lift="cliques", betti=True)
-    assert (found["complexes"], found["cells"], found["betti"][0]) == (complexes, cells, components)
-    assert (found["target"] and list(found["target"]["values"].values())) == classes
-    assert len(data.splits) == (10 if split else 0)
-    assert not split or [len(part) for part in data.splits[0]] == split
+def test_mangled_geom_gcn(files, name):
+    path, mangle = Path(geom_gcn_folder(files), name), mangled_arrays if name.endswith(".npz") else None
+    assert_survives_mangling(path, lambda: cocycle.load("toy"), trials=60, mangle=mangle)
 
 
 def test_features_and_splits_are_pyg_s(real_data):

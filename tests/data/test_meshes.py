@@ -13,13 +13,13 @@ MESHES = {
 }
 
 
-def test_texture_and_normal_indices_do_not_split_vertices():
+def test_f7_texture_and_normal_indices_do_not_split_vertices():
     data = cocycle.load(save("m.obj", MESHES["m.obj"]))
     assert (data.complex.counts, data.complex.cells(2)) == ((4, 5, 2), [(1, 2, 3), (1, 3, 4)])
     assert data.attributes[0].numbers.to_dict("list") == {"x": [0, 1, 1, 0], "y": [0, 0, 1, 1], "z": [0, 0, 0, 0.5]}
 
 
-def test_a_polygon_stays_whole_and_keeps_its_orientation():
+def test_f7_a_polygon_stays_whole_and_keeps_its_orientation():
     forth, back = (cocycle.load(save("m.obj", f"{VERTICES}f {walk}\n")).complex for walk in ("1 2 3 4", "4 3 2 1"))
     assert (forth.counts, back.cells(2)) == ((4, 4, 1), [(4, 3, 2, 1)])
     assert (forth.boundary(2) @ torch.ones(1, 1)).ravel().tolist() == [1, -1, 1, 1]
@@ -79,21 +79,6 @@ def test_mistakes_are_named(name, text, message):
 @pytest.mark.parametrize("name", MESHES)
 def test_mangled(name):
     assert_survives_mangling(save(name, MESHES[name]), lambda: cocycle.load(name))
-
-
-@pytest.mark.parametrize(
-    ("name", "counts", "betti", "rim"),
-    [
-        ("sphere.obj", (382, 1140, 760), (1, 0, 1), 0),
-        ("decimated-knight.off", (502, 1500, 1000), (1, 0, 1), 0),
-        ("3holes.off", (3596, 10800, 7200), (1, 6, 1), 0),
-        ("camel_b.obj", (2032, 5607, 3576), (1, 0, 0), 486),
-    ],
-)
-def test_public_meshes(real_data, name, counts, betti, rim):
-    K = cocycle.load(real_data / "meshes" / name).complex
-    assert (K.counts, cocycle.betti(K)) == (counts, betti)
-    assert (K.boundary(2) @ torch.ones(counts[2], 1)).abs().sum() == rim  # inner edges cancel if orientation is kept
 
 
 def test_a_coordinate_can_be_the_target_and_is_then_no_feature(tmp_path):

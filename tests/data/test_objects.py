@@ -1,4 +1,3 @@
-import networkx
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,10 +62,10 @@ def test_refusals_say_what_to_do():
     clashing = path(edge_attr=[[1.0], [2], [3], [3]])
     short = path(y=[0, 1, 0, 1], train_mask=[True, False], test_mask=[False, True])
     for source, message in [
-        (clashing, r"read_pyg\(graphs, merge="),
+        (clashing, r"load\(graphs, merge="),
         (short, "train_mask.*4 labels"),
         (HeteroData(), "to_homogeneous"),
-        (networkx.path_graph(3), "from_networkx"),
+        (3, "Cannot read a int"),
     ]:
         with pytest.raises(InputError, match=message):
             as_dataset(source)

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data.dataset import Dataset, Target
-from cocycle.data.formats.arrays import splits_of_masks
+from cocycle.data.formats.archives import splits_of_masks
 from cocycle.errors import InputError, choose
 from cocycle.topology import from_pyg
 from cocycle.topology.simplify import MERGES
@@ -35,7 +35,7 @@ def read_pyg(source: Any, merge: str | None = None, *, labelled: bool = True) ->
         K = from_pyg(data, merge)
     except InputError as error:
         if "--merge" in str(error):
-            raise InputError(f"{error} For PyG graphs, use cocycle.data.read_pyg(graphs, merge=...).") from error
+            raise InputError(f"{error} For PyG graphs, use cocycle.load(graphs, merge=...).") from error
         raise
     if data.y is None:
         return Dataset.of(K)
@@ -53,20 +53,15 @@ def read_pyg(source: Any, merge: str | None = None, *, labelled: bool = True) ->
 def _graphs(source: Any) -> list[Any]:
     from torch_geometric.data import Data, HeteroData
 
-    single = isinstance(source, Data | HeteroData) or hasattr(source, "adjacency") or not hasattr(source, "__len__")
+    single = isinstance(source, Data | HeteroData) or not hasattr(source, "__len__")
     graphs = [source] if single else list(source)
     for graph in graphs or [None]:
         if isinstance(graph, HeteroData):
             raise InputError("A HeteroData has several kinds of node or edge. Convert it with data.to_homogeneous().")
-        if hasattr(graph, "adjacency") and not isinstance(graph, Data):
-            raise InputError(
-                "Convert a NetworkX graph first, naming its features: "
-                "cocycle.Dataset.of(cocycle.from_networkx(G, features=...), y)."
-            )
         if not isinstance(graph, Data):
             raise InputError(
                 f"Cannot read a {type(source).__name__} as data. Give a path, a name such as 'tu:MUTAG', "
-                "a Dataset, complexes, or PyG graphs."
+                "a DataFrame, a Dataset, complexes, a SciPy matrix, or objects of NetworkX, PyG, XGI or TopoNetX."
             )
     return graphs
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
+from cocycle.topology.structure import ORIENTED
 
 
 def spread(values: NDArray[Any]) -> dict[str, float] | None:
@@ -27,7 +28,7 @@ def component_sizes(K: Complex) -> Indices:
     """Nodes are connected through the cells of any rank."""
     from scipy.sparse.csgraph import connected_components
 
-    nodes, ranks = K.count(0), K.structure.cells
+    nodes, ranks = K.count(0), K.structure.cells[: 1 if K.domain in ORIENTED else None]  # there, edges bound all
     members = np.concatenate([cells.columns for cells in ranks])
     firsts = np.concatenate([cells.columns[cells.indptr[cells.rows]] for cells in ranks])
     stars = scipy.sparse.csr_array((np.ones(len(members), bool), (firsts, members)), (nodes, nodes))

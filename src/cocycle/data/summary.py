@@ -44,6 +44,7 @@ def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[
         "incidences": edges.entries if K.domain == Domain.HYPERGRAPH else None,
         "components": {"count": len(components), "largest": int(components.max(initial=0))},
         "isolated": int((components == 1).sum()),
+        "roles": dict(data.roles),
         "columns": {
             str(rank): {"numeric": some.numeric, "categorical": some.categorical}
             for rank, some in sorted(data.attributes.items())
@@ -115,6 +116,8 @@ def _structure_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _column_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for role, column in found["roles"].items():
+        yield role, f"from {column}"
     for rank, kinds in found["columns"].items():
         for kind, names in kinds.items():
             yield f"{kind}, rank {rank}", _few(list(map(repr, names)))

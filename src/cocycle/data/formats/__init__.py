@@ -1,1 +1,1 @@
-"""A reader for each file format. `cocycle.data.sources` chooses among them."""
+"""A reader for each file format. `cocycle.data.readers` chooses among them."""

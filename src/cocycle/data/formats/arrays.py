@@ -1,94 +1,199 @@
-"""NumPy archives, read without unpickling."""
+"""Graphs in NumPy archives, under the names that the common collections and libraries give their arrays."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse
+import torch
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Dataset, Split, Target
+from cocycle.data.attributes import Attributes, key
+from cocycle.data.dataset import Dataset, Split
+from cocycle.data.formats.archives import (
+    array_names,
+    read_arrays,
+    require_indices,
+    require_masks,
+    require_rows,
+    splits_of_masks,
+    target_of,
+    unread,
+)
+from cocycle.data.formats.limits import require_few_cells, require_few_features
+from cocycle.data.formats.matrices import read_matrix, require_shape
 from cocycle.data.request import Request
 from cocycle.errors import InputError
-from cocycle.ops.pattern import Indices
-from cocycle.topology import graph
+from cocycle.topology import from_edge_index
 
 MARKER = "*.npz"
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    with path.open("rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                yield archive
-        except Exception as error:  # zipfile, zlib and NumPy's parser of headers share no narrower base
-            raise InputError(f"{path} is not a whole .npz file of plain arrays: {error}") from error
-
-
-def array_names(path: Path) -> list[str]:
-    with _opened(path) as archive:
-        return archive.files
-
-
-def read_arrays(path: Path, *names: str, optional: tuple[str, ...] = ()) -> list[Any]:
-    with _opened(path) as archive:
-        found = {name: np.asarray(archive[name]) for name in (*names, *optional) if name in archive}
-        held = archive.files
-    if missing := [name for name in names if name not in found]:
-        raise InputError(f"{path} has no array {missing[0]!r}. Expected {', '.join(names)}; found {', '.join(held)}.")
-    return [found.get(name) for name in (*names, *optional)]
-
-
-def unread(path: Path, *read: str) -> tuple[str, ...]:
-    """A note on the arrays that a reader has no use for."""
-    others = [name for name in array_names(path) if name not in read]
-    return (f"Left out the arrays {', '.join(others)}.",) if others else ()
-
-
-def require_rows(x: NDArray[Any], name: str, path: Path) -> None:
-    if x.ndim != 2 or x.dtype.kind not in "biuf":
-        raise InputError(f"{name} in {path} is {x.dtype} {x.shape}, but must be a row of numbers per node.")
-
-
-def require_indices(values: NDArray[Any], name: str, path: Path, nodes: int) -> Indices:
-    if values.dtype.kind not in "iu":
-        raise InputError(f"{name} in {path} is {values.dtype}, but must hold integers.")
-    if (outside := values[(values < 0) | (values >= nodes)]).size:
-        raise InputError(f"{name} in {path} has the node {outside[0]}, but there are {nodes:,}, numbered from 0.")
-    return values.astype(np.int64)
-
-
-def node_target(labels: NDArray[Any] | None) -> Target | None:
-    return None if labels is None else Target.of(labels, "label", 0, True if labels.dtype.kind in "iu" else None)
+_NAMES = {
+    "edges": ("edge_index", "edges", "edge_list"),
+    "adjacency": ("adj", "adj_matrix", "adjacency", "A"),
+    "features": ("node_features", "x", "X", "features", "node_feat", "feat", "attr_matrix", "attr"),
+    "labels": ("node_labels", "y", "labels", "label", "node_label", "target"),
+    "weights": ("edge_weight", "edge_weights", "weights"),
+    "edge features": ("edge_attr", "edge_feat", "edge_features"),
+    "number of nodes": ("num_nodes", "num_nodes_list"),
+    "graph of each node": ("batch",),
+}
+_PARTS = {"train": ("train",), "validation": ("val", "valid"), "test": ("test",)}
+_COMPRESSED = ("data", "indices", "indptr", "shape")
 
 
 def read_npz_graph(path: Path, request: Request) -> Dataset:
-    """The layout of the heterophilous graphs (Platonov et al., 2023), which score two classes by ROC AUC."""
-    optional = ("node_labels", "train_masks", "val_masks", "test_masks")
-    x, edges, labels, *masks = read_arrays(path, "node_features", "edges", optional=optional)
-    require_rows(x, "node_features", path)
-    target = node_target(labels)
-    metric = "roc_auc" if target and target.categorical and target.labels.nunique() == 2 else None
-    attributes = {0: Attributes.of(x, str(path))}
-    splits = splits_of_masks(*masks, items=len(x))
-    return Dataset(graph(edges, nodes=len(x)), attributes, target, splits, path.stem, metric=metric)
+    archive = _Archive(path)
+    x = _features(archive)
+    named = [name for name in archive.held if key(name) == key(request.target)]
+    labels = archive.take("labels", *named)
+    data = _structure(archive, x, labels, request)
+    if x is not None:
+        if len(x) != data.count(0):
+            raise InputError(f"{path} has {len(x):,} rows of features for {data.count(0):,} nodes; give one each.")
+        data = replace(data, attributes={**data.attributes, 0: Attributes.of(x, str(path))})
+    whole = labels is not None and len(data.complex) > 1 and labels.shape[:1] == (len(data.complex),)
+    target = target_of(labels, path, named[0] if named else "label", None if whole else 0)
+    # The heterophilous graphs (Platonov et al., 2023) score two classes by ROC AUC.
+    binary = "node_features" in archive.held and target and target.categorical and target.labels.nunique() == 2
+    return replace(
+        data,
+        target=target,
+        splits=_splits(archive, len(target.labels) if target else data.count(0)),
+        name=path.stem,
+        metric="roc_auc" if binary else None,
+        notes=(*data.notes, *unread(path, *archive.read)),
+        roles=archive.roles,
+    )
 
 
-def splits_of_masks(*masks: NDArray[Any] | None, items: int) -> tuple[Split, ...]:
-    """From train, validation and test masks with a row per split. The validation masks may be missing."""
-    train, validation, test = (None if mask is None else np.atleast_2d(mask).astype(bool) for mask in masks)
-    if all(mask is None for mask in masks):
-        return ()
-    if train is None or test is None:
-        raise InputError(f"There are masks, but no {'train' if train is None else 'test'} mask. Add it, or remove all.")
-    validation = np.zeros_like(train) if validation is None else validation
-    if len(test) == 1:  # one test set may serve all the splits
-        test = np.broadcast_to(test, (len(train), test.shape[1]))
-    if not train.shape == validation.shape == test.shape:
+class _Archive:
+    """Reads only the arrays that it is asked for, so that others may be pickles, and remembers which."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.held = path, array_names(path)
+        self.roles: dict[str, str] = {}
+        self.read: list[str] = []
+
+    def arrays(self, role: str, *names: str) -> list[Any]:
+        self.roles[role] = ", ".join(names)
+        self.read += names
+        return read_arrays(self.path, *names)
+
+    def take(self, role: str, *names: str) -> Any:
+        name = next((name for name in names or _NAMES[role] if name in self.held), None)
+        return None if name is None else self.arrays(role, name)[0]
+
+    def matrix(self, role: str) -> Any:
+        """A dense array, or compressed rows in four arrays such as ``adj_data`` or ``adj_matrix.data``."""
+        for prefix in (name + mark for name in _NAMES[role] for mark in "_."):
+            if f"{prefix}indptr" in self.held:
+                return self.sparse(role, "csr", *(prefix + part for part in _COMPRESSED))
+        return self.take(role)
+
+    def sparse(self, role: str, layout: str, *names: str) -> Any:
+        values, *index, shape = self.arrays(role, *names)
+        if shape.ndim != 1 or any(part.dtype.kind not in "iu" for part in (*index, shape)):
+            raise InputError(f"{', '.join(names[1:])} in {self.path} must be lists of integers.")
+        require_shape(shape := tuple(shape.tolist()), f"{names[-1]} in {self.path}")
+        try:
+            parts = (values, tuple(np.vstack(index))) if layout == "coo" else (values, *index)
+            matrix = getattr(scipy.sparse, f"{layout}_array")(parts, shape=shape)
+            if "indptr" in names[-2]:  # SciPy's kernels trust the indices, and its own check skips an empty matrix
+                matrix.check_format(full_check=True)
+                if (np.diff(matrix.indptr) < 0).any():
+                    raise ValueError("indptr must never fall")
+            return matrix.tocoo()
+        except (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError) as error:
+            raise InputError(f"{', '.join(names)} in {self.path} do not make a sparse matrix: {error}") from error
+
+
+def _features(archive: _Archive) -> NDArray[Any] | None:
+    if (x := archive.matrix("features")) is None:
+        return None
+    if scipy.sparse.issparse(x):
+        require_few_features(x.shape[0], x.shape[1], archive.path)
+        x = (x.astype(np.float32) if x.dtype.kind in "biuf" else x).toarray()
+    x = x[:, None] if x.ndim == 1 else x
+    require_rows(x, archive.roles["features"], archive.path)
+    return x
+
+
+def _structure(archive: _Archive, x: NDArray[Any] | None, labels: NDArray[Any] | None, request: Request) -> Dataset:
+    if (edges := archive.take("edges")) is not None:
+        return _from_edges(archive, edges, x, labels, request)
+    if "format" in archive.held:
+        return read_matrix(_saved_by_scipy(archive), archive.path.name, request)
+    if (matrix := archive.matrix("adjacency")) is not None:
+        return read_matrix(matrix, archive.path.name, request)
+    known = ", ".join([*_NAMES["edges"], *_NAMES["adjacency"], "adj_indptr", "hyperedge_index", "triangles"])
+    raise InputError(
+        f"{archive.path} has none of the arrays {known}, and is not from scipy.sparse.save_npz, so its layout is "
+        f"unknown; found {', '.join(archive.held[:20]) or 'none'}."
+    )
+
+
+def _saved_by_scipy(archive: _Archive) -> Any:
+    layout = archive.take("layout", "format").tolist()
+    layout = layout.decode(errors="replace") if isinstance(layout, bytes) else str(layout)
+    coordinates = ("coords",) if "coords" in archive.held else ("row", "col")
+    index = dict.fromkeys(("csr", "csc", "bsr"), ("indices", "indptr")) | {"coo": coordinates, "dia": ("offsets",)}
+    if layout not in index:
+        raise InputError(f"{archive.path} has the format {layout[:20]!r}; expected one of {', '.join(index)}.")
+    archive.read.append("_is_array")
+    return archive.sparse("adjacency", layout, "data", *index[layout], "shape")
+
+
+def _from_edges(
+    archive: _Archive, edges: NDArray[Any], x: NDArray[Any] | None, labels: NDArray[Any] | None, request: Request
+) -> Dataset:
+    path, name = archive.path, archive.roles["edges"]
+    if edges.ndim != 2 or 2 not in edges.shape:
+        raise InputError(f"{name} in {path} has shape {edges.shape}, but needs two rows, or two columns, of nodes.")
+    index = edges if len(edges) == 2 and (name == "edge_index" or edges.shape[1] != 2) else edges.T
+    stated, owner = _integers(archive, "number of nodes"), _integers(archive, "graph of each node")
+    if stated is not None and len(stated) != 1:
+        raise InputError(f"{path} counts the nodes of {len(stated)} graphs. Number all in one run, and add `batch`.")
+    per_node = next((array for array in (x, owner, labels) if array is not None and array.ndim), None)
+    highest = int(index.max()) if index.size and index.dtype.kind in "iu" else -1
+    nodes = int(stated[0]) if stated is not None else highest + 1 if per_node is None else len(per_node)
+    require_few_cells(max(nodes, 0 if owner is None else int(owner.max(initial=0))), "nodes or graphs", path)
+    if nodes < 1:
+        raise InputError(f"{path} has no nodes. Check that it was saved whole.")
+    index = require_indices(index, name, path, nodes)
+    weights, features = (_numbers(archive, role, axes) for role, axes in (("weights", 1), ("edge features", 2)))
+    batch = None if owner is None else torch.from_numpy(owner)
+    return Dataset.of(from_edge_index(torch.from_numpy(index), nodes, batch, weights, features, request.merge))
+
+
+def _integers(archive: _Archive, role: str) -> NDArray[np.int64] | None:
+    if (values := archive.take(role)) is not None and values.dtype.kind not in "iu":
+        raise InputError(f"{archive.roles[role]} in {archive.path} is {values.dtype}, but must hold integers.")
+    return None if values is None else values.astype(np.int64).ravel()
+
+
+def _numbers(archive: _Archive, role: str, most_axes: int) -> torch.Tensor | None:
+    if (values := archive.take(role)) is None:
+        return None
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.dtype.kind not in "biuf" or not 1 <= values.ndim <= most_axes:
         raise InputError(
-            f"The masks have the shapes {train.shape}, {validation.shape} and {test.shape}, but must agree."
+            f"{archive.roles[role]} in {archive.path} is {values.dtype} {values.shape}, but must hold the {role} "
+            "of each listed edge, as numbers."
         )
-    return tuple(Split.of(*parts, items=items) for parts in zip(train, validation, test, strict=True))
+    require_rows(values[:, None] if values.ndim == 1 else values, archive.roles[role], archive.path)
+    return torch.from_numpy(values.astype(np.float32))
+
+
+def _splits(archive: _Archive, items: int) -> tuple[Split, ...]:
+    masks = []
+    for part, words in _PARTS.items():
+        mask = archive.take(part, *(f"{word}_mask{s}" for word in words for s in ("s", "")))
+        if mask is not None:
+            mask = require_masks(mask, archive.roles[part], archive.path, items)
+        elif (given := archive.take(part, *(n for word in words for n in (f"idx_{word}", f"{word}_idx")))) is not None:
+            positions = np.atleast_2d(require_indices(given, archive.roles[part], archive.path, items))
+            require_few_features(items, len(positions), archive.path)
+            mask = np.array([np.isin(np.arange(items), row) for row in positions]).reshape(-1, items)
+        masks.append(mask)
+    return splits_of_masks(*masks, items=items)

@@ -9,24 +9,27 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split, Target
-from cocycle.data.formats.arrays import read_arrays
+from cocycle.data.formats.archives import read_arrays, require_masks, splits_of_masks
+from cocycle.data.formats.limits import require_few_features
 from cocycle.data.request import Request
 from cocycle.data.table import read_text
 from cocycle.errors import InputError, TooLarge
 from cocycle.topology import graph
 
 MARKER = "out1_node_feature_label.txt"
-MAX_FEATURES = 2**31
+_MASKS = ("train_mask", "val_mask", "test_mask")
 
 
 def read_geom_gcn(path: Path, request: Request) -> Dataset:
-    header, *rows = _rows(path) or [[]]
-    _, *pairs = _rows(path.with_name("out1_graph_edges.txt")) or [[]]
+    header, *rows = _rows(path, request) or [[]]
+    _, *pairs = _rows(path.with_name("out1_graph_edges.txt"), request) or [[]]
     try:
         nodes = sorted((int(node), features, int(label)) for node, features, label in rows)
         ids, features, labels = zip(*nodes, strict=True)
-        x = _listed(features, header[1]) if "feature_amount" in header[1] else _dense(features)
+        x = _listed(features, header[1], path) if "feature_amount" in header[1] else _dense(features)
         edges = [(int(u), int(v)) for u, v in pairs]
+    except TooLarge:
+        raise
     except (ValueError, IndexError) as error:
         raise InputError(
             f"{path.parent} is not in the Geom-GCN layout, with tab-separated rows of (id, features, label) "
@@ -38,27 +41,33 @@ def read_geom_gcn(path: Path, request: Request) -> Dataset:
 
 
 def read_splits(folder: Path) -> tuple[Split, ...]:
-    files = sorted(folder.glob("*_split_*.npz"), key=lambda file: (len(file.name), file.name))
-    masks = (read_arrays(file, "train_mask", "val_mask", "test_mask") for file in files)
-    return tuple(Split.of(*(mask.astype(bool) for mask in parts)) for parts in masks)
+    splits: tuple[Split, ...] = ()
+    for file in sorted(folder.glob("*_split_*.npz"), key=lambda file: (len(file.name), file.name)):
+        masks = read_arrays(file, *_MASKS)
+        nodes = masks[0].size
+        splits += splits_of_masks(
+            *(require_masks(mask, name, file, nodes) for mask, name in zip(masks, _MASKS, strict=True)), items=nodes
+        )
+    return splits
 
 
-def _rows(path: Path) -> list[list[str]]:
-    return [line.strip().split("\t") for line in read_text(path).splitlines() if line.strip()]
+def _rows(path: Path, request: Request) -> list[list[str]]:
+    return [line.strip().split("\t") for line in read_text(path, request.encoding).splitlines() if line.strip()]
 
 
 def _dense(features: tuple[str, ...]) -> NDArray[Any]:
-    return np.loadtxt(features, np.float32, delimiter=",", ndmin=2)
+    if not all(map(str.strip, features)):
+        raise ValueError("a row has no features")
+    return np.loadtxt(features, np.float32, comments=None, delimiter=",", ndmin=2)
 
 
-def _listed(features: tuple[str, ...], heading: str) -> NDArray[Any]:
+def _listed(features: tuple[str, ...], heading: str, path: Path) -> NDArray[Any]:
     """Each row lists the features that are 1. The heading gives the highest number among them."""
     ones = [[int(number) for number in row.split(",") if number] for row in features]
     width = 1 + max([int(re.sub(r"\D", "", heading)), *(max(row, default=0) for row in ones)])
-    if width * len(ones) > MAX_FEATURES:
-        raise TooLarge(
-            f"{len(ones):,} nodes with {width:,} features each are past the limit of {MAX_FEATURES:,} numbers."
-        )
+    if (lowest := min(min(row, default=0) for row in ones)) < 0:
+        raise ValueError(f"features count from 0, but one is {lowest}")
+    require_few_features(len(ones), width, path)
     x = np.zeros((len(ones), width), np.float32)
     for node, row in enumerate(ones):
         x[node, row] = 1

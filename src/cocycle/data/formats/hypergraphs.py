@@ -1,7 +1,6 @@
 """The three layouts in which hypergraphs with labelled nodes are usually published."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,15 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Target
-from cocycle.data.formats.arrays import node_target, read_arrays, require_indices, require_rows, splits_of_masks, unread
+from cocycle.data.formats.archives import (
+    read_arrays,
+    require_indices,
+    require_masks,
+    require_rows,
+    splits_of_masks,
+    target_of,
+    unread,
+)
 from cocycle.data.lines import INTEGER, Pieces, read_lines
 from cocycle.data.request import Request
 from cocycle.errors import InputError
@@ -38,15 +45,16 @@ def read_npz_hypergraph(path: Path, request: Request) -> Dataset:
     require_rows(x, "x", path)
     if index.ndim != 2 or len(index) != 2:
         raise InputError(f"hyperedge_index in {path} has shape {index.shape}, but needs two rows: nodes, hyperedges.")
-    for name, mask in zip(_MASKS, masks, strict=True):
-        if mask is not None and (mask.ndim > 2 or mask.shape[-1:] != (len(x),) or not np.isin(mask, (0, 1)).all()):
-            raise InputError(f"{name} in {path} must hold, for each split, a row of {len(x):,} booleans: one per node.")
+    masks = [
+        mask if mask is None else require_masks(mask, name, path, len(x))
+        for name, mask in zip(_MASKS, masks, strict=True)
+    ]
     nodes = require_indices(index[0], "The first row of hyperedge_index", path, len(x))
     names, hyperedges = np.unique(index[1], return_inverse=True)
     return Dataset(
         from_incidences(nodes, hyperedges, (len(names), len(x)), None),
         {0: Attributes.of(x, str(path))},
-        node_target(labels),
+        target_of(labels, path),
         splits_of_masks(*masks, items=len(x)),
         path.stem,
         notes=unread(path, "x", "hyperedge_index", "y", *_MASKS),
@@ -75,7 +83,7 @@ def read_content(path: Path, request: Request) -> Dataset:
     names, hyperedges = np.unique(named, return_inverse=True)
     K = from_incidences(nodes, hyperedges, (len(names), len(ids)), ids.to_numpy())
     target = _classes(words[grid[:, -1]])
-    return _warn_of_leaks(Dataset(K, {0: Attributes.of(x, str(path))}, target, name=path.stem, hyperedge_ids=names))
+    return Dataset(K, {0: Attributes.of(x, str(path))}, target, name=path.stem, hyperedge_ids=names)
 
 
 def read_lists(path: Path, request: Request) -> Dataset:
@@ -106,7 +114,7 @@ def read_lists(path: Path, request: Request) -> Dataset:
         if file and (np.diff(file.lines) > 1).any()
     )
     target = _classes(labels, classes) if labels else None
-    return _warn_of_leaks(Dataset(K, attributes, target, name=name, notes=notes))
+    return Dataset(K, attributes, target, name=name, notes=notes)
 
 
 def _classes(labels: Pieces, names: Pieces | None = None) -> Target:
@@ -118,15 +126,3 @@ def _classes(labels: Pieces, names: Pieces | None = None) -> Target:
     if names is not None:
         labels.require((codes >= 1) & (codes <= len(names)), f"a line of {names.path.name}, from 1 to {len(names)}")
     return Target.of(codes if names is None else names.strings()[codes - 1], "label", 0, categorical=True)
-
-
-def _warn_of_leaks(data: Dataset) -> Dataset:
-    """Hypergraphs made from the columns of a table sometimes include the column of labels."""
-    if data.target is None:
-        return data
-    members, classes = data.complex.structure.members(1), pd.factorize(data.target.labels)[0]
-    low, high = (end.reduceat(classes[members.columns], members.indptr[:-1]) for end in (np.minimum, np.maximum))
-    whole_classes = low[(low == high) & (members.sizes == np.bincount(classes)[low])]
-    if len(np.unique(whole_classes)) <= classes.max():
-        return data
-    return replace(data, notes=(*data.notes, "Each class is also a hyperedge, so the structure gives the labels away."))

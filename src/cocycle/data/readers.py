@@ -1,0 +1,169 @@
+"""Which reader a file, a folder, a name or an object goes to."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cocycle.data import named
+from cocycle.data.dataset import Dataset
+from cocycle.data.formats import (
+    archives,
+    arrays,
+    facets,
+    folders,
+    geom_gcn,
+    gml,
+    graph6,
+    graphml,
+    hif,
+    hypergraphs,
+    matrix_market,
+    meshes,
+    tu,
+)
+from cocycle.data.formats.csv_graph import read_csv_graph
+from cocycle.data.objects import read_object
+from cocycle.data.request import Request
+from cocycle.data.selection import select_columns
+from cocycle.data.table import is_table
+from cocycle.errors import InputError
+
+Reader = Callable[[Path, Request], Dataset]
+
+
+def _read_npz(path: Path, request: Request) -> Dataset:
+    held = archives.array_names(path)
+    if "hyperedge_index" in held:
+        return hypergraphs.read_npz_hypergraph(path, request)
+    return (facets.read_npz_triangles if "triangles" in held else arrays.read_npz_graph)(path, request)
+
+
+_SUFFIXES: dict[str, Reader] = {
+    ".graphml": graphml.read_graphml,
+    ".gml": gml.read_gml,
+    ".mtx": matrix_market.read_matrix_market,
+    ".npz": _read_npz,
+    ".json": hif.read_hif,
+    ".hif": hif.read_hif,
+    ".off": meshes.read_off,
+    ".obj": meshes.read_obj,
+    ".facets": facets.read_facets,
+    ".g6": graph6.read_graph6,
+}
+_LAYOUTS: dict[str, Reader] = {
+    tu.MARKER: tu.read_tu,
+    geom_gcn.MARKER: geom_gcn.read_geom_gcn,
+    hypergraphs.CONTENT_MARKER: hypergraphs.read_content,
+    hypergraphs.LISTS_MARKER: hypergraphs.read_lists,
+}
+_UNREAD = {
+    **dict.fromkeys((".pt", ".pth", ".pkl", ".pickle", ".gpickle"), "If you trust it, open it in Python and pass that"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz"), "Unpack it first"),
+    **dict.fromkeys((".ply", ".stl"), "Export it as OBJ or OFF"),
+    **dict.fromkeys((".gexf", ".dot", ".net"), "Export it as GraphML"),
+    **dict.fromkeys((".npy", ".mat"), "Save its arrays with numpy.savez"),
+}
+
+
+def read_source(
+    source: Any, request: Request, root: str | PathLike[str] | None = None, labels: object = None, labelled: bool = True
+) -> Dataset:
+    """``labels`` is not among a folder's complexes. Unless ``labelled``, the ``y`` of PyG graphs is not read."""
+    if not isinstance(source, str | PathLike | pd.DataFrame):
+        return _as_asked(lambda asked: read_object(source, asked, labelled), request, "a Python object")
+    if is_table(source):
+        return read_csv_graph(source, request)
+    path = Path(source)
+    if path.is_dir():
+        return _read_folder(path, request, labels)
+    if path.exists():
+        return _read_file(path, request)
+    if not named.is_name(str(source)):
+        raise InputError(
+            f"There is no file or folder {source}. Give an edge table, a {', '.join(_SUFFIXES)} file, a folder of "
+            "those or in a known layout, or a name like tu:MUTAG, planetoid:Cora, webkb:Texas, actor, "
+            "heterophilous:Minesweeper or universe:h_mid__d_hi__pl_hi."
+        )
+    cache = named.default_root() if root is None else Path(root)
+    return _as_asked(lambda asked: named.read_named(str(source), cache, asked), request, source)
+
+
+def is_collection(source: Any) -> bool:
+    """Whether it is a folder in no known layout, whose files may then be a complex each."""
+    return isinstance(source, str | PathLike) and Path(source).is_dir() and _marker(Path(source)) is None
+
+
+def _as_asked(read: Callable[[Request], Dataset], request: Request, source: object) -> Dataset:
+    """Do for any reader what that of edge tables does by itself."""
+    if options := replace(request, flows=()).for_edge_tables():
+        raise InputError(f"{options[0]} goes with a table of edges, but {source} is not one. Leave it out.")
+    data = read(request)
+    if request.flows and not (data.flow_names or (data.target and data.target.oriented)):
+        raise InputError(f"--flow goes with a table of edges, or with their attributes, but {source} has neither.")
+    return select_columns(data, request)
+
+
+def _read_file(path: Path, request: Request) -> Dataset:
+    read = _file_reader(path, request)
+    if read is read_csv_graph:
+        return read(path, request)
+    data = _as_asked(lambda asked: read(path, asked), request, path)
+    alone = len(data.complex) == 1 and data.names is None and read is not graph6.read_graph6
+    return replace(data, names=np.array([path.name], object)) if alone else data  # as it is called in a folder
+
+
+def _file_reader(path: Path, request: Request) -> Reader:
+    unpacked = Path(path.name.lower().removesuffix(".gz"))
+    suffix = unpacked.suffix
+    if suffix in _UNREAD:
+        raise InputError(f"{path} is a {suffix} file, which cannot be read. {_UNREAD[suffix]}.")
+    if suffix in _SUFFIXES:
+        return _SUFFIXES[suffix]
+    if marker := next(filter(unpacked.match, _LAYOUTS), None):
+        return _LAYOUTS[marker]
+    if suffix == ".edges" and path.with_suffix(".content").exists():  # alone, it is an ordinary edge list
+        return hypergraphs.read_content
+    return facets.read_library if suffix == ".txt" and facets.is_library(path, request.encoding) else read_csv_graph
+
+
+def _marker(path: Path) -> Path | None:
+    """The file that shows a folder to be one data set in a known layout."""
+    for folder in (path, path / "raw"):
+        if any(folder.glob("ind.*.graph")):
+            raise InputError(
+                f"{path} holds Planetoid's pickles, and a path is never unpickled. If you trust them, use the "
+                f"name: planetoid:{path.resolve().name} --root {path.resolve().parent.parent}"
+            )
+        for marker in _LAYOUTS:
+            if len(found := sorted(folder.glob(marker))) > 1:
+                raise InputError(
+                    f"{folder} holds both {found[0].name} and {found[1].name}. Keep one data set per folder."
+                )
+            if found:
+                return found[0]
+        if len(found := list(folder.glob(arrays.MARKER))) == 1:
+            return found[0]
+    return None
+
+
+def _read_folder(path: Path, request: Request, labels: object) -> Dataset:
+    if marker := _marker(path):
+        return _read_file(marker, request)
+    files = folders.listed(path, labels)
+    if not (members := folders.members(files, _SUFFIXES)):
+        raise InputError(
+            f"The folder {path} has no {' or '.join(_LAYOUTS)}, and no {', '.join(_SUFFIXES)} files. For the tables "
+            "of one graph, give the table of edges itself, and the table of nodes with --nodes."
+        )
+    skipped = sorted(set(files) - set(members))
+
+    def read(asked: Request) -> Dataset:
+        return folders.read_folder(path, members, lambda file, how: _file_reader(file, how)(file, how), asked, skipped)
+
+    tables = folders.suffix_of(members[0]) in folders.TABLES and request.nodes is None
+    return read(request) if tables else _as_asked(read, request, path)
