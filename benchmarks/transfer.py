@@ -138,7 +138,7 @@ def collapse() -> Iterator[list[str]]:
     for name, source in {"random": networks["usual"].unpretrained(), **networks}.items():
         model = source.model()
         losses = (model.with_loss(K)[1] / source.architecture.dirichlet for K in graphs)
-        yield [name, *(f"{value:.3f}" for value in (*losses, *spreads(model, graphs[0])))]
+        yield [name, *(f"{value:.3f}" for value in (*losses, *spreads(model.eval().trace(graphs[0]))))]
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def compare(
     as_json: arg.Json = False,
 ) -> None:
     """Train several models on the same splits, and keep the one that validates best."""
-    with one_message():
+    with one_message(out):
         from cocycle.training.standings import FILES
 
         options = _by_model(protocol.options(settings, epochs=epochs, batch_size=batch_size))

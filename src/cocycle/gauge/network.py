@@ -54,6 +54,14 @@ class Trace:
         errors = (p - _from_neighbours(self.arcs, p)).square().sum(1)
         return errors.masked_fill(self.arcs.index("sizes", p.device) == 0, torch.nan)
 
+    def remarks(self) -> list[str]:
+        fixed = torch.stack(self.degenerate).any(0)
+        count = int(fixed.sum())
+        said = (
+            f"At {count:,} of {len(fixed):,} nodes checked, some layer's heads were dependent, so it used fixed axes."
+        )
+        return [said] if count else []
+
 
 class Step(NamedTuple):
     z: Float[Tensor, "nodes d"]
@@ -122,11 +130,7 @@ class GaugeNetwork(Model):
 
     @torch.no_grad()
     def remarks(self, K: Complex) -> list[str]:
-        count = int(torch.stack(self.trace(K).degenerate).any(0).sum())
-        said = (
-            f"At {count:,} of {K.count(0):,} nodes checked, some layer's heads were dependent, so it used fixed axes."
-        )
-        return [said] if count else []
+        return self.trace(K).remarks()
 
     def _encoded(self, K: Complex, h: Features | None) -> Tensor:
         return self.encode(self.read(K, K.features if h is None else h, 0, self.in_channels))

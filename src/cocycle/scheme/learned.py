@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from cocycle import ops
 from cocycle.errors import require
-from cocycle.nn import Dense
+from cocycle.nn import Dense, statistics
 from cocycle.scheme.expressions import PAIR, Expression, Joined, Oriented, Terms, add_terms, join, relu, split_heads
 from cocycle.scheme.notation import Printer
 from cocycle.scheme.run import Pairs, Place, Run
@@ -251,14 +251,7 @@ class BatchNorm(Learned):
         self.variance_floor = variance_floor
 
     def create(self, width: int, channels: int) -> nn.Module:
-        return nn.BatchNorm1d(width, self.variance_floor)
-
-    def apply(self, module: nn.Module, value: Tensor) -> Tensor:
-        assert isinstance(module, nn.BatchNorm1d)
-        if len(value) > 1:
-            return module(value)
-        assert module.running_mean is not None and module.running_var is not None
-        return (value - module.running_mean) * (module.running_var + module.eps).rsqrt() * module.weight + module.bias
+        return statistics.BatchNorm(width, self.variance_floor)
 
 
 class Custom(Learned):

@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from cocycle import ops
 from cocycle.errors import InputError
 from cocycle.nn import MLP
+from cocycle.nn.statistics import power_sums
 from cocycle.ops.pattern import Indices
 from cocycle.sheaf.maps import Diagonal
 from cocycle.sheaf.network import SheafNetwork
@@ -79,10 +80,10 @@ class Loops(nn.Module):
 
     def _moments(self, counts: Float[Tensor, "items 2"]) -> tuple[Tensor, Tensor]:
         """The mean and variance of each column, over all the items of training so far."""
-        if self.training and len(counts):
-            self.seen += len(counts)
-            found = torch.stack([counts.mean(0), counts.square().mean(0)])
-            self.moments += (found - self.moments) * len(counts) / self.seen
+        if self.training:
+            sums = power_sums(counts)
+            self.seen += sums[0, 0].long()
+            self.moments += (sums[1:] - sums[0] * self.moments) / self.seen.clamp(min=1)
         return self.moments[0].clone(), (self.moments[1] - self.moments[0] ** 2).clamp(min=0)
 
 

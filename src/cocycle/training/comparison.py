@@ -85,42 +85,45 @@ def compare(
     baseline = field.runner(FEATURES_ONLY, fixed[FEATURES_ONLY])  # refuses what is wrong for every model
     splits, merit = len(baseline.study.plan.splits), baseline.metric.merit
     journal = Journal(out, FILES, overwrite, data, request._replace(runs=None, metric=baseline.metric.name))
-    searches = _searches(field, fixed, tune) if tune else {}
+    with journal:
+        searches = _searches(field, fixed, tune) if tune else {}
 
-    with Workers(jobs, cluster, threads or _usual_threads(data), device) as workers:
-        say = _say if progress else lambda line: None
-        contest = Contest(Field(data, request, device), workers, journal, cluster is None, say)
-        contest.tune(searches, fixed)
-        chosen = {name: (searches[name].best if name in searches else {}) | dict(fixed[name]) for name in fixed}
-        outcomes = contest.carry_out([Order(name, chosen[name], n) for name in chosen for n in range(splits)])
+        with Workers(jobs, cluster, threads or _usual_threads(data), device) as workers:
+            say = _say if progress else lambda line: None
+            contest = Contest(Field(data, request, device), workers, journal, cluster is None, say)
+            contest.tune(searches, fixed)
+            chosen = {name: (searches[name].best if name in searches else {}) | dict(fixed[name]) for name in fixed}
+            outcomes = contest.carry_out([Order(name, chosen[name], n) for name in chosen for n in range(splits)])
 
-    done: dict[str, list[Run]] = {}
-    failures: dict[str, Failure] = {}
-    for place, name in enumerate(chosen):
-        for outcome in outcomes[place * splits : (place + 1) * splits]:
-            if isinstance(outcome, Run):
-                done.setdefault(name, []).append(outcome)
-            else:
-                failures.setdefault(name, outcome)
-    if FEATURES_ONLY in failures or set(names) <= set(failures):
-        raise failures.get(FEATURES_ONLY) or failures[names[0]]
-    contenders = [
-        _contender(name, chosen[name], done[name], baseline.metric.name, searches.get(name))
-        for name in names
-        if name not in failures
-    ]
-    loss = {name: np.mean([run.validation_loss for run in done[name]]) for name in done}
-    contenders.sort(key=lambda some: (-merit(some.validation.mean), loss[some.name]))
-    best = contenders[0]
-    winner = result_of(
-        field.runner(best.name, best.options),
-        lambda trial, number, role: done[best.name if role is Role.MODEL else FEATURES_ONLY][number],
-    )
-    notes = (*winner.notes, *[_TUNING_NOTE.format(tune)] * bool(tune))
-    comparison = Comparison(contenders, winner, {name: str(why) for name, why in failures.items()}, notes, arguments)
-    if out is not None:
-        comparison.save(out, journal.overwrite, command)
-        journal.finish()
+        done: dict[str, list[Run]] = {}
+        failures: dict[str, Failure] = {}
+        for place, name in enumerate(chosen):
+            for outcome in outcomes[place * splits : (place + 1) * splits]:
+                if isinstance(outcome, Run):
+                    done.setdefault(name, []).append(outcome)
+                else:
+                    failures.setdefault(name, outcome)
+        if FEATURES_ONLY in failures or set(names) <= set(failures):
+            raise failures.get(FEATURES_ONLY) or failures[names[0]]
+        contenders = [
+            _contender(name, chosen[name], done[name], baseline.metric.name, searches.get(name))
+            for name in names
+            if name not in failures
+        ]
+        loss = {name: np.mean([run.validation_loss for run in done[name]]) for name in done}
+        contenders.sort(key=lambda some: (-merit(some.validation.mean), loss[some.name]))
+        best = contenders[0]
+        winner = result_of(
+            field.runner(best.name, best.options),
+            lambda trial, number, role: done[best.name if role is Role.MODEL else FEATURES_ONLY][number],
+        )
+        notes = (*winner.notes, *[_TUNING_NOTE.format(tune)] * bool(tune))
+        comparison = Comparison(
+            contenders, winner, {name: str(why) for name, why in failures.items()}, notes, arguments
+        )
+        if out is not None:
+            comparison.save(out, journal.overwrite, command)
+            journal.finish()
     return comparison
 
 

@@ -58,8 +58,6 @@ class Journal:
         self.results, self.overwrite, self._held = list(results), overwrite, ExitStack()
         self._shared = fingerprint(version("cocycle"), *shared) if out is not None or team().size > 1 else ""
         team().require_same(self._shared)
-        with reserved(out, self.results, overwrite):
-            pass
 
     def __enter__(self) -> Self:
         self._held.enter_context(reserved(self.out, self.results, self.overwrite))

@@ -17,7 +17,7 @@ from cocycle import files
 from cocycle.catalogue.gauge import Gauge
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.errors import Diverged, InputError, require
-from cocycle.gauge import GaugeNetwork
+from cocycle.gauge.network import GaugeNetwork, Trace
 from cocycle.nn import Model
 from cocycle.options import typed
 from cocycle.topology import Complex
@@ -186,14 +186,14 @@ def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> 
             total = torch.zeros(len(loaders), device=device)
             for _ in range(steps):
                 total += torch.stack(descend(optimizer, recipe.rate(epoch), map(next, streams)))
-        measured = zip(*(spreads(model, probe.complex, probe.rows) for probe in probes), strict=True)
-        done = Epoch((replica.mean(total) / steps).tolist(), *map(list, measured))
+        measured, remarks = zip(*(_probed(model, probe) for probe in probes), strict=True)
+        done = Epoch((replica.mean(total) / steps).tolist(), *map(list, zip(*measured, strict=True)))
         if not all(map(math.isfinite, chain(*done))):
             raise Diverged(f"Pretraining diverged in epoch {epoch}. {state.architecture.advice_on_divergence()}")
         weights, moments = _copied(model.state_dict()), _copied(moments_of(optimizer))
         state = replace(state, log=[*state.log, done], weights=weights, moments=moments)
-        remarks = zip(state.sources, (model.remarks(probe.complex) for probe in probes), strict=True)
-        yield replace(state, notes=notes + [f"{name}: {remark}" for name, some in remarks for remark in some])
+        said = [f"{name}: {remark}" for name, some in zip(state.sources, remarks, strict=True) for remark in some]
+        yield replace(state, notes=notes + said)
 
 
 def _batch_size(state: Pretrained, loader: Batches) -> int:
@@ -209,10 +209,15 @@ def _losses(replica: Replica, loader: Batches, size: int) -> Iterator[Tensor]:
 
 
 @torch.no_grad()
-def spreads(model: Model, K: Complex, rows: Tensor | slice = slice(None)) -> tuple[float, ...]:
-    """Standard deviation across nodes over root mean square, of the embeddings z and of the coordinates ``ν(Qᵀ z)``."""
+def _probed(model: Model, batch: Batch) -> tuple[tuple[float, ...], list[str]]:
     assert isinstance(model, GaugeNetwork)
-    trace = model.eval().trace(K)
+    trace = model.eval().trace(batch.complex)
+    return spreads(trace, batch.rows), trace.remarks()
+
+
+@torch.no_grad()
+def spreads(trace: Trace, rows: Tensor | slice = slice(None)) -> tuple[float, ...]:
+    """Standard deviation across nodes over root mean square, of the embeddings z and of the coordinates ``ν(Qᵀ z)``."""
     z, coordinates = trace.states[-1][rows], trace.directions()[rows]
     ratios = (x.var(0, correction=0).sum() / x.square().mean(0).sum().clamp(min=1e-30) for x in (z, coordinates))
     return tuple(float(ratio.sqrt()) for ratio in ratios)
