@@ -1,5 +1,7 @@
 import json
 import signal
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +24,14 @@ JOBS = {
 }
 OPTIONS = {"dropout": 0.3, "epochs": 9, "patience": 3, "runs": 2}
 TRAIN = ["train", "edges.csv", "--task", "link", "--model", "gcn", "--epochs", "4", "--json"]
+KILLED_BEFORE_THE_METRICS = """
+import os, pathlib, signal, sys
+from cocycle.cli import app
+
+replace = pathlib.Path.replace
+pathlib.Path.replace = lambda a, b: os.kill(os.getpid(), signal.SIGKILL) if b.name == "metrics.json" else replace(a, b)
+app(sys.argv[1:])
+"""
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -126,19 +136,12 @@ def test_ctrl_c_exits_with_130_and_says_how_to_go_on(command, monkeypatch, disgu
     assert (done.exit_code, done.stderr) == (130, "Interrupted. The same command goes on from what is saved in run.\n")
 
 
-def test_a_stop_between_the_results_is_finished_without_overwrite_or_training(command, monkeypatch):
-    replace = Path.replace
-
-    def until_the_metrics(draft, path):
-        if path.name == "metrics.json":
-            raise KeyboardInterrupt
-        return replace(draft, path)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", until_the_metrics)
-        assert command("--out", "run").exit_code == 130
+def test_a_kill_between_the_results_is_finished_without_overwrite_or_training(command):
+    killed = subprocess.run([sys.executable, "-c", KILLED_BEFORE_THE_METRICS, *TRAIN, "--out", "run"])
+    assert killed.returncode == -signal.SIGKILL and list(Path("run").glob(".*.part"))
     assert Path("run/model.safetensors").exists() and not Path("run/metrics.json").exists()
     with stopped_at_step(0):
         assert command("--out", "run").exit_code == 0
     assert json.loads(Path("run/metrics.json").read_text())["test"] == json.loads(command().stdout)["test"]
+    assert not list(Path("run").glob(".*"))
     assert "already exists" in command("--out", "run").stderr
