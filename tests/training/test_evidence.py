@@ -80,7 +80,7 @@ def test_any_model_can_read_them_and_none_must():
     assert train(data(), "gcn", epochs=1).model.inputs.labels is None
     assert train(data(), labels=False, epochs=1).model.inputs.labels is None
     with pytest.raises(InputError, match="labels is True, but must be off"):
-        train(data(y=np.linspace(0, 1, NODES)), labels=True)
+        train(cocycle.Dataset.of([cocycle.graph(blocks())] * 2, np.tile(CLASSES, 2)), labels=True)
 
 
 def test_one_shared_edge_does_not_make_the_training_graph():

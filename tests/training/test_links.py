@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from itertools import combinations
 
 import networkx as nx
@@ -74,7 +75,8 @@ def test_held_out_edges_leave_no_trace_in_training(model, options, monkeypatch):
 
     first, second = trained(unjoined[:300], 7), trained(unjoined[-500:], 900)
     assert_close(first.network.state_dict(), second.network.state_dict(), rtol=0, atol=0)
-    assert (first.inputs, first.enrichment) == (second.inputs, second.enrichment)
+    assert first.inputs == second.inputs
+    np.testing.assert_equal(asdict(first.enrichment), asdict(second.enrichment))
 
 
 @pytest.mark.parametrize(("part", "absent"), [("validation", ["validation", "test"]), ("test", ["test"])])

@@ -1,83 +1,135 @@
-"""Training labels as inputs: each node's label, one-hot, after its features, or zeros where it is not known."""
+"""Training labels as inputs.
+
+After a node's features come the labels that spread to it, if those are wanted, and last its own. A class is written
+one-hot, a number standardised and beside a 1, and a label that is not known as zeros.
+"""
 
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from cocycle.errors import InputError
+from cocycle.errors import InputError, require
+from cocycle.ops import upload
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
+from cocycle.training.batches import Batch, Batches, Share
+from cocycle.training.metrics import Array
+from cocycle.training.network import Network
+from cocycle.training.recognition import Probes, written_ids
+from cocycle.training.spreading import Spreading
 
-PROBES, FEWEST_FOUND = 1000, 20
-SAME_GRAPH = 0.75  # the share of the probes that must be found unchanged
+USUAL_SPREAD, MAX_SPREAD = 8, 1024
+FOLDS = 4
+ALONE = Share()
+DOUBT = 0.01  # labels that reach a node with this share of the usual weight count half
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Whether the model reads the training labels. By default it does if it is made to, and can."""
+    """Whether the model reads the training labels, and also what ``spread`` steps of label propagation make of them.
+
+    What is left at None is chosen.
+    """
 
     labels: bool | None = None
+    spread: int | None = None
+
+    def __post_init__(self) -> None:
+        require(0 <= (self.spread or 0) <= MAX_SPREAD, "spread", self.spread, f"from 0 to {MAX_SPREAD}")
+        require(self.labels is not False or not self.spread, "spread", self.spread, "0 with labels=false")
 
 
 @dataclass(frozen=True)
 class KnownLabels:
-    """The training labels of one graph, by the ids of their nodes.
+    """The training labels of one graph, by the ids of their nodes. Without ``classes`` they are numbers."""
 
-    Ids alone do not tell graphs apart, so for some of the nodes, the probes, it also keeps a neighbour's id (its own,
-    if it has none) and a weighted sum of the features.
-    """
-
-    classes: int
+    classes: int | None
     ids: list[str]
-    labels: list[int]
-    probes: list[str]
-    neighbours: list[str]
-    sums: list[float]
+    labels: list[float]
+    probes: Probes
+    spread: int = 0
 
     @classmethod
-    def of(cls, K: Complex, x: Tensor, nodes: Indices, labels: Indices, classes: int) -> KnownLabels:
+    def of(
+        cls, K: Complex, x: Tensor, nodes: Indices, labels: Array, classes: int | None, spread: int = 0
+    ) -> KnownLabels:
         """x holds the features that came with the data, encoded."""
-        ids, arcs, probes = _ids(K), K.arcs, np.random.default_rng(0).permutation(nodes)[:PROBES]
-        neighbours = np.where(arcs.sizes[probes], np.append(arcs.columns, 0)[arcs.indptr[probes]], probes)
-        named = [ids[some].tolist() for some in (nodes, probes, neighbours)]
-        return cls(classes, named[0], labels.tolist(), named[1], named[2], _sums(x, probes).tolist())
+        ids = _distinct_ids(K)
+        return cls(classes, ids[nodes].tolist(), labels.tolist(), Probes.of(K, ids, nodes, x), spread)
+
+    @property
+    def width(self) -> int:
+        """That of one label."""
+        return self.classes or 2
+
+    @property
+    def channels(self) -> int:
+        return self.width * (2 if self.spread else 1)
 
     def __call__(self, K: Complex, x: Tensor) -> Tensor:
-        columns, ids = x.new_zeros(K.count(0), self.classes), _ids(K)
-        if len(K) == 1 and self._recognise(K, x, ids):
+        shown, ids = x.new_zeros(K.count(0), self.width), _distinct_ids(K)
+        if self.probes.recognise(K, ids, x):
             rows = torch.from_numpy(ids.get_indexer(self.ids))
-            columns[rows[rows >= 0], torch.tensor(self.labels)[rows >= 0]] = 1
+            rows, labels = rows[rows >= 0], torch.tensor(self.labels)[rows >= 0]
+            shown[rows, labels if self.classes else 1] = 1
+            if not self.classes:
+                shown[rows, 0] = labels.to(shown)
         else:
             logging.getLogger("cocycle").warning(
                 "This model reads the labels of its training nodes, but this is not its training graph, so it "
-                "predicts without them, and less well. For a model that carries over, train with labels=false."
+                "predicts without them, and its predictions are unreliable. For a model that carries over to other "
+                "graphs, train with labels=false."
             )
-        return columns
+        return self.columns(Spreading(K), shown) if self.spread else shown
 
-    def _recognise(self, K: Complex, x: Tensor, ids: pd.Index) -> bool:
-        probes, neighbours = ids.get_indexer(self.probes), ids.get_indexer(self.neighbours)
-        found = (probes >= 0) & (neighbours >= 0)
-        probes, neighbours, nodes = probes[found], neighbours[found], K.count(0)
-        joined = np.isin(probes * nodes + neighbours, K.arcs.rows * nodes + K.arcs.columns) | (probes == neighbours)
-        unchanged = joined & np.isclose(_sums(x, probes), np.array(self.sums)[found], rtol=1e-4, atol=1e-4)
-        return bool(found.sum() >= min(FEWEST_FOUND, len(found) / 2) and unchanged.mean() >= SAME_GRAPH)
+    def columns(self, spreading: Spreading, shown: Tensor) -> Tensor:
+        """The weighted mean of the labels that reach each node, and its own."""
+        reached = next(islice(spreading.series(shown), self.spread - 1, None))
+        weight = reached.sum(1, keepdim=True) if self.classes else reached[:, 1:]
+        return torch.cat([reached / (weight + DOUBT * weight.mean()).clamp(min=1e-30), shown], dim=1)
 
 
-def _ids(K: Complex) -> pd.Index:
-    ids = pd.Index([str(name) for name in K.ids], dtype=object)
+class SpreadingBatches(Batches):
+    """A label that has spread is in its neighbours' features too, so hiding it takes spreading the others anew.
+
+    Each epoch deals the items into folds. A fold learns while the labels of the others are shown: on the whole graph
+    only the first, and with samples each in turn.
+    """
+
+    def __init__(
+        self,
+        K: Complex,
+        items: Indices,
+        device: torch.device,
+        network: Network,
+        fanouts: Sequence[int] | None,
+        known: KnownLabels,
+    ) -> None:
+        super().__init__(K, 0, items, device, network, fanouts)
+        self.known, self.spreading = known, Spreading(K, self.K.features[0].device)
+
+    def shuffled(self, size: int, share: Share = ALONE) -> Iterator[Batch]:
+        x, known = self.K.features[0], self.known
+        folds = np.array_split(self.items[torch.randperm(len(self.items)).numpy()], min(FOLDS, len(self.items)))
+        for hidden in map(np.sort, folds[:1] if self.fanouts is None else folds):
+            shown = x[:, -known.width :].index_fill(0, upload(hidden, x.device), 0)
+            K = self.K.with_features({0: torch.cat([x[:, : -known.channels], known.columns(self.spreading, shown)], 1)})
+            yield from Batches(K, 0, hidden, self.device, fanouts=self.fanouts).shuffled(size, share)
+
+
+def _distinct_ids(K: Complex) -> pd.Index:
+    ids = written_ids(K)
     if len(K) == 1 and ids.has_duplicates:
         raise InputError(
             f"Labels are kept by node id, as text, but two nodes are both written {ids[ids.duplicated()][0]!r}. "
             "Rename one, or set labels=false."
         )
     return ids
-
-
-def _sums(x: Tensor, rows: Indices) -> np.ndarray:
-    return x.numpy(force=True)[rows] @ np.cos(np.arange(x.shape[1]))

@@ -160,7 +160,7 @@ def result_of(runner: Runner, run_of: Callable[[Trial, int, Role], Run]) -> Resu
             *(source.remarks(runner.data, runner.links) if source else ()),
             *runner.batching(trial)[1],
             *run.remarks,
-            *[LABELS_NOTE] * runner.shows_labels(trial),
+            *[LABELS_NOTE] * setup.inputs.labelled,
         ),
         runner=runner,
         trial=trial,

@@ -76,6 +76,7 @@ class Encoder:
         return len(self.numeric) + sum(map(len, self.categories.values()))
 
     def __call__(self, attributes: Attributes, cells: int, where: str, warn: bool = False) -> torch.Tensor:
+        attributes = attributes.with_zeros(self.numeric)
         if cells * self.channels > MAX_NUMBERS:
             raise TooLarge(
                 f"{where} would have {cells:,} rows of {self.channels:,} features, and the limit is "

@@ -15,6 +15,7 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.evidence import KnownLabels
 from cocycle.training.features import Encoder
+from cocycle.training.metrics import Array
 from cocycle.training.stand_ins import is_encoding
 
 
@@ -33,10 +34,10 @@ class Inputs:
         }
         return cls({rank: encoder for rank, encoder in features.items() if encoder.channels}, flows)
 
-    def knowing(self, data: Dataset, nodes: Indices, labels: Indices, classes: int) -> Inputs:
+    def knowing(self, data: Dataset, nodes: Indices, labels: Array, classes: int | None, spread: int) -> Inputs:
         """The same, with the labels of some nodes after their features."""
         K = self(data)
-        return replace(self, labels=KnownLabels.of(K, self._given(K.features[0]), nodes, labels, classes))
+        return replace(self, labels=KnownLabels.of(K, self._given(K.features[0]), nodes, labels, classes, spread))
 
     @property
     def labelled(self) -> bool:
@@ -44,7 +45,7 @@ class Inputs:
 
     @property
     def channels(self) -> dict[int, int]:
-        more = {0: self.labels.classes} if self.labels else {}
+        more = {0: self.labels.channels} if self.labels else {}
         return {rank: encoder.channels + more.get(rank, 0) for rank, encoder in self.features.items()}
 
     @property

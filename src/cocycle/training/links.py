@@ -18,7 +18,6 @@ from cocycle.topology import Complex, Domain
 from cocycle.training.batches import Batches, LinkBatches
 from cocycle.training.inputs import Inputs
 from cocycle.training.metrics import METRICS, Array, Metric, metric_named
-from cocycle.training.network import Network
 from cocycle.training.predictor import Predictor
 from cocycle.training.preparation import enrich
 from cocycle.training.settings import Extent, Sampling, Settings
@@ -52,10 +51,10 @@ class LinkTrial(Trial):
         return Extent(len(self.split.train), int(np.count_nonzero(self.graph.structure.sizes(1))))
 
     def batches(
-        self, K: Complex, device: torch.device, network: Network, sampling: Sampling
+        self, K: Complex, device: torch.device, model: Predictor, sampling: Sampling
     ) -> tuple[Batches, Batches]:
-        validation = Batches(K, 0, self.split.validation, device, network, pairs=self.validation_pairs)
-        return LinkBatches(K, self.graph, device, network, sampling.counts), validation
+        validation = Batches(K, 0, self.split.validation, device, model.network, pairs=self.validation_pairs)
+        return LinkBatches(K, self.graph, device, model.network, sampling.counts), validation
 
     def predicted(self, model: Predictor, K: Complex, device: torch.device) -> Array:
         validation = model.run(K, device, self.validation_pairs)

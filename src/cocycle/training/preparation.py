@@ -15,7 +15,7 @@ from cocycle.topology import Domain
 from cocycle.topology.structure import ORIENTED
 from cocycle.training.features import uninformative
 from cocycle.training.inputs import ranks_read
-from cocycle.training.stand_ins import Encodings, Landmarks
+from cocycle.training.stand_ins import Encodings, Landmarks, is_encoding
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def enrich(data: Dataset, model: Architecture, lifting: str | None, wanted: Enco
     data = _without_idle_columns(data)
     nodes = data.attributes.get(0, Attributes())
     nodes.require_sound(nodes.numeric)
-    featureless = not nodes.categorical and not (nodes.numbers.max() > nodes.numbers.min()).any()
+    featureless = is_featureless(data)
     encodings = wanted.settled(K, featureless)
     if featureless and str(encodings):
         data = _noting(data, f"The nodes have no features that vary, so these stand in: {encodings}.")
@@ -73,6 +73,13 @@ def enrich(data: Dataset, model: Architecture, lifting: str | None, wanted: Enco
     weighted = 1 in K.weights and (1 in data.complex.weights or bool(str(encodings)))
     data = replace(data, notes=(*data.notes, *_unread(data, model)))
     return Enrichment(str(K.domain), weighted, encodings, Landmarks.of(K, made), liftings, measured), data
+
+
+def is_featureless(data: Dataset) -> bool:
+    """Whether no column of the nodes varies, but for encodings."""
+    nodes = data.attributes.get(0, Attributes())
+    varies = nodes.numbers.max() > nodes.numbers.min()
+    return not nodes.categorical and all(map(is_encoding, varies.index[varies]))
 
 
 def _unread(data: Dataset, model: Architecture) -> Iterator[str]:

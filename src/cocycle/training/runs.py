@@ -1,7 +1,7 @@
 """One model with its options, trained on one split at a time. A run is plain values, so it can be kept or sent."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -126,18 +126,14 @@ class Runner:
             return {"fanouts": "off", "readout": "linear"}, []
         return batching(self.wanted, "batch_size" in self.options, trial.data.complex, trial.rank)
 
-    def shows_labels(self, trial: Trial) -> bool:
-        asked, possible = self.wanted.evidence.labels, trial.can_show_labels and self.source is None
-        require(possible or not asked, "labels", asked, "off, but to classify one graph's nodes without --from")
-        return possible and self.entry.reads_labels if asked is None else asked
-
     def setup(self, trial: Trial, number: int, role: Role = Role.MODEL) -> Setup:
         """The MLP gets the model's width, dropout, readout and training, but for defaults of the model's own."""
         inputs, (batched, _) = trial.inputs(self.wanted.architecture), self.batching(trial)
         seeds = None if batched["fanouts"] == "off" else batched["batch_size"]
         suited = suited_to(inputs.channels[0], *trial.extent(), seeds) | self._inherited
-        own, labels = {} if self.source else self.entry.usual_training, self.shows_labels(trial)
-        settings = Settings.of(self.entry, {**suited, **own, **self.options, **batched, "labels": labels})
+        own = {} if self.source else self.entry.usual_training
+        evidence = trial.evidence(self.wanted, pretrained=self.source is not None)
+        settings = Settings.of(self.entry, {**suited, **own, **self.options, **batched, **asdict(evidence)})
         seed = self.request.seed * 10_000 + number
         if role is Role.FEATURES:
             shared = {name: getattr(settings.architecture, name) for name in ("width", "dropout", "input_dropout")}
@@ -145,7 +141,7 @@ class Runner:
             usual = Settings.of(self.entry, {**suited, **self.options, **batched})
             return Setup(trial, replace(usual, architecture=blind), trial.inputs(blind), None, seed)
         source = self.source.unpretrained() if self.source and role is Role.UNPRETRAINED else self.source
-        return Setup(trial, settings, trial.with_labels(inputs) if labels else inputs, source, seed)
+        return Setup(trial, settings, trial.with_labels(inputs, evidence), source, seed)
 
     def run(self, setup: Setup, on_epoch: OnEpoch, checkpoint: Path | None = None) -> Run:
         started, (trial, settings, inputs, source, seed) = perf_counter(), setup
@@ -155,7 +151,7 @@ class Runner:
             model = setup.untrained(self.device)
             network = model.network
             if not (self.zero_shot and source):
-                batches = trial.batches(K, self.device, network, settings.sampling)
+                batches = trial.batches(K, self.device, model, settings.sampling)
                 given = network, model.task, self.metric, trial.truth, *batches, settings.recipe
                 history = fit(*given, on_epoch, checkpoint=checkpoint)
                 remarks = network.model.remarks(next(iter(batches[1].in_order)).complex)

@@ -29,15 +29,15 @@ class Spreading:
     A is the weighted adjacency where there are edges. Otherwise it is ``Σ_r B_r W_r |cell|⁻¹ B_rᵀ``, never formed.
     """
 
-    def __init__(self, K: Complex) -> None:
+    def __init__(self, K: Complex, device: torch.device | str = "cpu") -> None:
         self.edges, self.cells, weights = None, [], {r: some.cpu().float() for r, some in K.weights.items()}
         if K.domain in ORIENTED:
             self.edges = Operator(K.arcs, K.arcs.from_edges(weights[1]) if 1 in weights else None)
         else:
             for rank, cells in enumerate(K.structure.cells, 1):
                 share = weights.get(rank, 1) / torch.tensor(cells.sizes).clamp(min=1)
-                self.cells.append((Operator(cells), share[:, None]))
-        degrees = self._adjacency(torch.ones(K.count(0), 1, dtype=torch.float32))
+                self.cells.append((Operator(cells), share[:, None].to(device)))
+        degrees = self._adjacency(torch.ones(K.count(0), 1, dtype=torch.float32, device=device))
         self.scale = torch.where(degrees > 0, degrees.rsqrt(), 0)
 
     def __matmul__(self, x: Float[Tensor, "nodes columns"]) -> Float[Tensor, "nodes columns"]:
@@ -63,14 +63,13 @@ def label_propagation(
     Validation chooses the number of steps, and how far a node that little reaches leans to the constant guess.
     """
     known, right = truth[split.train], truth[split.validation]
-    usual = np.atleast_1d(task.constant(known, metric))
+    task, usual = task.fitted(known), task.constant(known, metric)
     labels = torch.zeros(K.count(0), task.outputs + 1, dtype=torch.float32)
     labels[split.train, -1] = 1
     if isinstance(task, Classification):
         labels[split.train, known] = 1
     else:
-        task, usual = task.fitted(known), np.zeros(1)
-        labels[split.train, 0] = task.encode(known)
+        labels[split.train, 0], usual = task.encode(known), np.zeros(1)
 
     def guess(reached: Tensor, doubt: float) -> Array:
         values = reached.double().numpy()

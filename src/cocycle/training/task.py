@@ -17,12 +17,22 @@ from cocycle.errors import InputError
 from cocycle.training.metrics import Array, Metric
 
 MAX_CLASSES = 10_000
-RARE_CLASS = 0.3  # with two classes and one rarer than this, accuracy says little
+DOMINANT = 0.7  # if one class has more than this share, accuracy says little
+DWARFED, FEWEST_JUDGED = 200, 5  # or if it is this many times as common as another that is no mere stray
+BALANCE = {"balanced_accuracy": 1.0, "f1": 0.5}
 
 
 @dataclass(frozen=True)
 class Classification:
+    """The probabilities are divided by the classes' training ``counts``, to the power ``balance``, and normalised.
+
+    With 1 they are those of a world where all classes are equally common, whose likeliest class is the best choice
+    for balanced accuracy (Menon et al., 2021).
+    """
+
     classes: tuple[Any, ...]
+    balance: float = 0.0
+    counts: tuple[int, ...] = ()
 
     kind = "classification"
     own_loss = "log_loss"
@@ -36,8 +46,14 @@ class Classification:
         """The class number of each item, and −1 where it has none."""
         return pd.Index(self.classes, dtype=object).get_indexer(target.labels.astype(object))
 
+    def scored_by(self, metric: Metric) -> Classification:
+        return replace(self, balance=BALANCE.get(metric.name, 0.0))
+
     def fitted(self, truth: Array) -> Classification:
-        return self
+        if not self.balance:
+            return self
+        counts = np.bincount(truth, minlength=self.outputs)
+        return replace(self, counts=tuple(np.where(counts, counts, counts.max()).tolist()))  # no favour to the unseen
 
     def encode(self, truth: Array) -> Tensor:
         return torch.from_numpy(truth)
@@ -46,14 +62,21 @@ class Classification:
         return torch.nn.functional.cross_entropy(output, encoded)
 
     def decode(self, output: Tensor) -> Array:
-        return output.cpu().double().softmax(1).numpy()
+        logits = output.cpu().double()
+        if self.counts:
+            logits = logits - self.balance * logits.new_tensor(self.counts).log()
+        return logits.softmax(1).numpy()
 
     def constant(self, truth: Array, metric: Metric) -> Array:
         """The best prediction that ignores the input."""
         return np.bincount(truth, minlength=self.outputs) / len(truth)
 
     def default_metric(self, truth: Array) -> str:
-        return "roc_auc" if self.outputs == 2 and 0 < min(truth.mean(), 1 - truth.mean()) < RARE_CLASS else "accuracy"
+        counts = np.bincount(truth)
+        dwarfed = (counts >= FEWEST_JUDGED) & (DWARFED * counts < counts.max())
+        if DOMINANT < counts.max() / len(truth) < 1 or dwarfed.any():
+            return "roc_auc" if self.outputs == 2 else "balanced_accuracy"
+        return "accuracy"
 
     def columns(self, predicted: Array) -> dict[str, Any]:
         chosen = pd.Series(self.classes).to_numpy()[predicted.argmax(1)]
@@ -129,7 +152,10 @@ class Link:
         return torch.nn.functional.normalize(output[..., :-1], dim=-1) * self.sharpness**0.5, output[..., -1]
 
     def logits(self, output: Float[Tensor, "nodes outputs"], pairs: Int[Tensor, "pairs 2"]) -> Float[Tensor, " pairs"]:
-        """No tensor of pairs × outputs is formed."""
+        """On CPU, no tensor of pairs × outputs is formed."""
+        if not pairs.is_cpu:  # where making a pattern would wait for the device at every step
+            vectors, biases = self.factors(output[pairs])
+            return (vectors[:, 0] * vectors[:, 1]).sum(1) + biases.sum(1)
         (vectors, biases), (first, second) = self.factors(output), pairs.numpy(force=True).T
         listed = ops.Pattern.uniform(first[:, None], len(output)).transposition  # the pairs, by their first node
         pattern = ops.Pattern(listed.pattern.indptr, second[listed.order], len(output))

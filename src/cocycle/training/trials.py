@@ -12,18 +12,21 @@ from cocycle.catalogue import Architecture
 from cocycle.data import Dataset, Split
 from cocycle.data.leaks import leaks
 from cocycle.data.splits import Plan, plan
-from cocycle.errors import InputError
+from cocycle.errors import InputError, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches, HidingBatches
+from cocycle.training.evidence import USUAL_SPREAD, Evidence, SpreadingBatches
 from cocycle.training.inputs import Inputs
 from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named
-from cocycle.training.network import Network
 from cocycle.training.predictor import Predictor
-from cocycle.training.preparation import Enrichment, enrich
+from cocycle.training.preparation import Enrichment, enrich, is_featureless
+from cocycle.training.recognition import written_ids
 from cocycle.training.settings import Extent, Sampling, Settings
 from cocycle.training.spreading import label_propagation
 from cocycle.training.task import Classification, Link, Task, task_for
+
+UNEVEN = 10  # classes are called unbalanced, at the latest, when one is this many times as common as another
 
 
 class Request(NamedTuple):
@@ -63,12 +66,34 @@ class Trial:
         return split.train
 
     @property
-    def can_show_labels(self) -> bool:
-        return isinstance(self.task, Classification) and self.rank == 0 and len(self.data.complex) == 1
+    def on_nodes_of_one(self) -> bool:
+        """Whether the labels are on the nodes of a single complex, where they can inform each other."""
+        return not isinstance(self.task, Link) and self.rank == 0 and len(self.graph) == 1
 
-    def with_labels(self, inputs: Inputs) -> Inputs:
+    def evidence(self, wanted: Settings, pretrained: bool) -> Evidence:
+        """Where the nodes have no features, the labels stand in too, for any model that passes messages.
+
+        Like eigenvectors, they tie a model to its graph. Who turns those off wants one that carries over.
+        """
+        model, labels, spread = wanted.architecture, wanted.evidence.labels, wanted.evidence.spread
+        labels, possible = True if spread else labels, self.on_nodes_of_one and not pretrained
+        require(possible or not labels, "labels", labels, "off, but to predict one graph's nodes without --from")
+        stand_in = possible and model.hops != 0 and is_featureless(self.data)
+        if labels is None:
+            made_to = possible and model.reads_labels and isinstance(self.task, Classification)
+            labels = made_to or (stand_in and wanted.encodings.eigenvectors != 0 and written_ids(self.graph).is_unique)
+        if spread is None:  # a model that is made to read labels spreads them itself
+            spread = USUAL_SPREAD if labels and stand_in and not model.reads_labels else 0
+        return Evidence(labels, spread)
+
+    def with_labels(self, inputs: Inputs, evidence: Evidence) -> Inputs:
         """Those of the training part, and never any other."""
-        return inputs.knowing(self.data, self.split.train, self.truth[self.split.train], self.task.outputs)
+        if not evidence.labels:
+            return inputs
+        known = self.truth[self.split.train]
+        classes = self.task.outputs if isinstance(self.task, Classification) else None
+        encoded = self.task.fitted(known).encode(known).numpy()
+        return inputs.knowing(self.data, self.split.train, encoded, classes, evidence.spread or 0)
 
     def extent(self) -> Extent:
         train = self.split.train
@@ -76,12 +101,16 @@ class Trial:
         return Extent(cells, len(np.unique(self.data.owners(self.rank)[train])))
 
     def batches(
-        self, K: Complex, device: torch.device, network: Network, sampling: Sampling
+        self, K: Complex, device: torch.device, model: Predictor, sampling: Sampling
     ) -> tuple[Batches, Batches]:
         """Those that train, and those that validate."""
-        train = Batches(K, self.rank, self.split.train, device, network, sampling.counts)
-        if network.goal.labels:
-            train = HidingBatches(K, self.split.train, device, network, sampling.counts, self.task.outputs)
+        network, known, items = model.network, model.inputs.labels, self.split.train
+        if known is None:
+            train = Batches(K, self.rank, items, device, network, sampling.counts)
+        elif known.spread:
+            train = SpreadingBatches(K, items, device, network, sampling.counts, known)
+        else:
+            train = HidingBatches(K, items, device, network, sampling.counts, known.width)
         return train, Batches(K, self.rank, self.split.validation, device, network)
 
     def predicted(self, model: Predictor, K: Complex, device: torch.device) -> Array:
@@ -92,7 +121,7 @@ class Trial:
         """The predictions of the baselines that have no network, each with a row for each of ``truth``."""
         guess = self.task.constant(self.truth[self.typical(self.split)], metric)
         guesses = {"constant": np.broadcast_to(guess, (len(self.truth), *guess.shape))}
-        if isinstance(self.task, Link) or self.rank != 0 or len(self.graph) > 1:
+        if isinstance(self.task, Link) or not self.on_nodes_of_one:
             return guesses
         K = self.graph if any(self.graph.counts[1:]) else self.data.complex  # points are joined by their lifting
         return {"label_propagation": label_propagation(K, self.task, self.truth, self.split, metric)} | guesses
@@ -145,15 +174,20 @@ def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
     classes = truth if isinstance(task, Classification) else None
     runs, folds, shares, shots, seed = request[3:]
     planned = plan(data, classes, runs=runs, folds=folds, shares=shares, shots=shots, seed=seed)
-    planned = planned._replace(notes=(*_doubts(data, task, guessed=kind is None), *planned.notes, *leaks(data)))
     trial = Trial if shots is None else FewShotTrial
-    default = task.default_metric(truth[trial.typical(planned.splits[0])])
-    metric = _metric(asked, data, default, task, truth, planned.splits)
+    typical = truth[trial.typical(planned.splits[0])]
+    metrics = [_metric(asked, data, task.default_metric(typical), task, truth, planned.splits)]
+    notes = [*_doubts(data, task, guessed=kind is None), *planned.notes]
+    if isinstance(task, Classification):
+        task, counts = task.scored_by(metrics[0]), np.unique(typical, return_counts=True)[1]
+        if counts.max() > UNEVEN * counts.min() or task.default_metric(typical) != "accuracy":
+            notes.append(_on_imbalance(counts, task, metrics[0]))
+            metrics += [METRICS["balanced_accuracy"]] * (metrics[0].name == "accuracy")
     enrichment, enriched = enrich(data, wanted.architecture, request.lift, wanted.encodings)
     trials = [trial(enriched, enrichment, task, truth, split, target.rank, data.complex) for split in planned.splits]
     count = f" ({task.outputs} classes)" if isinstance(task, Classification) else ""
     title = f"{enriched.level(target.rank)} {task.kind} of {target.name!r}{count}"
-    return Study(title, planned, [metric], trials.__getitem__)
+    return Study(title, planned._replace(notes=(*notes, *leaks(data))), metrics, trials.__getitem__)
 
 
 def _metric(asked: str | None, data: Dataset, default: str, task: Task, truth: Array, splits: list[Split]) -> Metric:
@@ -167,6 +201,14 @@ def _metric(asked: str | None, data: Dataset, default: str, task: Task, truth: A
             "Use larger parts, or another --metric."
         )
     return metric
+
+
+def _on_imbalance(counts: Indices, task: Classification, metric: Metric) -> str:
+    low, high = (f"{count / counts.sum():.2%}" for count in (counts.min(), counts.max()))
+    found = f"The classes are unbalanced, with shares from {low} to {high}."
+    if task.balance:
+        return f"{found} To suit {metric.name}, predictions and probabilities are shifted towards the rare ones."
+    return f"{found} The prediction is the likeliest class; --metric balanced_accuracy favours rare ones."
 
 
 def _doubts(data: Dataset, task: Task, guessed: bool) -> Iterator[str]:
