@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from cocycle import InputError
-from cocycle.audit import experiments, findings, protocol, study
+from cocycle import Diverged, InputError
+from cocycle.audit import experiments, findings, protocol, studies, study
 from cocycle.cli import app
 
 TINY = experiments.Preset(2, 2, (4, 6), many=4, epochs=1, contest_seeds=1, contest_graphs=4, contest_epochs=1)
@@ -18,7 +18,7 @@ RECORDED = Path(__file__).parents[2] / "results" / "holonomy"
 @pytest.fixture
 def tiny(monkeypatch, tmp_path_factory):
     monkeypatch.setitem(experiments.PRESETS, "quick", TINY)
-    return {"quick": True, "root": tmp_path_factory.getbasetemp() / "graphs"}
+    return {"quick": True, "jobs": 1, "root": tmp_path_factory.getbasetemp() / "graphs"}
 
 
 def test_a_study_resumes_from_its_results_its_records_or_its_weights(tiny, monkeypatch):
@@ -46,7 +46,9 @@ def test_a_study_resumes_from_its_results_its_records_or_its_weights(tiny, monke
 
 def test_the_command_runs_the_contest_and_keeps_studies_and_files_apart(tiny):
     def run(command):
-        return CliRunner().invoke(app, ["study", *command.split(), "--root", str(tiny["root"])], catch_exceptions=False)
+        return CliRunner().invoke(
+            app, ["study", *command.split(), "--jobs", "1", "--root", str(tiny["root"])], catch_exceptions=False
+        )
 
     (table,) = json.loads(run("loops --quick --out out --json").stdout)["experiments"]["loops"]
     assert [tuple(row[:2]) for row in table["rows"][1:]] == list(experiments.CONTESTS)
@@ -55,6 +57,41 @@ def test_the_command_runs_the_contest_and_keeps_studies_and_files_apart(tiny):
     assert run("D --out .").exit_code == 2 and Path("results.json").read_text() == '{"mine": 1}'
     with pytest.raises(InputError, match="Did you mean 'sweep'"):
         study("swept", "out")
+
+
+def test_changed_options_run_a_contest_again_and_lose_nothing(tiny, monkeypatch):
+    made, key = [], ("regular", "plain")
+
+    def measure(job, data, weights):
+        made.append((job.data, job.model, weights))
+        return protocol.Measured([{"test": "many", "score": float(len(made)), "flattened": 0.0, "ridge": 0.0}], b"w")
+
+    monkeypatch.setattr(experiments.Contest, "measure", measure)
+    monkeypatch.setattr(experiments.Contest, "load", lambda *_: None)
+    monkeypatch.setattr(studies, "_drawn", lambda *_: {})
+    first = study("loops", "out", **tiny).experiments["loops"].score.tolist()
+    with monkeypatch.context() as patch:
+        patch.setitem(experiments.CONTESTS, key, experiments.CONTESTS[key] | {"depth": 1})
+        assert study("loops", "out", **tiny).experiments["loops"].score.tolist() == [1, 7, 3, 4, 5, 6]
+    shutil.rmtree("out/runs")
+    assert study("loops", "out", **tiny).experiments["loops"].score.tolist() == first and made[6:] == [(*key, None)]
+
+
+def test_a_run_that_diverges_is_recorded_and_the_study_goes_on(tiny, monkeypatch):
+    measure, tried = protocol.Run.measure, []
+
+    def unstable(run, *supplies):
+        tried.append(run)
+        if run.dynamics == "wave" and (run.seed == 0 or run.task == "shuffled"):
+            raise Diverged("not finite")
+        return measure(run, *supplies)
+
+    monkeypatch.setattr(protocol.Run, "measure", unstable)
+    found = study("controls", "out", **tiny)
+    lost, table = found.tables()["controls"]
+    assert [(row[1], row[-1]) for row in lost.rows[1:]] == [("counting", "0"), ("shuffled", "0, 1")]
+    assert {row[0]: row[-1] == "-" for row in table.rows[1:]} == {"wave": True, "heat": False}
+    assert str(study("controls", "out", **tiny)) == str(found) and len(tried) == 8
 
 
 def test_the_recorded_results_redraw_without_training_and_their_runs_repeat(tmp_path):
@@ -67,7 +104,8 @@ def test_the_recorded_results_redraw_without_training_and_their_runs_repeat(tmp_
     ridges = found.experiments["ridge"].query("test == 'few' and data == 'universe'")
     published = {"constant": 0.929, "nodes": 0.945, "size": 0.296, "stats": 0.146, "moments": 0.110, "histogram": 0.189}
     assert ridges[list(published)].mean().to_dict() == pytest.approx(published, abs=5e-4)
-    few, _ = protocol.Shortcut("universe", 0, 30, 1).measure(tmp_path, Path())
+    shortcut = protocol.Shortcut("universe", 0, 30, 1)
+    few, _ = shortcut.measure(shortcut.load(tmp_path)).rows
     assert [few[name] for name in published] == pytest.approx(ridges[list(published)].iloc[0].tolist(), rel=1e-4)
 
 

@@ -16,4 +16,6 @@ def root(tmp_path_factory):
 @pytest.fixture
 def run(root):
     """One setting and seed, on a few graphs, for a few epochs."""
-    return partial(challenge.run, settings="h_hi__d_hi__pl_lo", seeds=42, root=root, protocol=SMALL, progress=False)
+    return partial(
+        challenge.run, settings="h_hi__d_hi__pl_lo", seeds=42, root=root, protocol=SMALL, jobs=1, progress=False
+    )

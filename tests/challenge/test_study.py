@@ -17,13 +17,12 @@ from cocycle.challenge import SETTINGS, reports, study
 from cocycle.challenge.entry import Entry
 from cocycle.challenge.families import Families
 from cocycle.challenge.protocol import COMMUNITIES, TRIANGLES, Checksum, Run, grid
-from cocycle.challenge.trial import Outcome, trained, trial
+from cocycle.challenge.trial import Outcome, Terms, trained, trial
 from cocycle.cli import app
 from cocycle.errors import InputError
 from tests.challenge.conftest import SMALL
 
 SETTING = "h_hi__d_hi__pl_lo"
-CPU = torch.device("cpu")
 
 
 def invented(run, score=0.5):
@@ -72,7 +71,8 @@ def test_scores_are_pooled_over_the_test_graphs_of_the_official_split(task, root
         Run(task, SETTING, 43),
         "h_lo__d_hi__pl_lo",
     )
-    outcome, network = trial(chosen, families, CPU, lambda *_: None), trained(chosen, families, CPU, lambda *_: None)[0]
+    given = chosen, Terms(families.entry, SMALL.recipe), families.development(SETTING)
+    outcome, network = trial(*given, families.tests(), lambda *_: None), trained(*given, lambda *_: None)[0]
     data, order = cocycle.load(f"universe:{other}:graphs=8", root=root), np.random.RandomState(42).permutation(8)
     K = data.complex.with_features({0: torch.tensor(data.attributes[0].numbers.to_numpy())})
     assert families.development(other)[0].complex.structure.sizes(0).tolist() == [
@@ -122,6 +122,12 @@ def test_workers_share_a_folder(run, made):
     with ThreadPoolExecutor(3) as pool:
         summaries = list(pool.map(lambda _: run("mlp", "out", settings=(), seeds=()), range(3)))
     assert sorted(made) == sorted(grid()) and not any(summary.partial for summary in summaries)
+
+
+@pytest.mark.usefixtures("no_reports")
+def test_local_processes_give_the_scores_of_one(run):
+    one, two = (run("gcn", f"out{jobs}", jobs=jobs, eigenvectors=2).outcomes for jobs in (1, 2))
+    assert len(one) == 2 and [(o.validation, o.tests) for o in one] == [(o.validation, o.tests) for o in two]
 
 
 def test_a_folder_is_never_mixed_or_overwritten(run, made):

@@ -1,13 +1,16 @@
 """The ``loops`` readout against a plain wave network, each trained by `train`, with validation."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from cocycle import files
 from cocycle.audit.interventions import intervened
-from cocycle.audit.protocol import Row, Sample
+from cocycle.audit.protocol import Measured, Sample
 from cocycle.audit.ridge import degree_features, ridge
+from cocycle.data import Dataset
 from cocycle.training import load_model, train
 from cocycle.training.metrics import METRICS
 from cocycle.training.storage import serialize
@@ -25,22 +28,43 @@ CONTESTS: dict[tuple[str, str], dict[str, Any]] = {  # the options of nsp, chose
     ("frustrated", "loops"): _LOOPS,
     ("frustrated", "plain"): _ROTATING | {"epochs": 150},
 }
+_FIRST_OPTIONS = (
+    "f04b3dd5",
+    "e56ed0bd",
+    "0de80143",
+    "2f8315d9",
+    "e25e284a",
+    "12850c4c",
+)  # their runs are stored with no variant
+
+
+def variant(data: str, model: str) -> str:
+    """A digest of a contest's options, so that runs made with others are not taken for its own."""
+    digest = hashlib.sha256(json.dumps([data, model, CONTESTS[data, model]], sort_keys=True).encode()).hexdigest()[:8]
+    return "" if digest in _FIRST_OPTIONS else digest
 
 
 @dataclass(frozen=True)
 class Contest(Sample):
     model: str
     epochs: int
+    variant: str = ""
 
-    def measure(self, root: Path | None, weights: Path) -> list[Row]:
+    tests = ("many",)
+
+    def load(self, root: Path | None) -> Dataset:
+        return self._load(root, TARGETS[self.data], validation=self.many // 2)
+
+    def measure(self, data: Dataset, weights: bytes | None = None) -> Measured:
         """R² on the test graphs. The model is saved as any other, so that it can be audited."""
-        data = self.load(root, TARGETS[self.data], validation=self.many // 2)
-        if not weights.exists():
+        if weights is None:
             options: dict[str, Any] = CONTESTS[self.data, self.model] | {"epochs": self.epochs, "patience": self.epochs}
-            trained = train(data, "nsp", seed=self.seed, progress=False, **options).model
-            files.write({weights: serialize(trained)}, overwrite=True)
+            weights = serialize(train(data, "nsp", seed=self.seed, progress=False, **options).model)
+        with TemporaryDirectory() as folder:
+            (saved := Path(folder, "model.safetensors")).write_bytes(weights)
+            model = load_model(saved)
         assert data.target is not None and data.target.numbers is not None
-        model, truth, (seen, _, test) = load_model(weights), data.target.numbers, data.splits[0]
+        truth, (seen, _, test) = data.target.numbers, data.splits[0]
         flattened, degrees = (
             replace(model, network=intervened(model.network)["flattened"]),
             degree_features(data.complex),
@@ -50,4 +74,5 @@ class Contest(Sample):
             "flattened": flattened.predict(data).prediction.to_numpy()[test],
             "ridge": ridge(degrees[seen], truth[seen], degrees[test]),
         }
-        return [{"test": "many"} | {name: METRICS["r2"](each, truth[test]) for name, each in predictions.items()}]
+        scores = {name: METRICS["r2"](each, truth[test]) for name, each in predictions.items()}
+        return Measured([{"test": "many"} | scores], weights)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from cocycle.audit.contest import CONTESTS, Contest
+from cocycle.audit.contest import CONTESTS, Contest, variant
 from cocycle.audit.protocol import Run, Shortcut
 
 Job = Run | Shortcut | Contest
@@ -81,7 +81,7 @@ def _controls(size: Preset) -> Iterator[Job]:
 def _loops(size: Preset) -> Iterator[Job]:
     for (data, model), seed in product(CONTESTS, range(size.contest_seeds)):
         epochs = min(CONTESTS[data, model]["epochs"], size.contest_epochs)
-        yield Contest(data, seed, size.contest_graphs, size.many, model, epochs)
+        yield Contest(data, seed, size.contest_graphs, size.many, model, epochs, variant(data, model))
 
 
 EXPERIMENTS: dict[str, Callable[[Preset], Iterator[Job]]] = {

@@ -12,12 +12,30 @@ from cocycle.audit.ridge import FEATURE_SETS
 from cocycle.report import Table
 
 MARGINS = {"counting": 0.2, "community": 0.02}  # of equivalence: in MSE, and in accuracy
+_NAMING = ("data", "task", "model", "dynamics", "maps", "graphs")  # with the seed, these tell runs apart
+_READINGS = "twist", "gain", "flipped", "start_twist", "frustration_1", "frustration_2"
+_SCORES = "score", "flattened", "nearest_flat", "constant", "ridge"
 
 
 def findings(experiment: str, rows: DataFrame) -> list[Table]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # a test of equal values has no p
-        return list(_TABLES[experiment](rows))
+        tables = list(_TABLES[experiment](comparable(rows)))
+    if "diverged" in rows:
+        caption = "These runs diverged, and are left out of the tables and figures, which flatters their kind."
+        lost = rows[rows.diverged.notna() & (rows.test == "many")]
+        by = [name for name in _NAMING if name in rows]
+        tables.insert(0, _table(lost, by, caption, seeds=lambda g: ", ".join(map(str, g.seed))))
+    return tables
+
+
+def comparable(rows: DataFrame) -> DataFrame:
+    """Without the runs that diverged. Where every seed did, they stay, so that the gap shows."""
+    if "diverged" not in rows:
+        return rows
+    lost = rows.diverged.notna()
+    kept = rows[~lost | lost.groupby([rows[name] for name in _NAMING if name in rows]).transform("all")]
+    return kept.assign(**{name: np.nan for name in (*_READINGS, *_SCORES) if name not in rows})
 
 
 def holm(p: list[float]) -> list[float]:
@@ -82,7 +100,7 @@ def _sweep(rows: DataFrame) -> Iterator[Table]:
 
     def correlation(g: DataFrame) -> Any:
         g = g[g.task == "counting"]
-        return stats.pearsonr(g.twist - g.start_twist, g.score - g.constant)
+        return stats.pearsonr(g.twist - g.start_twist, g.score - g.constant) if len(g) > 1 else (np.nan, np.nan)
 
     yield _table(
         rows[(rows.data == "universe") & (rows.maps == "bundle")],
@@ -90,8 +108,8 @@ def _sweep(rows: DataFrame) -> Iterator[Table]:
         "Bundles' twist for counting against communities; and, for counting, twist gained against Δconst.",
         Welch_t=lambda g: stats.ttest_ind(*by_task(g), equal_var=False).statistic,
         Mann_Whitney_p=lambda g: stats.mannwhitneyu(*by_task(g)).pvalue,
-        r=lambda g: correlation(g).statistic,
-        its_p=lambda g: correlation(g).pvalue,
+        r=lambda g: correlation(g)[0],
+        its_p=lambda g: correlation(g)[1],
     )
 
 

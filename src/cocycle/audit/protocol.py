@@ -3,20 +3,18 @@
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import safetensors.torch
 import torch
 
-from cocycle import files
 from cocycle.audit.interventions import intervened
 from cocycle.audit.layers import transports
 from cocycle.audit.ridge import FEATURE_SETS, degree_features, ridge
 from cocycle.audit.scores import CPU
 from cocycle.catalogue import architecture
 from cocycle.data import Dataset, load
-from cocycle.errors import Diverged
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, readouts
 from cocycle.training.batches import Batches
@@ -39,6 +37,13 @@ SOURCES = {
 Row = dict[str, Any]
 
 
+class Measured(NamedTuple):
+    """A row for each set of test graphs, and the file of what was trained."""
+
+    rows: list[Row]
+    weights: bytes | None = None
+
+
 class Problem(NamedTuple):
     """``complex`` carries the features, unscaled."""
 
@@ -58,11 +63,12 @@ class Sample:
     graphs: int
     many: int
 
-    @property
-    def name(self) -> str:
-        return "-".join(str(value).lower() for value in asdict(self).values())
+    tests: ClassVar[tuple[str, ...]] = ("few", "many")
 
-    def load(self, root: Path | None, target: str, validation: int = FEW) -> Dataset:
+    def __str__(self) -> str:
+        return "-".join(str(value).lower() for value in asdict(self).values() if value != "")
+
+    def _load(self, root: Path | None, target: str, validation: int = FEW) -> Dataset:
         options = f"train={self.graphs}:validation={validation}:test={self.many}:seed={self.seed}"
         return _loaded(f"{SOURCES[self.data]}:{options}", root, target)
 
@@ -74,12 +80,14 @@ class Sample:
 class Shortcut(Sample):
     """Every degree ridge, on the counting task."""
 
-    def measure(self, root: Path | None, weights: Path) -> list[Row]:
-        data = self.load(root, "log_triangles")
-        return [
-            {"test": test} | {name: _ridge_error(data, name, part) for name in FEATURE_SETS}
-            for test, part in self._tests(data).items()
-        ]
+    def load(self, root: Path | None) -> Dataset:
+        return self._load(root, "log_triangles")
+
+    def measure(self, data: Dataset, weights: bytes | None = None) -> Measured:
+        tests = self._tests(data).items()
+        return Measured(
+            [{"test": test} | {name: _ridge_error(data, name, part) for name in FEATURE_SETS} for test, part in tests]
+        )
 
 
 @dataclass(frozen=True)
@@ -91,9 +99,12 @@ class Run(Sample):
     maps: str
     epochs: int
 
-    def measure(self, root: Path | None, weights: Path) -> list[Row]:
+    def load(self, root: Path | None) -> Dataset:
+        return self._load(root, "community" if self.task == "community" else "log_triangles")
+
+    def measure(self, data: Dataset, weights: bytes | None = None) -> Measured:
         """Score and read the trained network on each set of test graphs."""
-        data, K, task, metric, truth = problem = self.problem(root)
+        _, K, task, metric, truth = problem = self.problem(data)
         with seeded(self.seed, CPU):
             untrained = self._network(data, task)
         network = self.trained(problem, weights)
@@ -107,10 +118,9 @@ class Run(Sample):
             scores |= {name: _ridge_error(data, chosen, part) for name, chosen in shortcuts.items()}
             before = {f"start_{name}": start[name] for name in ("twist", "gain", "flipped")}
             rows.append({"test": test} | scores | before | end)
-        return rows
+        return Measured(rows, safetensors.torch.save(network.state_dict()))
 
-    def problem(self, root: Path | None) -> Problem:
-        data = self.load(root, "community" if self.task == "community" else "log_triangles")
+    def problem(self, data: Dataset) -> Problem:
         assert data.target is not None
         K = data.complex.with_features({0: torch.tensor(data.attributes[0].numbers.to_numpy(), dtype=torch.float32)})
         if self.task == "community":
@@ -118,20 +128,16 @@ class Run(Sample):
             return Problem(data, K, task, METRICS["accuracy"], task.truth(data.target))
         return Problem(data, K, Regression(), METRICS["mse"], _standardised(data))
 
-    def trained(self, problem: Problem, weights: Path) -> Network:
-        """Train and save the weights, unless they are there already."""
+    def trained(self, problem: Problem, weights: bytes | None = None) -> Network:
+        """Train, unless the weights are given."""
         data, K, task, metric, truth = problem
         with seeded(self.seed, CPU):
             network, train = self._network(data, task), data.splits[0].train
-            if weights.exists():
-                network.load_state_dict(safetensors.torch.load_file(weights))
+            if weights is not None:
+                network.load_state_dict(safetensors.torch.load(weights))
                 return network.eval()
             recipe, batches = Recipe(lr=0.01, epochs=self.epochs, batch_size=8), Batches(K, network.rank, train, CPU)
-            try:
-                fit(network, task, metric, self._taught(truth, train), batches, None, recipe)
-            except Diverged as error:
-                raise Diverged(f"In the run {self.name}: {error}") from error
-        files.write({weights: safetensors.torch.save(network.state_dict())}, overwrite=True)
+            fit(network, task, metric, self._taught(truth, train), batches, None, recipe)
         return network.eval()
 
     def _network(self, data: Dataset, task: Task) -> Network:

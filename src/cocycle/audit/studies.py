@@ -2,7 +2,9 @@
 
 import json
 import time
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,12 +15,15 @@ from rich.console import Console
 from cocycle import files, layout
 from cocycle.audit.contest import Contest
 from cocycle.audit.experiments import EXPERIMENTS, LETTERS, PRESETS, Job
-from cocycle.audit.findings import findings
+from cocycle.audit.findings import comparable, findings
 from cocycle.audit.plain import plain
-from cocycle.audit.protocol import FEW, Row, Run, Shortcut
-from cocycle.errors import InputError, choose
+from cocycle.audit.protocol import FEW, Measured, Row, Run, Shortcut
+from cocycle.data import Dataset
+from cocycle.errors import Diverged, InputError, choose
 from cocycle.report import Plot, Section, Table, page, render
 from cocycle.report.study_figures import figures
+from cocycle.workers import Workers
+from cocycle.workers.ledger import Ledger
 
 FORMAT_VERSION = 1
 RESULTS, PAGE, STATISTICS = "results.json", "study.html", "statistics.json"
@@ -30,7 +35,7 @@ Done = dict[Job, list[Row]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """For each finished experiment, a row per run and set of test graphs."""
+    """For each finished experiment, a row per run and set of test graphs. A run that ``diverged`` has no scores."""
 
     preset: str
     experiments: dict[str, pd.DataFrame]
@@ -53,6 +58,9 @@ def study(
     *,
     quick: bool = False,
     root: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    threads: int | None = 1,
     progress: bool = True,
 ) -> Study:
     """Do the runs of an experiment that ``out`` lacks, and redraw all that it then holds.
@@ -64,70 +72,86 @@ def study(
         ``quick`` is all with the quick preset, and ``redraw`` trains nothing.
     root
         Where generated graphs are kept.
+    jobs, cluster, threads
+        Where the runs are made: see `cocycle.workers.Workers`. By default, on one thread each, in a process per core.
     """
     choices = {each: [each] for each in EXPERIMENTS} | {letter: [each] for letter, each in LETTERS.items()}
     choices |= {"all": list(EXPERIMENTS), "quick": list(EXPERIMENTS), "redraw": []}
     wanted, folder = choose("study", name.lower(), choices), Path(out)
-    preset, done = _open(folder, "quick" if quick or name.lower() == "quick" else "full", redraw=not wanted)
-    jobs = {each: list(runs(PRESETS[preset])) for each, runs in EXPERIMENTS.items()}
-    needed = dict.fromkeys(job for each in wanted for job in jobs[each])
-    missing = [job for job in needed if job not in done and not _record(folder, job).exists()]
-    console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
-    for number, job in enumerate(missing, 1):
-        started, record = time.perf_counter(), _record(folder, job)
-        if not record.exists():  # another process may be at work in the same folder
-            rows = plain(job.measure(None if root is None else Path(root), record.with_suffix(".safetensors")), DIGITS)
-            files.write({record: json.dumps({"format_version": FORMAT_VERSION, "rows": rows}).encode()}, overwrite=True)
-        console.print(f"{number} of {len(missing)}: {job.name} in {time.perf_counter() - started:.1f} s")
+    ledger = Ledger(folder, FORMAT_VERSION)
+    with Workers(jobs, cluster, threads) as workers:
+        preset, done = _open(ledger, "quick" if quick or name.lower() == "quick" else "full", redraw=not wanted)
+        plans = {each: list(runs(PRESETS[preset])) for each, runs in EXPERIMENTS.items()}
+        needed = dict.fromkeys(job for each in wanted for job in plans[each] if job not in done)
+        _make(ledger.missing(needed), ledger, workers, None if root is None else Path(root), progress)
 
-    everything = dict.fromkeys(job for some in jobs.values() for job in some)
-    done |= {
-        job: _read(path)["rows"] for job in everything if job not in done and (path := _record(folder, job)).exists()
-    }
-    finished = {each: _frame(some, done) for each, some in jobs.items() if all(job in done for job in some)}
-    if not finished:
-        raise InputError(f"{folder} holds no finished experiment. Run one, as in `cocycle study sweep --out {folder}`.")
-    found = Study(preset, finished)
-    files.write({folder / RESULTS: _results(preset, done)} | _drawn(found, folder), overwrite=True)
+    with ledger.lock("reports") if wanted else nullcontext():
+        others = dict.fromkeys(job for some in plans.values() for job in some if job not in done)
+        done |= {job: ledger.record(job, ["rows"])["rows"] for job in others if ledger.file(job).exists()}
+        finished = {each: _frame(some, done) for each, some in plans.items() if all(job in done for job in some)}
+        if not finished:
+            raise InputError(
+                f"{folder} holds no finished experiment. Run one, as in `cocycle study sweep --out {folder}`."
+            )
+        found = Study(preset, finished)
+        files.write({folder / RESULTS: _results(preset, done)} | _drawn(found, folder), overwrite=True)
     return found
 
 
-def _open(folder: Path, preset: str, redraw: bool) -> tuple[str, Done]:
+def _make(missing: list[Job], ledger: Ledger, workers: Workers, root: Path | None, progress: bool) -> None:
+    console, numbers = Console(stderr=True, quiet=not progress, markup=False, highlight=False), count(1)
+
+    def supplies(job: Job) -> tuple[Dataset, bytes | None]:
+        weights = ledger.file(job, ".safetensors")
+        return job.load(root), weights.read_bytes() if weights.exists() else None
+
+    def keep(job: Job, made: tuple[Measured, float]) -> None:
+        (rows, weights), seconds = made
+        if weights is not None:
+            files.write({ledger.file(job, ".safetensors"): weights}, overwrite=True)
+        ledger.write(ledger.file(job), {"rows": plain(rows, DIGITS)})
+        console.print(
+            f"{next(numbers)} of {len(missing)}: {job}{' diverged' * ('diverged' in rows[0])} in {seconds:.1f} s"
+        )
+
+    ledger.fill(missing, workers, _measure, None, supplies, keep)
+
+
+def _measure(_: None, item: tuple[Job, tuple[Dataset, bytes | None]]) -> tuple[Measured, float]:
+    (job, supplies), started = item, time.perf_counter()
+    try:
+        measured = job.measure(*supplies)
+    except Diverged:
+        measured = Measured([{"test": test, "diverged": True} for test in job.tests])
+    return measured, time.perf_counter() - started
+
+
+def _open(ledger: Ledger, preset: str, redraw: bool) -> tuple[str, Done]:
     """The preset and the runs of the study in a folder. A new study claims the folder first."""
+    folder = ledger.path
     if not (folder / RESULTS).exists():
         if redraw:
             raise InputError(f"There is no {RESULTS} in {folder}. Give the folder that `cocycle study --out` wrote.")
         if taken := [name for name in (PAGE, STATISTICS, "figures") if (folder / name).exists()]:
             raise InputError(f"{folder / taken[0]} already exists, and no study wrote it. Choose another --out.")
-        files.write({folder / RESULTS: _results(preset, {})})
-    saved = _read(folder / RESULTS)
+        files.require_writable(folder / RESULTS, overwrite=True)
+        with ledger.lock("reports"):
+            if not (folder / RESULTS).exists():
+                files.write({folder / RESULTS: _results(preset, {})})
+    saved = ledger.read(folder / RESULTS, ["preset", *KINDS], "Move it away, or choose another --out.")
     done: Done = {}
     try:
         for name, kind in KINDS.items():
             for values in saved[name]["rows"]:
                 row = dict(zip(saved[name]["columns"], values, strict=True))
-                done.setdefault(kind(*(row.pop(field.name) for field in fields(kind))), []).append(row)
+                job = kind(**{field.name: row.pop(field.name) for field in fields(kind) if field.name in row})
+                done.setdefault(job, []).append(row)
         PRESETS[saved["preset"]]
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{folder / RESULTS} does not hold the results of a study. Choose another --out.") from error
     if saved["preset"] != preset and not redraw:
         raise InputError(f"{folder} holds a {saved['preset']} study, and this one is {preset}. Choose another --out.")
     return saved["preset"], done
-
-
-def _record(folder: Path, job: Job) -> Path:
-    return folder / "runs" / f"{job.name}.json"
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        saved = json.loads(path.read_bytes())
-        newer = saved["format_version"] > FORMAT_VERSION
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged, or no study wrote it. Move it away, or choose another --out.") from error
-    if newer:
-        raise InputError(f"{path} has the newer format version {saved['format_version']}. Upgrade cocycle.")
-    return saved
 
 
 def _frame(jobs: list[Job], done: Done) -> pd.DataFrame:
@@ -149,7 +173,7 @@ def _results(preset: str, done: Done) -> bytes:
 def _drawn(found: Study, folder: Path) -> dict[Path, bytes]:
     plots: dict[str, list[Plot]] = {"holonomy": [], **{name: [] for name in found.experiments}}
     contents = {folder / STATISTICS: json.dumps(found.to_dict(), indent=1, ensure_ascii=False).encode()}
-    for name, section, plot in figures(found.experiments):
+    for name, section, plot in figures({name: comparable(rows) for name, rows in found.experiments.items()}):
         plots[section].append(plot)
         contents |= {folder / "figures" / f"{name}.{kind}": render(plot.figure, kind) for kind in ("svg", "pdf")}
     tables = found.tables()

@@ -31,6 +31,13 @@ class Graphs(NamedTuple):
         return Checksum(self.complex.count(0), int(self.truth[TRIANGLES].sum()))
 
 
+class Development(NamedTuple):
+    """The training graphs followed by the validation graphs, and the number of the former."""
+
+    graphs: Graphs
+    training: int
+
+
 class Families:
     """Reads each setting when it is first needed. It keeps every test set, and the last training set."""
 
@@ -42,10 +49,9 @@ class Families:
     def tests(self) -> dict[str, Graphs]:
         return {setting: self.test(setting) for setting in SETTINGS}
 
-    def _development(self, setting: str) -> tuple[Graphs, int]:
-        """The training graphs followed by the validation graphs, and the number of the former."""
+    def _development(self, setting: str) -> Development:
         family = self._family(setting)
-        return family.part(np.concatenate(family.parts[:2]), self.entry), len(family.parts[0])
+        return Development(family.part(np.concatenate(family.parts[:2]), self.entry), len(family.parts[0]))
 
     def _test(self, setting: str) -> Graphs:
         family = self._family(setting)

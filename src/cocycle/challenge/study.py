@@ -3,18 +3,21 @@
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from rich.console import Console
 
 from cocycle import files
 from cocycle.challenge import reports
 from cocycle.challenge.entry import Entry
-from cocycle.challenge.families import Families
+from cocycle.challenge.families import Development, Families, Graphs
 from cocycle.challenge.folder import Folder
-from cocycle.challenge.protocol import OFFICIAL, Protocol, grid
+from cocycle.challenge.protocol import OFFICIAL, Protocol, Run, grid
 from cocycle.challenge.summary import Summary
-from cocycle.challenge.trial import OBJECTIVES, rehearse, trial
+from cocycle.challenge.trial import OBJECTIVES, Outcome, Terms, rehearse, trial
 from cocycle.training.predictor import usable
 from cocycle.training.progress import epochs_bar
+from cocycle.workers import Workers, on_threads
 
 
 def run(
@@ -28,6 +31,9 @@ def run(
     lift: str | None = None,
     root: str | PathLike[str] | None = None,
     device: str = "cpu",
+    jobs: int | None = None,
+    cluster: str | None = None,
+    threads: int | None = 1,
     progress: bool = True,
     protocol: Protocol = OFFICIAL,
     **options: Any,
@@ -46,23 +52,50 @@ def run(
         Only these; by default all. The reports still cover every run in the folder.
     root
         Where the generated graphs are kept.
+    jobs, cluster, threads
+        Where the runs are made: see `cocycle.workers.Workers`. By default, on one thread each, in a process per core.
     protocol
         With any but the official one, the scores are not set beside the entrants'.
     """
-    entry, runs, place = Entry.of(model, preset, lift, **options), grid(tasks, settings, seeds), usable(device)
+    entry, runs = Entry.of(model, preset, lift, **options), grid(tasks, settings, seeds)
+    if cluster is None:
+        usable(device)
     folder, families = Folder(Path(out), entry, protocol), Families(entry, protocol, root)
     folder.require_usable(reports.FILES)
-    rehearse(runs, families)  # so that a mistaken entry does not take the folder
-    folder.claim(reports.FILES)
-    for chosen in folder.unfinished(runs):
-        label = f"{chosen.task}, {chosen.setting}, seed {chosen.seed} ({runs.index(chosen) + 1} of {len(runs)})"
-        families.tests()  # generating them is no part of the run's time
-        measure = f"validation {OBJECTIVES[chosen.task].metric.name}"
-        with epochs_bar(label, protocol.recipe.epochs, measure, progress) as on_epoch:
-            outcome = trial(chosen, families, place, on_epoch)
-        folder.add(outcome)
+    with Workers(jobs, cluster, threads, device) as workers, on_threads(threads):  # encodings are rounded too
+        rehearse(runs, families)  # so that a mistaken entry does not take the folder
+        folder.claim(reports.FILES)
+        if missing := folder.missing(runs):
+            here = workers.stays_here(len(missing))
+            console = Console(stderr=True, quiet=here or not progress, markup=False, highlight=False)
+
+            def keep(made: Run, outcome: Outcome) -> None:
+                folder.add(outcome)
+                console.print(f"{_label(made, runs)}: {len(outcome.validation)} epochs, score {outcome.score():.4g}")
+
+            shared = _Shared(Terms(entry, protocol.recipe, device), families.tests(), runs, here and progress)
+            console.print(f"Making {len(missing)} runs, up to {workers.room} at a time.")
+            folder.fill(runs, workers, _make, shared, lambda chosen: families.development(chosen.setting), keep)
     with folder.lock("reports"):
         summary = Summary(entry, folder.outcomes(), official=protocol == OFFICIAL)
         written = reports.contents(summary, folder.id)
         files.write({folder.path / name: content for name, content in written.items()}, overwrite=True)
     return summary
+
+
+class _Shared(NamedTuple):
+    terms: Terms
+    tests: dict[str, Graphs]
+    runs: list[Run]
+    bar: bool
+
+
+def _make(shared: _Shared, item: tuple[Run, Development]) -> Outcome:
+    (terms, tests, runs, bar), (chosen, development) = shared, item
+    measure = f"validation {OBJECTIVES[chosen.task].metric.name}"
+    with epochs_bar(_label(chosen, runs), terms.recipe.epochs, measure, bar) as on_epoch:
+        return trial(chosen, terms, development, tests, on_epoch)
+
+
+def _label(chosen: Run, runs: list[Run]) -> str:
+    return f"{chosen.task}, {chosen.setting}, seed {chosen.seed} ({runs.index(chosen) + 1} of {len(runs)})"

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from cocycle.challenge.families import Families, Graphs
+from cocycle.challenge.entry import Entry
+from cocycle.challenge.families import Development, Families, Graphs
 from cocycle.challenge.network import EntryNetwork
 from cocycle.challenge.protocol import CLASSES, COMMUNITIES, TRIANGLES, Run
 from cocycle.errors import Diverged
 from cocycle.nn import Answers
 from cocycle.training.batches import Batches
-from cocycle.training.loop import History, fit, seeded
+from cocycle.training.loop import History, Recipe, fit, seeded
 from cocycle.training.metrics import METRICS, Metric
+from cocycle.training.predictor import usable
 from cocycle.training.task import Classification, Regression, Task
 
 
@@ -29,6 +31,14 @@ OBJECTIVES = {
     COMMUNITIES: Objective(Classification(tuple(range(CLASSES))), METRICS["accuracy"], 0),
     TRIANGLES: Objective(Regression(), METRICS["mse"], None),  # never fitted, so the counts stay unscaled
 }
+
+
+class Terms(NamedTuple):
+    """What all the runs of a study have in common."""
+
+    entry: Entry
+    recipe: Recipe
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -72,31 +82,32 @@ def rehearse(runs: list[Run], families: Families) -> None:
 
 
 def trained(
-    run: Run, families: Families, device: torch.device, on_epoch: Callable[[int, float], None]
+    run: Run, terms: Terms, development: Development, on_epoch: Callable[[int, float], None]
 ) -> tuple[EntryNetwork, History | None]:
     """The network with its best weights, and its history unless it diverged. No test graph is read."""
-    (task, metric, rank), ((K, truths), training_graphs) = OBJECTIVES[run.task], families.development(run.setting)
+    (task, metric, rank), ((K, truths), training_graphs) = OBJECTIVES[run.task], development
+    entry, recipe, device = terms.entry, terms.recipe, usable(terms.device)
     truth, cut = truths[run.task], training_graphs if rank is None else K.structure.starts(0)[training_graphs]
     train, validation = (Batches(K, rank, part, device) for part in np.split(np.arange(len(truth)), [cut]))
     with seeded(run.seed, device):
-        network = EntryNetwork(families.entry, K.features[0].shape[1], task.outputs, rank).to(device, torch.float32)
+        network = EntryNetwork(entry, K.features[0].shape[1], task.outputs, rank).to(device, torch.float32)
         try:
-            recipe = families.protocol.recipe
             return network, fit(network, task, metric, truth, train, validation, recipe, on_epoch, break_ties=False)
         except Diverged:
             return network, None
 
 
-def trial(run: Run, families: Families, device: torch.device, on_epoch: Callable[[int, float], None]) -> Outcome:
-    tests = families.tests()  # first, so that wrong data costs no training
+def trial(
+    run: Run, terms: Terms, development: Development, tests: dict[str, Graphs], on_epoch: Callable[[int, float], None]
+) -> Outcome:
     validation: list[float] = []
 
     def record(epoch: int, score: float) -> None:
         validation.append(score)
         on_epoch(epoch, score)
 
-    network, history = trained(run, families, device, record)
-    size = families.protocol.recipe.batch_size
+    network, history = trained(run, terms, development, record)
+    size, device = terms.recipe.batch_size, torch.device(terms.device)
     measured = {setting: _test(network, run.task, graphs, size, device) for setting, graphs in tests.items()}
     return Outcome(
         run=run,

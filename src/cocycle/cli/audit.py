@@ -7,6 +7,7 @@ import typer
 
 import cocycle
 from cocycle.cli import arguments as arg
+from cocycle.cli import parallel
 from cocycle.cli.arguments import option
 from cocycle.cli.shell import app, one_message, require_writable, show, tables
 
@@ -50,12 +51,15 @@ def study(
     out: Annotated[Path, option("Where runs, results and figures are kept. A study resumes from it.", metavar="DIR")],
     quick: Annotated[bool, option("Use few seeds, graphs and epochs.", "--quick")] = False,
     root: Annotated[Path | None, option("Where generated graphs are kept (~/.cache/cocycle).", metavar="DIR")] = None,
+    jobs: parallel.Jobs = None,
+    cluster: parallel.Cluster = None,
+    threads: parallel.Threads = 1,
     as_json: arg.Json = False,
 ) -> None:
     """Repeat the published study of holonomy, with controls."""
     with one_message():
         from cocycle.audit import study
 
-        found = study(name, out, quick=quick, root=root)
+        found = study(name, out, quick=quick, root=root, jobs=jobs, cluster=cluster, threads=threads)
         show(found.to_dict(), str(found), as_json)
         typer.echo(f"Wrote {out / 'study.html'}, with the results and figures beside it.", err=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from cocycle.cli import arguments as arg
+from cocycle.cli import parallel
 from cocycle.cli.arguments import option
 from cocycle.cli.shell import app, one_message, show
 from cocycle.options import assignments
@@ -29,6 +30,9 @@ def challenge(
     lift: arg.Lift = None,
     root: Annotated[Path | None, option("Where generated graphs are kept (~/.cache/cocycle).", metavar="DIR")] = None,
     device: arg.Device = "cpu",
+    jobs: parallel.Jobs = None,
+    cluster: parallel.Cluster = None,
+    threads: parallel.Threads = 1,
     as_json: arg.Json = False,
 ) -> None:
     """Run the 72 runs of the TDL Challenge 2026, and place a model among its entrants."""
@@ -39,6 +43,7 @@ def challenge(
         options: dict[str, Any] = assignments(given or [])
         Entry.of(model, preset, lift, **options)  # refuses a key that is an argument of run
         part: dict[str, Any] = {"tasks": tasks or (), "settings": settings or (), "seeds": seeds or ()}
-        summary = run(model, out, preset=preset, lift=lift, root=root, device=device, **part, **options)
+        where: dict[str, Any] = {"device": device, "jobs": jobs, "cluster": cluster, "threads": threads}
+        summary = run(model, out, preset=preset, lift=lift, root=root, **where, **part, **options)
         show(summary.to_dict(), str(summary), as_json)
         typer.echo(f"Wrote results.json, the heat maps and report.html in {out}.", err=True)

@@ -1,5 +1,6 @@
 """Many independent runs: in this process, in local processes, or on a Ray cluster."""
 
+from cocycle.workers.messages import on_threads
 from cocycle.workers.pool import Workers
 
-__all__ = ["Workers"]
+__all__ = ["Workers", "on_threads"]

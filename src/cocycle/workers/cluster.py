@@ -103,7 +103,7 @@ class Cluster:
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
             try:
                 ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False)
-            except (ConnectionError, RuntimeError, ValueError, ImportError) as error:
+            except (ConnectionError, RuntimeError, ValueError, ImportError, ray.exceptions.RayError) as error:
                 raise InputError(
                     f"Could not join the Ray cluster at {self._address} ({str(error).strip()}). Run this on one of "
                     "its machines, with the same versions of Python and Ray."

@@ -84,14 +84,19 @@ class Workers:
         return isinstance(self._place, Machine) and (self.room == 1 or alone)
 
     def run(
-        self, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
+        self,
+        function: Callable[[Shared, Item], Result],
+        shared: Shared,
+        items: Iterable[Item],
+        count: int | None = None,
     ) -> Iterator[tuple[Item, Result]]:
         """Yield each item once, with ``function(shared, item)``, as they finish.
 
         A worker keeps its copy of ``shared`` for as long as calls pass the same object. An item is drawn only when
-        there is room for it. What the function raises is raised here, and ends the calls under way.
+        there is room for it; ``count`` may say how many a generator has at most.
+        What the function raises is raised here, and ends the calls under way.
         """
-        if not self.stays_here(len(items) if isinstance(items, Sized) else None):
+        if not self.stays_here(len(items) if isinstance(items, Sized) else count):
             yield from self._deal(function, shared, iter(items))
             return
         for item in items:
