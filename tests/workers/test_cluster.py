@@ -74,7 +74,7 @@ def test_two_nodes_give_the_scores_of_one_process_though_a_worker_is_killed(two_
 
     def scores(comparison):
         return [
-            (c.name, c.validation, c.test, [history.losses for history in c.histories]) for c in comparison.contenders
+            (c.name, c.validation, c.test, [history.losses for history in c.histories]) for c in comparison.models
         ]
 
     assert scores(there) == scores(here)
