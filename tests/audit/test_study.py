@@ -113,3 +113,13 @@ def test_equivalence_holds_just_when_the_90_percent_interval_lies_within_the_mar
     differences = pd.Series(np.random.default_rng(0).normal(-0.1, 0.2, 10))
     reach = abs(differences.mean()) + 1.833113 * differences.sem()  # Student's 95th percentile, with 9 degrees
     assert findings.equivalence(differences, reach) == pytest.approx(0.05, abs=1e-6)
+
+
+def test_a_folder_of_the_first_format_resumes_from_its_results_or_its_records(tiny, monkeypatch):
+    monkeypatch.setattr(studies, "_drawn", lambda *_: {})
+    monkeypatch.setattr(experiments.Contest, "load", None)
+    stored = Path(__file__).parents[1] / "stored/study-1"
+    shutil.copytree(stored / "runs", "records/runs")
+    shutil.copytree(stored, "results", ignore=lambda *_: ["runs"])
+    first, second = (study("loops", folder, **tiny).experiments["loops"] for folder in ("results", "records"))
+    pd.testing.assert_frame_equal(first, second, check_like=True)

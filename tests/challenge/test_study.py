@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -36,9 +37,9 @@ def no_reports(monkeypatch):
 
 @pytest.fixture
 def made(monkeypatch, no_reports):
-    """The runs that were started. They train nothing."""
+    """The runs that were started. They train nothing, and print, as Ray may."""
     started = []
-    monkeypatch.setattr(study, "trial", lambda run, *_: started.append(run) or invented(run))
+    monkeypatch.setattr(study, "trial", lambda run, *_: print("news") or started.append(run) or invented(run))
     return started
 
 
@@ -195,3 +196,9 @@ def test_the_command(root, made, monkeypatch):
 def test_mistakes_get_one_message_and_leave_nothing(options, message):
     result = CliRunner().invoke(app, f"challenge --model gcn --out out {options}".split())
     assert result.exit_code == 2 and message in result.stderr and not Path("out").exists()
+
+
+def test_a_folder_of_the_first_format_resumes(run, made):
+    shutil.copytree(Path(__file__).parents[1] / "stored/challenge-1", "out")
+    _, kept = run("mlp", "out").outcomes
+    assert made == [Run(COMMUNITIES, SETTING, 42)] and len(kept.validation) == 2

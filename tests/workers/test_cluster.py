@@ -73,9 +73,7 @@ def test_two_nodes_give_the_scores_of_one_process_though_a_worker_is_killed(two_
     here = cocycle.compare(data, "nsp,mlp", jobs=1, progress=False, **options)
 
     def scores(comparison):
-        return [
-            (c.name, c.validation, c.test, [history.losses for history in c.histories]) for c in comparison.models
-        ]
+        return [(c.name, c.validation, c.test, [history.losses for history in c.histories]) for c in comparison.models]
 
     assert scores(there) == scores(here)
     assert sorted(finished) == [f"{model}, split {number}" for model in ("mlp", "nsp") for number in (1, 2, 3)]

@@ -67,7 +67,7 @@ def run(
         folder.claim(reports.FILES)
         if missing := folder.missing(runs):
             here = workers.stays_here(len(missing))
-            console = Console(stderr=True, quiet=here or not progress, markup=False, highlight=False)
+            console = Console(stderr=True, quiet=here or not progress, markup=False, highlight=False, soft_wrap=True)
 
             def keep(made: Run, outcome: Outcome) -> None:
                 folder.add(outcome)

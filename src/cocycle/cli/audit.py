@@ -60,6 +60,7 @@ def study(
     with one_message():
         from cocycle.audit import study
 
-        found = study(name, out, quick=quick, root=root, jobs=jobs, cluster=cluster, threads=threads)
+        with parallel.news_aside():
+            found = study(name, out, quick=quick, root=root, jobs=jobs, cluster=cluster, threads=threads)
         show(found.to_dict(), str(found), as_json)
         typer.echo(f"Wrote {out / 'study.html'}, with the results and figures beside it.", err=True)

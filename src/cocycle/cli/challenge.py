@@ -44,6 +44,7 @@ def challenge(
         Entry.of(model, preset, lift, **options)  # refuses a key that is an argument of run
         part: dict[str, Any] = {"tasks": tasks or (), "settings": settings or (), "seeds": seeds or ()}
         where: dict[str, Any] = {"device": device, "jobs": jobs, "cluster": cluster, "threads": threads}
-        summary = run(model, out, preset=preset, lift=lift, root=root, **where, **part, **options)
+        with parallel.news_aside():
+            summary = run(model, out, preset=preset, lift=lift, root=root, **where, **part, **options)
         show(summary.to_dict(), str(summary), as_json)
         typer.echo(f"Wrote results.json, the heat maps and report.html in {out}.", err=True)

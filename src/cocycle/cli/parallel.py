@@ -1,6 +1,8 @@
 """The options of the commands that make many runs."""
 
-from typing import Annotated
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
+from typing import Annotated, Any
 
 from cocycle.cli.arguments import option
 
@@ -9,3 +11,8 @@ Jobs = Annotated[
 ]
 Cluster = Annotated[str | None, option("Run on the Ray cluster at HOST:PORT.", "--cluster", metavar="ADDRESS")]
 Threads = Annotated[int, option("Threads of each run (1). Rounding depends on it.", "--threads", metavar="N")]
+
+
+def news_aside() -> AbstractContextManager[Any]:
+    """Ray tells of a lost machine on standard output, which is for the result alone."""
+    return redirect_stdout(sys.stderr)

@@ -61,7 +61,7 @@ def on_threads(threads: int | None) -> Iterator[None]:
 
     before = torch.get_num_threads()
     try:
-        with threadpool_limits(threads, "blas"):
+        with threadpool_limits(threads):
             torch.set_num_threads(threads)
             yield
     finally:
