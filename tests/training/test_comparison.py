@@ -54,7 +54,10 @@ def test_each_row_is_what_train_gives_with_its_options():
     for model in found.models:
         alone = cocycle.train(data, model.name, runs=3, progress=False, **model.options)
         assert (model.test, model.validation, model.parameters) == (alone.test, alone.validation, alone.parameters)
-        assert len(model.trials) == 3 and model.validation.runs[0] == max(t.validation for t in model.trials)
+        (chosen,) = [
+            t for t in model.trials if t.options.items() <= model.options.items() and t.options
+        ] or model.trials[:1]
+        assert len(model.trials) == 3 and model.validation.runs[0] == chosen.validation
         if model is found.models[0]:
             assert found.winner.predictions.equals(alone.predictions)
     gcn = next(model for model in found.models if model.name == "gcn")
@@ -158,12 +161,23 @@ def test_links_are_compared_on_the_same_pairs():
 
 @pytest.mark.parametrize(("metric", "sign"), [("accuracy", -1), ("mse", 1)])
 def test_the_search_starts_at_the_defaults_and_closes_in_on_the_best(metric, sign):
-    search = Search({"lr": 0.01, "seed": 3}, METRICS[metric], 40, seed=0)
+    search = Search({"lr": 0.01, "seed": 3}, METRICS[metric], 100, 40, seed=0)
     while proposed := search.ask():
         for options in proposed:
             search.tell([sign * abs(np.log(options.get("lr", 0.01) / 0.004))], 0.0)
     assert search.attempts[0].options == {} and len(search.attempts) == 40
     assert np.median([trial.options["lr"] for trial in search.attempts[20:]]) == pytest.approx(0.004, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("metric", "items", "chosen"), [("accuracy", 100, 2), ("accuracy", 10_000, 1), ("roc_auc", 100, 1)]
+)
+def test_the_loss_decides_among_accuracies_within_a_standard_error(metric, items, chosen):
+    search = Search({"lr": 0.01}, METRICS[metric], items, 4, seed=0)
+    proposed = search.ask()
+    for score, loss in (0.86, 0.1), (0.9, 0.5), (0.88, 0.4), (0.89, None):
+        search.tell([0.5, score], loss)
+    assert search.best == proposed[chosen]
 
 
 def test_a_trial_is_pruned_only_at_a_rung_and_below_the_bar():

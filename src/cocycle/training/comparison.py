@@ -13,6 +13,7 @@ from cocycle.errors import InputError, choose, require
 from cocycle.training.contest import Contest, Failure, Field, Options, Order
 from cocycle.training.experiment import result_of
 from cocycle.training.journal import Journal
+from cocycle.training.metrics import Metric
 from cocycle.training.result import Score
 from cocycle.training.runs import FEATURES_ONLY, Role, Run
 from cocycle.training.search import Search, require_optuna
@@ -27,6 +28,10 @@ USUAL_RUNS, MOST_STORED_RUNS = 5, 10
 MOST_TRIALS = 10_000
 NUMBERS_PER_CELL = 32
 LARGE = 2**25  # numbers in a run, above which it takes all the threads, and runs go one at a time
+TUNING_NOTE = (
+    "Options were tuned on the first split's validation part. Other splits test some of those items, "
+    "which flatters their scores a little."
+)
 
 
 def compare(
@@ -83,7 +88,7 @@ def compare(
     request = Request(lift, task, metric, runs, folds, split, shots, seed)
     field = Field(data, request, "cpu" if cluster else device)  # the driver of a cluster needs no GPU
     baseline = field.runner(FEATURES_ONLY, fixed[FEATURES_ONLY])  # refuses what is wrong for every model
-    splits, merit = len(baseline.study.plan.splits), baseline.metric.merit
+    splits = len(baseline.study.plan.splits)
     journal = Journal(out, FILES, overwrite, data, request._replace(runs=None, metric=baseline.metric.name))
     with journal:
         searches = _searches(field, fixed, tune) if tune else {}
@@ -95,42 +100,39 @@ def compare(
             chosen = {name: (searches[name].best if name in searches else {}) | dict(fixed[name]) for name in fixed}
             outcomes = contest.carry_out([Order(name, chosen[name], n) for name in chosen for n in range(splits)])
 
-        done: dict[str, list[Run]] = {}
-        failures: dict[str, Failure] = {}
-        for place, name in enumerate(chosen):
-            for outcome in outcomes[place * splits : (place + 1) * splits]:
-                if isinstance(outcome, Run):
-                    done.setdefault(name, []).append(outcome)
-                else:
-                    failures.setdefault(name, outcome)
-        if FEATURES_ONLY in failures or set(names) <= set(failures):
-            raise failures.get(FEATURES_ONLY) or failures[names[0]]
-        contenders = [
-            _contender(name, chosen[name], done[name], baseline.metric.name, searches.get(name))
-            for name in names
-            if name not in failures
-        ]
-        loss = {name: np.mean([run.validation_loss for run in done[name]]) for name in done}
-        contenders.sort(key=lambda some: (-merit(some.validation.mean), loss[some.name]))
-        best = contenders[0]
-        winner = result_of(
-            field.runner(best.name, best.options),
-            lambda trial, number, role: done[best.name if role is Role.MODEL else FEATURES_ONLY][number],
-        )
-        notes = (*winner.notes, *[_TUNING_NOTE.format(tune)] * bool(tune))
-        comparison = Comparison(
-            contenders, winner, {name: str(why) for name, why in failures.items()}, notes, arguments
-        )
+        by_model = {name: outcomes[place * splits : (place + 1) * splits] for place, name in enumerate(chosen)}
+        comparison = _judged(field, names, chosen, by_model, searches, baseline.metric, arguments)
         if out is not None:
             comparison.save(out, journal.overwrite, command)
             journal.finish()
     return comparison
 
 
-_TUNING_NOTE = (
-    "Each model had {} trials on the first split's validation part. Other splits test some of those items, "
-    "which flatters their scores a little."
-)
+def _judged(
+    field: Field,
+    names: list[str],
+    chosen: Mapping[str, dict[str, Any]],
+    outcomes: Mapping[str, list[Run | Failure]],
+    searches: Mapping[str, Search],
+    metric: Metric,
+    arguments: dict[str, Any],
+) -> Comparison:
+    """Rank the named models that ran on every split. The mean validation loss settles a tie."""
+    done = {name: [run for run in some if isinstance(run, Run)] for name, some in outcomes.items()}
+    failures = {name: why for name, some in outcomes.items() for why in some if not isinstance(why, Run)}
+    if FEATURES_ONLY in failures or set(names) <= set(failures):
+        raise failures.get(FEATURES_ONLY) or failures[names[0]]
+
+    def standing(name: str) -> tuple[float, float]:
+        score, loss = np.mean([(run.validation, run.validation_loss) for run in done[name]], axis=0)
+        return -metric.merit(score), loss
+
+    ranked = sorted((name for name in names if name not in failures), key=standing)
+    runs = {Role.MODEL: done[ranked[0]], Role.FEATURES: done[FEATURES_ONLY]}
+    winner = result_of(field.runner(ranked[0], chosen[ranked[0]]), lambda trial, number, role: runs[role][number])
+    contenders = [_contender(name, chosen[name], done[name], metric.name, searches.get(name)) for name in ranked]
+    notes = (*winner.notes, *[TUNING_NOTE] * (bool(searches) and len(winner.test.runs) > 1))
+    return Comparison(contenders, winner, {name: str(why) for name, why in failures.items()}, notes, arguments)
 
 
 def _named(models: str | Sequence[str]) -> list[str]:
@@ -171,7 +173,7 @@ def _searches(field: Field, fixed: Mapping[str, Options], trials: int) -> dict[s
             continue
         idle = {*options, *["pooling"] * (trial.rank is not None)}
         usual = {key: value for key, value in settings.to_dict().items() if key not in idle}
-        searches[name] = Search(usual, runner.metric, trials, field.request.seed)
+        searches[name] = Search(usual, runner.metric, len(trial.split.validation), trials, field.request.seed)
     return searches
 
 

@@ -52,9 +52,15 @@ class Score:
     def to_dict(self) -> dict[str, Any]:
         return {"mean": self.mean, "interval": self.interval and list(self.interval), "runs": list(self.runs)}
 
+    @property
+    def style(self) -> str:
+        return ".4f" if 1e-2 <= abs(self.mean) < 1e4 or self.mean == 0 else ".3e"
+
     def __str__(self) -> str:
-        style = ".4f" if 1e-2 <= abs(self.mean) < 1e4 or self.mean == 0 else ".3e"
-        return f"{self.mean:{style}}" + (f" ± {self.interval[1] - self.mean:{style}}" if self.interval else "")
+        return self.text(self.style)
+
+    def text(self, style: str, sign: str = "") -> str:
+        return f"{self.mean:{sign}{style}}" + (f" ± {self.interval[1] - self.mean:{style}}" if self.interval else "")
 
 
 class Tested(NamedTuple):

@@ -13,7 +13,9 @@ from cocycle.training.metrics import Metric
 
 ROUND = 4  # trials that are proposed together, however many processes there are, so that the search is the same
 RANDOM_TRIALS = 8
-RUNGS = (50, 100, 200, 400, 800)  # validations after which a trial must keep up with the median
+RUNGS = (100, 200, 400, 800)  # validations after which a trial must keep up with the median
+
+COUNTING = ("accuracy", "balanced_accuracy", "f1")  # these move in steps, as single items change sides
 
 FACTORS = {
     "lr": (1 / 4, 3),
@@ -64,17 +66,28 @@ class Search:
     It is seeded, so telling it the same scores again brings it to the same state. That is how a search resumes.
     """
 
-    def __init__(self, usual: Mapping[str, Any], metric: Metric, trials: int, seed: int) -> None:
+    def __init__(self, usual: Mapping[str, Any], metric: Metric, items: int, trials: int, seed: int) -> None:
+        """``items`` is the size of the validation part."""
         optuna = require_optuna()
         sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed, constant_liar=True)
         self._space, self._study = _box(usual), optuna.create_study(direction="maximize", sampler=sampler)
         self._study.enqueue_trial({name: usual[name] for name in self._space})
-        self._metric, self._left = metric, trials if self._space else 1
+        self._metric, self._items, self._left = metric, items, trials if self._space else 1
         self._open: list[tuple[Any, dict[str, Any]]] = []
         self._curves: list[list[float]] = []
-        self._standing: tuple[float, float] = -math.inf, -math.inf
+        self._finished: list[tuple[float, float, dict[str, Any]]] = []
         self.attempts: list[Attempt] = []
-        self.best: dict[str, Any] = {}
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """Of the trials within a standard error of the best score, the one with the lowest validation loss.
+
+        The highest of many accuracies on few items is mostly luck, and favours the least steady trials.
+        """
+        top = max((merit for merit, _, _ in self._finished), default=0.0)
+        error = math.sqrt(top * (1 - top) / self._items) if self._metric.name in COUNTING else 0.0
+        near = [(loss, options) for merit, loss, options in self._finished if merit >= top - error]
+        return min(near, key=lambda trial: trial[0], default=(0.0, {}))[1]
 
     def ask(self) -> list[dict[str, Any]]:
         """The options of the next round's trials; none once the search is over."""
@@ -97,8 +110,8 @@ class Search:
         self.attempts.append(Attempt(options, best, pruned=bool(scores) and loss is None))
         if merits:
             self._curves.append(merits)
-        if loss is not None and (max(merits), -loss) > self._standing:
-            self._standing, self.best = (max(merits), -loss), options
+        if loss is not None:
+            self._finished.append((max(merits), loss, options))
 
 
 def require_optuna() -> ModuleType:

@@ -15,6 +15,7 @@ from cocycle import files, layout
 from cocycle.training import result
 from cocycle.training.loop import History
 from cocycle.training.result import Result, Score
+from cocycle.training.runs import FEATURES_ONLY, Role
 from cocycle.training.search import Attempt
 
 FORMAT_VERSION = 1
@@ -129,21 +130,16 @@ class Comparison:
     def __repr__(self) -> str:
         won, best = self.winner, self.models[0]
         rows = [("", "validation", f"test {won.metric}", f"minus {best.name}", "s per run", "parameters")]
+
+        def gap(test: Score) -> str:
+            return "" if test is best.test else self.difference(test).text(best.test.style, sign="+")
+
         for model in self.models:
-            gap = "" if model is best else str(self.difference(model.test))
-            rows.append(
-                (
-                    model.name,
-                    str(model.validation),
-                    str(model.test),
-                    gap,
-                    f"{model.seconds:,.1f}",
-                    f"{model.parameters:,}",
-                )
-            )
+            cost = f"{model.seconds:,.1f}", f"{model.parameters:,}"
+            rows.append((model.name, str(model.validation), str(model.test), gap(model.test), *cost))
         for name, test in won.baselines.items():
-            if name != "features" or "mlp" not in [model.name for model in self.models]:
-                rows.append((result.TITLES.get(name, name), "", str(test), str(self.difference(test)), "", ""))
+            if name != Role.FEATURES or FEATURES_ONLY not in [model.name for model in self.models]:
+                rows.append((result.TITLES.get(name, name), "", str(test), gap(test), "", ""))
         runs = len(won.test.runs)
         spread = f"Mean ± 95% interval over {runs} runs; differences are paired by split." if runs > 1 else "One run."
         chosen = " ".join(f"--set {name}={str(value).lower()}" for name, value in best.options.items())
