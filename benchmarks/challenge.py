@@ -3,14 +3,13 @@
 import statistics
 from dataclasses import replace
 
-import torch
 from timing import arguments, print_table
 
 from cocycle.challenge import OFFICIAL, SETTINGS, TASKS
 from cocycle.challenge.entry import Entry
 from cocycle.challenge.families import Families
 from cocycle.challenge.protocol import Run
-from cocycle.challenge.trial import trained
+from cocycle.challenge.trial import Terms, trained
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
@@ -23,9 +22,8 @@ if __name__ == "__main__":
     families = Families(Entry.of(given.model, given.preset), protocol, given.root)
 
     def row(setting: str) -> list[str]:
-        histories = [
-            trained(Run(task, setting, 42), families, torch.device("cpu"), lambda *_: None)[1] for task in TASKS
-        ]
+        terms, development = Terms(families.entry, protocol.recipe), families.development(setting)
+        histories = [trained(Run(task, setting, 42), terms, development, lambda *_: None)[1] for task in TASKS]
         seconds = [f"{statistics.median(history.training_seconds[1:]):.2f} s" for history in histories]
         return [f"`{setting}`", *(f"{count:,}" for count in families.test(setting).checksum), *seconds]
 

@@ -1,7 +1,6 @@
 """How far twist can be trusted: the gains of the study's trained waves, and how much noise in H moves the twist."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -24,9 +23,8 @@ def twists(H: torch.Tensor) -> np.ndarray:
 
 def measure(maps: str, root: Path | None) -> list[str]:
     run = Run("universe", seed=0, graphs=30, many=1, task="counting", dynamics="wave", maps=maps, epochs=60)
-    problem = run.problem(root)
-    with TemporaryDirectory() as folder:
-        network = run.trained(problem, Path(folder) / "weights")
+    problem = run.problem(run.load(root))
+    network = run.trained(problem)
     K = problem.complex[run.graphs : run.graphs + FEW]
     transports = network.model.trace(K).sheaves[-1].transports().detach().double()
     gain, H = readouts(K, transports).gain, holonomy(K, transports)

@@ -109,6 +109,18 @@ def test_the_recorded_results_redraw_without_training_and_their_runs_repeat(tmp_
     assert [few[name] for name in published] == pytest.approx(ridges[list(published)].iloc[0].tolist(), rel=1e-4)
 
 
+def test_a_family_that_always_diverges_leaves_tables_and_no_figure():
+    saved = json.loads((RECORDED / "results.json").read_text())
+    rows = pd.DataFrame(saved["networks"]["rows"], columns=saved["networks"]["columns"])
+    rows = rows[rows.graphs == 30].assign(diverged=None)
+    rows.loc[rows.maps == "bundle", "score":] = None
+    rows.loc[rows.maps == "bundle", "diverged"] = True
+    saved["networks"] = json.loads(rows.to_json(orient="split").replace('"data":[[', '"rows":[['))
+    Path("results.json").write_text(json.dumps(saved))
+    assert "diverged" in study("redraw", ".").tables()["sweep"][0].caption
+    assert [path.name for path in Path("figures").glob("*.svg")] == ["1-schematic.svg"]
+
+
 def test_equivalence_holds_just_when_the_90_percent_interval_lies_within_the_margin():
     differences = pd.Series(np.random.default_rng(0).normal(-0.1, 0.2, 10))
     reach = abs(differences.mean()) + 1.833113 * differences.sem()  # Student's 95th percentile, with 9 degrees

@@ -173,7 +173,9 @@ def _results(preset: str, done: Done) -> bytes:
 def _drawn(found: Study, folder: Path) -> dict[Path, bytes]:
     plots: dict[str, list[Plot]] = {"holonomy": [], **{name: [] for name in found.experiments}}
     contents = {folder / STATISTICS: json.dumps(found.to_dict(), indent=1, ensure_ascii=False).encode()}
-    for name, section, plot in figures({name: comparable(rows) for name, rows in found.experiments.items()}):
+    kept = {name: comparable(rows) for name, rows in found.experiments.items()}
+    whole = {name: rows for name, rows in kept.items() if "diverged" not in rows or rows.diverged.isna().all()}
+    for name, section, plot in figures(whole):
         plots[section].append(plot)
         contents |= {folder / "figures" / f"{name}.{kind}": render(plot.figure, kind) for kind in ("svg", "pdf")}
     tables = found.tables()
