@@ -96,7 +96,7 @@ def search(trials: Mapping[str, Sequence[float | None]], metric: str, sign: floa
     """Each model's trials, of which the first has its defaults. ``sign`` is −1 if lower scores are better."""
     tried = [np.array(scores, float) for scores in trials.values()]
     x = Axis.over(f"validation {metric}", *tried, may_be_logarithmic=True)
-    legend = {"best": BLUE, "defaults": RED, "other trials": GREY}
+    legend = {"best score": BLUE, "defaults": RED, "other trials": GREY}
     chart = Chart("Trials", x, Axis.of_rows(list(trials)), legend, width=880)
     for row, scores in enumerate(tried):
         chart.points(scores, row, GREY, 6)

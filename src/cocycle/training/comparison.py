@@ -154,7 +154,7 @@ def _shared_out(options: Options, names: list[str]) -> dict[str, Options]:
     for name in names:
         given = {key: value for key, value in common.items() if key in known[name]} | dict(own.get(name, {}))
         if name == FEATURES_ONLY:
-            given = {key: value for key, value in given.items() if key != "labels" and value != "loops"}
+            given = {key: value for key, value in given.items() if key not in ("labels", "spread") and value != "loops"}
         Settings.of(architecture(name), given)
         shared[name] = {
             key: value for _, some in Settings.typed(architecture(name), given) for key, value in some.items()
