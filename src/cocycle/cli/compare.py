@@ -53,27 +53,28 @@ def compare(
         for name in options:
             require(name not in signature(cocycle.compare).parameters, "The key of --set", name, "an option of a model")
         require_writable([out / name for name in FILES if out], True, data, *tables(reading))
-        comparison = cocycle.compare(
-            cocycle.load(data, **reading),
-            models,
-            tune=tune,
-            lift=lift,
-            runs=runs,
-            folds=folds,
-            split=split,
-            shots=shots,
-            task=task,
-            metric=metric,
-            seed=seed,
-            device=device,
-            jobs=jobs,
-            cluster=cluster,
-            threads=threads,
-            out=out,
-            overwrite=overwrite,
-            command=["cocycle", *sys.argv[1:]],
-            **options,
-        )
+        with parallel.news_aside():
+            comparison = cocycle.compare(
+                cocycle.load(data, **reading),
+                models,
+                tune=tune,
+                lift=lift,
+                runs=runs,
+                folds=folds,
+                split=split,
+                shots=shots,
+                task=task,
+                metric=metric,
+                seed=seed,
+                device=device,
+                jobs=jobs,
+                cluster=cluster,
+                threads=threads,
+                out=out,
+                overwrite=overwrite,
+                command=["cocycle", *sys.argv[1:]],
+                **options,
+            )
         show(comparison.to_dict(), str(comparison), as_json)
         if out is not None:
             typer.echo(f"Saved {comparison.models[0].name} and the comparison in {out}.", err=True)
