@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -134,6 +135,16 @@ def test_ctrl_c_exits_with_130_and_says_how_to_go_on(command, monkeypatch, disgu
     done = command("--out", "run")
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
     assert (done.exit_code, done.stderr) == (130, "Interrupted. The same command goes on from what is saved in run.\n")
+
+
+def test_a_stop_after_the_results_is_tidied_up_by_the_same_command_alone(command, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("shutil.rmtree", Mock(side_effect=KeyboardInterrupt))
+        assert command("--out", "run").exit_code == 130
+    assert "already exists" in command("--out", "run", "--seed", "1").stderr
+    with stopped_at_step(0):
+        assert command("--out", "run").exit_code == 0
+    assert not list(Path("run").glob(".*"))
 
 
 def test_a_kill_between_the_results_is_finished_without_overwrite_or_training(command):

@@ -69,11 +69,13 @@ def train(
     with one_message(out, divisible=True):
         from cocycle.training import load_pretrained
         from cocycle.training.experiment import entry_for
+        from cocycle.training.journal import SAVING
         from cocycle.training.result import FILES
         from cocycle.training.settings import Settings
 
         options = _options(settings, epochs=epochs, batch_size=batch_size)
-        require_writable([out / name for name in FILES if out], overwrite, data, *tables(reading))
+        replacing = overwrite or (out is not None and (out / SAVING).exists())
+        require_writable([out / name for name in FILES if out], replacing, data, *tables(reading))
         pretrained, loaded = load_pretrained(source) if source else None, cocycle.load(data, **reading)
         Settings.typed(entry_for(loaded, model, pretrained), options)  # refuses a key that is an argument of train
         result = cocycle.train(

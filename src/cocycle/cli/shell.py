@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import threading
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from cocycle import files
 from cocycle.errors import Diverged, InputError
 
 INTERRUPTED = 130
+
+_SHEET = re.compile(r"(?<=\.xls[xm]):.+$", re.IGNORECASE)  # as in book.xlsx:Nodes
 
 
 def _torchrun(number: str) -> int:
@@ -119,7 +122,7 @@ def show(value: Any, readable: str, as_json: bool) -> None:
 
 
 def tables(reading: dict[str, Any]) -> list[Path]:
-    return [reading[name] for name in ("nodes", "cells", "labels") if name in reading]
+    return [reading[name] for name in ("nodes", "cells", "labels", "features") if name in reading]
 
 
 def node_tables(data: list[str], given: list[str]) -> dict[str, Path]:
@@ -139,7 +142,8 @@ def node_tables(data: list[str], given: list[str]) -> dict[str, Path]:
 def require_writable(paths: list[Path], overwrite: bool, *inputs: str | Path | None) -> None:
     if _torchrun("RANK"):  # it writes nothing
         return
-    read = {Path(given).resolve() for given in inputs if given and Path(given).exists()}
+    named = {name for given in inputs if given for name in (str(given), _SHEET.sub("", str(given)))}
+    read = {Path(name).resolve() for name in named if Path(name).exists()}
     for path in paths:
         if read & {path.resolve(), *path.resolve().parents}:
             raise InputError(

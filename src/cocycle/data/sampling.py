@@ -30,6 +30,12 @@ class Sample(NamedTuple):
         joined, first = np.unique(np.concatenate([edges, self.edges]), return_index=True)
         return Sample(self.nodes, joined, np.concatenate([np.ones(len(edges), np.float32), self.boosts])[first])
 
+    def within(self, hops: int, seeds: Indices, K: Complex) -> "Sample":
+        """The part that some of its nodes reach along its own edges."""
+        graph = Complex(K.structure).subgraph(self.edges, self.nodes)
+        nodes, edges, _ = Sampler(graph)(np.searchsorted(self.nodes, seeds), [ALL] * hops)
+        return Sample(self.nodes[nodes], self.edges[edges], self.boosts[edges])
+
     def of(self, K: Complex) -> Complex:
         """The subgraph, in which a drawn edge also carries the weight of those that were passed over."""
         part = K.subgraph(self.edges, self.nodes)

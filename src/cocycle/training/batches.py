@@ -26,11 +26,15 @@ MOST_OF_A_GPU = 0.2  # of its free memory, that a data set may take
 
 
 class Share(NamedTuple):
-    """One of ``size`` processes, whose loss reads a graph as far as ``hops`` from its items."""
+    """One of ``size`` processes, whose loss reads a graph as far as ``hops`` from its items.
+
+    With ``own_samples`` it draws round its items alone, and else takes what they reach of the whole batch's sample.
+    """
 
     rank: int = 0
     size: int = 1
     hops: int = 0
+    own_samples: bool = False
 
 
 class Portion(NamedTuple):
@@ -123,7 +127,8 @@ class Batches:
         """A process's part of `in_order`, which may be empty."""
         if self.network is not None and self._chunks is not None:
             fanouts = [ALL] * (self.network.architecture.hops or 0)
-            return (self._batch(self._around(chunk, fanouts)) for chunk in self._chunks[share.rank :: share.size])
+            chunks = self._chunks[share.rank :: share.size]
+            return (self._batch(self._on(self._sample(chunk, fanouts), chunk)) for chunk in chunks)
         if share not in self._passes:
             own = self.complexes[share.rank :: share.size]
             passes = np.cumsum(self._cells[own]) // CELLS_PER_PASS
@@ -136,11 +141,26 @@ class Batches:
 
         What cannot be divided, a single complex or a batch too small to go round, each of them takes whole.
         """
-        if self.fanouts is None and len(self.complexes) > 1:
+        if self.fanouts is not None:
+            return (self._part_of_sample(some, self.fanouts, share) for some in _dealt(len(self.items), size))
+        if len(self.complexes) > 1:
             return (self._part_of_many(self.complexes[some], share) for some in _dealt(len(self.complexes), size))
-        if self.fanouts is None:
-            return map(self._batch, self._drafts(size))
-        return (self._part_of_sample(draft, share) for draft in self._drafts(size))
+        (K, rows, some), taught = self._only, self._taught(len(self.items))
+        return iter([self._batch(_Draft(self._without_answers(K, rows[taught]), rows[taught], some[taught]))])
+
+    def why_no_faster(self, share: Share) -> str | None:
+        """Why more processes will save little time, if so."""
+        if self.fanouts is None and len(self.complexes) == 1:
+            return (
+                "A complex that is trained whole is not divided, so more processes save no time. "
+                "To divide a graph, give a batch size and set own_samples=true."
+            )
+        if self.fanouts and share.hops > len(self.fanouts) and not share.own_samples:
+            return (
+                "To reach the weights of one process, each needs most of a batch's sample, so they save little time. "
+                "With own_samples=true each samples round its own items."
+            )
+        return None
 
     def steps(self, size: int) -> int:
         """The number of batches that `shuffled` gives."""
@@ -159,7 +179,8 @@ class Batches:
 
     @cached_property
     def _only(self) -> _Draft:
-        return self._whole(self.complexes)
+        K, rows, some = self._whole(self.complexes)
+        return _Draft(K.to(self.device), rows, some)
 
     @cached_property
     def _chunks(self) -> list[Indices] | None:
@@ -168,33 +189,35 @@ class Batches:
         model, sizes = self.network.architecture, self.K.structure.sizes
         if model.footprint(int(sizes(0).max()), int(sizes(1).max())) <= FOOTPRINT_PER_PASS:
             return None
-        return self._sampler.chunks(
-            _ends(self.K, self.rank, self.rows), model.hops or 0, model.footprint, FOOTPRINT_PER_PASS
-        )
+        return self._sampler.chunks(self._ends(self.rows), model.hops or 0, model.footprint, FOOTPRINT_PER_PASS)
 
     @cached_property
     def _sampler(self) -> Sampler:
         return Sampler(self.K)
 
-    def _drafts(self, size: int) -> Iterator[_Draft]:
-        """The steps of an epoch on samples, or on a single complex."""
-        if self.fanouts is None:
-            return iter([self._only])
-        return (self._around(some, self.fanouts, _draw_seed()) for some in _dealt(len(self.items), size))
+    def _taught(self, count: int) -> Indices | slice:
+        """Which of a batch's items a step learns from."""
+        return slice(None)
+
+    def _without_answers(self, K: Complex, rows: Indices) -> Complex:
+        return K
+
+    def _ends(self, rows: Indices) -> Indices:
+        """A row of nodes for each item."""
+        return self.K.edges[rows] if self.rank else rows.reshape(len(rows), -1)
 
     def _whole(self, chosen: Indices) -> _Draft:
         some, starts = self.by_complex[ranges(self.firsts[chosen], self.counts[chosen])], self.starts[chosen]
         shifts = np.repeat(offsets(self.starts[chosen + 1] - starts)[:-1] - starts, self.counts[chosen])
         return _Draft(self.K if len(self.K) == 1 else self.K[chosen], (self.rows[some].T + shifts).T, some)
 
-    def _around(self, some: Indices, fanouts: Sequence[int], seed: int = 0) -> _Draft:
-        rows = self.rows[some]
-        return self._cut(_Draft(self.K, rows, some), self._sampler(_ends(self.K, self.rank, rows), fanouts, seed))
+    def _sample(self, some: Indices, fanouts: Sequence[int], seed: int = 0) -> Sample:
+        sample = self._sampler(self._ends(self.rows[some]), fanouts, seed)
+        return sample.with_edges(self.rows[some]) if self.rank else sample
 
-    def _cut(self, draft: _Draft, sample: Sample) -> _Draft:
-        K, rows, some = draft
-        sample = sample.with_edges(rows) if self.rank else sample
-        return _Draft(sample.of(K), np.searchsorted(sample.edges if self.rank else sample.nodes, rows), some)
+    def _on(self, sample: Sample, some: Indices) -> _Draft:
+        rows = np.searchsorted(sample.edges if self.rank else sample.nodes, self.rows[some])
+        return _Draft(sample.of(self.K), rows, some)
 
     def _part_of_many(self, chosen: Indices, share: Share) -> Batch:
         """Dealt out by size, so that the processes have about equal work."""
@@ -204,18 +227,27 @@ class Batches:
         counts = ((int(each[own].sum()), int(each[chosen].sum())) for each in (self.counts, self._joined))
         return self._batch(self._whole(own), None, _portion(share, *counts))
 
-    def _part_of_sample(self, draft: _Draft, share: Share) -> Batch:
-        """Some of the items, with all of the sample that they reach. A seed of several items goes with the first."""
-        K, rows, some = draft
-        ends = _ends(K, self.rank, rows)
+    def _part_of_sample(self, some: Indices, fanouts: Sequence[int], share: Share) -> Batch:
+        """A node of several items is a seed only in the process that has the first of them."""
+        seed, taught = _draw_seed(), some[self._taught(len(some))]
+        ends = self._ends(self.rows[taught])
         seeds, firsts = np.unique(ends, return_index=True)
-        if not 1 < share.size <= len(rows):
-            return self._batch(draft, seeds)
-        own, mine = slice(share.rank, None, share.size), firsts // ends.shape[1] % share.size == share.rank
-        reached, joined = Sampler(K)(ends[own], [ALL] * share.hops), K.arcs.sizes[seeds] > 0
-        portion = _portion(share, (len(rows[own]), len(rows)), (int(joined[mine].sum()), int(joined.sum())))
-        part = self._cut(_Draft(K, rows[own], some[own]), reached)
-        return self._batch(part, np.searchsorted(reached.nodes, seeds[mine]), portion)
+        if not 1 < share.size <= len(taught):
+            sample, own, own_seeds, portion = self._sample(some, fanouts, seed), taught, seeds, None
+        else:
+            own, mine = taught[share.rank :: share.size], firsts // ends.shape[1] % share.size == share.rank
+            if share.own_samples:
+                sample, joined = self._sample(own, fanouts, seed + share.rank), self._sampler.degrees[seeds] > 0
+            else:
+                whole = self._sample(some, fanouts, seed)
+                sample = whole.within(share.hops, self._ends(self.rows[own]), self.K)
+                sample = sample.with_edges(self.rows[own]) if self.rank else sample
+                joined = np.isin(seeds, self.K.edges[whole.edges])
+            own_seeds, nodes = seeds[mine], (int(joined[mine].sum()), int(joined.sum()))
+            portion, seeds = _portion(share, (len(own), len(taught)), nodes), seeds[np.isin(seeds, sample.nodes)]
+        draft = self._on(sample, own)
+        K = self._without_answers(draft.complex, np.searchsorted(sample.nodes, seeds))
+        return self._batch(draft._replace(complex=K), np.searchsorted(sample.nodes, own_seeds), portion)
 
     def _batch(self, draft: _Draft, seeds: Indices | None = None, portion: Portion | None = None) -> Batch:
         K, rows, some = draft
@@ -242,12 +274,13 @@ class HidingBatches(Batches):
         super().__init__(K, 0, items, device, network, fanouts)
         self.classes = classes
 
-    def _drafts(self, size: int) -> Iterator[_Draft]:
-        for K, rows, some in super()._drafts(size):
-            most = len(rows) if 2 * len(rows) <= len(self.items) else -(-len(rows) // 2)
-            hidden, x = torch.randperm(len(rows))[:most].numpy(), K.features[0].clone()
-            x[:, -self.classes :].index_fill_(0, upload(rows[hidden], x.device), 0)
-            yield _Draft(K.with_features({0: x}), rows[hidden], some[hidden])
+    def _taught(self, count: int) -> Indices:
+        return torch.randperm(count)[: count if 2 * count <= len(self.items) else -(-count // 2)].numpy()
+
+    def _without_answers(self, K: Complex, rows: Indices) -> Complex:
+        x = K.features[0].clone()
+        x[:, -self.classes :].index_fill_(0, upload(rows, x.device), 0)
+        return K.with_features({0: x})
 
 
 class LinkBatches(Batches):
@@ -273,11 +306,6 @@ def _placed(K: Complex, device: torch.device) -> Complex:
     size = sum(x.nbytes for kind in KINDS for x in getattr(K, kind).values() if x.device.type == "cpu")
     crowded = device.type == "cuda" and size > MOST_OF_A_GPU * torch.cuda.mem_get_info(device)[0]
     return K if crowded else K.to(device)
-
-
-def _ends(K: Complex, rank: int | None, rows: Indices) -> Indices:
-    """A row of nodes for each item."""
-    return K.edges[rows] if rank else rows.reshape(len(rows), -1)
 
 
 def _portion(share: Share, items: tuple[int, int], nodes: tuple[int, int]) -> Portion:

@@ -102,9 +102,7 @@ def compare(
 
         by_model = {name: outcomes[place * splits : (place + 1) * splits] for place, name in enumerate(chosen)}
         comparison = _judged(field, names, chosen, by_model, searches, baseline.metric, arguments)
-        if out is not None:
-            comparison.save(out, journal.overwrite, command)
-            journal.finish()
+        journal.finish(lambda folder, overwrite: comparison.save(folder, overwrite, command))
     return comparison
 
 

@@ -9,7 +9,7 @@ from cocycle.catalogue import Architecture, architecture
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.errors import require
 from cocycle.topology import Domain
-from cocycle.training.distributed import own_device, team, together
+from cocycle.training.distributed import own_device, together
 from cocycle.training.journal import Journal
 from cocycle.training.predictor import usable
 from cocycle.training.pretrained import Pretrained, load_pretrained
@@ -101,9 +101,7 @@ def train(
 
     with journal:
         result = result_of(runner, run)
-        if out is not None:
-            team().first(lambda: result.save(out, overwrite, command))
-            journal.finish()
+        journal.finish(lambda folder, overwrite: result.save(folder, overwrite, command))
     return result
 
 

@@ -1,7 +1,7 @@
 """Finished runs, kept beside the results to come, so that a command that was stopped goes on from there."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from os import PathLike
@@ -20,6 +20,7 @@ from cocycle.training.tensor_file import Format
 
 FORMAT = Format("run", "train", "run.safetensors", "cocycle_run", 1)
 UNFINISHED, TRIALS = ".unfinished", ".trials"
+SAVING = ".saving"  # names the job that is writing its results, and may write them again if it is stopped
 _PREDICTED = "(predicted)"
 
 
@@ -60,6 +61,7 @@ class Journal:
         team().require_same(self._shared)
 
     def __enter__(self) -> Self:
+        self.overwrite |= team().read(self.out and self.out / SAVING) == self._shared.encode()
         self._held.enter_context(reserved(self.out, self.results, self.overwrite))
         if self.out is not None and team().leads:
             for folder in (UNFINISHED, TRIALS):
@@ -93,10 +95,22 @@ class Journal:
         """Where a run that is under way keeps its state."""
         return self._path((key, "checkpoint"), lasting=False)
 
-    def finish(self) -> None:
-        """Once the results are written, drop the entries that do not last."""
-        if self.out is not None and team().leads:
+    def finish(self, save: Callable[[Path, bool], None]) -> None:
+        """Write the results by ``save(out, overwrite)``, and drop the entries that do not last."""
+
+        def write() -> None:
+            if self.out is None:
+                return
+            files.write({self.out / SAVING: self._shared.encode()}, overwrite=True)
+            try:
+                save(self.out, self.overwrite)
+            except Exception:
+                (self.out / SAVING).unlink()
+                raise
             shutil.rmtree(self.out / UNFINISHED, ignore_errors=True)
+            (self.out / SAVING).unlink()
+
+        team().first(write)
 
     def _path(self, key: Any, lasting: bool) -> Path | None:
         if self.out is None:

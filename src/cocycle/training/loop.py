@@ -30,7 +30,7 @@ class Recipe:
     """Adam, until the validation score has not improved for ``patience`` epochs.
 
     The rate stays constant, falls along a cosine to 1% by the last epoch, or is halved every ``half_life`` epochs.
-    The last epoch is always validated.
+    The last epoch is always validated. With ``own_samples``, each process of ``torchrun`` samples a graph by itself.
     """
 
     lr: float = 0.01
@@ -41,6 +41,7 @@ class Recipe:
     schedule: Literal["constant", "cosine", "halving"] = "constant"
     half_life: int = 50
     validate_every: int = 1
+    own_samples: bool = False
 
     def __post_init__(self) -> None:
         require(self.lr > 0, "lr", self.lr, "above 0")
@@ -134,7 +135,7 @@ def fit(
         EarlyStopping(network, recipe.patience),
         Checkpoint(checkpoint),
     )
-    replica = _replica(network, task, task.encode(truth).to(train.device))
+    replica = _replica(network, task, task.encode(truth).to(train.device), recipe.own_samples)
     log = _resumed(saved, stopping, optimizer, train.device)
     for report in log.reports:
         on_epoch(*report)
@@ -142,7 +143,7 @@ def fit(
         saved.offer(lambda: _state(log, stopping, optimizer, train.device))
         started, items, total = time.perf_counter(), 0, torch.zeros((), device=train.device)
         with replica.epoch(epoch):
-            for batch in train.shuffled(recipe.batch_size, replica.share):
+            for batch in replica.batches(train, recipe.batch_size):
                 items += batch.portion.whole
                 total += descend(optimizer, recipe.rate(epoch), [replica.loss(batch)])[0] * batch.portion.whole
         log.losses.append(loss := replica.mean(total).item() / items)
@@ -170,7 +171,7 @@ def fit(
     return History(log.losses, log.scores, best_epoch, float(np.median(log.seconds)), log.training_seconds)
 
 
-def _replica(network: Network, task: Task, encoded: Tensor) -> Replica:
+def _replica(network: Network, task: Task, encoded: Tensor, own_samples: bool) -> Replica:
     """A classifier's own loss is a mean over the items; that of another model, over the nodes with neighbours."""
     per_item, reads_further = isinstance(network.model, Classifier), type(network.model).with_loss != Model.with_loss
 
@@ -182,7 +183,7 @@ def _replica(network: Network, task: Task, encoded: Tensor) -> Replica:
             return task_loss + own_loss
         return portion.items * task_loss + (portion.items if per_item else portion.nodes) * own_loss
 
-    return Replica(network, loss, (network.architecture.hops or 0) + reads_further, encoded.device)
+    return Replica(network, loss, encoded.device, (network.architecture.hops or 0) + reads_further, own_samples)
 
 
 def _state(log: _Log, stopping: EarlyStopping, optimizer: Adam, device: torch.device) -> State:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
@@ -40,6 +40,13 @@ from cocycle.training.unification import Unifier
 FOOTPRINT_PER_BATCH = MAX_FOOTPRINT // 4
 
 
+@dataclass(frozen=True)
+class Division:
+    """As in `Recipe`. Like the number of processes it is not stored, and may change when a job is resumed."""
+
+    own_samples: bool = False
+
+
 @together()
 def pretrain(
     *data: Source,
@@ -60,15 +67,15 @@ def pretrain(
         The folder for a checkpoint, written after every epoch. If it holds one of this same job, that goes on to
         the weights of an unbroken run. Any other is refused, unless ``overwrite`` replaces it.
     options
-        Those of the model, the encodings and `Course`, as with ``--set``.
+        Those of the model, the encodings, `Course` and `Division`, as with ``--set``.
     """
     require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
     require(len(data) > 0, "The number of data sets", 0, "at least 1")
-    (architecture, course, encodings), place = settings_of(options), usable(own_device(device))
+    (architecture, course, encodings, division), place = settings_of(options), usable(own_device(device))
     sources = list(map(_unlabelled, data))
     names, fingerprints = [source.name for source in sources], list(map(Fingerprint.of, sources))
     state = Pretrained(architecture, course, encodings, seed, names, fingerprints, [], [], [], {}, {})
-    team().require_same(fingerprint(state.settings, fingerprints))
+    team().require_same(fingerprint(state.settings, fingerprints, division))
     file, shown = None if out is None else Path(out) / FORMAT.name, progress and team().leads
     say = Console(stderr=True, quiet=not shown, markup=False, highlight=False, soft_wrap=True).print
 
@@ -81,17 +88,17 @@ def pretrain(
         if state.log:
             say(f"{file} holds {len(state.log)} of the {course.epochs} epochs.")
         if len(state.log) < course.epochs:
-            for state in _epochs(*_prepared(state, sources, place), place):  # noqa: B020
+            for state in _epochs(*_prepared(state, sources, place), place, division):  # noqa: B020
                 team().first(save)
                 say(f"epoch {len(state.log)} of {course.epochs}: {state.log[-1]}")
     return state
 
 
-def settings_of(options: dict[str, Any]) -> tuple[Gauge, Course, Encodings]:
-    of_model, of_course, of_encodings = typed(options, Gauge, Course, Encodings)
+def settings_of(options: dict[str, Any]) -> tuple[Gauge, Course, Encodings, Division]:
+    of_model, of_course, of_encodings, of_division = typed(options, Gauge, Course, Encodings, Division)
     model, course = Gauge(**of_model), Course(**of_course)
     sampling = Sampling(course.fanouts).settled(model)
-    return model, replace(course, fanouts=str(sampling)), Encodings(**of_encodings)
+    return model, replace(course, fanouts=str(sampling)), Encodings(**of_encodings), Division(**of_division)
 
 
 def _unlabelled(data: Source) -> Dataset:
@@ -161,7 +168,9 @@ def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.devic
     return replace(state, unifiers=unifiers, notes=notes), loaders
 
 
-def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> Iterator[Pretrained]:
+def _epochs(
+    state: Pretrained, loaders: list[Batches], device: torch.device, division: Division
+) -> Iterator[Pretrained]:
     """Each epoch has a seed of its own, so that the weights and Adam's state are all that it takes to go on."""
     recipe, notes = state.course.recipe, state.notes
     sized = [(loader, _batch_size(state, loader)) for loader in loaders]
@@ -179,7 +188,7 @@ def _epochs(state: Pretrained, loaders: list[Batches], device: torch.device) -> 
     def loss(batch: Batch) -> Tensor:
         return batch.portion.nodes * model.with_loss(batch.complex, seeds=batch.seeds)[1]
 
-    replica = Replica(model, loss, (state.architecture.hops or 0) + 1, device)
+    replica = Replica(model, loss, device, (state.architecture.hops or 0) + 1, division.own_samples)
     for epoch in range(len(state.log) + 1, recipe.epochs + 1):
         with seeded(seed(epoch), device), replica.epoch(epoch):
             streams = [_losses(replica, loader, size) for loader, size in sized]
@@ -205,7 +214,7 @@ def _batch_size(state: Pretrained, loader: Batches) -> int:
 
 def _losses(replica: Replica, loader: Batches, size: int) -> Iterator[Tensor]:
     """Without end: a source that is shorter than the longest goes round again."""
-    return map(replica.loss, chain.from_iterable(map(loader.shuffled, repeat(size), repeat(replica.share))))
+    return map(replica.loss, chain.from_iterable(map(replica.batches, repeat(loader), repeat(size))))
 
 
 @torch.no_grad()

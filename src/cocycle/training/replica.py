@@ -1,8 +1,9 @@
 """One process's copy of a network, whose gradients are averaged with those of the other copies."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from cocycle.nn.statistics import divided
-from cocycle.training.batches import Batch, Share
+from cocycle.training.batches import Batch, Batches, Share
 from cocycle.training.distributed import group_on, team
 from cocycle.training.randomness import seeded
 
@@ -23,17 +24,25 @@ class Replica:
     ----------
     loss
         Runs the network on this process's part of a batch, and weighs the loss by the batch's `Portion`.
-    hops
-        How far from its items the loss reads a graph.
+    hops, own_samples
+        As in `Share`.
     """
 
-    def __init__(self, network: nn.Module, loss: Callable[[Batch], Tensor], hops: int, device: torch.device) -> None:
+    def __init__(
+        self, network: nn.Module, loss: Callable[[Batch], Tensor], device: torch.device, hops: int, own_samples: bool
+    ) -> None:
         self.network, self.device, self.team = network, device, team()
-        self.share, self._loss = Share(self.team.rank, self.team.size, hops), loss
+        self.share, self._loss = Share(self.team.rank, self.team.size, hops, own_samples), loss
         if self.team.size > 1:
             self._loss = nn.parallel.DistributedDataParallel(
                 _Loss(network, loss, device), process_group=group_on(device), find_unused_parameters=True
             )
+
+    def batches(self, loader: Batches, size: int) -> Iterator[Batch]:
+        """This process's part of an epoch."""
+        if self.team.size > 1 and self.team.leads and (advice := loader.why_no_faster(self.share)):
+            _warn_once(advice)
+        return loader.shuffled(size, self.share)
 
     @contextmanager
     def epoch(self, number: int) -> Iterator[None]:
@@ -58,6 +67,11 @@ class Replica:
     def mean(self, values: Tensor) -> Tensor:
         """Over the processes."""
         return values if self.team.size == 1 else _AddUp.apply(group_on(self.device), values) / self.team.size
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("cocycle").warning(message)
 
 
 class _Loss(nn.Module):

@@ -18,6 +18,7 @@ from cocycle.training import batches, checkpoint, loop
 
 EXACT = {"epochs": 3, "width": 8, "dropout": 0, "input_dropout": 0, "weight_decay": 0.01, "progress": False}
 GAUGE = {"frame_rank": 2, "depth": 1, "gated_steps": 0}
+OWN_AND_FULL = {"own_samples": True, "fanouts": "all"}
 
 
 def graph(nodes=120):
@@ -68,6 +69,8 @@ ALIKE = {
     "sampled links": lambda: train(graph(), "gauge", task="link", batch_size=45, fanouts="2,1", dirichlet=1, **GAUGE),
     "links of a collection": lambda: train(collection(), "gcn", task="link", batch_size=7),
     "pretraining": pretrain,
+    "own samples, hidden labels": lambda: train(graph(), "gcn", labels=True, batch_size=45, **OWN_AND_FULL),
+    "own samples, pretraining": lambda: pretrain(own_samples=True, fanouts="all,all,all"),
 }
 
 

@@ -60,6 +60,7 @@ def test_only_the_first_process_writes_and_prints(launch):
     assert list((launch.folder / "machine-1").iterdir()) == []
     assert json.loads(launch.stdout) == json.loads(Path(launch.folder, "machine-0/command/metrics.json").read_text())
     assert launch.stderr.count("gcn, run 1 of 1") == launch.stderr.count("Saved run 1") == 1
+    assert launch.stderr.count("save no time") == launch.stderr.count("save little time") == 1
 
 
 def test_every_process_hears_of_an_error_and_one_reports_it(launch):
@@ -73,9 +74,9 @@ def test_every_process_hears_of_an_error_and_one_reports_it(launch):
     assert launch.returncode != 0 and 'cases.py", line' not in launch.stderr
 
 
-@pytest.mark.parametrize("size", [2, 3, 5])
+@pytest.mark.parametrize(("size", "own_samples"), [(2, False), (3, True), (5, False)])
 @pytest.mark.parametrize(("make", "rank", "fanouts"), [(cases.collection, None, None), (cases.graph, 1, (2, 1))])
-def test_the_parts_of_a_batch_hold_each_item_and_seed_once_and_are_smaller(make, rank, fanouts, size):
+def test_the_parts_of_a_batch_hold_each_item_and_seed_once_and_are_smaller(make, rank, fanouts, size, own_samples):
     K = make().complex
     loader = Batches(K, rank, np.arange(22), torch.device("cpu"), fanouts=fanouts)
 
@@ -83,7 +84,9 @@ def test_the_parts_of_a_batch_hold_each_item_and_seed_once_and_are_smaller(make,
         torch.manual_seed(0)
         return list(loader.shuffled(9, share))
 
-    for whole, *parts in zip(epoch(Share()), *(epoch(Share(r, size, 2)) for r in range(size)), strict=True):
+    for whole, *parts in zip(
+        epoch(Share()), *(epoch(Share(r, size, 2, own_samples)) for r in range(size)), strict=True
+    ):
         assert np.mean([part.portion[2:] for part in parts], axis=0) == pytest.approx([1, 1])
         if len(whole.items) < size:
             assert all(part.items.equal(whole.items) and not part.portion.divided for part in parts)
