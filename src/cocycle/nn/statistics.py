@@ -51,7 +51,7 @@ class BatchNorm(nn.BatchNorm1d):
         mean = (sums / count).where(enough, self.running_mean).to(x.dtype)
         variance = (squares / count - (sums / count).square()).clamp(min=0).where(enough, self.running_var).to(x.dtype)
         with torch.no_grad():
-            rate = (self.momentum * enough).to(x.dtype)
+            rate = self.momentum * enough.to(x.dtype)
             self.running_mean.lerp_(mean, rate)
             self.running_var.lerp_((variance * count / (count - 1)).to(x.dtype), rate)
             self.num_batches_tracked += enough

@@ -74,7 +74,7 @@ class _Draft(NamedTuple):
     some: Indices
 
 
-_ALL_OF_IT = Share()
+EVERYTHING = Share()
 
 
 def why_whole(model: Architecture, head: Head, K: Complex, rank: int | None) -> str | None:
@@ -121,7 +121,7 @@ class Batches:
     @property
     def in_order(self) -> Iterable[Batch]:
         """Every item once, with all that it depends on. Chunks come in an order of their own."""
-        return self.in_turn(_ALL_OF_IT)
+        return self.in_turn(EVERYTHING)
 
     def in_turn(self, share: Share) -> Iterable[Batch]:
         """A process's part of `in_order`, which may be empty."""
@@ -136,7 +136,7 @@ class Batches:
             self._passes[share] = [self._batch(self._whole(some)) for some in groups if len(some)]
         return self._passes[share]
 
-    def shuffled(self, size: int, share: Share = _ALL_OF_IT) -> Iterator[Batch]:
+    def shuffled(self, size: int, share: Share = EVERYTHING) -> Iterator[Batch]:
         """An epoch of training. Every process draws the batches that one alone would, and takes its part of each.
 
         What cannot be divided, a single complex or a batch too small to go round, each of them takes whole.
@@ -296,7 +296,7 @@ class LinkBatches(Batches):
         super().__init__(K, 0, np.arange(2 * G.count(1)), device, network, fanouts, np.tile(G.edges, (2, 1)))
         self.edges, self.non_edges = G.edges, NonEdges(G)
 
-    def shuffled(self, size: int, share: Share = _ALL_OF_IT) -> Iterator[Batch]:
+    def shuffled(self, size: int, share: Share = EVERYTHING) -> Iterator[Batch]:
         pairs = np.concatenate([self.edges, self.non_edges.beside(self.edges, np.random.default_rng(_draw_seed()))])
         return Batches(self.K, 0, self.items, self.device, fanouts=self.fanouts, pairs=pairs).shuffled(size, share)
 

@@ -20,7 +20,7 @@ from cocycle.errors import InputError, require
 from cocycle.ops import upload
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
-from cocycle.training.batches import Batch, Batches, Share
+from cocycle.training.batches import EVERYTHING, Batch, Batches, Share
 from cocycle.training.metrics import Array
 from cocycle.training.network import Network
 from cocycle.training.recognition import Probes, written_ids
@@ -28,7 +28,6 @@ from cocycle.training.spreading import Spreading
 
 USUAL_SPREAD, MAX_SPREAD = 8, 1024
 FOLDS = 4
-ALONE = Share()
 DOUBT = 0.01  # labels that reach a node with this share of the usual weight count half
 
 
@@ -116,7 +115,7 @@ class SpreadingBatches(Batches):
         super().__init__(K, 0, items, device, network, fanouts)
         self.known, self.spreading = known, Spreading(K, self.K.features[0].device)
 
-    def shuffled(self, size: int, share: Share = ALONE) -> Iterator[Batch]:
+    def shuffled(self, size: int, share: Share = EVERYTHING) -> Iterator[Batch]:
         x, known = self.K.features[0], self.known
         folds = np.array_split(self.items[torch.randperm(len(self.items)).numpy()], min(FOLDS, len(self.items)))
         for hidden in map(np.sort, folds[:1] if self.fanouts is None else folds):

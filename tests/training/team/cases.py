@@ -66,6 +66,7 @@ ALIKE = {
     "samples, own loss": lambda: train(graph(), "gauge", batch_size=15, fanouts="2,1", dirichlet=1, **GAUGE),
     "chunks": in_chunks,
     "hidden labels": lambda: train(graph(), "gcn", labels=True, batch_size=45, fanouts="2,2"),
+    "spread labels": lambda: train(graph(), "gcn", spread=3, batch_size=9, fanouts="2,2", epochs=2),
     "sampled links": lambda: train(graph(), "gauge", task="link", batch_size=45, fanouts="2,1", dirichlet=1, **GAUGE),
     "links of a collection": lambda: train(collection(), "gcn", task="link", batch_size=7),
     "pretraining": pretrain,
