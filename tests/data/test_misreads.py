@@ -134,3 +134,54 @@ def test_quantities_are_not_categories(form, target):
 @pytest.mark.parametrize("values", [["1st", "2nd", "3rd"], ["3A", "3B", "4A"], ["2 doors", "4 doors"] * 9])
 def test_a_few_codes_are_categories(values):
     assert column(values).attributes[0].categorical == ["v"]
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "People of Ayr, by town, as of 2024, draft\nuser,x\n",
+        "Survey of people,draft\nuser,x\n",
+        "Name,Survey of people\nid,x\n",
+        "Exported:,today\nVersion:,two\nuser,x\n",
+    ],
+)
+def test_wide_titles_above_a_node_table(top):
+    data = load("a,b\n", top + "a,1\nb,2\n")
+    assert (data.complex.ids.tolist(), data.attributes[0].numbers.to_dict("list")) == (["a", "b"], {"x": [1, 2]})
+
+
+def test_a_title_above_words_alone_is_not_guessed():
+    with pytest.raises(InputError, match=r"line 2 \(user, town\) may be a node without edges, or the header"):
+        load("a,b\n", "People, 2024\nuser,town\na,Ayr\nb,Ely\n")
+
+
+def test_an_edge_of_the_wrong_width_is_no_title():
+    with pytest.raises(InputError, match="line 1 has 2 cells"):
+        load("a,b\nb,c,1\nc,d,2\n")
+
+
+def test_headers_as_r_and_numpy_write_them():
+    assert pairs(load('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n')) == ["a-b", "b-c"]
+    data = load("# Nodes: 3\n# FromNodeId\tToNodeId\tSign\n1\t2\t-1\n2\t3\t1\n", "# id x\n1 5\n2 6\n3 7\n")
+    assert (data.attributes[1].numeric, data.attributes[0].numeric) == (["Sign"], ["x"])
+
+
+def test_lines_are_counted_past_quoted_breaks_and_blank_rows():
+    with pytest.raises(InputError, match="line 7, column 'target'"):
+        load('# top\nsource,target,note\na,b,"one\ntwo"\n\n,\nb,,x\n')
+
+
+def test_spellings_that_look_alike():
+    whole, apart = "\xe9", "e\u0301"
+    with pytest.raises(InputError, match=r"line 3 has the node .*u0301"):
+        load(f"source,target\n{whole},b\nb,{apart}\n")
+    with pytest.raises(InputError, match="accents are coded"):
+        load(f"source,target\n{apart},b\n", f"id\n{whole}\nb\n")
+    assert labels(column([whole, apart], "v")) == column([whole, apart]).attributes[0].text["v"].tolist() == [whole] * 2
+    assert load("source,target\nAnn,b\nb,ANN\n").notes == ("'Ann' and 'ANN' are different nodes.",)
+    assert "'Ayr' and 'ayr.' are different categories" in column(["Ayr", "ayr."]).notes[-1]
+    assert "'NaN' is read as a node too (edges.csv, line 3)" in load("1,2\n3,4\n5,NaN\n").notes[-1]
+
+
+def test_spaces_between_thousands():
+    assert column(["1\xa0200,25", "3 000", "0,5"]).attributes[0].numbers["v"].tolist() == [1200.25, 3000, 0.5]

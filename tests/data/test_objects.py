@@ -80,8 +80,10 @@ def test_labels_by_id():
     assert labels(Dataset.of(K, by_id)) == ["c", "a", "b"]
     assert labels(Dataset.of(K, pd.Series(["b", "a", "c"], [1, 0, 2]))) == ["c", "a", "b"]
     assert labels(Dataset.of(K, pd.Series(by_id).rename_axis("id"))) == ["c", "a", "b"]
-    assert labels(Dataset.of(K, pd.Series(["a", "b", "c"]))) == ["a", "b", "c"]
-    assert "by position" in Dataset.of(K, pd.Series([1, 2, 3])).notes[0]
+    with pytest.raises(InputError, match=r"dict\(y\).*list\(y\)"):
+        Dataset.of(K, pd.Series(["a", "b", "c"]))
+    by_position = Dataset.of(cocycle.graph([("x", "y"), ("y", "z")]), pd.Series(["a", "b", "c"]))
+    assert labels(by_position) == ["a", "b", "c"] and "by position" in by_position.notes[0]
     assert labels(Dataset.of(K, {0: 5})) == [None, 5, None]
     with pytest.raises(InputError, match="key 9"):
         Dataset.of(K, {9: 1})

@@ -48,6 +48,7 @@ _READING = {
     "root": Annotated[Path | None, option("Where named data sets are kept (~/.cache/cocycle).", metavar="DIR")],
     "categorical": Annotated[list[str] | None, option("Read these numbers as categories.", metavar="COLUMN")],
     "ignore": Annotated[list[str] | None, option("Leave this column out.", metavar="COLUMN")],
+    "ignore_hyperedges": Annotated[list[str] | None, option("Leave these hyperedges out.", metavar="ID,ID")],
     "merge": Annotated[str | None, option("Merge repeats that differ: first, sum, mean, max, min.", metavar="HOW")],
     "header": Annotated[bool | None, option("Whether the edge table has a header.", "--header/--no-header")],
     "encoding": Annotated[str | None, option("The tables' encoding, if not UTF-8.", metavar="NAME")],

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Target
+from cocycle.data.spellings import composed, lookalikes
 from cocycle.data.table import Table
 from cocycle.errors import InputError
 
@@ -23,6 +24,7 @@ _MEANT_AS_NUMBER = (
     rf"{NUMBER}|[+-]?(?i:inf|infinity)|[(+\-−$€£ ]*\d[\d.,'’ \x{{a0}}\x{{202f}}]*(?:[eE][+-]?\d+)?[%$€£)\- ]*"
 )
 _ADVICE = "Write numbers like 1234.5, or pass --categorical or --ignore with the column's name."
+_SPACE = "[ \xa0\u202f'’]"
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)(?:[T ]\d.*)?"
 _AMOUNT = r"[~<>+\-−$€£]*\d[\d.,]*"
@@ -63,7 +65,9 @@ def read_numbers(table: Table, name: str, missing: Sequence[str] = MISSING) -> N
 
 
 def _ungrouped(text: pd.Series) -> pd.Series:
-    """Without thousands separators, if a value such as 1,200.25 or 1.200,5 shows which mark they are."""
+    """Without thousands separators, if a value such as 1 200, 1,200.25 or 1.200,5 shows which mark they are."""
+    if (spaced := text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:{_SPACE}\d{{3}})+(?:[.,]\d+)?")).any():
+        return text.mask(spaced, text.str.replace(_SPACE, "", regex=True))
     for group, point in (",.", ".,"):
         lead, three, fraction = r"[+-]?[1-9]\d{0,2}", rf"(?:[{group}]\d{{3}})", rf"(?:[{point}]\d+)"
         if text.str.fullmatch(f"{lead}(?:{three}+{fraction}|{three}{{2,}})").any():
@@ -125,16 +129,17 @@ def _is_categorical(table: Table, name: str) -> bool:
 def read_attributes(table: Table, categorical: Iterable[str] = ()) -> Attributes:
     as_text = {*map(key, categorical), *(key(name) for name in table.cells if _is_categorical(table, name))}
     read = {name: read_complete_numbers(table, name) for name in table.cells if key(name) not in as_text}
+    text = table.cells.reset_index(drop=True)
     return Attributes(
         pd.DataFrame({name: numbers.values for name, numbers in read.items() if numbers}),
-        table.cells.reset_index(drop=True),
+        text.assign(**{name: composed(text[name]) for name in text if not read.get(name)}),
         {name: numbers.fault for name, numbers in read.items() if numbers and numbers.fault},
     )
 
 
 def read_target(table: Table, name: str, categorical: bool) -> Target:
     """With ``categorical``, every value is a class as it is written, and only an empty cell is unlabelled."""
-    text = table.cells[name].reset_index(drop=True)
+    text = composed(table.cells[name].reset_index(drop=True))
     if categorical or _is_categorical(table, name):
         return Target(name, 0, text.where(text != ""), None)
     numbers = read_numbers(table, name, UNLABELLED)
@@ -149,6 +154,8 @@ def read_target(table: Table, name: str, categorical: bool) -> Target:
         row = merged.argmax()
         notes.append(f"Labels that differ only in case are one class, like {labels[row]!r} and {text[row]!r}.")
     advised = tuple(f"{note} Pass --categorical {name} to keep them as written." for note in notes)
+    if not numbers and (pair := lookalikes(labels.dropna().drop_duplicates())):
+        advised += (f"The labels {pair} are different classes.",)
     return Target(name, 0, labels, numbers.values if numbers else None, notes=advised)
 
 

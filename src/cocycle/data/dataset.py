@@ -183,6 +183,7 @@ class Dataset:
             elif isinstance(y, Mapping) or (isinstance(y, pd.Series) and y.index.nlevels > 1):
                 raise InputError("Only the labels of nodes can be given by id. Give y as a list, in the items' order.")
             elif rank == 0 and isinstance(y, pd.Series) and K.given_ids is not None:
+                _require_one_reading(K)
                 notes.append("y has a default index, so it is matched by position. To match by id, give dict(y).")
             target = replace(Target.of(y, "y", rank, False if oriented else None), oriented=oriented)
         if oriented and not (target and target.rank and target.numbers is not None and K.domain in ORIENTED):
@@ -236,6 +237,16 @@ def _has_keys(y: Any) -> bool:
     if not isinstance(y, pd.Series):
         return isinstance(y, Mapping)
     return not (isinstance(y.index, pd.RangeIndex) and y.index.name is None and y.index.equals(pd.RangeIndex(len(y))))
+
+
+def _require_one_reading(K: Complex) -> None:
+    """A default index is no order of the nodes if its numbers are also their ids, in another order."""
+    ids, index = pd.Index(K.ids).astype(str), pd.RangeIndex(K.count(0)).astype(str)
+    if not ids.equals(index) and ids.is_unique and ids.isin(index).all():
+        raise InputError(
+            f"y is a Series with the index 0, 1, 2, ..., and those are the nodes' ids, but in the order "
+            f"{', '.join(ids[:3])}, ... Give dict(y) to match by id, or list(y) to match by position."
+        )
 
 
 def _by_node(y: Any, K: Complex) -> list[Any]:

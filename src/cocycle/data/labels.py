@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 
 _NAME = re.compile(rf"id|{GRAPH.pattern}|(?:file|mesh|complex) ?(?:name|id|path)?|path")
+_SUFFIX = r"\.[A-Za-z][A-Za-z0-9]{1,6}(?:\.gz)?"
 _LABEL = re.compile("label|class|target|y")
 
 
@@ -29,6 +29,8 @@ def name_label_columns(table: Table, request: Request) -> Table:
         return table.named(["label"])
     elif (row := table.find_header(lambda names: any(map(_NAME.fullmatch, names)))) is not None or table.types:
         table = table.with_header(row or 0)
+    elif table.cells.shape[1] == 2 and table.cells.iloc[:, 0].str.fullmatch(f".+{_SUFFIX}").all():
+        return table.named(["file", "label"])
     else:
         raise _no_target(table, table.first_row)
     return table.without("") if "" in table.counters() else table
@@ -83,8 +85,8 @@ def _names(data: Dataset) -> pd.Index:
 
 
 def _whole(text: pd.Index) -> pd.Index:
-    """4.0 is 4."""
-    return text.str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    """4.0 is 4, and an accent is one character."""
+    return text.str.normalize("NFC").str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
 
 
 def _written(table: Table, columns: list[str]) -> pd.Index:
@@ -95,14 +97,17 @@ def _written(table: Table, columns: list[str]) -> pd.Index:
 def _rows_of(names: pd.Index, given: pd.Index) -> Indices:
     """The first row for each name, or −1. Names of files match with or without their folder and suffix."""
 
-    def file(name: str) -> str:
-        return PurePosixPath(name.replace("\\", "/")).name
+    def path(name: str) -> str:
+        return name.replace("\\", "/").removeprefix("./")
 
-    def stem(name: str) -> str:
-        return re.sub(r"(?i)\.[a-z][a-z0-9]{1,6}(\.gz)?$", "", file(name))
+    def file(name: str) -> str:
+        return path(name).rpartition("/")[2]
+
+    def bare(name: str) -> str:
+        return re.sub(f"{_SUFFIX}$", "", path(name))
 
     best = np.full(len(names), -1)
-    for spelling in (str, file, stem):
+    for spelling in (str, path, bare, file, lambda name: file(bare(name))):
         ours, theirs = names.map(spelling), given.map(spelling)
         if spelling is str or (ours.is_unique and theirs.is_unique):
             first = np.flatnonzero(~theirs.duplicated())
@@ -114,6 +119,11 @@ def _rows_of(names: pd.Index, given: pd.Index) -> Indices:
 
 
 def _by_position(data: Dataset, table: Table) -> Indices:
+    if len(data.keys) == 1:  # the order of files or graphs is ours, not the user's
+        raise InputError(
+            f"{table.path} does not say which complex each label is for. Give it a header, and a column "
+            f"{data.keys[0]!r} with names like {_names(data)[0]!r}."
+        )
     if len(table.cells) != len(data.complex):
         raise InputError(
             f"{table.path} has {len(table.cells):,} labels, but {data.name} has {len(data.complex):,} complexes. "

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
-from cocycle.data.formats.csv_header import name_columns
+from cocycle.data.formats.csv_header import GRAPH, name_columns
+from cocycle.data.request import Request
 from cocycle.data.table import read_table
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
@@ -98,8 +99,8 @@ def _listed(source: Any, ids: pd.Index) -> tuple[NDArray[Any], Callable[[Any], s
     ends = ["source", "target"]
     where: Callable[[Any], str] = "Pair {} (from 0)".format
     if isinstance(source, str | PathLike):
-        table, ends, _, _ = name_columns(read_table(source, role="pairs"), ids, None)
+        table, ends, *_ = name_columns(read_table(source, role="pairs"), ids, Request())
         source, where = table.cells, table.where
     if isinstance(source, pd.DataFrame) and set(ends) <= set(source):
-        source = source[ends + [name for name in source if key(name) == "complex"]]
+        source = source[ends + [name for name in source if key(name) == "complex" or GRAPH.fullmatch(key(name))][:1]]
     return np.array(source.tolist() if hasattr(source, "tolist") else source, object), where

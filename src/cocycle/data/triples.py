@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from cocycle.data.attributes import SPARSE, Attributes, key
 from cocycle.data.columns import is_number, read_complete_numbers
 from cocycle.data.dataset import Dataset
-from cocycle.data.formats.csv_header import GRAPH, NODE
+from cocycle.data.formats.csv_header import NODE, graph_column
 from cocycle.data.formats.csv_nodes import require_ids
+from cocycle.data.nodes import find_nodes
 from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.errors import InputError, TooLarge
@@ -27,10 +28,10 @@ _VALUE = re.compile(r"val(?:ue)?|weight|count|data|score|tf ?-?idf")
 
 def with_triples(data: Dataset, table: Table, request: Request) -> Dataset:
     """Each feature that occurs becomes a numeric column of the nodes, which is 0 wherever it is not listed."""
-    ids = data.identify(0)
-    table, owner, node, feature, value = _name_columns(table, pd.Index(ids["id"].astype(str)), request)
+    table, owner, node, feature, value = _name_columns(table, data, request)
+    require_ids(table, table.cells[node])
     require_ids(table, table.cells[feature], "a feature's")
-    rows = _find_nodes(data, table, node, owner)
+    rows = find_nodes(data, table, table.cells[node], owner)
     written, names = pd.factorize(table.cells[feature])
     names, columns = _in_order(names.str.replace(r"^(\d+)\.0$", r"\1", regex=True))
     columns, shape = columns[written], (data.count(0), len(names))
@@ -53,21 +54,22 @@ def with_triples(data: Dataset, table: Table, request: Request) -> Dataset:
     return replace(data, attributes=attributes, notes=(*data.notes, *notes))
 
 
-def _name_columns(table: Table, ids: pd.Index, request: Request) -> tuple[Table, str | None, str, str, str | None]:
+def _name_columns(table: Table, data: Dataset, request: Request) -> tuple[Table, str | None, str, str, str | None]:
     """The table below its header, and its columns of graphs, nodes, features and values."""
     row = table.find_header(lambda names: any(map(_NODE.fullmatch, names)) and any(map(_FEATURE.fullmatch, names)))
     first = table.first_row
-    if row is None and table.types is None and (first[0] in ids or is_number(first[0])) and len(first) <= 3:
+    if row is None and table.types is None and len(first) <= 3 and _starts_with_node(first, data):
         table = table.named(["node", "feature", "value"][: len(first)])
     else:
         table = table.with_header(row or 0)
         table = table.without(*(name for name in table.counters() if not _NODE.fullmatch(key(name))))
-    given = re.compile(re.escape(key(request.graph_id))) if request.graph_id else GRAPH
-    owner = table.column_like(given)
+    owner = graph_column(table.cells, request)
     rest = table.without(*filter(None, [owner]))
     found = [rest.column_like(pattern) for pattern in (_NODE, _FEATURE, _VALUE)]
     unknown = [name for name in rest.cells if name not in found]
     node, feature, value = (name or (unknown.pop(0) if unknown else None) for name in found)
+    if unknown and all(found):
+        table, unknown = table.noting(f"Left out the columns {', '.join(unknown[:10])} of {table.path.name}."), []
     if node is None or feature is None or unknown or table.cells.empty:
         raise InputError(
             f"{table.path} has {len(table.cells):,} rows of {', '.join(table.cells.columns[:10])}, but --features "
@@ -83,20 +85,8 @@ def _name_columns(table: Table, ids: pd.Index, request: Request) -> tuple[Table,
     return table, owner, node, feature, value
 
 
-def _find_nodes(data: Dataset, table: Table, node: str, owner: str | None) -> Indices:
-    known = [data.complex.ids.astype(str)]
-    if owner is not None and data.names is not None:
-        known.append(data.names.astype(str)[data.owners(0)])
-    nodes = pd.MultiIndex.from_arrays(known)
-    if not nodes.is_unique:
-        raise InputError(f"The graphs of {data.name} share ids of nodes, so {table.path} needs a column graph_id too.")
-    rows = nodes.get_indexer(pd.MultiIndex.from_frame(table.cells[[node, owner][: len(known)]]))
-    if (rows < 0).any():
-        raise InputError(
-            f"{table.where(rows.argmin())} has the node {table.cells[node].iloc[rows.argmin()]!r}, which is not in "
-            f"{data.name}. Remove the row, or list the node in a table given with --nodes."
-        )
-    return rows
+def _starts_with_node(cells: list[str], data: Dataset) -> bool:
+    return is_number(cells[0]) or cells[0] in map(str, data.complex.ids.tolist())
 
 
 def _in_order(names: pd.Index) -> tuple[list[str], Indices]:

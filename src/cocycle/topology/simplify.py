@@ -12,6 +12,7 @@ from cocycle.errors import InputError, choose
 from cocycle.ops.pattern import Indices
 
 MERGES = {"first": None, "sum": "sum", "mean": "mean", "max": "amax", "min": "amin"}
+BLOCK = 2**14  # pairs at a time, so that temporary arrays stay in the processor's cache
 
 
 class Simplified:
@@ -21,25 +22,50 @@ class Simplified:
     """
 
     def __init__(self, pairs: Indices, nodes: int, describe: Callable[[int], str]) -> None:
-        u, v = pairs[:, 0], pairs[:, 1]
-        self.nodes, self.describe, self.backward = nodes, describe, u > v
-        self.kept = np.flatnonzero(u != v)
-        self._keys = (np.minimum(u, v) * nodes + np.maximum(u, v))[self.kept]
-        ordered = np.sort(self._keys)
-        self._distinct = ordered[np.diff(ordered, prepend=-1) > 0]
-        self.edges = np.stack(np.divmod(self._distinct, max(nodes, 1)), axis=1)
-        counts = {"loops": len(pairs) - len(self.kept), "repeats": len(self.kept) - len(self.edges)}
+        self.pairs, self.nodes, self.describe, self._shift = pairs, nodes, describe, int(nodes).bit_length()
+        keys = self._keys()
+        keys.sort()
+        loops = int(np.searchsorted(keys, 0))
+        edges, count = np.empty((len(keys) - loops, 2), np.int64), 0
+        for start in range(loops, len(keys), BLOCK):
+            block = keys[start : start + BLOCK]
+            block = block[np.diff(block, prepend=keys[start - 1] if start else -1) > 0]
+            rows, count = edges[count : count + len(block)], count + len(block)
+            rows[:, 0], rows[:, 1] = block >> self._shift, block & ((1 << self._shift) - 1)
+        self.edges = edges[:count] if count > 0.9 * len(edges) else edges[:count].copy()
+        counts = {"loops": loops, "repeats": len(edges) - count}
         self.dropped = {what: count for what, count in counts.items() if count}
+
+    def _keys(self) -> Indices:
+        """For each pair, a number that orders the edges; −1 for a loop."""
+        keys = np.empty(len(self.pairs), np.int64)
+        for start in range(0, len(keys), BLOCK):
+            u, v = self.pairs[start : start + BLOCK].T
+            block = np.minimum(u, v, out=keys[start : start + BLOCK])
+            block <<= self._shift
+            block |= np.maximum(u, v)
+            block[u == v] = -1
+        return keys
+
+    @cached_property
+    def backward(self) -> NDArray[np.bool_]:
+        """Which pairs run against their edge."""
+        return self.pairs[:, 0] > self.pairs[:, 1]
+
+    @cached_property
+    def kept(self) -> Indices:
+        """The pairs that are not loops."""
+        return np.flatnonzero(self.pairs[:, 0] != self.pairs[:, 1])
 
     @cached_property
     def edge(self) -> Indices:
         """The edge of each kept pair."""
-        return np.unique(self._keys, return_inverse=True)[1]
+        return np.unique(self._keys()[self.kept], return_inverse=True)[1]
 
     @cached_property
     def first(self) -> Indices:
         """The first pair that gives each edge."""
-        first = np.full(len(self.edges), len(self.backward))
+        first = np.full(len(self.edges), len(self.pairs))
         np.minimum.at(first, self.edge, self.kept)
         return first
 
@@ -49,8 +75,8 @@ class Simplified:
         def index(array: Indices) -> Tensor:
             return torch.from_numpy(array).to(values.device)
 
-        if len(values) != len(self.backward):
-            raise InputError(f"There are {len(values)} {what} for {len(self.backward)} listed edges; give one each.")
+        if len(values) != len(self.pairs):
+            raise InputError(f"There are {len(values)} {what} for {len(self.pairs)} listed edges; give one each.")
         reduction = None if how is None else choose("merge", how, MERGES)
         merged = values[index(self.first)]
         if "repeats" not in self.dropped or how == "first":

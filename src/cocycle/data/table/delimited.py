@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,8 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from cocycle.data.attributes import key
 from cocycle.data.table.grid import Table, require_size, title_note
-from cocycle.data.table.text import read_utf8
+from cocycle.data.table.strings import TEXT, trimmed
+from cocycle.data.table.text import MAPPED_BYTES, Bytes, read_utf8
 from cocycle.errors import InputError
 
 MAX_UNPACKED = 2**30
@@ -30,12 +33,11 @@ Rows = list[tuple[int, list[str]]]
 
 
 def read_delimited(path: Path, encoding: str | None) -> Table:
-    text = read_utf8(path, encoding, MAX_UNPACKED)
-    lines = text.count(b"\n") + (not text.endswith(b"\n"))
+    text, lines, marks, _ = read_utf8(path, encoding, MAX_UNPACKED)
     require_size(path, lines, 1)
     top = _sample(text)
     comments = list(_leading_comments(top))
-    text, later = _without_comments(text, _size(comments))
+    text, later = _without_comments(text, _size(comments), marks)
     text = _without_alignment(text, _size(comments))
     top = _sample(text)[len(comments) :]
     try:
@@ -47,21 +49,21 @@ def read_delimited(path: Path, encoding: str | None) -> Table:
     body = pa.py_buffer(text)[_size(skipped) :]
     if _lacks_corner(rows, width):
         skipped, body = comments, pa.py_buffer(separator.encode() + text[_size(comments) :].lstrip(b"\n"))
-    columns = _parse(path, body, separator, width, len(skipped))
+    columns = _parse(path, body, separator, width, len(skipped), quoted=b'"' in marks)
     numbers = _line_numbers(columns, len(skipped) + 1, lines)
     del text, body
     for i in range(width):  # one at a time, to hold only one twice
-        columns[i] = pc.utf8_trim_whitespace(columns[i])
+        columns[i] = trimmed(columns[i])
     titles = [line.strip() for line in skipped if line.strip(SEPARATORS + "\n")]
     notes = [title_note(path, title) for title in titles[:1]]
     notes += [f"Skipped {len(later):,} comment lines in {path.name}, like {line[:60]!r}." for line in later[:1]]
     words = [word.strip() for word in titles[-1].lstrip("#% ").split(separator)] if comments and titles else []
-    return Table.of(
-        path, columns, numbers, separator=separator, comment=tuple(words) * (len(words) == width), notes=tuple(notes)
-    )
+    table = Table.of(path, columns, numbers, separator=separator, notes=tuple(notes))
+    fits = len(words) == len(set(map(key, words))) == table.cells.shape[1]
+    return replace(table, comment=tuple(words)) if fits else table
 
 
-def _sample(text: bytes, start: int = 0) -> list[str]:
+def _sample(text: Bytes, start: int = 0) -> list[str]:
     lines = islice(io.BytesIO(text[start : start + SAMPLE_BYTES]), SAMPLE_ROWS)
     return [line.decode(errors="ignore") for line in lines]
 
@@ -77,23 +79,26 @@ def _leading_comments(lines: list[str]) -> Iterator[str]:
         yield line
 
 
-def _without_comments(text: bytes, start: int) -> tuple[bytes, list[str]]:
+def _without_comments(text: Bytes, start: int, marks: set[bytes]) -> tuple[Bytes, list[str]]:
     """The text with its later comment lines emptied, so that the others keep their numbers, and those comments."""
-    if not any(text.find(mark, start) >= 0 and text.find(b"\n%b " % mark, start) >= 0 for mark in (b"#", b"%")):
+    firsts = {mark: text.find(mark, start) for mark in marks & {b"#", b"%"}}
+    if not any(first > 0 and text.find(b"\n%b " % mark, first - 1) >= 0 for mark, first in firsts.items()):
         return text, []
     head, body = text[:start], text[start:]
-    if b'"' not in body:
+    if b'"' not in marks:
         return head + _COMMENT.sub(b"", body), [line.decode() for line in _COMMENT.findall(body)]
     comments = [line.decode() for line in _COMMENT_OR_QUOTED.findall(body) if line]
     return head + _COMMENT_OR_QUOTED.sub(lambda match: b"" if match[1] else match[0], body), comments
 
 
-def _without_alignment(text: bytes, start: int) -> bytes:
+def _without_alignment(text: Bytes, start: int) -> Bytes:
     """Single spaces for runs of them, where spaces alone separate the same number of cells in every row."""
     lines = [line for line in _sample(text, start) if line.strip()]
     widths = {len(line.split()) for line in lines}
     if len(widths) != 1 or widths == {1} or any(mark in line for line in lines for mark in '\t;|,"'):
         return text
+    if all(line == " ".join(line.split()) + "\n" for line in lines) and len(text) >= MAPPED_BYTES:
+        return text  # not worth three searches of so large a file
     body = text[start:]
     while b"  " in body:
         body = body.replace(b"  ", b" ")
@@ -136,8 +141,9 @@ def _title_lines(rows: Rows, width: int) -> int:
     for row, (line, cells) in enumerate(rows):
         if len(cells) == width and any(cells[1:]):
             return lines
-        numbers = len(cells) > 1 and all(re.fullmatch(r"[-+.\d]+", cell) for cell in cells)
-        if numbers or (cells[0] and any(cells[0] in later[:2] for _, later in rows[row + 1 :])):
+        words = [cell for cell in cells if not re.fullmatch(r"[-+.\d]+", cell)]
+        ids = {cells[0], *(cell for cell in cells[1:2] if cell in words)} - {""}
+        if (len(cells) > 1 and not words) or any(ids.intersection(later[:2]) for _, later in rows[row + 1 :]):
             return lines
         lines = line
     return 0
@@ -150,22 +156,22 @@ def _lacks_corner(rows: Rows, width: int) -> bool:
     return all(rows[0][1]) and all(cells[0] == str(row) for row, (_, cells) in enumerate(rows[1:], 1))
 
 
-def _parse(path: Path, body: pa.Buffer, separator: str, width: int, above: int) -> list[pa.ChunkedArray]:
+def _parse(path: Path, body: pa.Buffer, separator: str, width: int, above: int, quoted: bool) -> list[pa.ChunkedArray]:
     """Columns with a cell for every row, even an empty one. ``above`` counts the lines before the body."""
     names = [str(column) for column in range(width)]
 
     def parse(text: pa.Buffer) -> list[pa.ChunkedArray]:
         return pyarrow.csv.read_csv(
             pa.BufferReader(text),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         ).columns
 
     try:
         columns = parse(body if body.size and body[body.size - 1] == ord("\n") else body.to_pybytes() + b"\n")
     except pa.ArrowInvalid:
-        text = re.sub(rb"(?m)^[ \t%b]+$" % separator.encode(), b"", body.to_pybytes()) + b"\n"
+        text = re.sub(rb"(?m)^[ \t%b]+$" % separator.encode(), b"", body.to_pybytes().removesuffix(b"\n")) + b"\n"
         try:
             columns = parse(text)
         except pa.ArrowInvalid as error:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
+from cocycle.data.table.strings import holds
 from cocycle.errors import InputError, TooLarge
 
 MAX_ROWS = 50_000_000
@@ -57,9 +58,9 @@ class Table:
         """From Arrow columns of text, and the number of each row."""
         filled, rows = [], None
         for column in columns:
-            if pc.any(holds := pc.not_equal(column, "")).as_py():
+            if pc.any(present := pc.not_equal(column, "")).as_py():
                 filled.append(column)
-                rows = holds if rows is None else pc.or_(rows, holds)
+                rows = present if rows is None else pc.or_(rows, present)
         if not filled:
             raise InputError(f"{path} is empty, but should have a row for each edge or node.")
         grid = pa.table(filled, list(map(str, range(len(filled)))))
@@ -117,9 +118,10 @@ class Table:
         """Which of the rows below one repeat it, perhaps after the byte-order mark of a second file."""
         first, *rest = self.cells.iloc[row].tolist()
         below = self.cells.iloc[row + 1 :]
-        same = ((below.iloc[:, 0] == first) | (below.iloc[:, 0] == "\ufeff" + first)).to_numpy(copy=True)
-        if same.any():
-            same[same] = (below[same].iloc[:, 1:].to_numpy() == np.array(rest, object)).all(axis=1)
+        if not holds(below.iloc[:, 0], [first, "\ufeff" + first]):
+            return np.zeros(len(below), bool)
+        same = below.iloc[:, 0].isin([first, "\ufeff" + first]).to_numpy(copy=True)
+        same[same] = (below[same].iloc[:, 1:].to_numpy() == np.array(rest, object)).all(axis=1)
         return same
 
     def counters(self) -> list[str]:

@@ -2,37 +2,84 @@
 
 import codecs
 import gzip
+import mmap
 import zlib
+from collections import deque
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from cocycle.errors import InputError, TooLarge
 
 MAX_BYTES = 4 * 2**30
 MAX_UNPACKED = 2**28
+MAPPED_BYTES = 2**24
+PIECE = 2**16
+MARKS = (b"\0", b"\r", b'"', b"#", b"%")
+
+Bytes: TypeAlias = bytes | mmap.mmap
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    return read_utf8(path, encoding, MAX_UNPACKED).decode()
+    return str(read_utf8(path, encoding, MAX_UNPACKED).data, "utf-8")
 
 
-def read_utf8(path: Path, encoding: str | None, most_unpacked: int) -> bytes:
-    """Valid UTF-8 with no byte-order mark, in which every line ends with a line feed alone."""
+class Text(NamedTuple):
+    """Valid UTF-8 with no byte-order mark, in which each line ends with a line feed alone.
+
+    ``marks`` are those of `MARKS` that occur in it, so that what is absent need not be searched for.
+    """
+
+    data: Bytes
+    lines: int
+    marks: set[bytes]
+    is_ascii: bool
+
+    @classmethod
+    def of(cls, data: Bytes) -> "Text":
+        """One pass, in pieces that stay in the processor's cache."""
+        lines, marks, is_ascii = int(data[-1:] != b"\n"), set[bytes](), True
+        for start in range(0, len(data), PIECE):
+            piece = data[start : start + PIECE]
+            lines += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
+            marks.update(mark for mark in MARKS if mark in piece)
+            is_ascii = is_ascii and piece.isascii()
+        return cls(data, lines, marks, is_ascii)
+
+
+def read_utf8(path: Path, encoding: str | None, most_unpacked: int) -> Text:
+    """A large file that needs no change is only mapped, and so takes no memory of its own."""
     require_file(path)
+    text = Text.of(_unpack(path, most_unpacked) if path.suffix.lower() == ".gz" else _map(path))
+    if text.data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # Excel's "Unicode text"
+        encoding = encoding or "utf-16"
     try:
-        text = _unpack(path, most_unpacked) if path.suffix.lower() == ".gz" else path.read_bytes()
-        if encoding or not text.isascii():
-            wide = text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Excel's "Unicode text"
-            text = text.decode(encoding or ("utf-16" if wide else "utf-8")).removeprefix("\ufeff").encode()
+        if encoding or text.data[:3] == codecs.BOM_UTF8:
+            text = Text.of(str(text.data, encoding or "utf-8").removeprefix("\ufeff").encode())
+        elif not text.is_ascii:
+            pieces = (text.data[start : start + PIECE] for start in range(0, len(text.data), PIECE))
+            deque(codecs.iterdecode(pieces, "utf-8"), maxlen=0)
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as CSV in UTF-8, or name its "
             "encoding, as in --encoding cp1252 or --encoding utf-16."
         ) from error
-    if b"\0" in text:
+    if b"\0" in text.marks:
         raise InputError(
             f"{path} holds zero bytes, so it is not plain text. Save it as CSV in UTF-8, or pass --encoding."
         )
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    return Text.of(text.data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")) if b"\r" in text.marks else text
+
+
+def _map(path: Path) -> Bytes:
+    with path.open("rb") as file:
+        if path.stat().st_size < MAPPED_BYTES:
+            return file.read()
+        try:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except OSError:  # not every file system can
+            return file.read()
 
 
 def require_file(path: Path) -> None:

@@ -1,7 +1,6 @@
 """DataFrames and Parquet files. Their values become text that loses nothing, so that one set of rules reads all."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cocycle.data.table.grid import Table, require_size
+from cocycle.data.table.strings import TEXT
 from cocycle.data.table.text import require_file
 from cocycle.errors import InputError, TooLarge
 
 MAX_UNPACKED = 2**31
-TEXT = pa.large_string()
+_NAMES = {"edges": ["source", "target", "weight"], "features": ["node", "feature", "value"]}
 
 Columns = list[tuple[str, pa.ChunkedArray]]
 
@@ -25,12 +25,14 @@ def read_frame(frame: pd.DataFrame, path: Path, role: str) -> Table:
     require_size(path, *frame.shape)
     index = frame.index
     numbered = index.names == [None] and pd.api.types.is_integer_dtype(index)
-    nameless = frame.columns.equals(pd.RangeIndex(frame.shape[1])) and role != "nodes"
-    levels = range(0 if numbered and (nameless or role != "nodes") else index.nlevels)
+    if numbered and role in _NAMES and frame.columns.equals(pd.RangeIndex(width := frame.shape[1])):
+        if width > 3:
+            raise InputError(f"{path} has {width:,} columns and no names. Name them: {', '.join(_NAMES[role])}, ...")
+        frame = frame.set_axis(_NAMES[role][:width], axis=1)
+    levels = range(0 if numbered and role != "nodes" else index.nlevels)
     named = [(index.names[level], index.get_level_values(level)) for level in levels]
     named = [(name, values) for name, values in named if name not in frame.columns] + list(frame.items())
-    columns = [("" if name is None else str(name).strip(), _arrow(values)) for name, values in named]
-    return _table(path, columns, nameless and numbered)
+    return _table(path, [("" if name is None else str(name).strip(), _arrow(values)) for name, values in named])
 
 
 def read_parquet(path: Path, role: str) -> Table:
@@ -51,7 +53,7 @@ def read_parquet(path: Path, role: str) -> Table:
             (field.name, column.cast(TEXT) if field.name in text else column)
             for field, column in zip(schema, grid.columns, strict=True)
         ]
-        return _table(path, _index_first(columns, index, role), nameless=False)
+        return _table(path, _index_first(columns, index, role))
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
@@ -101,14 +103,12 @@ def _arrow(values: pd.Series | pd.Index) -> pa.ChunkedArray:
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
 
 
-def _table(path: Path, columns: Columns, nameless: bool) -> Table:
+def _table(path: Path, columns: Columns) -> Table:
     columns = [part for name, column in columns for part in _spread(path, name, column)]
     rows = len(columns[0][1]) if columns else 0
     require_size(path, rows, len(columns))
-    if nameless:
-        return Table.of(path, [_text(column) for _, column in columns], pd.RangeIndex(rows))
     headed = [pa.chunked_array([pa.array([name], TEXT), *_text(column).chunks]) for name, column in columns]
-    return replace(Table.of(path, headed, pd.RangeIndex(-1, rows)), types={name: c.type for name, c in columns})
+    return Table.of(path, headed, pd.RangeIndex(-1, rows), types={name: column.type for name, column in columns})
 
 
 def _spread(path: Path, name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:

@@ -5,7 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import takewhile, zip_longest
+from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cocycle.data.attributes import key
-from cocycle.data.table.grid import Table, title_note
+from cocycle.data.table.grid import TITLE_ROWS, Table, title_note
 from cocycle.data.table.text import require_file
 from cocycle.errors import InputError, TooLarge
 
@@ -23,7 +23,7 @@ MAX_ROWS = 2**20  # Excel's own
 
 
 def read_sheet(path: Path, sheet: str | None, role: str) -> Table:
-    """The sheet that is named; else the only one that holds anything, or the one called after the role."""
+    """The sheet that is named; else the one called after the role, or the only one that holds a table."""
     require_file(path)
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
@@ -51,7 +51,7 @@ def _read(path: Path, wanted: str | None, role: str) -> tuple[str, bool, list[li
         if (size := sum(part.file_size for part in archive.infolist())) > MAX_UNPACKED:
             raise TooLarge(f"{path} unpacks to {size:,} bytes, and the limit is {MAX_UNPACKED:,}. Save it as CSV.")
     with closing(load_workbook(path, read_only=True, keep_links=False)) as book:
-        filled = [sheet.title for sheet in book.worksheets if any(map(any, _rows(path, sheet)))]
+        filled = {sheet.title: _is_wide(path, sheet) for sheet in book.worksheets if any(map(any, _rows(path, sheet)))}
         name = _choose(path, filled, wanted, role)
         rows = list(_rows(path, book[name]))
     if any(cell.startswith("=") for cells in rows for cell in cells):
@@ -60,15 +60,25 @@ def _read(path: Path, wanted: str | None, role: str) -> tuple[str, bool, list[li
     return name, len(filled) > 1, rows
 
 
-def _choose(path: Path, sheets: list[str], wanted: str | None, role: str) -> str:
+def _is_wide(path: Path, sheet: Any) -> bool:
+    """Whether several of its first rows fill several cells, unlike a page of remarks."""
+    filled = islice(filter(any, _rows(path, sheet)), 2 * TITLE_ROWS)
+    return sum(len(cells) - cells.count("") > 1 for cells in filled) > 1
+
+
+def _choose(path: Path, sheets: dict[str, bool], wanted: str | None, role: str) -> str:
+    """``sheets`` says which are wide."""
     if not sheets:
         raise InputError(f"{path} is empty, but should have a row for each edge or node.")
     names = (key(wanted),) if wanted else (role, role.removesuffix("s"))
-    if found := [sheet for sheet in sheets if key(sheet) in names or (not wanted and len(sheets) == 1)]:
-        return found[0]
+    tables = [sheet for sheet, wide in sheets.items() if wide] or list(sheets)
+    if named := [sheet for sheet in sheets if key(sheet) in names]:
+        return named[0]
+    if len(tables) == 1 and not wanted:
+        return tables[0]
     raise InputError(
-        f"{path} has no sheet {wanted or role!r}, but {', '.join(map(repr, sheets[:20]))}. Name the one with the "
-        f"{role}, as in {path}:{sheets[0]}"
+        f"{path} has no sheet {wanted or role!r}, but {', '.join(map(repr, list(sheets)[:20]))}. Name the one with "
+        f"the {role}, as in {path}:{tables[0]}"
     )
 
 
