@@ -84,6 +84,12 @@ def geom_gcn_folder(files):
     return "toy"
 
 
+def test_the_first_edge_of_geom_gcn_is_never_taken_for_its_header():
+    assert cocycle.load(geom_gcn_folder(GEOM_GCN)).complex.cells(1) == [(0, 1), (1, 2)]
+    with pytest.raises(InputError, match=r"out1_graph_edges.txt has no header"):
+        cocycle.load(geom_gcn_folder({"out1_graph_edges.txt": "0\t1\n2\t1\n"}))
+
+
 @pytest.mark.parametrize("part", ["A", "graph_indicator", "graph_labels", *TU])
 def test_mangled_tu(part):
     assert_survives_mangling(Path(tu_folder(**TU), f"toy_{part}.txt"), lambda: cocycle.load("toy"), trials=40)

@@ -31,7 +31,7 @@ LAYOUTS = {
     | {f"{part}_mask": mask[:, None] for part, mask in MASKS.items()},
     "gnn-benchmark": {"labels": Y, **compressed("adj_", A), **compressed("attr_", X)}
     | {f"idx_{part}": np.flatnonzero(mask) for part, mask in MASKS.items()},
-    "dense": {"adj": A, "features": X, "target": Y} | {f"{part}_mask": mask for part, mask in MASKS.items()},
+    "dense": {"adj": A.astype(">f4"), "features": X.astype(">i4"), "target": Y} | {f"{part}_mask": mask for part, mask in MASKS.items()},
 }
 
 

@@ -55,10 +55,11 @@ def _columns(parts: Sequence[Dataset], rank: int) -> Attributes:
     categorical = list(dict.fromkeys(name for _, some in held for name in some.categorical))
     numbers, text, faults = [], [], dict[str, str]()
     numeric = dict.fromkeys(name for _, some in held for name in some.numeric if name not in categorical)
+    written = categorical + [name for name in numeric if all(name in some.text for _, some in held)]
     for part, some in held:
         some, rows = some.as_categories(categorical) if categorical else some, range(part.count(rank))
         numbers.append(some.numbers.reindex(rows))
-        text.append(some.text.reindex(rows, columns=categorical, fill_value=""))
+        text.append(some.text.reindex(rows, columns=written, fill_value=""))
         lacking = {
             name: f"{part.name} has no {name!r} on its {part.level(rank, plural=True)}, as the others have. Add it, "
             "or pass --ignore with that name."

@@ -42,7 +42,7 @@ def read_arrays(path: Path, *names: str, optional: tuple[str, ...] = ()) -> list
                 f"{path} unpacks to {size:,} bytes, and the limit is {MAX_UNPACKED:,}. Load its arrays in Python, "
                 "and build the complex from them."
             )
-        found = {name: np.asarray(archive[name]) for name in wanted}
+        found = {name: _native(np.asarray(archive[name])) for name in wanted}
         held = archive.files
     if missing := [name for name in names if name not in found]:
         raise InputError(f"{path} has no array {missing[0]!r}. Expected {', '.join(names)}; found {', '.join(held)}.")
@@ -50,6 +50,11 @@ def read_arrays(path: Path, *names: str, optional: tuple[str, ...] = ()) -> list
         if array.ndim and not array.nbytes:  # a shape costs nothing if one side is 0
             require_few_cells(max(array.shape), f"rows or columns in {name}", path)
     return [found.get(name) for name in (*names, *optional)]
+
+
+def _native(array: NDArray[Any]) -> NDArray[Any]:
+    """pandas, SciPy and PyTorch know only this machine's order of bytes."""
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def unread(path: Path, *read: str) -> tuple[str, ...]:

@@ -21,8 +21,8 @@ _MASKS = ("train_mask", "val_mask", "test_mask")
 
 
 def read_geom_gcn(path: Path, request: Request) -> Dataset:
-    header, *rows = _rows(path, request) or [[]]
-    _, *pairs = _rows(path.with_name("out1_graph_edges.txt"), request) or [[]]
+    header, *rows = _rows(path, request)
+    _, *pairs = _rows(path.with_name("out1_graph_edges.txt"), request)
     try:
         nodes = sorted((int(node), features, int(label)) for node, features, label in rows)
         ids, features, labels = zip(*nodes, strict=True)
@@ -52,7 +52,10 @@ def read_splits(folder: Path) -> tuple[Split, ...]:
 
 
 def _rows(path: Path, request: Request) -> list[list[str]]:
-    return [line.strip().split("\t") for line in read_text(path, request.encoding).splitlines() if line.strip()]
+    rows = [line.strip().split("\t") for line in read_text(path, request.encoding).splitlines() if line.strip()]
+    if not rows or rows[0][0].isdigit():
+        raise InputError(f"{path} has no header, as the Geom-GCN layout does. Name its columns in a first line.")
+    return rows
 
 
 def _dense(features: tuple[str, ...]) -> NDArray[Any]:

@@ -56,7 +56,8 @@ def read_tu(indicator: Path, request: Request) -> Dataset:
     nodes = nodes.without([] if target is None else [target.name])
     edges = read("edge", len(pairs)).on_edges(simple, request.merge)
     K = replace(K, structure=K.structure.regrouped(sizes))
-    return Dataset(K, {0: nodes, 1: edges}, target, name=name, names=names)
+    notes = () if len(pairs) else (f"{path('A').name} is empty, so the graphs have no edges.",)
+    return Dataset(K, {0: nodes, 1: edges}, target, name=name, names=names, notes=notes)
 
 
 def _target(nodes: Attributes, graphs: Attributes, wanted: str | None, name: str) -> Target | None:
@@ -71,7 +72,7 @@ def _target(nodes: Attributes, graphs: Attributes, wanted: str | None, name: str
 
 
 def _matrix(path: Path, dtype: type, rows: int | None = None, columns: int | None = None) -> NDArray[Any]:
-    lines = [line for line in read_text(path).splitlines() if line.strip()]
+    lines = [line for line in read_text(path).splitlines() if line.partition("#")[0].strip()]
     matrix: NDArray[Any]
     try:
         matrix = np.loadtxt(lines, dtype, delimiter=",", ndmin=2) if lines else np.empty((0, columns or 1), dtype)
