@@ -41,8 +41,9 @@ def test_a_complex_per_file_in_natural_order(shapes):
     ("text", "target"),
     [
         ("file,kind\nmore/é.obj,b\nm2.off,a\nabsent.obj,c\n", None),
-        ("size;Kind;mesh\n3;b;é\n4;a;m2\n", "kind"),
+        ("size;Kind;mesh\n3;b;e\u0301\n4;a;m2\n", "kind"),
         (",path,kind\n0,C:\\data\\shapes\\more\\é.obj,b\n1,./shapes/m2.off,a\n", None),
+        ("m2.off\ta\né.obj\tb\n", None),
     ],
 )
 @pytest.mark.parametrize("place", ["kinds.csv", "shapes/kinds.csv", "shapes/labels.csv"])
@@ -51,6 +52,11 @@ def test_labels_are_joined_by_file_name(shapes, text, target, place):
     own = "labels" in place and "kind" in text.lower()
     data = cocycle.load(shapes, labels=None if own else place, target="kind" if own else target)
     assert (data.target.rank, contents(data)[3], data.attributes[0].numeric) == (None, ["a", None, "b"], list("xyz"))
+
+
+def test_labels_are_never_joined_by_position(shapes):
+    with pytest.raises(InputError, match="which complex each label is for"):
+        cocycle.load(shapes, labels=save("kinds.csv", "a\nb\nc\n"))
 
 
 def test_a_folder_s_own_labels_do_not_stand_in_the_way(shapes):

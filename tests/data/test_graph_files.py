@@ -96,6 +96,13 @@ def test_repeats_signs_and_flows():
     assert (dict(signed.complex.weights), signed.attributes[1].numbers["weight"].tolist()) == ({}, [-2.5, 1])
 
 
+def test_attributes_may_hold_the_split_and_a_table_may_add_to_them():
+    nodes = "".join(f'node [ id {i} y {i % 2} split "{part}" ] ' for i, part in enumerate(("test", "train", "val")))
+    data = cocycle.load(save("g.gml", f"graph [ {nodes}]"), nodes=save("n.csv", "id,age\n2,5\n0,3\n1,4\n"), target="y")
+    assert [part.tolist() for part in data.splits[0]] == [[1], [2], [0]]
+    assert (data.attributes[0].categorical, data.attributes[0].numbers.to_dict("list")) == ([], {"age": [3, 4, 5]})
+
+
 def test_gml_nodes_whose_labels_recur_go_by_id():
     data = cocycle.load(save("g.gml", 'graph [ node [ id 4 label "C" at 1 at 2 ] node [ id 2 label "C" at 3 at 4 ] ]'))
     assert data.complex.ids.tolist() == [4, 2]

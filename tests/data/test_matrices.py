@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
@@ -31,7 +32,8 @@ LAYOUTS = {
     | {f"{part}_mask": mask[:, None] for part, mask in MASKS.items()},
     "gnn-benchmark": {"labels": Y, **compressed("adj_", A), **compressed("attr_", X)}
     | {f"idx_{part}": np.flatnonzero(mask) for part, mask in MASKS.items()},
-    "dense": {"adj": A.astype(">f4"), "features": X.astype(">i4"), "target": Y} | {f"{part}_mask": mask for part, mask in MASKS.items()},
+    "dense": {"adj": A.astype(">f4"), "features": X.astype(">i4"), "target": Y}
+    | {f"{part}_mask": mask for part, mask in MASKS.items()},
 }
 
 
@@ -81,6 +83,18 @@ def test_stored_zeros_are_no_edges_and_the_user_s_matrix_is_left_alone():
     matrix = scipy.sparse.coo_array(([1.0, 1, 0], ([0, 0, 1], [1, 1, 2])), shape=(3, 3))
     K = cocycle.load(matrix).complex
     assert (K.cells(1), K.weights[1].tolist(), K.dropped, matrix.nnz) == ([(0, 1)], [2], {"stored zeros": 1}, 3)
+
+
+def test_a_table_of_nodes_is_joined_by_the_source_s_own_ids():
+    table = pd.DataFrame({"id": [4, 1, 3, 2], "load": [40, 10, 30, 20], "zone": list("dacb"), "note": list("wxyz")})
+    table.to_csv("nodes.csv", index=False)
+    data = cocycle.load(save("m.mtx", MTX), nodes="nodes.csv", target="Zone", ignore="note")
+    assert data.attributes[0].numbers.to_dict("list") == {"load": [10, 20, 30, 40]}
+    assert (data.attributes[0].categorical, data.target.labels.tolist()) == ([], list("abcd"))
+    hypergraph = cocycle.load(scipy.sparse.csr_array(A[:, :3]), nodes=table.assign(id=table.id - 1), target="zone")
+    assert hypergraph.target.labels.tolist() == list("abcd")
+    with pytest.raises(InputError, match="the node '4'"):
+        cocycle.load(scipy.sparse.csr_array(A), nodes=table)
 
 
 def test_a_rectangle_is_a_hypergraph():

@@ -27,10 +27,11 @@ from cocycle.data.formats import (
     tu,
 )
 from cocycle.data.formats.csv_graph import read_csv_graph
+from cocycle.data.nodes import with_nodes
 from cocycle.data.objects import read_object
 from cocycle.data.request import Request
-from cocycle.data.selection import select_columns
-from cocycle.data.table import is_table
+from cocycle.data.selection import has_heading, select_columns
+from cocycle.data.table import is_table, read_table
 from cocycle.errors import InputError
 
 Reader = Callable[[Path, Request], Dataset]
@@ -100,12 +101,24 @@ def is_collection(source: Any) -> bool:
 
 def _as_asked(read: Callable[[Request], Dataset], request: Request, source: object) -> Dataset:
     """Do for any reader what that of edge tables does by itself."""
+    if request.nodes is not None:
+        return _with_node_table(read, request, source)
     if options := replace(request, flows=()).for_edge_tables():
         raise InputError(f"{options[0]} goes with a table of edges, but {source} is not one. Leave it out.")
     data = read(request)
     if request.flows and not (data.flow_names or (data.target and data.target.oriented)):
         raise InputError(f"--flow goes with a table of edges, or with their attributes, but {source} has neither.")
     return select_columns(data, request)
+
+
+def _with_node_table(read: Callable[[Request], Dataset], request: Request, source: object) -> Dataset:
+    """What the request names is looked for in the table first."""
+    table = read_table(request.nodes, request.encoding, "nodes")
+    names = filter(None, (request.target, *request.ignore, *request.categorical))
+    in_table = [name for name in names if has_heading(table, name)]
+    target = None if request.target in in_table else request.target
+    rest = replace(request, nodes=None, graph_id=None, target=target, joined=[*request.joined, *in_table])
+    return with_nodes(_as_asked(read, rest, source), table, request)
 
 
 def _read_file(path: Path, request: Request) -> Dataset:

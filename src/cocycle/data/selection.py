@@ -7,6 +7,7 @@ from cocycle.data.attributes import Attributes, key
 from cocycle.data.columns import find_column
 from cocycle.data.dataset import Dataset, Target
 from cocycle.data.request import Request
+from cocycle.data.table import Table
 
 
 def select_columns(data: Dataset, request: Request) -> Dataset:
@@ -25,6 +26,11 @@ def select_columns(data: Dataset, request: Request) -> Dataset:
     if data.target is not None and key(data.target.name) in map(key, request.categorical):
         data = replace(data, target=replace(data.target, categorical=True))
     return with_columns_as(data, request.ignore, request.categorical)
+
+
+def has_heading(table: Table, name: str) -> bool:
+    """Whether a table whose header is not yet known has a column of that name."""
+    return table.find_header(lambda names: key(name) in names) is not None
 
 
 def column_names(data: Dataset) -> list[str]:

@@ -57,7 +57,7 @@ def load(
     Parameters
     ----------
     nodes
-        A table of nodes, joined to the edge table by its first column.
+        A table of nodes, joined to the source by its first column.
     features
         Sparse features of the nodes: a table of node, feature and perhaps value.
     cells

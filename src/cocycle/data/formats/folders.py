@@ -11,6 +11,7 @@ from cocycle.data.attributes import key
 from cocycle.data.collection import side_by_side
 from cocycle.data.dataset import Dataset, Target
 from cocycle.data.request import Request
+from cocycle.data.selection import has_heading
 from cocycle.data.table import read_table
 from cocycle.errors import InputError, TooLarge
 
@@ -29,12 +30,8 @@ def suffix_of(path: Path) -> str:
 
 def own_labels(folder: Path, target: str, encoding: str | None) -> Path | None:
     """The folder's labels.csv, or the like, if the target is one of its columns."""
-    for path in sorted(folder.iterdir()):
-        if _LABELS.fullmatch(path.name):
-            table = read_table(path, encoding, "labels")
-            if key(target) in map(key, table.first_row) or table.find_header(lambda names: key(target) in names):
-                return path
-    return None
+    tables = (path for path in sorted(folder.iterdir()) if _LABELS.fullmatch(path.name))
+    return next((path for path in tables if has_heading(read_table(path, encoding, "labels"), target)), None)
 
 
 def listed(folder: Path, labels: object) -> list[Path]:
