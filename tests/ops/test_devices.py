@@ -4,6 +4,7 @@ The meta device stands in for a GPU. It holds no numbers, so whatever reads one 
 """
 
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,12 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from cocycle import ops
+from cocycle import batch, graph, ops
+from cocycle.catalogue import architecture
+from cocycle.training import loop
+from cocycle.training.batches import Batches, HidingBatches, LinkBatches
+from cocycle.training.network import Head, Network
+from cocycle.training.task import Classification, Link
 from tests.ops.steps import MODELS, Step
 
 DEVICE = torch.device("meta")
@@ -84,6 +90,25 @@ def test_a_step_never_waits_and_the_next_copies_nothing(label):
     assert output.is_meta and first.uploads > 0
     unavoidable = {"_linalg_eigh"} if label == "nsp:maps=general,stalk=2" else set()  # without the Triton kernels
     assert (set(first.waits), set(second.waits), second.uploads) == (unavoidable, unavoidable, 0)
+
+
+@pytest.mark.parametrize("kind", ["graphs", "sampled nodes", "hidden labels", "links"])
+def test_the_training_loop_first_waits_at_the_end_of_an_epoch(kind, monkeypatch):
+    K = graph([(i, (i + 1) % 6) for i in range(6)], x=torch.randn(6, 3))
+    task, rank = Link(4) if kind == "links" else Classification((0, 1)), None if kind == "graphs" else 0
+    inputs = SimpleNamespace(channels={0: 3}, flow_channels={}, labelled=False)
+    network = Network(architecture("gauge")(width=4, depth=1), Head(), inputs, task.outputs, rank, False).to(DEVICE)
+    batches = {
+        "graphs": lambda: Batches(batch([K] * 6), None, np.arange(6), DEVICE),
+        "sampled nodes": lambda: Batches(K, 0, np.arange(6), DEVICE, network, [2]),
+        "hidden labels": lambda: HidingBatches(K, np.arange(6), DEVICE, network, [2], 2),
+        "links": lambda: LinkBatches(K, K, DEVICE, network, [2]),
+    }[kind]()
+    waits = []
+    monkeypatch.setattr(loop.Adam, "step", lambda *_: waits.append(list(traffic.waits)))  # fused, so not for meta
+    with watched() as traffic, pytest.raises(RuntimeError, match="item"):
+        loop.fit(network, task, None, np.zeros(12, int), batches, None, loop.Recipe(batch_size=3))
+    assert waits == [["_to_copy"]] * (len(batches.items) // 3)  # that of the labels, before the first step
 
 
 def test_upload_casts_and_leaves_frozen_arrays_alone():

@@ -1,4 +1,4 @@
-"""The primitives of frames and of feed-forward blocks, against their definitions."""
+"""The primitives of frames and of feed-forward blocks, against theorems and finite differences."""
 
 from functools import partial
 
@@ -10,32 +10,10 @@ from torch.testing import assert_close
 
 from cocycle import ops
 from cocycle.errors import InputError
-from tests.ops.test_primitives import assert_kernel_is_definition, awkward_arcs, random, value_and_gradients
-
-shapes = pytest.mark.parametrize(("r", "d"), [(1, 2), (5, 5), (3, 37), (18, 64)])
+from tests.ops.cases import FRAMES, directed, random, value_and_gradients
 
 
-def directed():
-    """No symmetry, a hub, and empty rows."""
-    arcs = awkward_arcs()
-    kept = (arcs.rows + 2 * arcs.columns) % 3 > 0
-    return ops.Pattern.from_pairs(arcs.rows[kept], arcs.columns[kept], arcs.shape)
-
-
-@shapes
-def test_kernels_are_their_definitions(r, d):
-    pattern, frames, x = directed(), random(150, r, d), random(150, d)
-    assert_kernel_is_definition(ops.orthonormalize, frames)
-    for some in (pattern, awkward_arcs()):
-        assert_kernel_is_definition(partial(ops.blend, some, share=0.3, temperature=2), frames)
-    assert_kernel_is_definition(ops.project, frames, x)
-    assert_kernel_is_definition(ops.coordinates, frames, random(150, 3, d))
-    residuals, weights = partial(ops.head_residuals, pattern), random(pattern.entries, r)
-    assert_kernel_is_definition(residuals, weights, x, random(r, d, d), random(r, d))
-    assert_kernel_is_definition(residuals, weights, x, random(r, d, d).detach())
-
-
-@shapes
+@pytest.mark.parametrize(("r", "d"), FRAMES)
 def test_orthonormalize_is_the_qr_with_a_positive_diagonal(r, d):
     x = random(20, r, d)
     Q = ops.orthonormalize(x)
@@ -45,25 +23,12 @@ def test_orthonormalize_is_the_qr_with_a_positive_diagonal(r, d):
     assert (L.diagonal(dim1=1, dim2=2) > 0).all()
 
 
-def test_nearly_dependent_rows_are_orthonormal_in_float32():
-    Q = ops.orthonormalize(torch.randn(200, 1, 128) + 3e-4 * torch.randn(200, 16, 128))
-    assert_close(Q @ Q.mT, torch.eye(16).expand(200, 16, 16), atol=2e-6, rtol=0)
-    assert (Q[:, 0, 0] != 1).all()
-
-
 def test_dependent_rows_give_the_axes_and_no_gradient():
     x = torch.randn(4, 3, 7).double()
     x[0], x[1, 2], x[2, 0] = 0, x[1, 0] - x[1, 1], 1e-6 * x[2, 0]
     (Q,), (dx,) = value_and_gradients(ops.orthonormalize, [x.requires_grad_()])
     assert_close(Q[:3], torch.eye(3, 7).double().expand(3, 3, 7))
     assert not dx[:3].any() and dx[3].all()
-    assert_kernel_is_definition(ops.orthonormalize, x)
-
-
-def test_orthonormalize_does_not_hide_nan():
-    x = torch.eye(3, 5).repeat(3, 1, 1)
-    x[range(3), range(3), 4] = torch.nan
-    assert ops.orthonormalize(x).isnan().flatten(1).any(1).all()
 
 
 def test_derivatives_match_finite_differences():

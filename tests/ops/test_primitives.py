@@ -1,4 +1,4 @@
-"""Every kernel against its PyTorch definition, and the definitions against finite differences."""
+"""The primitives against dense formulas, theorems and finite differences."""
 
 from functools import partial
 
@@ -11,53 +11,7 @@ from torch.testing import assert_close
 from cocycle import ops
 from cocycle.errors import InputError
 from cocycle.ops.definitions import inverse_root
-
-
-def awkward_arcs(nodes=150):
-    """A hub, leaves, and isolated nodes placed last."""
-    pairs = np.random.default_rng(0).integers(nodes - 3, size=(nodes, 2))
-    spokes = [(0, leaf) for leaf in range(1, nodes // 2)]
-    edges = np.unique(np.sort(np.concatenate([pairs, spokes]), axis=1), axis=0)
-    return ops.Arcs(edges[edges[:, 0] != edges[:, 1]], nodes)
-
-
-def rectangle():
-    rng = np.random.default_rng(1)
-    return ops.Pattern.from_pairs(rng.integers(7, size=30), rng.integers(11, size=30), (9, 13))
-
-
-def random(*shape, dtype=torch.float64):
-    return torch.randn(*shape, dtype=dtype, requires_grad=True)
-
-
-def value_and_gradients(function, inputs):
-    results = function(*inputs)
-    results = results if isinstance(results, tuple) else (results,)
-    generator = torch.Generator().manual_seed(0)
-    probes = [torch.randn(r.shape, dtype=r.dtype, generator=generator) for r in results]
-    return results, torch.autograd.grad(results, [x for x in inputs if x.requires_grad], probes)
-
-
-def assert_kernel_is_definition(function, *inputs, **tolerance):
-    fast = value_and_gradients(function, inputs)
-    with ops.plain_torch():
-        slow = value_and_gradients(function, inputs)
-    assert_close(fast, slow, **tolerance)
-
-
-BLOCKS = [(1,), (3,), (2, 2), (3, 3)]
-
-
-@pytest.mark.parametrize("block", [(), *BLOCKS])
-@pytest.mark.parametrize("channels", [1, 22, 32, 71])
-def test_product(block, channels):
-    arcs, d = awkward_arcs(), block[0] if block else 1
-    assert_kernel_is_definition(
-        lambda values, x, diagonal: ops.product(arcs, values, x, diagonal),
-        random(arcs.entries, *block),
-        random(150, d * channels),
-        random(150, *block),
-    )
+from tests.ops.cases import awkward_arcs, random, rectangle, value_and_gradients
 
 
 @pytest.mark.parametrize("learned", [False, True])
@@ -75,43 +29,7 @@ def test_rectangular_product_is_the_dense_product(learned):
     )
 
 
-@pytest.mark.parametrize("width", [1, 9, 40])
-def test_pair_sum(width):
-    pattern = rectangle()
-    assert_kernel_is_definition(lambda a, b: ops.pair_sum(pattern, a, b), random(9, width), random(13, width))
-
-
-def test_maximum_shares_gradients_among_ties():
-    pattern = rectangle()
-    values = torch.randint(-2, 1, (pattern.entries, 5)).double().requires_grad_()
-    assert_kernel_is_definition(lambda v: ops.maximum(pattern, v), values)
-    assert ops.maximum(pattern, values - 5)[-1].tolist() == [0] * 5
-
-
-def test_maximum_does_not_hide_nan():
-    pattern = ops.Pattern([0, 3], [0, 1, 2], 3)
-    assert ops.maximum(pattern, torch.where(torch.eye(3) > 0, torch.nan, 1.0)).isnan().all()
-
-
-@pytest.mark.parametrize("block", BLOCKS)
-@pytest.mark.parametrize("coupled", [False, True])
-def test_laplacian_blocks(block, coupled):
-    arcs = awkward_arcs()
-    coupling = [random(arcs.entries, block[0])] * coupled
-    assert_kernel_is_definition(lambda *x: ops.laplacian_blocks(arcs, *x), random(arcs.entries, *block), *coupling)
-
-
-@pytest.mark.parametrize("block", BLOCKS)
-@pytest.mark.parametrize("shift", [0, 1])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_whiten(block, shift, weighted):
-    arcs = awkward_arcs()
-    weights = [random(arcs.entries, block[0]).abs() + 0.1] * weighted
-    blocks = random(arcs.entries, *block)
-    assert_kernel_is_definition(lambda *x: ops.whiten(arcs, *x, shift=shift), blocks, *weights, atol=1e-6, rtol=1e-7)
-
-
-@pytest.mark.parametrize("d", [5, 17])
+@pytest.mark.parametrize("d", [3, 17])
 def test_whitened_blocks_have_the_identity_as_their_gram_matrix(d):
     pattern = ops.Pattern([0, 3], [0, 1, 2], 3)
     white = ops.whiten(pattern, random(3, d, d))
@@ -123,7 +41,6 @@ def test_whiten_is_zero_on_null_directions():
     blocks = torch.tensor([[[3.0, 3], [4, 4]], [[0, 0], [0, 0]]], dtype=torch.float64, requires_grad=True)
     white = ops.whiten(pattern, blocks)
     assert_close(torch.linalg.svdvals(white), torch.tensor([[1.0, 0], [0, 0]]).double())
-    assert_kernel_is_definition(lambda x: ops.whiten(pattern, x), blocks)
 
 
 @pytest.mark.parametrize("d", [2, 3, 4])
@@ -141,10 +58,9 @@ def test_rotations_match_their_formulas(d):
         (ops.exponential, lambda t: torch.linalg.matrix_exp(skew(t))),
     ):
         assert_close(value_and_gradients(partial(rotation, d=d), [theta]), value_and_gradients(formula, [theta]))
-    assert_kernel_is_definition(partial(ops.cayley, d=d), theta)
 
 
-@pytest.mark.parametrize("shape", [(0, 3, 22), (1, 1, 1), (150, 3, 22), (67, 2, 32), (70, 3, 37), (5, 2, 130)])
+@pytest.mark.parametrize("shape", [(0, 3, 22), (1, 3, 1), (150, 3, 22), (67, 2, 32), (70, 3, 37), (5, 2, 130)])
 @pytest.mark.parametrize("rate", [0.0, 0.4])
 def test_mix_is_two_products_after_dropout(shape, rate):
     _, d, f = shape
@@ -152,22 +68,6 @@ def test_mix_is_two_products_after_dropout(shape, rate):
     with torch.random.fork_rng():
         fused = value_and_gradients(lambda x, left, right: ops.mix(x, left, right, rate), inputs)
     assert_close(fused, value_and_gradients(lambda x, left, right: left @ ops.dropout(x, rate) @ right, inputs))
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_elu_step(dtype):
-    drive, x, before, gain = (random(*shape, dtype=dtype) for shape in [(37, 3, 22)] * 3 + [(3,)])
-    assert_kernel_is_definition(
-        lambda *t: ops.elu_step(t[0], 0.3, t[1], gain=t[2]), 9 * drive, x, gain, atol=1e-4, rtol=0
-    )
-    assert_kernel_is_definition(lambda *t: ops.elu_step(t[0], 0.3, t[1], before=t[2]), 9 * drive, x, before)
-
-
-def test_elu_is_accurate_over_the_whole_float32_range():
-    special = torch.tensor([0, torch.nan, torch.inf, -torch.inf])
-    drive = torch.cat([-torch.logspace(-30, 30, 50_000), special]).view(-1, 1, 1)
-    expected = torch.nn.functional.elu(drive.double()).float()
-    assert_close(ops.elu_step(drive, -1, torch.zeros_like(drive)), expected, rtol=3e-7, atol=0, equal_nan=True)
 
 
 def test_n10_inverse_root_at_repeated_eigenvalues():
@@ -260,10 +160,8 @@ def test_wrong_shapes_never_reach_a_kernel():
             call()
 
 
-@pytest.mark.parametrize("heads", [1, 3])
-def test_softmax(heads):
-    pattern = rectangle()
-    assert_kernel_is_definition(lambda scores: ops.softmax(pattern, 300 * scores), random(pattern.entries, heads))
+def test_the_maximum_of_an_empty_row_is_zero():
+    assert ops.maximum(ops.Pattern([0, 2, 2], [0, 1], 2), torch.tensor([[-5.0], [-3]])).tolist() == [[-3], [0]]
 
 
 def test_n5_softmax_range():
@@ -271,33 +169,8 @@ def test_n5_softmax_range():
     assert_close(weights.ravel(), torch.tensor([0.2689, 0.7311] * 2), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize(("heads", "channels"), [(1, 70), (3, 5)])
-def test_pair_dot(heads, channels):
-    pattern = rectangle()
-    assert_kernel_is_definition(partial(ops.pair_dot, pattern), random(9, heads, channels), random(13, heads, channels))
-
-
-@pytest.mark.parametrize("channels", [3, 70])
-def test_relu_sum(channels):
-    pattern = rectangle()
-    bridges = ops.Pattern(pattern.indptr, np.arange(pattern.entries) % 4, 5)
-    weights, inputs = torch.randn(pattern.entries).double(), [random(rows, channels) for rows in (9, 13, 5)]
-    assert_kernel_is_definition(partial(ops.relu_sum, pattern, weights), *inputs[:2])
-    assert_kernel_is_definition(lambda a, b, c: ops.relu_sum(pattern, weights, a, b, bridges, c), *inputs)
-
-
-@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(256, 64, 64), (323, 25, 36), (258, 130, 24)])
-@pytest.mark.parametrize("biased", [False, True])
-def test_linear(monkeypatch, rows, inputs, outputs, biased):
-    monkeypatch.setattr("cocycle.ops.cpu.linear._ROOMY", True)
-    x, bias = random(rows, inputs).requires_grad_(biased), [random(outputs)] * biased
-    assert "Kernel" in ops.linear(x, random(outputs, inputs)).grad_fn.name()
-    assert_kernel_is_definition(ops.linear, x, random(outputs, inputs), *bias)
-
-
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_tanh(dtype):
     sizes = torch.logspace(-30, 30, 40_000, dtype=dtype)
     x = torch.cat([sizes, -sizes, torch.tensor([0, torch.inf, torch.nan])])
     assert_close(ops.tanh(x), x.double().tanh().to(dtype), rtol=4 * torch.finfo(dtype).eps, atol=0, equal_nan=True)
-    assert_kernel_is_definition(ops.tanh, random(300, 200, dtype=dtype))

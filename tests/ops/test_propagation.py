@@ -1,6 +1,5 @@
-"""The primitives of belief propagation, against their definitions and against exact inference."""
+"""The primitives of belief propagation, against exact inference."""
 
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -8,41 +7,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from cocycle import batch, graph
+from cocycle import graph
 from cocycle.errors import InputError
 from cocycle.ops.cpu.logarithm import log_above_zero
-from cocycle.ops.propagation import Stretches, beliefs, contacts, messages
-from tests.ops.test_primitives import assert_kernel_is_definition, awkward_arcs
-
-
-def stretches(K):
-    return Stretches.of(K.arcs, K.structure.starts(0))
-
-
-def awkward():
-    """A hub longer than a stretch, isolated nodes, and graphs with no edges or no nodes."""
-    arcs = awkward_arcs(400)
-    hub = graph(np.stack([arcs.rows, arcs.columns], axis=1), nodes=400)
-    return batch([graph([(0, 1)]), hub, graph([], nodes=0), graph([(0, 1), (1, 2), (0, 2)]), graph([], nodes=2)])
-
-
-@pytest.mark.parametrize(("classes", "dtype"), [(2, torch.float64), (37, torch.float64), (20, torch.float32)])
-def test_kernels_are_their_definitions(classes, dtype):
-    K = awkward()
-    graphs, nodes, arcs = stretches(K), K.count(0), K.arcs.entries
-    tolerance = {"rtol": 1e-3, "atol": 1e-3} if dtype == torch.float32 else {}
-
-    def positive(*shape):
-        return (0.1 + 0.9 * torch.rand(*shape, dtype=dtype)).requires_grad_()
-
-    q, trust = positive(nodes, classes), positive(arcs)
-    trust.data[:2] = torch.tensor([0, 1])
-    inputs = q, positive(arcs, classes), positive(5, classes, classes), trust
-    assert_kernel_is_definition(partial(messages, graphs), *inputs, **tolerance)
-    inputs = q, positive(nodes, classes), positive(5, classes, 3), torch.randn(nodes, 3, dtype=dtype)
-    assert_kernel_is_definition(partial(beliefs, graphs), *inputs, **tolerance)
-    weights = K.arcs.from_edges(torch.rand(K.count(1), dtype=dtype))
-    assert_kernel_is_definition(partial(contacts, graphs), q, weights, **tolerance)
+from cocycle.ops.propagation import beliefs, messages
+from tests.ops.cases import stretches
 
 
 def test_beliefs_on_a_tree_are_the_exact_marginals():

@@ -254,7 +254,10 @@ def _ascending(positions: ArrayLike, count: int, what: str) -> Indices:
 
 
 def _rows_of(data: Mapping[int, Any], kept: Mapping[int, Indices]) -> dict[int, Any]:
-    return {rank: values[kept[rank]] if rank in kept else values for rank, values in data.items() if rank <= 1}
+    def taken(values: Any, rows: Indices) -> Any:
+        return values[upload(rows, values.device) if isinstance(values, Tensor) else rows]
+
+    return {rank: taken(values, kept[rank]) if rank in kept else values for rank, values in data.items() if rank <= 1}
 
 
 def _concatenate(complexes: Sequence[Complex], name: str) -> Features:

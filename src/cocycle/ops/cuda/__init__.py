@@ -4,4 +4,8 @@ Sums run over receiving rows, and over the transposed pattern on the way back, s
 Only the modules in here import Triton, and `cocycle.ops.dispatch` loads them when they are first needed.
 """
 
-KERNELS: frozenset[str] = frozenset()
+KERNELS = frozenset(
+    {"product", "pair_sum", "pair_dot", "softmax", "maximum", "relu_sum"}  # on patterns
+    | {"whiten", "laplacian", "elu_step"}  # of sheaves
+    | {"orthonormalize", "blend", "head_residuals"}  # of frames
+)
