@@ -30,18 +30,24 @@ def write_edges(path: Path, rows: int, nodes: int) -> None:
         pyarrow.csv.write_csv(pa.table(columns, ["source", "target"]), file, options)
 
 
-def measure(reader: str, path: Path) -> tuple[float, float, float]:
-    """Seconds by the clock and of CPU, and the growth of the peak memory in MB."""
-    before, started, used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter(), time.process_time()
-    READERS[reader](path)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time.perf_counter() - started, time.process_time() - used, (peak - before) / 1024
+def measure(reader: str, path: Path) -> tuple[float, float, float, float]:
+    """Seconds for a process's first read, which loads kernels; seconds and CPU seconds for its next; and peak MB."""
+
+    def read() -> tuple[float, float]:
+        started, used = time.perf_counter(), time.process_time()
+        READERS[reader](path)
+        return time.perf_counter() - started, time.process_time() - used
+
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    first, _ = read()
+    memory = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    return first, *read(), memory
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--nodes", type=int, nargs="+", default=[1_000_000])
+    parser.add_argument("--nodes", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     lines = []
@@ -54,10 +60,10 @@ def main() -> None:
             fresh.submit(write_edges, path, given.rows, nodes).result()
             rounds = [[fresh.submit(measure, name, path).result() for name in READERS] for _ in range(given.rounds)]
             medians = [list(map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
-            for name, (seconds, cpu, memory) in zip(READERS, medians, strict=True):
-                ratio = seconds / medians[0][0]
-                lines.append([f"{nodes:,}", name, f"{seconds:.2f}", f"{ratio:.2f}", f"{cpu:.2f}", f"{memory:,.0f}"])
-    print_table(["Nodes", "Reader", "Seconds", "Ratio", "CPU seconds", "Peak MB"], lines)
+            for name, (*times, memory) in zip(READERS, medians, strict=True):
+                shown = [f"{own:.2f} ({own / unit:.1f}×)" for own, unit in zip(times, medians[0], strict=False)]
+                lines.append([f"{nodes:,}", name, *shown, f"{memory:,.0f}"])
+    print_table(["Nodes", "Reader", "First read, s", "Next read, s", "Next read, CPU s", "Peak MB"], lines)
 
 
 if __name__ == "__main__":

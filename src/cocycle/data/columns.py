@@ -7,6 +7,7 @@ from typing import NamedTuple, SupportsInt
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes, key
@@ -80,7 +81,9 @@ def _ungrouped(text: pd.Series) -> pd.Series:
 def _doubtful_points(table: Table, name: str) -> str | None:
     """The fault of a column whose every point is like that of 1.200, in a file that may group thousands so."""
     text = table.cells[name]
-    if not table.separator or not text.head(100).str.fullmatch(rf"{_GROUPED}|[^.]*|.*\.").all():
+    if not table.separator or not pc.any(pc.match_substring(pa.array(text), ".")).as_py():
+        return None
+    if not all(re.fullmatch(rf"{_GROUPED}|[^.]*|.*\.", value) for value in text.head(100).tolist()):
         return None
     dotted = text.str.contains(".", regex=False) & ~text.str.endswith(".")
     if not dotted.any() or not text[dotted].str.fullmatch(_GROUPED).all():

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import mmap
 import zlib
 from collections import deque
@@ -92,14 +93,13 @@ def require_file(path: Path) -> None:
 
 
 def _unpack(path: Path, most: int) -> bytes:
-    pieces, size = [], 0
+    text = io.BytesIO()
     try:
         with gzip.open(path) as file:
-            while size <= most and (piece := file.read(2**24)):
-                pieces.append(piece)
-                size += len(piece)
+            while text.tell() <= most and (piece := file.read(2**22)):
+                text.write(piece)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Copy or compress it again.") from error
-    if size > most:
+    if text.tell() > most:
         raise TooLarge(f"{path} unpacks to more than the limit of {most:,} bytes. Unpack it first.")
-    return b"".join(pieces)
+    return text.getvalue()

@@ -15,6 +15,7 @@ from cocycle.data.table.text import require_file
 from cocycle.errors import InputError, TooLarge
 
 MAX_UNPACKED = 2**31
+_BYTES = (pa.string(), TEXT, pa.binary(), pa.large_binary())
 _NAMES = {"edges": ["source", "target", "weight"], "features": ["node", "feature", "value"]}
 
 Columns = list[tuple[str, pa.ChunkedArray]]
@@ -43,18 +44,18 @@ def read_parquet(path: Path, role: str) -> Table:
         with pyarrow.parquet.ParquetFile(path) as file:
             about, schema = file.metadata, file.schema_arrow
         _require_small(path, about)
-        text = [field.name for field in schema if field.type in (pa.string(), TEXT)]
+        text = [field.name for field in schema if field.type in _BYTES]
         with pyarrow.parquet.ParquetFile(path, read_dictionary=text) as file:  # one long value may fill every row
             grid = file.read()
         grid.validate(full=True)
         _require_unpacked(path, sum(_text_size(column) for column in grid.columns))
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         columns = [
-            (field.name, column.cast(TEXT) if field.name in text else column)
+            (field.name, column.cast(TEXT if field.type == pa.string() else field.type) if field.name in text else column)
             for field, column in zip(schema, grid.columns, strict=True)
         ]
         return _table(path, _index_first(columns, index, role))
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"{path} is not a whole Parquet file ({error}). Copy or write it again.") from error
@@ -75,7 +76,7 @@ def _require_unpacked(path: Path, size: int) -> None:
 
 
 def _text_size(column: pa.ChunkedArray) -> int:
-    if not pa.types.is_dictionary(column.type) or column.type.value_type not in (pa.string(), TEXT):
+    if not pa.types.is_dictionary(column.type) or column.type.value_type not in _BYTES:
         return 0
     return sum(pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in column.chunks)
 
