@@ -14,6 +14,8 @@ import pytest
 
 import cocycle
 from cocycle import InputError
+from cocycle.data.formats import csv_header, csv_pairs
+from cocycle.data.request import Request
 from cocycle.data.table import delimited, grid, strings, text, typed, workbook
 from cocycle.errors import TooLarge
 from tests.data.saved_files import contents, save
@@ -173,3 +175,49 @@ def test_large_files_read_as_small_ones(content, as_if_large):
     expected = contents(cocycle.load(save("edges.csv", content)))
     as_if_large()
     assert contents(cocycle.load("edges.csv")) == expected
+
+
+@pytest.mark.parametrize(
+    "top", ["", "\ufeff", "source,target\n", "Title\n\nto,from\n", "# a graph\n# by me\n", "user,friend\n"]
+)
+def test_the_short_cut_for_bare_edges_changes_nothing(top, as_if_large, monkeypatch):
+    def outcome():
+        try:
+            data = cocycle.load("edges.csv")
+        except InputError as error:
+            return str(error)
+        return contents(data), data.notes, data.roles, data.complex.dropped
+
+    as_if_large()
+    monkeypatch.setattr(csv_pairs, "PIECE", 250)
+    monkeypatch.setattr(csv_pairs, "FIRST_ROWS", 5)
+    monkeypatch.setattr(csv_header, "FIRST_ROWS", 5)
+    rng, taken = random.Random(top), 0
+    odd = [
+        "",
+        ",",
+        "1",
+        "1,2,3",
+        " 1,2",
+        '"1",2',
+        "# a,b",
+        "#,b",
+        "source,target",
+        "1.0,2",
+        "1,\0",
+        "1\r2,3",
+        "é,\xa02",
+    ]
+    for trial in range(16):
+        ids = [*map(str, range(9)), "123456789", "9" * rng.choice([16, 30])]
+        lines = [",".join(rng.choices(ids, k=2)) for _ in range(60)]
+        if trial % 4:
+            lines.insert(rng.randrange(40, 61), rng.choice(odd))
+        content = top + "\n".join(lines) + "\n" * rng.randrange(3)
+        save("edges.csv", content.replace(",", rng.choice(",;\t ")).replace("\n", rng.choice(["\n", "\r\n"])))
+        monkeypatch.setattr(csv_pairs, "MIN_BYTES", 2**25)
+        expected = outcome()
+        monkeypatch.setattr(csv_pairs, "MIN_BYTES", 1)
+        assert outcome() == expected
+        taken += csv_pairs.read_bare_edges("edges.csv", Request()) is not None
+    assert taken >= 4

@@ -14,6 +14,7 @@ from cocycle.data.formats.csv_header import WEIGHT, EdgeTable, name_columns
 from cocycle.data.formats.csv_incidences import read_incidences
 from cocycle.data.formats.csv_nodes import name_node_columns
 from cocycle.data.formats.csv_numbering import Graphs, Numbering, number_nodes
+from cocycle.data.formats.csv_pairs import read_bare_edges
 from cocycle.data.nodes import with_node_columns
 from cocycle.data.request import Request
 from cocycle.data.spellings import category_notes
@@ -41,14 +42,19 @@ def read_csv_graph(source: TableSource, request: Request) -> Dataset:
 
 def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numbering, dict[str, str]]:
     """The edges without their columns of ids, the nodes that those give, and what each such column was."""
-    table, listed = read_table(source, request.encoding), None
-    if request.nodes is not None:
-        listed = name_node_columns(read_table(request.nodes, request.encoding, "nodes"), table.cells.iloc[1:], request)
-    graph = listed and listed.graph
-    edges = name_columns(table, listed and listed.candidates(), request, graphs_known=graph is not None)
-    nodes = number_nodes(edges, listed)
+    listed = graph = encoded = None
+    if bare := read_bare_edges(source, request):
+        edges, encoded = bare
+    else:
+        table = read_table(source, request.encoding)
+        if request.nodes is not None:
+            of_nodes = read_table(request.nodes, request.encoding, "nodes")
+            listed = name_node_columns(of_nodes, table.cells.iloc[1:], request)
+            graph = listed.graph
+        edges = name_columns(table, listed and listed.candidates(), request, graphs_known=graph is not None)
+    nodes = number_nodes(edges, listed, encoded)
     if not len(nodes.ids) or (edges.hyperedge is not None and not len(nodes.ends)):
-        raise InputError(f"{table.path} is empty below its header, but should have a row for each edge.")
+        raise InputError(f"{edges.table.path} is empty below its header, but should have a row for each edge.")
     if edges.guessed and listed is None and not edges.graph and nodes.ends[:, 0].max() < nodes.ends[:, 1].min():
         hint = "No id is in both columns. If one holds groups of nodes, name it with --hyperedge."
         edges = edges._replace(table=edges.table.noting(hint))
@@ -60,7 +66,7 @@ def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numb
         "complex": edges.graph or graph,
         "left out": ", ".join(filter(None, counters)),
     }
-    rest = edges.table.without(*edges.ends, *filter(None, [edges.graph]), *counters)
+    rest = edges.table.only(*(name for name in edges.table.cells if name not in (*edges.ends, edges.graph, *counters)))
     return (
         edges._replace(table=replace(rest, whole=rest.cells)),
         nodes,

@@ -14,6 +14,7 @@ from cocycle.data.table import Table
 from cocycle.data.table.strings import holds
 from cocycle.errors import InputError
 
+FIRST_ROWS = 1000  # that show what the rows below a header look like
 SAMPLE_ROWS = 100_000
 NODE = "(?:node|vertex|id|node ?id|name)"
 WEIGHT = re.compile("(?:edge ?)?weights?")
@@ -236,7 +237,9 @@ def _under_titles(table: Table, row: int, columns: list[int]) -> bool:
         return {tuple((not cell, is_number(cell), " " in cell) for cell in cells) for cells in rows.to_numpy()}
 
     above, below = table.cells.iloc[:row, columns], table.cells.iloc[row + 1 :, columns]
-    return not (row and (looks(above) & looks(below.head(1000)) or _holds(below, above.to_numpy().ravel().tolist())))
+    return not (
+        row and (looks(above) & looks(below.head(FIRST_ROWS // 2)) or _holds(below, above.to_numpy().ravel().tolist()))
+    )
 
 
 def _words_above_numbers(table: Table) -> int:
@@ -246,7 +249,7 @@ def _words_above_numbers(table: Table) -> int:
     if not words:
         return 0
     row = top.index(top[words[-1]])
-    below = _below(table.take(slice(2000)), row).iloc[:1000, :2].to_numpy().ravel()
+    below = _below(table.take(slice(FIRST_ROWS)), row).iloc[:, :2].to_numpy().ravel()
     return row if len(below) and all(map(is_number, below)) else 0
 
 
@@ -262,8 +265,8 @@ def _has_title_and_words(table: Table, ids: pd.Index | None) -> bool:
 
 
 def _starts_with_header(table: Table, ids: pd.Index | None) -> bool:
-    first, below = table.first_row, _below(table.take(slice(2000)), 0)
-    numeric = [i for i in range(len(first)) if len(below) and below.iloc[:, i].head(1000).map(is_number).all()]
+    first, below = table.first_row, _below(table.take(slice(FIRST_ROWS)), 0)
+    numeric = [i for i in range(len(first)) if len(below) and below.iloc[:, i].map(is_number).all()]
     if first[0] == "" or any(WEIGHT.fullmatch(key(first[i])) for i in numeric):
         return True
     if ids is not None and holds(ids, first[:2]):

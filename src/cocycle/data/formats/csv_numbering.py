@@ -1,6 +1,6 @@
 """From the ids in a table to the numbers of nodes, graph by graph."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -15,6 +15,9 @@ from cocycle.data.table import Table
 from cocycle.data.table.strings import TEXT, factorize, positions
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
+
+Encoded: TypeAlias = tuple[NDArray[Any], pd.Index]
+"""For each row the numbers of its ids, and the distinct ids."""
 
 
 class Graphs(NamedTuple):
@@ -39,9 +42,9 @@ class Numbering(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def number_nodes(edges: EdgeTable, nodes: NodeTable | None) -> Numbering:
+def number_nodes(edges: EdgeTable, nodes: NodeTable | None, encoded: Encoded | None = None) -> Numbering:
     """Nodes come in the order of their table, or else as they first occur; but those of one graph together."""
-    ends, used = encode(edges.table, *edges.ends)
+    ends, used = encoded or encode(edges.table, *edges.ends)
     if nodes is None:
         return _of_edges(edges, ends, used)._replace(notes=tuple(check_ids(edges.table, ends, used)))
     table, ids = split_ids(nodes, used)
@@ -69,8 +72,7 @@ def number_nodes(edges: EdgeTable, nodes: NodeTable | None) -> Numbering:
     return _grouped(whole._replace(table=table.without(nodes.graph)), owners[:, 0], as_given(names, table, nodes.graph))
 
 
-def encode(table: Table, *columns: str, whose: str = "a node's") -> tuple[NDArray[Any], pd.Index]:
-    """The distinct ids in some columns, and for each row the numbers of its own."""
+def encode(table: Table, *columns: str, whose: str = "a node's") -> Encoded:
     numbers, distinct = factorize([pa.chunked_array(pa.array(table.cells[name], TEXT)) for name in columns])
     ids = pd.Index(distinct.to_pandas(), dtype=str)
     if (ids == "").any() or b"\n" in bytes(distinct.buffers()[2] or b""):

@@ -18,7 +18,7 @@ import pyarrow.csv
 from cocycle.data.attributes import key
 from cocycle.data.table.grid import Table, require_size, title_note
 from cocycle.data.table.strings import TEXT, trimmed
-from cocycle.data.table.text import MAPPED_BYTES, Bytes, read_utf8
+from cocycle.data.table.text import MAPPED_BYTES, Bytes, Text, read_utf8
 from cocycle.errors import InputError
 
 MAX_UNPACKED = 2**30
@@ -33,7 +33,11 @@ Rows = list[tuple[int, list[str]]]
 
 
 def read_delimited(path: Path, encoding: str | None) -> Table:
-    text, lines, marks, _ = read_utf8(path, encoding, MAX_UNPACKED)
+    return parse_delimited(path, read_utf8(path, encoding, MAX_UNPACKED))
+
+
+def parse_delimited(path: Path, content: Text) -> Table:
+    text, lines, marks, _ = content
     require_size(path, lines, 1)
     top = _sample(text)
     comments = list(_leading_comments(top))
@@ -51,7 +55,6 @@ def read_delimited(path: Path, encoding: str | None) -> Table:
         skipped, body = comments, pa.py_buffer(separator.encode() + text[_size(comments) :].lstrip(b"\n"))
     columns = _parse(path, body, separator, width, len(skipped), quoted=b'"' in marks)
     numbers = _line_numbers(columns, len(skipped) + 1, lines)
-    del text, body
     for i in range(width):  # one at a time, to hold only one twice
         columns[i] = trimmed(columns[i])
     titles = [line.strip() for line in skipped if line.strip(SEPARATORS + "\n")]

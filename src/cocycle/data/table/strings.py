@@ -1,7 +1,8 @@
 """What must be quick on tens of millions of Arrow strings: searching, trimming and numbering them."""
 
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,16 @@ from cocycle.ops.pattern import Indices
 
 TEXT = pa.large_string()
 MANY = 2**21  # below this, loading the kernel takes longer than Arrow's own hashing
-PIECE = 2**14
+PIECE = 2**15
 
 
-def holds(column: pd.Series | pd.Index, values: list[str]) -> bool:
-    text = pa.array(column, TEXT)
+class Chunked(Protocol):
+    @property
+    def chunks(self) -> Iterable[pa.Array]: ...
+
+
+def holds(column: pd.Series | pd.Index | pa.Array, values: list[str]) -> bool:
+    text = column if isinstance(column, pa.Array) else pa.array(column, TEXT)
     return any(pc.any(pc.equal(text, pa.scalar(value, TEXT))).as_py() for value in values)
 
 
@@ -45,7 +51,7 @@ def factorize(columns: list[pa.ChunkedArray]) -> tuple[Numbers, pa.Array]:
     """A row of numbers for each column, and the distinct strings in the order in which they first come."""
     whole = pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)
     numbers = np.empty((len(columns), len(columns[0])), np.int32)
-    if len(whole) >= MANY and (distinct := _factorize_many(columns, numbers)) is not None:
+    if len(whole) >= MANY and (distinct := factorize_many(columns, numbers)) is not None:
         return numbers, distinct
     if not len(whole):
         return numbers, pa.array([], TEXT)
@@ -54,7 +60,7 @@ def factorize(columns: list[pa.ChunkedArray]) -> tuple[Numbers, pa.Array]:
     return numbers, coded[-1].dictionary
 
 
-def _factorize_many(columns: list[pa.ChunkedArray], numbers: Numbers) -> pa.Array | None:
+def factorize_many(columns: Sequence[Chunked], numbers: Numbers) -> pa.Array | None:
     """Each column in a thread and a table of its own, then merged into the first. None if long strings collide."""
     apart = pa.cpu_count() > 1
     tables = [StringTable() for _ in columns] if apart else [StringTable()] * len(columns)
@@ -71,7 +77,7 @@ def _factorize_many(columns: list[pa.ChunkedArray], numbers: Numbers) -> pa.Arra
     return distinct
 
 
-def _add(table: StringTable, column: pa.ChunkedArray, numbers: Numbers) -> pa.ChunkedArray:
+def _add(table: StringTable, column: Chunked, numbers: Numbers) -> pa.ChunkedArray:
     """The strings that are new to the table."""
     new, done = [], 0
     for chunk in column.chunks:
@@ -84,11 +90,14 @@ def _add(table: StringTable, column: pa.ChunkedArray, numbers: Numbers) -> pa.Ch
     return pa.chunked_array(new, TEXT)
 
 
-def _agrees(column: pa.ChunkedArray, distinct: pa.Array, numbers: Numbers) -> bool:
+def _agrees(column: Chunked, distinct: pa.Array, numbers: Numbers) -> bool:
     if np.diff(_buffers(distinct)[0]).max() <= EXACT_BYTES:
         return True
-    pieces = (slice(start, start + PIECE) for start in range(0, len(column), PIECE))
-    return all(pc.all(pc.equal(distinct.take(numbers[piece]), column[piece])).as_py() for piece in pieces)
+    for chunk in column.chunks:
+        own, numbers = np.split(numbers, [len(chunk)])
+        if not distinct.take(own).equals(chunk):
+            return False
+    return True
 
 
 def _buffers(chunk: pa.Array) -> tuple[Indices, NDArray[np.uint8]]:

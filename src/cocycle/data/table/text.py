@@ -52,7 +52,7 @@ class Text(NamedTuple):
 def read_utf8(path: Path, encoding: str | None, most_unpacked: int) -> Text:
     """A large file that needs no change is only mapped, and so takes no memory of its own."""
     require_file(path)
-    text = Text.of(_unpack(path, most_unpacked) if path.suffix.lower() == ".gz" else _map(path))
+    text = Text.of(_unpack(path, most_unpacked) if path.suffix.lower() == ".gz" else mapped(path))
     if text.data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # Excel's "Unicode text"
         encoding = encoding or "utf-16"
     try:
@@ -73,7 +73,7 @@ def read_utf8(path: Path, encoding: str | None, most_unpacked: int) -> Text:
     return Text.of(text.data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")) if b"\r" in text.marks else text
 
 
-def _map(path: Path) -> Bytes:
+def mapped(path: Path) -> Bytes:
     with path.open("rb") as file:
         if path.stat().st_size < MAPPED_BYTES:
             return file.read()

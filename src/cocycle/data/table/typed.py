@@ -51,7 +51,10 @@ def read_parquet(path: Path, role: str) -> Table:
         _require_unpacked(path, sum(_text_size(column) for column in grid.columns))
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         columns = [
-            (field.name, column.cast(TEXT if field.type == pa.string() else field.type) if field.name in text else column)
+            (
+                field.name,
+                column.cast(TEXT if field.type == pa.string() else field.type) if field.name in text else column,
+            )
             for field, column in zip(schema, grid.columns, strict=True)
         ]
         return _table(path, _index_first(columns, index, role))

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from cocycle.ops.cpu.tile import prefetch
@@ -33,12 +32,15 @@ class StringTable:
         if (needed := 2 * (self.count + len(numbers))) > len(self._slots):
             slots, self._slots = self._slots, _empty(1 << (2 * needed).bit_length() - 1)
             _move(slots, self._slots)
-        padded = np.zeros((offsets[-1] - offsets[0]) // 8 + 5, np.int64)
-        padded.view(np.uint8)[: offsets[-1] - offsets[0]] = text[offsets[0] : offsets[-1]]
-        word_at = as_strided(padded, (8 * len(padded) - 7,), (1,))
-        new = _add(offsets - offsets[0], word_at, self._slots, self.count, numbers)
+        new = _add(offsets - offsets[0], words_at(text[offsets[0] : offsets[-1]]), self._slots, self.count, numbers)
         self.count += len(new)
         return new
+
+
+def words_at(text: NDArray[np.uint8]) -> Indices:
+    """The eight bytes that start at each byte of a text, which is followed by zeros."""
+    padded = np.concatenate([text, np.zeros(EXACT_BYTES + 8, np.uint8)])
+    return np.ndarray(len(padded) - 7, np.int64, padded, strides=(1,))
 
 
 def _empty(slots: int) -> Indices:
