@@ -202,6 +202,7 @@ GRAPHS, PAIR = "graph,source,target\n1,a,b\n2,a,b\n", "source,target\na,b\n"
         (PAIR, {"nodes": "id,graph\na,1\nb,2\n"}, "line 2 joins nodes that differ"),
         (PAIR, {"graph_id": "day"}, "no column 'day'"),
         (PAIR, {"nodes": "id,y,split\na,u,train\nb,v,tset\n", "target": "y"}, "'tset' for the node 'b'"),
+        (PAIR, {"nodes": "id,y,s\na,u,train\nb,v,test\nc,u,tset\n", "target": "y"}, "'tset' for the node 'c'"),
         (PAIR, {"nodes": "id,y,split\na,u,0\nb,v,1\n", "target": "y"}, "train, val, test"),
         (PAIR, {"nodes": "id,y,train,test\na,u,1,1\nb,v,0,1\n", "target": "y"}, "node 'a' in a second part"),
         (PAIR, {"nodes": "id,y\na,u\nb,v\n", "target": "y", "split_column": "s"}, "no column 's'"),

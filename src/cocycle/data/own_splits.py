@@ -35,13 +35,13 @@ def with_own_splits(data: Dataset, request: Request) -> Dataset:
 
 
 def split_columns(cells: pd.DataFrame, request: Request) -> list[str]:
-    """Those that are called so, masks, and those that hold nothing but the names of two or more parts."""
+    """Those that are called so, masks, and those that mostly hold the names of two or more parts."""
 
     def holds_parts(column: pd.Series) -> bool:
-        if (_parts(column.head(20)) == UNKNOWN).any() or not column.str.len().max() > 2:  # TR and VA are places too
+        if (_parts(column.head(20)) == UNKNOWN).all() or not column.str.len().max() > 2:  # TR and VA are places too
             return False
-        parts = set(np.unique(_parts(column)).tolist()) - {NONE}
-        return UNKNOWN not in parts and 0 in parts and len(parts) > 1
+        unknown, _, train, validation, test = np.bincount(_parts(column) - UNKNOWN, minlength=5)
+        return bool(train and validation + test and train + validation + test > unknown)
 
     free = [name for name in cells if not request.settles(name) or _is_chosen(name, request)]
     masks = [name for name in free if _is_mask(cells[name])]

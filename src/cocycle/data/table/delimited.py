@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +40,7 @@ def parse_delimited(path: Path, content: Text) -> Table:
     text, lines, marks, _ = content
     require_size(path, lines, 1)
     top = _sample(text)
-    comments = list(_leading_comments(top))
+    comments = _leading_comments(top)
     text, later = _without_comments(text, _size(comments), marks)
     text = _without_alignment(text, _size(comments))
     top = _sample(text)[len(comments) :]
@@ -75,11 +75,13 @@ def _size(lines: list[str]) -> int:
     return len("".join(lines).encode())
 
 
-def _leading_comments(lines: list[str]) -> Iterator[str]:
-    for line in lines:
-        if line.strip() and not line.startswith(("# ", "% ", "#\n", "%\n", "%%")):
-            return
-        yield line
+def _leading_comments(lines: list[str]) -> list[str]:
+    """A comment starts with # or % and a space. Several that stand above numbers alone need no space."""
+    spaced = list(takewhile(re.compile(r"\s*$|[#%][ \n]|%%").match, lines))
+    marked = list(takewhile(re.compile(r"\s*$|[#%][^\t;|,]").match, lines))
+    below = "".join(lines[len(marked) :])
+    several = sum(bool(line.strip()) for line in marked) > 1
+    return marked if several and re.fullmatch(rf"[-+.\d\n{SEPARATORS}]+", below) else spaced
 
 
 def _without_comments(text: Bytes, start: int, marks: set[bytes]) -> tuple[Bytes, list[str]]:
@@ -127,12 +129,19 @@ def _layout(sample: str) -> tuple[str, int, Rows]:
                 raise
             continue
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
-        if not widths or (separator == " " and (agreement or widths.total() < len(rows))):
+        if not widths or (separator == " " and (agreement or not _are_spaced(rows))):
             continue
         width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
         if count > agreement and 2 * widths.total() >= min(len(rows), 2 * count + 1) - 1:
             best, agreement = (separator, width, rows), count
     return best
+
+
+def _are_spaced(rows: Rows) -> bool:
+    """Whether all rows have several cells, or all but a title above numbers."""
+    first, *rest = (cells for _, cells in rows)
+    numbers = all(re.fullmatch(r"[-+.\d]*", cell) for cells in rest for cell in cells)
+    return all(len(cells) > 1 for cells in rest) and (len(first) > 1 or numbers)
 
 
 def _title_lines(rows: Rows, width: int) -> int:
