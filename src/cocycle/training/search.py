@@ -21,7 +21,7 @@ FACTORS = {
     "lr": (1 / 4, 3),
     "weight_decay": (1 / 10, 10),
     "dropout": (1 / 3, 2),
-    "input_dropout": (1 / 2, 3 / 2),
+    "input_dropout": (0, 3 / 2),
     "step": (1 / 2, 3 / 2),
 }
 MOST_DROPOUT = 0.85
@@ -130,7 +130,7 @@ def _box(usual: Mapping[str, Any]) -> dict[str, Any]:
     for name, (down, up) in FACTORS.items():
         if value := usual.get(name):
             most = min(up * value, MOST_DROPOUT) if name.endswith("dropout") else up * value
-            box[name] = kinds.FloatDistribution(down * value, most, log=True)
+            box[name] = kinds.FloatDistribution(down * value, most, log=down > 0)
     if depth := usual.get("depth"):
         box["depth"] = kinds.IntDistribution(max(depth // 2, 1), 2 * depth, log=True)
     if width := usual.get("width"):
