@@ -54,6 +54,7 @@ class Backbone(torch.nn.Module):
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
     ) -> Tensor:
+        """A row of ``out_channels`` numbers for each node. ``batch`` numbers each node's graph, as in PyG."""
         return self.model(self._complex(x, edge_index, batch, edge_weight, edge_attr))[0]
 
     def forward_with_loss(

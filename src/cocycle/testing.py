@@ -51,6 +51,7 @@ class Reorient:
 
 
 def random_features(K: Complex, channels: int, seed: int = 0) -> Features:
+    """Standard normal features on every rank of K."""
     generator = torch.Generator().manual_seed(seed)
     return {rank: torch.randn(count, channels, generator=generator) for rank, count in enumerate(K.counts)}
 

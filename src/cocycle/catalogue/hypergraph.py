@@ -148,7 +148,10 @@ def unisage(edge_aggr: Aggr = "mean", aggr: Aggr = "sum") -> Scheme:
 
 
 def unigcnii(alpha: float = 0.1, lam: float = 0.5, edge_aggr: Aggr = "mean", layer: int = 1) -> Scheme:
-    """Mixes in the first layer's input h⁰, and keeps W nearer the identity the deeper the layer. N is as in unigcn."""
+    """Mixes in the first layer's input h⁰, and keeps W nearer the identity the deeper the layer.
+
+    N is B between the inverse roots of a node's degree and of a hyperedge's mean degree.
+    """
     require(lam >= 0, "lam", lam, "at least 0")
     beta = log(1 + lam / layer)
     Y = Stage(Route(N, y[_hyperedges(y, edge_aggr)]), update=(1 - alpha) * m + alpha * x.initial)

@@ -26,6 +26,7 @@ def models() -> list[type[Architecture]]:
 
 
 def architecture(name: str) -> type[Architecture]:
+    """The entry of the catalogue that has this name, in any letter case."""
     require(
         isinstance(name, str), "The model", type(name).__name__, "a name; train a scheme of your own with SchemeNetwork"
     )

@@ -23,6 +23,8 @@ class Checksum(NamedTuple):
 
 @dataclass(frozen=True)
 class Protocol:
+    """The number of graphs in each setting, how they are trained on, and what each test set must hold."""
+
     graphs: int
     recipe: Recipe
     checksums: Mapping[str, Checksum]

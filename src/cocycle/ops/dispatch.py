@@ -71,7 +71,7 @@ def _plain_floats(first: Tensor, *others: Tensor | None) -> bool:
 def _triton_twin(kernel: ModuleType) -> ModuleType | None:
     name = kernel.__name__.rpartition(".")[2]
     if find_spec("triton") is None:
-        raise InputError("The Triton kernels are switched on, but Triton is not installed. Install cocycle[gpu].")
+        raise InputError("The Triton kernels are switched on, but Triton is not installed. Run: pip install triton")
     return import_module(f"{cuda.__name__}.{name}") if name in cuda.KERNELS else None
 
 

@@ -46,6 +46,8 @@ class Aggregation:
 
 
 class Sum(Aggregation):
+    """Adds the messages within a neighbourhood, or the results of several."""
+
     def within(self, run: Run, matrix: Matrix, message: Expression) -> Pending:
         if message.ends == {"y"}:
             return _product(run, matrix.chain(run.regime), message)

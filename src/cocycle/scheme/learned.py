@@ -235,6 +235,8 @@ class Mixture(Learned):
 
 
 class LayerNorm(Learned):
+    """Normalises each row, with a learned scale and shift."""
+
     letter = "LN"
 
     def create(self, width: int, channels: int) -> nn.Module:

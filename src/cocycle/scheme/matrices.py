@@ -445,4 +445,5 @@ class Diagonal(Matrix):
 
 
 def I(rank: Any) -> Diagonal:  # noqa: E743
+    """The identity on the cells of a rank."""
     return Diagonal(rank, "identity", lambda _: "I", lambda run: torch.ones(run.K.count(rank), 1, dtype=torch.float64))

@@ -112,10 +112,12 @@ def adjacent(rank: int, via: int, name: str | None = None) -> Matrix:
 
 
 def Au(rank: int) -> Matrix:
+    """The 0/1 adjacency of cells that share a coface."""
     return adjacent(rank, rank + 1, f"Au_{rank}")
 
 
 def Ad(rank: int) -> Matrix:
+    """The 0/1 adjacency of cells that share a face."""
     return adjacent(rank, rank - 1, f"Ad_{rank}")
 
 

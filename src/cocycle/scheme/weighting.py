@@ -48,4 +48,5 @@ def pat(matrix: Matrix) -> Matrix:
 
 
 def sign(matrix: Matrix) -> Matrix:
+    """The sign of each entry."""
     return Entrywise("sign({})", lambda entries: entries.sign(), matrix)

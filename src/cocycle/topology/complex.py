@@ -103,6 +103,7 @@ class Complex:
         return self.structure.totals
 
     def count(self, rank: int) -> int:
+        """The number of cells of a rank."""
         return self.structure.count(rank)
 
     @property
@@ -148,9 +149,11 @@ class Complex:
         return self.structure.operator(neighbourhoods.adjacency, rank, rank, via, max_pairs)
 
     def upper(self, rank: int, max_pairs: int = MAX_PAIRS) -> Operator:
+        """The 0/1 adjacency of cells that share a coface."""
         return self.adjacency(rank, rank + 1, max_pairs)
 
     def lower(self, rank: int, max_pairs: int = MAX_PAIRS) -> Operator:
+        """The 0/1 adjacency of cells that share a face."""
         return self.adjacency(rank, rank - 1, max_pairs)
 
     def membership(self, rank: int = 0) -> Operator:

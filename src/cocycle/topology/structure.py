@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 
 class Domain(StrEnum):
+    """The kinds of complex: graph, hypergraph, simplicial, cell and combinatorial."""
+
     GRAPH = "graph"
     HYPERGRAPH = "hypergraph"
     SIMPLICIAL = "simplicial"

@@ -26,6 +26,8 @@ SUGGESTIONS = 10
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """A trained network, with all that prepares data for it. It is `Result.model`, and what `load_model` opens."""
+
     network: Network
     task: Task
     enrichment: Enrichment

@@ -81,11 +81,16 @@ class Result:
 
     Attributes
     ----------
+    test, validation
+        The ``metric`` in each of the ``runs``, with its ``mean`` and ``interval``.
     baselines
         The test scores, on the same splits, of the best ``constant`` and of an MLP on the ``features`` alone.
-        Links also have ``adamic_adar``, and zero-shot links the network ``unpretrained``.
+        The nodes of one complex also have ``label_propagation``, links ``adamic_adar``, and zero-shot links the
+        network ``unpretrained``.
+    model, predictions
+        Of the run that validated best. The table has a row for each item, with its split.
     other_metrics
-        For links, the metric that did not choose the epoch.
+        For links and for unbalanced classes, a metric that did not choose the epoch.
     settings
         Every option as that run used it, defaults included.
     runner, trial, predicted
@@ -120,6 +125,7 @@ class Result:
         return float(np.median([history.seconds_per_epoch for history in self.histories]))
 
     def to_dict(self) -> dict[str, Any]:
+        """What ``--json`` prints, and metrics.json holds."""
         return {
             "format_version": FORMAT_VERSION,
             "cocycle_version": version("cocycle"),

@@ -102,6 +102,8 @@ class Comparison:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """What ``--json`` prints, and comparison.json holds."""
+
         def paired(test: Score) -> dict[str, Any]:
             return {"difference": self.difference(test).to_dict()}
 

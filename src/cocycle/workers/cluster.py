@@ -55,7 +55,7 @@ class Cluster:
 
     def __init__(self, address: str, jobs: int | None, threads: int | None, gpu: bool) -> None:
         if find_spec("ray") is None:
-            raise InputError("--cluster needs Ray: pip install 'cocycle[cluster]'. On one machine, --jobs does not.")
+            raise InputError("--cluster needs Ray: pip install ray. On one machine, --jobs does not.")
         if address != "auto":
             _require_answer(address)
         self._address, self._jobs = address, jobs
