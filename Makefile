@@ -2,19 +2,27 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint docs install
 
 demo: install
 	$(BIN)/cocycle train universe:h_hi__d_hi__pl_hi:graphs=150 --model nsp --runs 3 --epochs 60
 
+# These check kernels and workers against the number of threads, so they must have more than one.
+THREADED := tests/ops tests/workers
+
 test: install
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 $(addprefix --ignore=,$(THREADED))
+	$(BIN)/pytest -q $(THREADED)
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# mkdocstrings formats signatures with the ruff on PATH.
+docs: install
+	PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict
 
 install: $(VENV)/installed
 

@@ -1,6 +1,8 @@
 """Writes docs/catalogue.md and its diagrams from the architectures themselves. Run it after changing one."""
 
+from collections.abc import Callable
 from dataclasses import asdict, fields
+from functools import cache
 from inspect import getdoc
 from itertools import groupby
 from pathlib import Path
@@ -23,29 +25,42 @@ INTRODUCTION = """# Catalogue
 The architectures of the survey *Architectures of Topological Deep Learning* (Papillon et al., 2023), and three from
 TopoBench. Equations and diagrams come from the values that build the layers, at the options shown. "Ours" marks a
 choice that the sources leave open. [Schemes](schemes.md) explains the notation and the options that all share.
+The models of graphs have their own pages: [`nsd` and `nsp`](sheaves.md), [`gauge`](gauge.md) and [`belief`](belief.md).
 """
 
 
-def section(model: Surveyed) -> str:
+@cache
+def surveyed() -> list[Surveyed]:
+    return [entry() for entry in cocycle.models() if issubclass(entry, Surveyed)]
+
+
+def latex(model: Surveyed) -> str:
+    return f"```math\n{model.equations(latex=True)}\n```"
+
+
+def section(model: Surveyed, equations: str) -> str:
     shared = {field.name for field in fields(Architecture)} | {"max_pairs"}
     options = {name: value for name, value in asdict(model).items() if name not in shared or name == "depth"}
     listed = ", ".join(f"`{name}={'auto' if value is None else str(value).lower()}`" for name, value in options.items())
     return (
         f"### {model.name}\n\n{model.paper}; {model.symmetry}.\n\n{getdoc(model)}\n\nOptions: {listed}.\n\n"
         f"![The tensor diagram of {model.name}](diagrams/{model.name}.svg)\n\n"
-        f"```math\n{model.equations(latex=True)}\n```\n"
+        f"{equations}\n"
     )
 
 
-def pages() -> dict[Path, str]:
-    models = [entry() for entry in cocycle.models() if issubclass(entry, Surveyed)]
+def page(equations: Callable[[Surveyed], str] = latex) -> str:
     index, sections = [], []
-    for domain, group in groupby(models, lambda model: model.domain):
+    for domain, group in groupby(surveyed(), lambda model: model.domain):
         some = list(group)
         index.append(f"- {HEADINGS[domain]}: " + ", ".join(f"[{model.name}](#{model.name})" for model in some))
-        sections += [f"## {HEADINGS[domain]}\n", *map(section, some)]
-    diagrams = {DOCS / "diagrams" / f"{model.name}.svg": model.scheme().diagram() for model in models}
-    return {DOCS / "catalogue.md": "\n".join([INTRODUCTION, *index, "", *sections])} | diagrams
+        sections += [f"## {HEADINGS[domain]}\n", *(section(model, equations(model)) for model in some)]
+    return "\n".join([INTRODUCTION, *index, "", *sections])
+
+
+def pages() -> dict[Path, str]:
+    diagrams = {DOCS / "diagrams" / f"{model.name}.svg": model.scheme().diagram() for model in surveyed()}
+    return {DOCS / "catalogue.md": page()} | diagrams
 
 
 if __name__ == "__main__":
