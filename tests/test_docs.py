@@ -87,3 +87,8 @@ def test_the_reference_has_every_command_and_public_name():
     assert set(re.findall(r"^\| `cocycle (\w+)`", read(ROOT / "docs/commands.md"), re.MULTILINE)) == set(FLAGS)
     listed = re.findall(r"^::: cocycle\.(\w+)", "\n".join(map(read, PAGES)), re.MULTILINE)
     assert set(cocycle.__all__) <= set(listed)
+
+
+def test_a_plain_scheme_needs_no_import_of_its_own(monkeypatch):
+    monkeypatch.delitem(vars(cocycle.catalogue), "simplicial", raising=False)
+    assert cocycle.catalogue.simplicial.scone().writes == (1,)
