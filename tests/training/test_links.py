@@ -15,7 +15,7 @@ from cocycle import Dataset, InputError, TooLarge
 from cocycle.data import Split
 from cocycle.data.splits import Plan
 from cocycle.training import links, suggestions
-from cocycle.training.batches import LinkBatches
+from cocycle.training.links import LinkBatches
 
 G = nx.random_geometric_graph(120, 0.2, seed=0)
 

@@ -19,9 +19,10 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, readouts
 from cocycle.training.batches import Batches
 from cocycle.training.inputs import Inputs
-from cocycle.training.loop import Recipe, fit, infer, seeded
+from cocycle.training.loop import Recipe, fit, infer
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.network import Head, Network
+from cocycle.training.randomness import seeded
 from cocycle.training.task import Classification, Regression, Task
 
 COMMUNITIES = 20

@@ -15,9 +15,10 @@ from cocycle.challenge.protocol import CLASSES, COMMUNITIES, TRIANGLES, Run
 from cocycle.errors import Diverged
 from cocycle.nn import Answers
 from cocycle.training.batches import Batches
-from cocycle.training.loop import History, Recipe, fit, seeded
+from cocycle.training.loop import History, Recipe, fit
 from cocycle.training.metrics import METRICS, Metric
 from cocycle.training.predictor import usable
+from cocycle.training.randomness import seeded
 from cocycle.training.task import Classification, Regression, Task
 
 

@@ -50,14 +50,14 @@ def study(
     ],
     out: Annotated[Path, option("Where runs, results and figures are kept. A study resumes from it.", metavar="DIR")],
     quick: Annotated[bool, option("Use few seeds, graphs and epochs.", "--quick")] = False,
-    root: Annotated[Path | None, option("Where generated graphs are kept (~/.cache/cocycle).", metavar="DIR")] = None,
+    root: parallel.Root = None,
     jobs: parallel.Jobs = None,
     cluster: parallel.Cluster = None,
     threads: parallel.Threads = 1,
     as_json: arg.Json = False,
 ) -> None:
     """Repeat the published study of holonomy, with controls."""
-    with one_message():
+    with one_message(out):
         from cocycle.audit import study
 
         with parallel.news_aside():

@@ -28,7 +28,7 @@ def challenge(
         list[str] | None, option("An option of the model, such as maps=general.", "--set", metavar="KEY=VALUE")
     ] = None,
     lift: arg.Lift = None,
-    root: Annotated[Path | None, option("Where generated graphs are kept (~/.cache/cocycle).", metavar="DIR")] = None,
+    root: parallel.Root = None,
     device: arg.Device = "cpu",
     jobs: parallel.Jobs = None,
     cluster: parallel.Cluster = None,
@@ -36,7 +36,7 @@ def challenge(
     as_json: arg.Json = False,
 ) -> None:
     """Run the 72 runs of the TDL Challenge 2026, and place a model among its entrants."""
-    with one_message():
+    with one_message(out):
         from cocycle.challenge import run
         from cocycle.challenge.entry import Entry
 

@@ -12,10 +12,9 @@ import typer
 import cocycle
 from cocycle import files, layout
 from cocycle.cli import arguments as arg
-from cocycle.cli import text
+from cocycle.cli import protocol, text
 from cocycle.cli.arguments import option
 from cocycle.cli.shell import app, node_tables, one_message, remark, require_writable, show, tables
-from cocycle.options import assignments
 
 
 @app.command()
@@ -45,21 +44,14 @@ def train(
         Path | None, option("Adapt the frozen network that `cocycle pretrain` wrote here.", "--from", metavar="DIR")
     ] = None,
     runs: Annotated[int | None, option("Train on N splits: stored ones, else random.", metavar="N")] = None,
-    folds: Annotated[int | None, option("Cross-validate over K folds.", metavar="K")] = None,
-    split: Annotated[str | None, option("Use random splits, such as 50/25/25.", metavar="A/B/C")] = None,
-    shots: Annotated[
-        int | None, option("Train on K labels per class; 0 for zero-shot links with --from.", metavar="K")
-    ] = None,
-    task: Annotated[str | None, option("classification, regression or link.", metavar="KIND")] = None,
-    metric: Annotated[
-        str | None,
-        option("accuracy, balanced_accuracy, f1, roc_auc, ap, log_loss; rmse, mse, mae, r2.", metavar="NAME"),
-    ] = None,
-    seed: Annotated[int, option("The seed of splits and weights (0).", metavar="S")] = 0,
-    epochs: Annotated[int | None, option("The most epochs per run.", metavar="N")] = None,
-    batch_size: Annotated[
-        int | None, option("Complexes per step (32); on one graph, sample round N items.", metavar="N")
-    ] = None,
+    folds: protocol.Folds = None,
+    split: protocol.Split = None,
+    shots: protocol.Shots = None,
+    task: protocol.Task = None,
+    metric: protocol.Metric = None,
+    seed: protocol.Seed = 0,
+    epochs: protocol.Epochs = None,
+    batch_size: protocol.BatchSize = None,
     device: arg.Device = "cpu",
     out: Annotated[Path | None, option("Save the run that validates best here.", metavar="DIR")] = None,
     overwrite: arg.Overwrite = False,
@@ -73,7 +65,7 @@ def train(
         from cocycle.training.result import FILES
         from cocycle.training.settings import Settings
 
-        options = _options(settings, epochs=epochs, batch_size=batch_size)
+        options = protocol.options(settings, epochs=epochs, batch_size=batch_size)
         replacing = overwrite or (out is not None and (out / SAVING).exists())
         require_writable([out / name for name in FILES if out], replacing, data, *tables(reading))
         pretrained, loaded = load_pretrained(source) if source else None, cocycle.load(data, **reading)
@@ -149,7 +141,8 @@ def pretrain(
         from cocycle.training import pretraining
         from cocycle.training.pretrained import FORMAT
 
-        options, of_nodes = _options(settings, epochs=epochs, batch_size=batch_size), node_tables(data, nodes or [])
+        options = protocol.options(settings, epochs=epochs, batch_size=batch_size)
+        of_nodes = node_tables(data, nodes or [])
         pretraining.settings_of(options)  # refuses a key that is an argument of pretrain
         require_writable([out / FORMAT.name], True, *data, *of_nodes.values())
         sources = load_several(data, of_nodes, **reading)
@@ -174,10 +167,6 @@ def models(
         ]
         listing = layout.table([(entry["name"], entry["domain"], entry["paper"]) for entry in entries])
         show(entries, listing if name is None else text.model(entries[0]), as_json)
-
-
-def _options(settings: list[str] | None, **flags: int | None) -> dict[str, Any]:
-    return assignments(settings or []) | {name: value for name, value in flags.items() if value is not None}
 
 
 def _details(model: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
+from pathlib import Path
 from typing import Annotated, Any
 
 from cocycle.cli.arguments import option
@@ -11,6 +12,7 @@ Jobs = Annotated[
 ]
 Cluster = Annotated[str | None, option("Run on the Ray cluster at HOST:PORT.", "--cluster", metavar="ADDRESS")]
 Threads = Annotated[int, option("Threads of each run (1). Rounding depends on it.", "--threads", metavar="N")]
+Root = Annotated[Path | None, option("Where generated graphs are kept (~/.cache/cocycle).", metavar="DIR")]
 
 
 def news_aside() -> AbstractContextManager[Any]:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from cocycle.catalogue import Architecture
-from cocycle.data.pairs import NonEdges
 from cocycle.data.sampling import ALL, Sample, Sampler
 from cocycle.ops import upload
 from cocycle.ops.pattern import Indices, offsets, ranges
@@ -17,37 +16,14 @@ from cocycle.topology import Complex
 from cocycle.topology.complex import KINDS
 from cocycle.topology.structure import ORIENTED
 from cocycle.training.network import Head, Network
+from cocycle.training.randomness import draw_seed
+from cocycle.training.shares import EVERYTHING, Portion, Share
 
 # In evaluation, where the size of a batch changes nothing but speed and memory:
 CELLS_PER_PASS = 100_000
 FOOTPRINT_PER_PASS = 2**25
 
 MOST_OF_A_GPU = 0.2  # of its free memory, that a data set may take
-
-
-class Share(NamedTuple):
-    """One of ``size`` processes, whose loss reads a graph as far as ``hops`` from its items.
-
-    With ``own_samples`` it draws round its items alone, and else takes what they reach of the whole batch's sample.
-    """
-
-    rank: int = 0
-    size: int = 1
-    hops: int = 0
-    own_samples: bool = False
-
-
-class Portion(NamedTuple):
-    """How a process's part stands to a batch of ``whole`` items.
-
-    If that was ``divided``, a mean over the part's ``items``, or over its ``nodes`` with neighbours, times that weight,
-    averages over the processes to the batch's mean. Else the part is all of the batch.
-    """
-
-    whole: int
-    divided: bool = False
-    items: float = 1.0
-    nodes: float = 1.0
 
 
 class Batch(NamedTuple):
@@ -72,9 +48,6 @@ class _Draft(NamedTuple):
     complex: Complex
     rows: Indices
     some: Indices
-
-
-EVERYTHING = Share()
 
 
 def why_whole(model: Architecture, head: Head, K: Complex, rank: int | None) -> str | None:
@@ -225,11 +198,11 @@ class Batches:
             return self._batch(self._whole(chosen))
         own = chosen[np.argsort(self._cells[chosen], kind="stable")[share.rank :: share.size]]
         counts = ((int(each[own].sum()), int(each[chosen].sum())) for each in (self.counts, self._joined))
-        return self._batch(self._whole(own), None, _portion(share, *counts))
+        return self._batch(self._whole(own), None, share.portion(*counts))
 
     def _part_of_sample(self, some: Indices, fanouts: Sequence[int], share: Share) -> Batch:
         """A node of several items is a seed only in the process that has the first of them."""
-        seed, taught = _draw_seed(), some[self._taught(len(some))]
+        seed, taught = draw_seed(), some[self._taught(len(some))]
         ends = self._ends(self.rows[taught])
         seeds, firsts = np.unique(ends, return_index=True)
         if not 1 < share.size <= len(taught):
@@ -244,7 +217,7 @@ class Batches:
                 sample = sample.with_edges(self.rows[own]) if self.rank else sample
                 joined = np.isin(seeds, self.K.edges[whole.edges])
             own_seeds, nodes = seeds[mine], (int(joined[mine].sum()), int(joined.sum()))
-            portion, seeds = _portion(share, (len(own), len(taught)), nodes), seeds[np.isin(seeds, sample.nodes)]
+            portion, seeds = share.portion((len(own), len(taught)), nodes), seeds[np.isin(seeds, sample.nodes)]
         draft = self._on(sample, own)
         K = self._without_answers(draft.complex, np.searchsorted(sample.nodes, seeds))
         return self._batch(draft._replace(complex=K), np.searchsorted(sample.nodes, own_seeds), portion)
@@ -256,51 +229,6 @@ class Batches:
         return Batch(K.to(self.device), *sent, marked, portion or Portion(len(some)))
 
 
-class HidingBatches(Batches):
-    """For nodes whose last features are their labels. A step hides the labels of the nodes that it learns from.
-
-    Those are all of a batch that holds at most half of the items, and else a random half of the batch.
-    """
-
-    def __init__(
-        self,
-        K: Complex,
-        items: Indices,
-        device: torch.device,
-        network: Network,
-        fanouts: Sequence[int] | None,
-        classes: int,
-    ) -> None:
-        super().__init__(K, 0, items, device, network, fanouts)
-        self.classes = classes
-
-    def _taught(self, count: int) -> Indices:
-        return torch.randperm(count)[: count if 2 * count <= len(self.items) else -(-count // 2)].numpy()
-
-    def _without_answers(self, K: Complex, rows: Indices) -> Complex:
-        x = K.features[0].clone()
-        x[:, -self.classes :].index_fill_(0, upload(rows, x.device), 0)
-        return K.with_features({0: x})
-
-
-class LinkBatches(Batches):
-    """The items are the edges of K, and then as many pairs that K does not join, drawn anew in every epoch.
-
-    Those may be held-out edges. Avoiding them would tell the network where they are.
-    """
-
-    def __init__(
-        self, K: Complex, G: Complex, device: torch.device, network: Network, fanouts: Sequence[int] | None
-    ) -> None:
-        """G is the graph of the edges, and K what the network reads, which may be a lifting of it."""
-        super().__init__(K, 0, np.arange(2 * G.count(1)), device, network, fanouts, np.tile(G.edges, (2, 1)))
-        self.edges, self.non_edges = G.edges, NonEdges(G)
-
-    def shuffled(self, size: int, share: Share = EVERYTHING) -> Iterator[Batch]:
-        pairs = np.concatenate([self.edges, self.non_edges.beside(self.edges, np.random.default_rng(_draw_seed()))])
-        return Batches(self.K, 0, self.items, self.device, fanouts=self.fanouts, pairs=pairs).shuffled(size, share)
-
-
 def _placed(K: Complex, device: torch.device) -> Complex:
     """On the device for good, unless it would crowd out the training. Then each batch is moved by itself."""
     size = sum(x.nbytes for kind in KINDS for x in getattr(K, kind).values() if x.device.type == "cpu")
@@ -308,15 +236,5 @@ def _placed(K: Complex, device: torch.device) -> Complex:
     return K if crowded else K.to(device)
 
 
-def _portion(share: Share, items: tuple[int, int], nodes: tuple[int, int]) -> Portion:
-    """From the counts in the part and in the batch."""
-    return Portion(items[1], True, *(share.size * part / max(whole, 1) for part, whole in (items, nodes)))
-
-
 def _dealt(count: int, size: int) -> list[Indices]:
     return np.split(torch.randperm(count).numpy(), range(size, count, size))
-
-
-def _draw_seed() -> int:
-    """From PyTorch's generator, so that one seed fixes a whole run."""
-    return int(torch.randint(2**62, ()))

@@ -7,27 +7,21 @@ one-hot, a number standardised and beside a 1, and a label that is not known as 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from cocycle.errors import InputError, require
-from cocycle.ops import upload
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
-from cocycle.training.batches import EVERYTHING, Batch, Batches, Share
 from cocycle.training.metrics import Array
-from cocycle.training.network import Network
 from cocycle.training.recognition import Probes, written_ids
 from cocycle.training.spreading import Spreading
 
 USUAL_SPREAD, MAX_SPREAD = 8, 1024
-FOLDS = 4
 DOUBT = 0.01  # labels that reach a node with this share of the usual weight count half
 
 
@@ -94,34 +88,6 @@ class KnownLabels:
         reached = next(islice(spreading.series(shown), self.spread - 1, None))
         weight = reached.sum(1, keepdim=True) if self.classes else reached[:, 1:]
         return torch.cat([reached / (weight + DOUBT * weight.mean()).clamp(min=1e-30), shown], dim=1)
-
-
-class SpreadingBatches(Batches):
-    """A label that has spread is in its neighbours' features too, so hiding it takes spreading the others anew.
-
-    Each epoch deals the items into folds. A fold learns while the labels of the others are shown: on the whole graph
-    only the first, and with samples each in turn.
-    """
-
-    def __init__(
-        self,
-        K: Complex,
-        items: Indices,
-        device: torch.device,
-        network: Network,
-        fanouts: Sequence[int] | None,
-        known: KnownLabels,
-    ) -> None:
-        super().__init__(K, 0, items, device, network, fanouts)
-        self.known, self.spreading = known, Spreading(K, self.K.features[0].device)
-
-    def shuffled(self, size: int, share: Share = EVERYTHING) -> Iterator[Batch]:
-        x, known = self.K.features[0], self.known
-        folds = np.array_split(self.items[torch.randperm(len(self.items)).numpy()], min(FOLDS, len(self.items)))
-        for hidden in map(np.sort, folds[:1] if self.fanouts is None else folds):
-            shown = x[:, -known.width :].index_fill(0, upload(hidden, x.device), 0)
-            K = self.K.with_features({0: torch.cat([x[:, : -known.channels], known.columns(self.spreading, shown)], 1)})
-            yield from Batches(K, 0, hidden, self.device, fanouts=self.fanouts).shuffled(size, share)
 
 
 def _distinct_ids(K: Complex) -> pd.Index:

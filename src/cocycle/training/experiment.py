@@ -8,7 +8,6 @@ from typing import Any
 from cocycle.catalogue import Architecture, architecture
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.errors import require
-from cocycle.topology import Domain
 from cocycle.training.distributed import own_device, together
 from cocycle.training.journal import Journal
 from cocycle.training.predictor import usable
@@ -16,17 +15,10 @@ from cocycle.training.pretrained import Pretrained, load_pretrained
 from cocycle.training.progress import epochs_bar
 from cocycle.training.result import FILES, Result, Score, Tested
 from cocycle.training.runs import Role, Run, Runner
+from cocycle.training.shortlist import usual_models
 from cocycle.training.task import Link
 from cocycle.training.trials import Request, Trial
 
-USUAL_MODELS = {
-    Domain.GRAPH: "nsd",
-    Domain.HYPERGRAPH: "unigcnii",
-    Domain.SIMPLICIAL: "cwn",
-    Domain.CELL: "cwn",
-    Domain.COMBINATORIAL: "hmc",
-}
-MODEL_OF_FLOWS = "sccnn"
 LABELS_NOTE = "The model reads the training labels, and keeps them when it is saved; labels=false prevents both."
 
 
@@ -108,8 +100,7 @@ def train(
 def entry_for(data: Dataset, model: str | None, source: Pretrained | None = None) -> type[Architecture]:
     """The model that was named, or pretrained, or else the usual one for the data."""
     if source is None:
-        flows = data.complex.flows or (data.target is not None and data.target.oriented)
-        return architecture(model or (MODEL_OF_FLOWS if flows else USUAL_MODELS[data.complex.domain]))
+        return architecture(model or usual_models(data)[0])
     entry = type(source.architecture)
     require(model is None or architecture(model) is entry, "The model", model, f"{entry.name}, which was pretrained")
     return entry
@@ -126,7 +117,7 @@ def result_of(runner: Runner, run_of: Callable[[Trial, int, Role], Run]) -> Resu
         if best is None or merit(run.validation) > merit(best[2].validation):
             best = number, trial, run
         scores = {Role.FEATURES.value: run.tests} | {name: some.tests for name, some in runs.items()}
-        for name, guess in trial.all_guesses(runner.metric).items():
+        for name, guess in trial.guesses(runner.metric).items():
             scores[name] = {metric.name: metric(guess[trial.split.test], truth) for metric in study.metrics}
         tests.append(scores)
         validations.append(run.validation)

@@ -1,5 +1,6 @@
 """Link prediction: edges are held out before anything else is made from the graph."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,17 +16,38 @@ from cocycle.errors import InputError
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, Domain
-from cocycle.training.batches import Batches, LinkBatches
+from cocycle.training.batches import Batch, Batches
 from cocycle.training.inputs import Inputs
 from cocycle.training.metrics import METRICS, Array, Metric, metric_named
+from cocycle.training.network import Network
 from cocycle.training.predictor import Predictor
 from cocycle.training.preparation import enrich
+from cocycle.training.randomness import draw_seed
 from cocycle.training.settings import Extent, Sampling, Settings
+from cocycle.training.shares import EVERYTHING, Share
 from cocycle.training.task import Link, as_two_classes
 from cocycle.training.trials import Request, Study, Trial
 
 LINK_METRICS = ("roc_auc", "average_precision")
 ARCS_AT_A_TIME = 2**24
+
+
+class LinkBatches(Batches):
+    """The items are the edges of K, and then as many pairs that K does not join, drawn anew in every epoch.
+
+    Those may be held-out edges. Avoiding them would tell the network where they are.
+    """
+
+    def __init__(
+        self, K: Complex, G: Complex, device: torch.device, network: Network, fanouts: Sequence[int] | None
+    ) -> None:
+        """G is the graph of the edges, and K what the network reads, which may be a lifting of it."""
+        super().__init__(K, 0, np.arange(2 * G.count(1)), device, network, fanouts, np.tile(G.edges, (2, 1)))
+        self.edges, self.non_edges = G.edges, NonEdges(G)
+
+    def shuffled(self, size: int, share: Share = EVERYTHING) -> Iterator[Batch]:
+        pairs = np.concatenate([self.edges, self.non_edges.beside(self.edges, np.random.default_rng(draw_seed()))])
+        return Batches(self.K, 0, self.items, self.device, fanouts=self.fanouts, pairs=pairs).shuffled(size, share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +83,10 @@ class LinkTrial(Trial):
         test = model.run(model.inputs(self.enrichment(self.at_test)), device, self.test_pairs)
         return self._of_all(validation, test)
 
-    def all_guesses(self, metric: Metric) -> dict[str, Array]:
+    def guesses(self, metric: Metric) -> dict[str, Array]:
         shared = adamic_adar(self.graph, self.validation_pairs), adamic_adar(self.at_test.complex, self.test_pairs)
         guess = self._of_all(*(as_two_classes(some / (1 + some)) for some in shared))
-        return {"adamic_adar": guess} | super().all_guesses(metric)
+        return {"adamic_adar": guess} | super().guesses(metric)
 
     def table(self, model: Predictor, predicted: Array) -> pd.DataFrame:
         held, pairs = slice(len(self.split.train), None), np.concatenate([self.validation_pairs, self.test_pairs])

@@ -14,14 +14,14 @@ from torch import Tensor
 from cocycle.errors import Diverged, require
 from cocycle.nn import Answers, Classifier, Model
 from cocycle.training.adam import Adam
-from cocycle.training.batches import Batch, Batches, Share
+from cocycle.training.batches import Batch, Batches
 from cocycle.training.checkpoint import Checkpoint, State, moments_of, restore_moments
 from cocycle.training.distributed import team
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.network import Network
 from cocycle.training.randomness import generator_states, restore_generators
-from cocycle.training.randomness import seeded as seeded
 from cocycle.training.replica import Replica
+from cocycle.training.shares import Share
 from cocycle.training.task import Link, Task
 
 
@@ -130,11 +130,8 @@ def fit(
     The state is saved at ``checkpoint`` every so often. If it is there at the start, training goes on from it, and
     ``on_epoch`` hears of the earlier epochs again. That path must be this run's alone.
     """
-    optimizer, stopping, saved = (
-        recipe.optimizer(network),
-        EarlyStopping(network, recipe.patience),
-        Checkpoint(checkpoint),
-    )
+    optimizer, saved = recipe.optimizer(network), Checkpoint(checkpoint)
+    stopping = EarlyStopping(network, recipe.patience)
     replica = _replica(network, task, task.encode(truth).to(train.device), recipe.own_samples)
     log = _resumed(saved, stopping, optimizer, train.device)
     for report in log.reports:

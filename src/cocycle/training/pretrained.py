@@ -50,7 +50,10 @@ class Course:
 
 
 class Fingerprint(NamedTuple):
-    """Checksums of a data set: of its degrees, in a form that no order changes; and of all that pretraining reads."""
+    """Checksums of a data set: of its degrees, in a form that no order changes; and of all that pretraining reads.
+
+    They are stored with the network, so unlike `fingerprint` they must be the same in every release.
+    """
 
     degrees: str
     contents: str

@@ -25,3 +25,8 @@ def restore_generators(states: Mapping[str, Tensor], device: torch.device) -> No
     torch.set_rng_state(states["cpu"])
     if device.type != "cpu" and device.type in states:
         torch.get_device_module(device).set_rng_state(states[device.type], device)
+
+
+def draw_seed() -> int:
+    """From PyTorch's generator, so that one seed fixes a whole run."""
+    return int(torch.randint(2**62, ()))

@@ -12,9 +12,10 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from cocycle.nn.statistics import divided
-from cocycle.training.batches import Batch, Batches, Share
+from cocycle.training.batches import Batch, Batches
 from cocycle.training.distributed import group_on, team
 from cocycle.training.randomness import seeded
+from cocycle.training.shares import Share
 
 
 class Replica:

@@ -16,10 +16,11 @@ from cocycle.data import Dataset
 from cocycle.errors import choose, require
 from cocycle.training.inputs import Inputs
 from cocycle.training.links import study_of_links
-from cocycle.training.loop import History, fit, seeded
+from cocycle.training.loop import History, fit
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.predictor import Predictor
 from cocycle.training.pretrained import Pretrained
+from cocycle.training.randomness import seeded
 from cocycle.training.settings import Settings, batching, suited_to
 from cocycle.training.task import TASKS, Link
 from cocycle.training.transfer import fresh_network, inherited, require_same_weights

@@ -18,10 +18,15 @@ OF_RINGS = "cwn"
 MOST_RING_DEGREE = 4  # the number of short cycles explodes with the mean degree
 
 
+def usual_models(data: Dataset) -> tuple[str, ...]:
+    """Those of the data's domain, or of flows. The first is the default of `train`."""
+    flows = data.complex.flows or (data.target is not None and data.target.oriented)
+    return OF_FLOWS if flows else OF_DOMAIN[data.complex.domain]
+
+
 def shortlist(data: Dataset) -> list[str]:
     """The usual model of the domain comes first, and the perceptron last."""
-    K, target = data.complex, data.target
-    names = [*OF_FLOWS] if K.flows or (target is not None and target.oriented) else [*OF_DOMAIN[K.domain]]
+    K, names = data.complex, [*usual_models(data)]
     if K.domain is Domain.GRAPH and not complexes_within(MAX_FOOTPRINT, architecture(names[0])(), K):
         names = [name for name in names if architecture(name)().hops is not None] or names
     elif K.domain is Domain.GRAPH and names[0] not in OF_FLOWS and len(K) > 1:

@@ -159,10 +159,8 @@ class Link:
         (vectors, biases), (first, second) = self.factors(output), pairs.numpy(force=True).T
         listed = ops.Pattern.uniform(first[:, None], len(output)).transposition  # the pairs, by their first node
         pattern = ops.Pattern(listed.pattern.indptr, second[listed.order], len(output))
-        products, order = (
-            ops.pair_dot(pattern, vectors[:, None], vectors[:, None]),
-            listed.pattern.index("columns", output.device),
-        )
+        products = ops.pair_dot(pattern, vectors[:, None], vectors[:, None])
+        order = listed.pattern.index("columns", output.device)
         return biases.index_select(0, pairs.flatten()).view(-1, 2).sum(1).index_add(0, order, products.flatten())
 
     def loss(self, logits: Tensor, encoded: Tensor) -> Tensor:

@@ -15,8 +15,9 @@ from cocycle.data.splits import Plan, plan
 from cocycle.errors import InputError, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
-from cocycle.training.batches import Batches, HidingBatches
-from cocycle.training.evidence import USUAL_SPREAD, Evidence, SpreadingBatches
+from cocycle.training.batches import Batches
+from cocycle.training.evidence import USUAL_SPREAD, Evidence
+from cocycle.training.hiding import HidingBatches, SpreadingBatches
 from cocycle.training.inputs import Inputs
 from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named
 from cocycle.training.predictor import Predictor
@@ -117,7 +118,7 @@ class Trial:
         """A row for each of ``truth``."""
         return model.run(K, device)
 
-    def all_guesses(self, metric: Metric) -> dict[str, Array]:
+    def guesses(self, metric: Metric) -> dict[str, Array]:
         """The predictions of the baselines that have no network, each with a row for each of ``truth``."""
         guess = self.task.constant(self.truth[self.typical(self.split)], metric)
         guesses = {"constant": np.broadcast_to(guess, (len(self.truth), *guess.shape))}

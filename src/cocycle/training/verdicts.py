@@ -24,8 +24,7 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, result: Result) -> "Scale":
-        size = abs(result.test.mean)
-        return cls(result.runner.metric.merit(1), ".4f" if 1e-2 <= size < 1e4 or size == 0 else ".3e")
+        return cls(result.runner.metric.merit(1), result.test.style)
 
     def lead(self, ours: Score, theirs: Score) -> Score:
         """Above 0 where ours is the better."""
