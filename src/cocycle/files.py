@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -27,11 +27,11 @@ def require_writable(path: Path, overwrite: bool) -> None:
         raise InputError(f"Cannot write {path}: {parent} is not a writable folder. Choose another place.")
 
 
-def write(contents: Mapping[Path, bytes], overwrite: bool = False) -> None:
+def write(contents: Mapping[Path, bytes], overwrite: bool = False, outdated: Iterable[Path] = ()) -> None:
     """Write some files that belong together. None takes its name until all are on the disk.
 
     Wherever this is stopped, no new file stands beside an old one of the set, and the files of an incomplete set
-    may be written again without ``overwrite``.
+    may be written again without ``overwrite``. The ``outdated`` files are deleted with the old set.
     """
     drafts = {path: path.with_name(f".{uuid4().hex}.part") for path in contents}
     together = list(contents) if len(contents) > 1 else []
@@ -48,7 +48,7 @@ def write(contents: Mapping[Path, bytes], overwrite: bool = False) -> None:
                 path.unlink(missing_ok=True)
             with _writing(path):
                 _store(_mark(path), sha256(contents[path]).digest())
-        for path in reversed(together):
+        for path in (*outdated, *reversed(together)):
             path.unlink(missing_ok=True)
         for path, draft in drafts.items():
             with _writing(path):

@@ -214,3 +214,10 @@ def test_training_graphs_are_recognised_in_any_order():
 def test_use_is_judged_by_the_intervention_that_removes_least(cells, intervals, answer):
     scores = {name: {"score": 0.8 - np.mean(some), "interval": some} for name, some in intervals.items()}
     assert _used({"cells": cells, "kind": "triangles", "metric": "f1", "score": 0.8, "scores": scores})[0] is answer
+
+
+@pytest.mark.parametrize("labels", [False, True])
+def test_a_model_that_reads_labels_is_said_to_have_that_advantage(labels):
+    data = cocycle.Dataset.of(cocycle.from_networkx(nx.karate_club_graph()), np.arange(34) % 2)
+    found = audit(cocycle.train(data, "nsd", labels=labels, epochs=1, depth=1, progress=False), data)
+    assert any("reads the training labels" in note for note in found["notes"]) == labels

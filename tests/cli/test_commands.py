@@ -67,7 +67,7 @@ def test_t8_divergence_reports_no_score(run, pets):
         ("inspect edges.csv --nodes missing.csv", "no file missing.csv"),
         ("inspect edges.csv --lift clique", "Did you mean 'cliques'"),
         ("inspect edges.csv --lift cliques:rank=two", "whole number"),
-        ("inspect .", "layout is unknown"),
+        ("inspect .", "give the table of edges itself"),
         ("models nps", "Unknown model"),
         ("train edges.csv", "--target"),
         ("train edges.csv --nodes nodes.csv --target species", "its columns are"),

@@ -1,5 +1,8 @@
 import json
+import shlex
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,6 +11,11 @@ import torch
 
 import cocycle
 from cocycle import Dataset, InputError
+from cocycle.options import assignments
+from cocycle.topology import encodings
+from cocycle.training import journal
+from cocycle.training.comparison import TUNING_NOTE
+from cocycle.training.experiment import SEEDS_NOTE
 from cocycle.training.metrics import METRICS
 from cocycle.training.runs import Runner
 from cocycle.training.search import Pace, Pruned, Search
@@ -132,6 +140,8 @@ def test_a_model_that_cannot_run_is_named_and_the_others_go_on():
         ({"models": "gcn", "nsp": {"stalk": 2}}, "Unknown model to set options of"),
         ({"depth": 0}, "depth is 0"),
         ({"tune": -1}, "tune is -1"),
+        ({"tune": 2.5}, "tune is 2.5"),
+        ({"runs": "all"}, "runs is 'all'"),
         ({"metric": "rmse", "task": "classification"}, "metric"),
     ],
 )
@@ -186,3 +196,70 @@ def test_a_trial_is_pruned_only_at_a_rung_and_below_the_bar():
         pace(0, score)
     with pytest.raises(Pruned):
         pace(0, 0.6)
+
+
+def featureless():
+    data = blocks()
+    return Dataset.of(cocycle.graph(data.complex.edges, nodes=90), data.target.labels)
+
+
+def test_encodings_are_computed_once_for_all_models_trials_and_splits(monkeypatch):
+    monkeypatch.setattr(encodings, "laplacian_eigenvectors", solver := Mock(wraps=encodings.laplacian_eigenvectors))
+    found = cocycle.compare(featureless(), "gcn,unigcn", tune=2, runs=2, **QUICK | {"epochs": 1})
+    assert solver.call_count == 1 and len(found.models) == 2
+
+
+def test_trials_of_another_release_are_not_taken_over(calls, monkeypatch):
+    given = {"models": "mlp", "tune": 2, "runs": 1, "out": "out", "overwrite": True} | QUICK
+    cocycle.compare(blocks(), **given)
+    monkeypatch.setattr(journal, "release", lambda: "the same version, from a later commit")
+    cocycle.compare(blocks(), **given)
+    assert len(calls) == 2 * (2 + 1)
+
+
+def test_a_result_that_replaces_the_winner_takes_its_comparison_away_but_no_file_of_the_user():
+    found, table = cocycle.compare(blocks(), "mlp", runs=1, out="out", **QUICK), Path("out/comparison.json")
+    cocycle.train(blocks(), "gcn", epochs=1, out="out", overwrite=True, progress=False)
+    assert not table.exists()
+    table.write_text('{"mine": 1}')
+    found.winner.save("out", overwrite=True)
+    assert table.exists()
+
+
+@pytest.mark.parametrize("one_split", [False, True])
+def test_the_notes_say_what_the_runs_share(one_split):
+    data = blocks(splits=[np.split(np.arange(90), [45, 66])] * one_split)
+    notes = cocycle.compare(data, "mlp", tune=1, runs=2, **QUICK).notes
+    assert (SEEDS_NOTE in notes, TUNING_NOTE in notes) == (one_split, not one_split)
+
+
+def test_the_baseline_of_features_never_reads_labels():
+    given = {"epochs": 6, "progress": False}
+    informed, blind = (cocycle.train(featureless(), "mlp", spread=steps, **given) for steps in (8, 0))
+    assert informed.baselines["features"] == blind.test != informed.test
+    assert "features only" in informed.report() and "features only" not in blind.report()
+    with pytest.raises(InputError, match="takes no labels"):
+        cocycle.compare(blocks(), "mlp", mlp={"spread": 8}, **QUICK)
+
+
+def test_the_options_of_the_winner_can_be_pasted_into_a_shell():
+    found = cocycle.compare(blocks(), "gcn", runs=1, fanouts=[3, 2], labels=None, **QUICK)
+    words = shlex.split(str(found).splitlines()[-1].partition(": ")[2])
+    again = cocycle.train(blocks(), words[1], progress=False, **assignments(words[3::2]))
+    assert again.test == found.winner.test
+
+
+def test_counts_from_numpy_and_ids_of_any_kind_are_saved():
+    data, (one, two) = blocks(), np.arange(1, 3)
+    ids = np.fromiter(([str(i), (i, i), i][i % 3] for i in range(90)), object)
+    data = replace(data, complex=replace(data.complex, given_ids=ids))
+    cocycle.compare(data, "mlp", runs=one, seed=two, shots=two, tune=one, out="out", **QUICK)
+    assert json.loads(Path("out/metrics.json").read_text())["settings"]["seed"] == 2
+
+
+def test_nothing_is_offered_that_needs_cells_which_the_data_lacks_or_would_lose():
+    K = blocks().complex
+    on_edges = Dataset.of(K, np.arange(K.count(1)) % 2, level="edge")
+    assert not cocycle.compare(on_edges, runs=1, **QUICK | {"epochs": 1}).skipped
+    points = Dataset.of(cocycle.graph([], nodes=90, x=torch.eye(90)), np.arange(90) % 3)
+    assert "label_propagation" not in cocycle.train(points, "mlp", epochs=1, progress=False).baselines

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import cocycle
 from cocycle import Dataset, InputError
-from cocycle.training.evidence import SpreadingBatches
+from cocycle.training.hiding import SpreadingBatches
 from cocycle.training.spreading import DAMPING
 from cocycle.training.task import Classification
 

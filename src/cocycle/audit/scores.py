@@ -17,7 +17,7 @@ from cocycle.topology import Complex
 from cocycle.training import Predictor
 from cocycle.training.batches import Batches
 from cocycle.training.loop import infer
-from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named
+from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named, metrics_for
 from cocycle.training.task import Classification, Link, Task
 
 CPU = torch.device("cpu")
@@ -34,7 +34,7 @@ def scores(
     found |= {"baselines": {}, "scores": {}}
     if isinstance(task, Link):
         return found, ["Of a model of links, only the geometry is read."]
-    fitting = [name for name, metric in METRICS.items() if metric.for_classes == isinstance(task, Classification)]
+    fitting = metrics_for(classes=isinstance(task, Classification))
     metric = metric_named(name, task.kind, fitting) if (name := asked or record.metric) else None
     predictions = _predictions(model, K)
     own = predictions["model"]

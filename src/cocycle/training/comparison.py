@@ -10,10 +10,11 @@ import numpy as np
 from cocycle.catalogue import architecture
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.errors import InputError, choose, require
-from cocycle.training.contest import Contest, Failure, Field, Options, Order
+from cocycle.training.contest import Contest, Failure, Field, Options
 from cocycle.training.experiment import result_of
 from cocycle.training.journal import Journal
 from cocycle.training.metrics import Metric
+from cocycle.training.request import Request, whole
 from cocycle.training.result import Score
 from cocycle.training.runs import FEATURES_ONLY, Role, Run
 from cocycle.training.search import Search, require_optuna
@@ -21,8 +22,7 @@ from cocycle.training.settings import Settings
 from cocycle.training.shortlist import shortlist
 from cocycle.training.standings import FILES, Comparison, Contender
 from cocycle.training.task import Link
-from cocycle.training.trials import Request
-from cocycle.workers import Workers
+from cocycle.workers import Workers, on_threads
 
 USUAL_RUNS, MOST_STORED_RUNS = 5, 10
 MOST_TRIALS = 10_000
@@ -78,6 +78,7 @@ def compare(
         Each goes to the models that have it, and is not tuned. ``nsp={"stalk": 2}`` sets one model's.
     """
     arguments = {name: value for name, value in locals().items() if name not in ("data", "command")}
+    tune = whole("tune", tune)
     require(0 <= tune <= MOST_TRIALS, "tune", tune, f"from 0 to {MOST_TRIALS:,}")
     data = as_dataset(data, labelled=task != Link.kind)
     names = shortlist(data) if models is None else _named(models)
@@ -85,24 +86,22 @@ def compare(
     if runs is None and folds is None:
         stored = len(data.splits) * (split is None and shots is None and task != Link.kind)
         runs = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
-    request = Request(lift, task, metric, runs, folds, split, shots, seed)
-    field = Field(data, request, "cpu" if cluster else device)  # the driver of a cluster needs no GPU
-    baseline = field.runner(FEATURES_ONLY, fixed[FEATURES_ONLY])  # refuses what is wrong for every model
-    splits = len(baseline.study.plan.splits)
-    journal = Journal(out, FILES, overwrite, data, request._replace(runs=None, metric=baseline.metric.name))
-    with journal:
-        searches = _searches(field, fixed, tune) if tune else {}
-
-        with Workers(jobs, cluster, threads or _usual_threads(data), device) as workers:
-            say = _say if progress else lambda line: None
-            contest = Contest(Field(data, request, device), workers, journal, cluster is None, say)
-            contest.tune(searches, fixed)
-            chosen = {name: (searches[name].best if name in searches else {}) | dict(fixed[name]) for name in fixed}
-            outcomes = contest.carry_out([Order(name, chosen[name], n) for name in chosen for n in range(splits)])
-
-        by_model = {name: outcomes[place * splits : (place + 1) * splits] for place, name in enumerate(chosen)}
-        comparison = _judged(field, names, chosen, by_model, searches, baseline.metric, arguments)
-        journal.finish(lambda folder, overwrite: comparison.save(folder, overwrite, command))
+    request = Request(lift, task, metric, runs, folds, split, shots, seed).plain()
+    threads = threads or _usual_threads(data)
+    workers, say = Workers(jobs, cluster, threads, device), _say if progress else lambda line: None
+    with on_threads(threads):  # what is computed here must round as it does in the runs
+        field = Field(data, request, "cpu" if cluster else device, {})  # the driver of a cluster needs no GPU
+        baseline = field.runner(FEATURES_ONLY, fixed[FEATURES_ONLY])  # refuses what is wrong for every model
+        terms = request._replace(runs=None, metric=baseline.metric.name)
+        with Journal(out, FILES, overwrite, data, terms) as journal:
+            searches = _searches(field, fixed, tune) if tune else {}
+            contest = Contest(field._replace(device=device), workers, journal, cluster is None, say)
+            with workers:
+                contest.tune(searches, fixed)
+                chosen = {name: (searches[name].best if name in searches else {}) | dict(fixed[name]) for name in fixed}
+                outcomes = contest.on_every_split(chosen, len(baseline.study.plan.splits))
+            comparison = _judged(field, names, chosen, outcomes, searches, baseline.metric, arguments)
+            journal.finish(lambda folder, overwrite: comparison.save(folder, overwrite, command))
     return comparison
 
 
@@ -129,7 +128,9 @@ def _judged(
     runs = {Role.MODEL: done[ranked[0]], Role.FEATURES: done[FEATURES_ONLY]}
     winner = result_of(field.runner(ranked[0], chosen[ranked[0]]), lambda trial, number, role: runs[role][number])
     contenders = [_contender(name, chosen[name], done[name], metric.name, searches.get(name)) for name in ranked]
-    notes = (*winner.notes, *[TUNING_NOTE] * (bool(searches) and len(winner.test.runs) > 1))
+    first, *others = winner.runner.study.plan.splits
+    flattered = bool(searches) and any(np.isin(first.validation, other.test).any() for other in others)
+    notes = (*winner.notes, *[TUNING_NOTE] * flattered)
     return Comparison(contenders, winner, {name: str(why) for name, why in failures.items()}, notes, arguments)
 
 
@@ -150,10 +151,12 @@ def _shared_out(options: Options, names: list[str]) -> dict[str, Options]:
         choose("option", option, {key: None for some in known.values() for key in some})
     shared: dict[str, Options] = {}
     for name in names:
-        given = {key: value for key, value in common.items() if key in known[name]} | dict(own.get(name, {}))
+        given = {key: value for key, value in common.items() if key in known[name]}
         if name == FEATURES_ONLY:
             given = {key: value for key, value in given.items() if key not in ("labels", "spread") and value != "loops"}
-        Settings.of(architecture(name), given)
+        given |= own.get(name, {})
+        if Settings.of(architecture(name), given).evidence.asked_for and name == FEATURES_ONLY:
+            raise InputError(f"In a comparison {name} is the baseline of the features alone, so it takes no labels.")
         shared[name] = {
             key: value for _, some in Settings.typed(architecture(name), given) for key, value in some.items()
         }

@@ -11,9 +11,10 @@ from cocycle.errors import Diverged, InputError
 from cocycle.training.journal import Journal
 from cocycle.training.loop import History
 from cocycle.training.predictor import usable
+from cocycle.training.preparation import Encoded
+from cocycle.training.request import Request
 from cocycle.training.runs import Run, Runner
 from cocycle.training.search import Pace, Pruned, Search
-from cocycle.training.trials import Request
 from cocycle.workers import Workers
 
 Options = Mapping[str, Any]
@@ -21,14 +22,19 @@ Failure = InputError | Diverged
 
 
 class Field(NamedTuple):
-    """What every run of a comparison shares."""
+    """What every run of a comparison shares.
+
+    Encodings travel with the data. They may take longer than a run, and rounding can turn eigenvectors, which must be
+    the same where the winner is trained and where it is saved.
+    """
 
     data: Dataset
     request: Request
     device: str
+    encoded: Encoded
 
     def runner(self, model: str, options: Options) -> Runner:
-        return Runner(self.data, architecture(model), options, self.request, usable(self.device))
+        return Runner(self.data, architecture(model), options, self.request, usable(self.device), encoded=self.encoded)
 
 
 class Order(NamedTuple):
@@ -61,6 +67,10 @@ class Contest:
                     searches[order.model].tell(run.history.scores, loss)
                 else:
                     searches[order.model].tell([], None)
+
+    def on_every_split(self, chosen: Mapping[str, Options], splits: int) -> dict[str, list[Run | Failure]]:
+        done = self.carry_out([Order(model, chosen[model], number) for model in chosen for number in range(splits)])
+        return {model: done[place * splits : (place + 1) * splits] for place, model in enumerate(chosen)}
 
     def carry_out(self, orders: Sequence[Order]) -> list[Run | Failure]:
         done: dict[int, Run | Failure] = {}

@@ -39,6 +39,10 @@ class Evidence:
         require(0 <= (self.spread or 0) <= MAX_SPREAD, "spread", self.spread, f"from 0 to {MAX_SPREAD}")
         require(self.labels is not False or not self.spread, "spread", self.spread, "0 with labels=false")
 
+    @property
+    def asked_for(self) -> bool:
+        return bool(self.labels or self.spread)
+
 
 @dataclass(frozen=True)
 class KnownLabels:

@@ -5,20 +5,25 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from cocycle.catalogue import Architecture, architecture
-from cocycle.data import Dataset, Source, as_dataset
+from cocycle.data import Dataset, Source, Split, as_dataset
+from cocycle.data.leaks import leaks
 from cocycle.errors import require
 from cocycle.training.distributed import own_device, together
 from cocycle.training.journal import Journal
 from cocycle.training.predictor import usable
 from cocycle.training.pretrained import Pretrained, load_pretrained
 from cocycle.training.progress import epochs_bar
+from cocycle.training.request import Request
 from cocycle.training.result import FILES, Result, Score, Tested
 from cocycle.training.runs import Role, Run, Runner
 from cocycle.training.shortlist import usual_models
 from cocycle.training.task import Link
-from cocycle.training.trials import Request, Trial
+from cocycle.training.trials import Trial
 
+SEEDS_NOTE = "Every run tests the same items, so the intervals show the variation between seeds alone."
 LABELS_NOTE = "The model reads the training labels, and keeps them when it is saved; labels=false prevents both."
 
 
@@ -76,7 +81,7 @@ def train(
     """
     data, place = as_dataset(data, labelled=task != Link.kind), usable(own_device(device))
     source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
-    request = Request(lift, task, metric, runs, folds, split, shots, seed)
+    request = Request(lift, task, metric, runs, folds, split, shots, seed).plain()
     runner = Runner(data, entry_for(data, model, source), options, request, place, source)
     terms = request._replace(runs=None, metric=runner.metric.name)  # so that more runs can follow the same ones
     journal = Journal(out, FILES, overwrite, data, runner.entry.name, options, terms, source)
@@ -146,6 +151,8 @@ def result_of(runner: Runner, run_of: Callable[[Trial, int, Role], Run]) -> Resu
             *trial.data.notes,
             *_dropped(trial.data),
             *study.plan.notes,
+            *[SEEDS_NOTE] * _share_a_test(study.plan.splits),
+            *(() if runner.links else leaks(runner.data)),
             *(source.remarks(runner.data, runner.links) if source else ()),
             *runner.batching(trial)[1],
             *run.remarks,
@@ -162,6 +169,10 @@ def _gathered(metric: str, splits: list[dict[str, dict[str, float]]]) -> Tested:
     """From each split's test scores, by contestant and metric."""
     scores = {name: Score(tuple(split[name][metric] for split in splits)) for name in splits[0]}
     return Tested(metric, scores.pop(Role.MODEL), scores)
+
+
+def _share_a_test(splits: Sequence[Split]) -> bool:
+    return len(splits) > 1 and all(np.array_equal(split.test, splits[0].test) for split in splits)
 
 
 def _dropped(data: Dataset) -> Iterator[str]:

@@ -40,8 +40,11 @@ def _parts(value: Any) -> Iterator[Any]:
         value = value.columns.to_numpy(), value.to_numpy() if plain else [column for _, column in value.items()]
     if isinstance(value, Tensor):
         value = value.numpy(force=True)
-    if isinstance(value, pd.Series) or (isinstance(value, np.ndarray) and value.dtype == object):
-        value = pd.util.hash_pandas_object(pd.Series(value), index=False, categorize=False).to_numpy()
+    if isinstance(value, pd.Series | np.ndarray) and value.dtype == object:
+        text = pd.api.types.infer_dtype(value) == "string"
+        value = pd.Series(value if text else list(map(repr, value)), dtype=object)
+    if isinstance(value, pd.Series):
+        value = pd.util.hash_pandas_object(value, index=False, categorize=False).to_numpy()
     if isinstance(value, list | tuple):
         yield f"[{len(value)}".encode()
         for item in value:

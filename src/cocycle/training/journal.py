@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +16,7 @@ from cocycle.training.fingerprint import fingerprint
 from cocycle.training.loop import History
 from cocycle.training.runs import Run
 from cocycle.training.tensor_file import Format
+from cocycle.workers import release
 
 FORMAT = Format("run", "train", "run.safetensors", "cocycle_run", 1)
 UNFINISHED, TRIALS = ".unfinished", ".trials"
@@ -57,7 +57,7 @@ class Journal:
     def __init__(self, out: str | PathLike[str] | None, results: Iterable[str], overwrite: bool, *shared: Any) -> None:
         self.out = None if out is None else Path(out)
         self.results, self.overwrite, self._held = list(results), overwrite, ExitStack()
-        self._shared = fingerprint(version("cocycle"), *shared) if out is not None or team().size > 1 else ""
+        self._shared = fingerprint(release(), *shared) if out is not None or team().size > 1 else ""
         team().require_same(self._shared)
 
     def __enter__(self) -> Self:

@@ -23,10 +23,11 @@ from cocycle.training.network import Network
 from cocycle.training.predictor import Predictor
 from cocycle.training.preparation import enrich
 from cocycle.training.randomness import draw_seed
+from cocycle.training.request import Request
 from cocycle.training.settings import Extent, Sampling, Settings
 from cocycle.training.shares import EVERYTHING, Share
 from cocycle.training.task import Link, as_two_classes
-from cocycle.training.trials import Request, Study, Trial
+from cocycle.training.trials import Study, Trial
 
 LINK_METRICS = ("roc_auc", "average_precision")
 ARCS_AT_A_TIME = 2**24

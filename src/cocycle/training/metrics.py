@@ -98,6 +98,11 @@ METRICS = {
 _SHORT_NAMES = {"auc": "roc_auc", "ap": "average_precision"}
 
 
+def metrics_for(classes: bool) -> list[str]:
+    """The names of those that score classes, or else numbers."""
+    return [name for name, metric in METRICS.items() if metric.for_classes == classes]
+
+
 def metric_named(name: str, kind: str, fitting: Iterable[str]) -> Metric:
     """One of the metrics that fit a kind of task, however it is spelt."""
     spelt = name.lower().replace("-", "_")

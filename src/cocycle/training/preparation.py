@@ -17,6 +17,9 @@ from cocycle.training.features import uninformative
 from cocycle.training.inputs import ranks_read
 from cocycle.training.stand_ins import Encodings, Landmarks, is_encoding
 
+Encoded = dict[Encodings, pd.DataFrame]
+"""The encodings of one data set that have been computed so far."""
+
 
 @dataclass(frozen=True)
 class Enrichment:
@@ -44,8 +47,13 @@ class Enrichment:
         return data
 
 
-def enrich(data: Dataset, model: Architecture, lifting: str | None, wanted: Encodings) -> tuple[Enrichment, Dataset]:
-    """Choose the enrichment of training data and apply it, noting each choice in the data set."""
+def enrich(
+    data: Dataset, model: Architecture, lifting: str | None, wanted: Encodings, encoded: Encoded | None = None
+) -> tuple[Enrichment, Dataset]:
+    """Choose the enrichment of training data and apply it, noting each choice in the data set.
+
+    Encodings are taken from ``encoded``, or else added to it.
+    """
     K, measured = _require_nodes(data).complex, coordinates(data, lifting)
     data = _without_idle_columns(data)
     nodes = data.attributes.get(0, Attributes())
@@ -56,7 +64,10 @@ def enrich(data: Dataset, model: Architecture, lifting: str | None, wanted: Enco
         data = _noting(data, f"The nodes have no features that vary, so these stand in: {encodings}.")
     elif not nodes.numeric + nodes.categorical:
         raise InputError("The nodes have no features, and all encodings are off. Set degree, eigenvectors or walk.")
-    made = encodings.columns(K, None)
+    encoded = {} if encoded is None else encoded
+    if encodings not in encoded:
+        encoded[encodings] = encodings.columns(K, None)
+    made = encoded[encodings]
     liftings: list[str] = []
     data = _with_columns(data, made)
     while step := (lifting if lifting and not liftings else model.lifting_for(data.complex)):

@@ -22,7 +22,7 @@ from cocycle.training.experiment import train
 from cocycle.training.loop import History, Recipe
 from cocycle.training.metrics import Array
 from cocycle.training.result import TITLES, Result, Score
-from cocycle.training.runs import FEATURES_ONLY
+from cocycle.training.runs import Role
 from cocycle.training.standings import Comparison
 from cocycle.training.task import Classification, Link
 from cocycle.training.verdicts import Scale
@@ -94,7 +94,7 @@ def _details(result: Result, learning: Sequence[Block]) -> list[Section]:
 
 def _scores(result: Result) -> list[Block]:
     name, scale = result.runner.entry.name, Scale.of(result)
-    rivals = [key for key in result.baselines if not (key == "features" and name == FEATURES_ONLY)]
+    rivals = [key for key in result.baselines if key != Role.FEATURES or Role.FEATURES in result.runner.roles]
     tests = {name: result.test} | {TITLES.get(key, key): result.baselines[key] for key in rivals}
     columns = {"validation": {name: scale.spread(result.validation)}}
     for other in result.other_metrics:
@@ -106,13 +106,12 @@ def _scores(result: Result) -> list[Block]:
 def _standings(comparison: Comparison) -> list[Block]:
     won, scale, models = comparison.winner, Scale.of(comparison.winner), comparison.models
     tests = {model.name: model.test for model in models}
-    rivals = [key for key in won.baselines if not (key == "features" and FEATURES_ONLY in tests)]
     columns = {
         "validation": {model.name: scale.spread(model.validation) for model in models},
         "s per run": {model.name: f"{model.seconds:,.2f}" for model in models},
         "parameters": {model.name: f"{model.parameters:,}" for model in models},
     }
-    tests |= {TITLES.get(key, key): won.baselines[key] for key in rivals}
+    tests |= comparison.baselines
     return _league(won, tests, columns, "Models are in the order of their validation scores. ")
 
 
@@ -127,9 +126,7 @@ def _league(
         f"lead of {name}": {rival: scale.spread(lead, signed=True) for rival, lead in leads.items()},
     }
     if runs > 1:
-        paired["splits won"] = {
-            rival: f"{sum(run > 0 for run in lead.runs)} of {runs}" for rival, lead in leads.items()
-        }
+        paired["runs won"] = {rival: f"{sum(run > 0 for run in lead.runs)} of {runs}" for rival, lead in leads.items()}
     every = paired | dict(columns)
     rows = [["", *every], *([rival, *(column.get(rival, "") for column in every.values())] for rival in tests)]
     charts = [

@@ -23,6 +23,7 @@ from cocycle.training.trials import Trial
 
 FORMAT_VERSION = 1
 FILES = (MODEL_FILE, "predictions.csv", "report.html", "metrics.json")
+COMPARISON_FILE = "comparison.json"
 
 TITLES = {"features": "features only", "label_propagation": "label propagation", "adamic_adar": "Adamic–Adar"}
 
@@ -158,8 +159,12 @@ class Result:
         return {Path(folder) / name: data for name, data in zip(FILES, contents, strict=True)}
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False, command: Sequence[str] | None = None) -> None:
-        """Write ``model.safetensors``, ``predictions.csv``, the `report` as ``report.html``, and ``metrics.json``."""
-        files.write(self.contents(folder, self.report(command)), overwrite)
+        """Write ``model.safetensors``, ``predictions.csv``, the `report` as ``report.html``, and ``metrics.json``.
+
+        If they overwrite the winner of a comparison, its ``comparison.json`` goes too.
+        """
+        table = Path(folder) / COMPARISON_FILE
+        files.write(self.contents(folder, self.report(command)), overwrite, [table] * (overwrite and _is_ours(table)))
 
     def __repr__(self) -> str:
         name, runs = self.model.network.architecture.name, len(self.test.runs)
@@ -181,3 +186,10 @@ class Result:
                 f"{spread}. {self.parameters:,} parameters{speed}.",
             ]
         )
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        return "cocycle_version" in json.loads(path.read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False

@@ -1,7 +1,7 @@
 """One model with its options, trained on one split at a time. A run is plain values, so it can be kept or sent."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -19,12 +19,14 @@ from cocycle.training.links import study_of_links
 from cocycle.training.loop import History, fit
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.predictor import Predictor
+from cocycle.training.preparation import Encoded
 from cocycle.training.pretrained import Pretrained
 from cocycle.training.randomness import seeded
+from cocycle.training.request import Request
 from cocycle.training.settings import Settings, batching, suited_to
 from cocycle.training.task import TASKS, Link
 from cocycle.training.transfer import fresh_network, inherited, require_same_weights
-from cocycle.training.trials import Request, Study, Trial, study_of_labels
+from cocycle.training.trials import Study, Trial, study_of_labels
 
 FEATURES_ONLY = "mlp"
 
@@ -79,11 +81,12 @@ class Runner:
     request: Request
     device: torch.device
     source: Pretrained | None = None
+    encoded: Encoded = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         seed, shots, readout = self.request.seed, self.request.shots, self.wanted.head.readout
         require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
-        sound = shots is None or (shots >= 1 and shots % 1 == 0) or self.zero_shot
+        sound = shots is None or shots >= 1 or self.zero_shot
         require(sound, "shots", shots, "whole, at least 1; or 0, with --task link and --from")
         sound = self.entry.name != FEATURES_ONLY or readout != "loops"
         require(sound, "readout", readout, "linear or mlp for a model with no sheaf")
@@ -105,7 +108,9 @@ class Runner:
 
     @cached_property
     def study(self) -> Study:
-        return (study_of_links if self.links else study_of_labels)(self.data, self.wanted, self.request)
+        if self.links:
+            return study_of_links(self.data, self.wanted, self.request)
+        return study_of_labels(self.data, self.wanted, self.request, self.encoded)
 
     @property
     def metric(self) -> Metric:
@@ -113,11 +118,9 @@ class Runner:
 
     @property
     def roles(self) -> list[Role]:
-        return [
-            Role.MODEL,
-            *[Role.FEATURES] * (self.entry.name != FEATURES_ONLY),
-            *[Role.UNPRETRAINED] * self.zero_shot,
-        ]
+        """An MLP is its own baseline, unless it is given labels."""
+        blind = self.entry.name == FEATURES_ONLY and not self.wanted.evidence.asked_for
+        return [Role.MODEL, *[Role.FEATURES] * (not blind), *[Role.UNPRETRAINED] * self.zero_shot]
 
     def trial(self, number: int) -> Trial:
         return self.study.trial(number)

@@ -31,4 +31,7 @@ def shortlist(data: Dataset) -> list[str]:
         names = [name for name in names if architecture(name)().hops is not None] or names
     elif K.domain is Domain.GRAPH and names[0] not in OF_FLOWS and len(K) > 1:
         names += [OF_RINGS] * (2 * K.count(1) <= MOST_RING_DEGREE * K.count(0))
+    if K.domain is Domain.GRAPH and data.target is not None and data.target.rank:
+        # The labels are on edges, which a model of hypergraphs would replace.
+        names = [name for name in names if architecture(name).domain is not Domain.HYPERGRAPH]
     return [*names, FEATURES_ONLY]

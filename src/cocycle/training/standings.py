@@ -1,6 +1,7 @@
 """What a comparison found."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,12 +15,11 @@ import pandas as pd
 from cocycle import files, layout
 from cocycle.training import result
 from cocycle.training.loop import History
-from cocycle.training.result import Result, Score
+from cocycle.training.result import COMPARISON_FILE, Result, Score
 from cocycle.training.runs import FEATURES_ONLY, Role
 from cocycle.training.search import Attempt
 
 FORMAT_VERSION = 1
-COMPARISON_FILE = "comparison.json"
 FILES = (*result.FILES, COMPARISON_FILE)
 
 
@@ -85,6 +85,13 @@ class Comparison:
         return Score(tuple(np.subtract(test.runs, self.winner.test.runs).tolist()))
 
     @property
+    def baselines(self) -> dict[str, Score]:
+        """By their titles, the test scores of those that are not among the models."""
+        listed = any(model.name == FEATURES_ONLY for model in self.models)
+        some = {name: test for name, test in self.winner.baselines.items() if not (listed and name == Role.FEATURES)}
+        return {result.TITLES.get(name, name): test for name, test in some.items()}
+
+    @property
     def table(self) -> pd.DataFrame:
         """A row of means for each model."""
         rows = {
@@ -139,12 +146,11 @@ class Comparison:
         for model in self.models:
             cost = f"{model.seconds:,.1f}", f"{model.parameters:,}"
             rows.append((model.name, str(model.validation), str(model.test), gap(model.test), *cost))
-        for name, test in won.baselines.items():
-            if name != Role.FEATURES or FEATURES_ONLY not in [model.name for model in self.models]:
-                rows.append((result.TITLES.get(name, name), "", str(test), gap(test), "", ""))
+        rows += [(title, "", str(test), gap(test), "", "") for title, test in self.baselines.items()]
         runs = len(won.test.runs)
         spread = f"Mean ± 95% interval over {runs} runs; differences are paired by split." if runs > 1 else "One run."
-        chosen = " ".join(f"--set {name}={str(value).lower()}" for name, value in best.options.items())
+        spelt = {name: "auto" if value is None else str(value).lower() for name, value in best.options.items()}
+        chosen = " ".join(f"--set {shlex.quote(f'{name}={value}')}" for name, value in spelt.items())
         return "\n".join(
             [
                 f"{won.data}: {won.task}; {won.splits}",

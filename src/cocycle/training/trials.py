@@ -1,6 +1,6 @@
 """One split of labelled data, ready to train on; and the study that a request for several of them makes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ import torch
 
 from cocycle.catalogue import Architecture
 from cocycle.data import Dataset, Split
-from cocycle.data.leaks import leaks
 from cocycle.data.splits import Plan, plan
 from cocycle.errors import InputError, require
 from cocycle.ops.pattern import Indices
@@ -19,28 +18,16 @@ from cocycle.training.batches import Batches
 from cocycle.training.evidence import USUAL_SPREAD, Evidence
 from cocycle.training.hiding import HidingBatches, SpreadingBatches
 from cocycle.training.inputs import Inputs
-from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named
+from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named, metrics_for
 from cocycle.training.predictor import Predictor
-from cocycle.training.preparation import Enrichment, enrich, is_featureless
+from cocycle.training.preparation import Encoded, Enrichment, enrich, is_featureless
 from cocycle.training.recognition import written_ids
+from cocycle.training.request import Request
 from cocycle.training.settings import Extent, Sampling, Settings
 from cocycle.training.spreading import label_propagation
 from cocycle.training.task import Classification, Link, Task, task_for
 
 UNEVEN = 10  # classes are called unbalanced, at the latest, when one is this many times as common as another
-
-
-class Request(NamedTuple):
-    """The arguments of `train` that say what is predicted, and how it is scored."""
-
-    lift: str | None
-    task: str | None
-    metric: str | None
-    runs: int | None
-    folds: int | None
-    shares: str | Sequence[float] | None
-    shots: int | None
-    seed: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +65,7 @@ class Trial:
         """
         model, labels, spread = wanted.architecture, wanted.evidence.labels, wanted.evidence.spread
         labels, possible = True if spread else labels, self.on_nodes_of_one and not pretrained
-        require(possible or not labels, "labels", labels, "off, but to predict one graph's nodes without --from")
+        require(possible or not labels, "labels", labels, "off unless one graph's nodes are predicted, with no --from")
         stand_in = possible and model.hops != 0 and is_featureless(self.data)
         if labels is None:
             made_to = possible and model.reads_labels and isinstance(self.task, Classification)
@@ -125,6 +112,8 @@ class Trial:
         if isinstance(self.task, Link) or not self.on_nodes_of_one:
             return guesses
         K = self.graph if any(self.graph.counts[1:]) else self.data.complex  # points are joined by their lifting
+        if not any(K.counts[1:]):
+            return guesses
         return {"label_propagation": label_propagation(K, self.task, self.truth, self.split, metric)} | guesses
 
     def table(self, model: Predictor, predicted: Array) -> pd.DataFrame:
@@ -161,7 +150,7 @@ class Study(NamedTuple):
     trial: Callable[[int], Trial]
 
 
-def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
+def study_of_labels(data: Dataset, wanted: Settings, request: Request, encoded: Encoded) -> Study:
     if (target := data.target) is None:
         raise InputError(
             f"{data.name} has no labels to learn from. Name their column with --target, in a table of --nodes, "
@@ -184,15 +173,15 @@ def study_of_labels(data: Dataset, wanted: Settings, request: Request) -> Study:
         if counts.max() > UNEVEN * counts.min() or task.default_metric(typical) != "accuracy":
             notes.append(_on_imbalance(counts, task, metrics[0]))
             metrics += [METRICS["balanced_accuracy"]] * (metrics[0].name == "accuracy")
-    enrichment, enriched = enrich(data, wanted.architecture, request.lift, wanted.encodings)
+    enrichment, enriched = enrich(data, wanted.architecture, request.lift, wanted.encodings, encoded)
     trials = [trial(enriched, enrichment, task, truth, split, target.rank, data.complex) for split in planned.splits]
     count = f" ({task.outputs} classes)" if isinstance(task, Classification) else ""
     title = f"{enriched.level(target.rank)} {task.kind} of {target.name!r}{count}"
-    return Study(title, planned._replace(notes=(*notes, *leaks(data))), metrics, trials.__getitem__)
+    return Study(title, planned._replace(notes=tuple(notes)), metrics, trials.__getitem__)
 
 
 def _metric(asked: str | None, data: Dataset, default: str, task: Task, truth: Array, splits: list[Split]) -> Metric:
-    fitting = [name for name, metric in METRICS.items() if metric.for_classes == isinstance(task, Classification)]
+    fitting = metrics_for(classes=isinstance(task, Classification))
     uniform = any(np.ptp(truth[part]) == 0 for split in splits for part in split[1:])
     usual = data.metric if data.metric in fitting else default
     metric = metric_named(asked or ("accuracy" if uniform and usual in NEED_VARIETY else usual), task.kind, fitting)

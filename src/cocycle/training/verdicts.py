@@ -41,7 +41,7 @@ class Scale(NamedTuple):
         """Yes or no only where the 95% interval of the difference leaves out 0.
 
         >>> print(Scale(1, ".2f").judge("nsd", Score((0.9, 0.8, 0.9)), "an MLP", Score((0.5, 0.5, 0.6))))
-        Yes. nsd is ahead of an MLP by 0.33 ± 0.14, and wins on 3 of 3 splits.
+        Yes. nsd is ahead of an MLP by 0.33 ± 0.14, and wins on 3 of 3 runs.
         """
         lead = self.lead(ours, theirs)
         size = self.spread(Score(tuple(np.sign(lead.mean) * np.array(lead.runs) + 0.0)))
@@ -52,7 +52,7 @@ class Scale(NamedTuple):
             return f"On this one split, {gap}."
         answer = "Yes" if lead.interval[0] > 0 else "No" if lead.interval[1] < 0 else "Not clearly"
         chance = " That could be chance." * (answer == "Not clearly" and not tie)
-        return f"{answer}. {gap}, and wins on {sum(run > 0 for run in lead.runs)} of {len(lead.runs)} splits.{chance}"
+        return f"{answer}. {gap}, and wins on {sum(run > 0 for run in lead.runs)} of {len(lead.runs)} runs.{chance}"
 
 
 def of_result(result: Result) -> dict[str, str]:
