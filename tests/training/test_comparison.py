@@ -140,6 +140,7 @@ def test_a_model_that_cannot_run_is_named_and_the_others_go_on():
         ({"models": "gcn", "nsp": {"stalk": 2}}, "Unknown model to set options of"),
         ({"depth": 0}, "depth is 0"),
         ({"tune": -1}, "tune is -1"),
+        ({"threads": 0}, "threads is 0"),
         ({"tune": 2.5}, "tune is 2.5"),
         ({"runs": "all"}, "runs is 'all'"),
         ({"metric": "rmse", "task": "classification"}, "metric"),
@@ -263,3 +264,8 @@ def test_nothing_is_offered_that_needs_cells_which_the_data_lacks_or_would_lose(
     assert not cocycle.compare(on_edges, runs=1, **QUICK | {"epochs": 1}).skipped
     points = Dataset.of(cocycle.graph([], nodes=90, x=torch.eye(90)), np.arange(90) % 3)
     assert "label_propagation" not in cocycle.train(points, "mlp", epochs=1, progress=False).baselines
+
+
+def test_options_add_up_however_their_model_is_spelt():
+    found = cocycle.compare(blocks(), "gcn", runs=1, gcn={"depth": 1}, GCN={"width": 8}, **QUICK)
+    assert found.models[0].options == {"depth": 1, "width": 8, "epochs": 6}

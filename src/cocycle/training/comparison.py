@@ -87,7 +87,7 @@ def compare(
         stored = len(data.splits) * (split is None and shots is None and task != Link.kind)
         runs = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
     request = Request(lift, task, metric, runs, folds, split, shots, seed).plain()
-    threads = threads or _usual_threads(data)
+    threads = _usual_threads(data) if threads is None else threads
     workers, say = Workers(jobs, cluster, threads, device), _say if progress else lambda line: None
     with on_threads(threads):  # what is computed here must round as it does in the runs
         field = Field(data, request, "cpu" if cluster else device, {})  # the driver of a cluster needs no GPU
@@ -142,7 +142,10 @@ def _named(models: str | Sequence[str]) -> list[str]:
 
 def _shared_out(options: Options, names: list[str]) -> dict[str, Options]:
     """Each model's options. One that no model has is refused."""
-    own = {architecture(name).name: some for name, some in options.items() if isinstance(some, Mapping)}
+    own: dict[str, dict[str, Any]] = {}
+    for name, some in options.items():
+        if isinstance(some, Mapping):  # a model may be spelt in several ways
+            own.setdefault(architecture(name).name, {}).update(some)
     common = {name: value for name, value in options.items() if not isinstance(value, Mapping)}
     known = {name: Settings.of(architecture(name), {}).to_dict() for name in names}
     for name in own:
@@ -158,7 +161,7 @@ def _shared_out(options: Options, names: list[str]) -> dict[str, Options]:
         if Settings.of(architecture(name), given).evidence.asked_for and name == FEATURES_ONLY:
             raise InputError(f"In a comparison {name} is the baseline of the features alone, so it takes no labels.")
         shared[name] = {
-            key: value for _, some in Settings.typed(architecture(name), given) for key, value in some.items()
+            key: value for _, part in Settings.typed(architecture(name), given) for key, value in part.items()
         }
     return shared
 
