@@ -1,6 +1,7 @@
 """Fixtures for the tests and for the examples in the docs."""
 
 import os
+import resource
 from pathlib import Path
 
 import pytest
@@ -18,3 +19,14 @@ def real_data():
     if not os.environ.get("COCYCLE_DATA"):
         pytest.skip("set COCYCLE_DATA to the folder of public data sets")
     return Path(os.environ["COCYCLE_DATA"]).resolve()
+
+
+@pytest.fixture
+def little_memory():
+    """On Linux, taking 2 GiB more than the process holds fails at once. A dense 100,000² matrix needs 10 or more."""
+    before, usage = resource.getrlimit(resource.RLIMIT_DATA), Path("/proc/self/statm")
+    if usage.exists() and before[0] == resource.RLIM_INFINITY:
+        held = int(usage.read_text().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (held + 2**31, before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)

@@ -11,7 +11,6 @@ import pytest
 import cocycle
 from cocycle import InputError, TooLarge
 from cocycle.data.formats import folders
-from tests.catalogue.conftest import little_memory  # noqa: F401
 from tests.data.saved_files import save
 
 pytestmark = pytest.mark.usefixtures("little_memory")

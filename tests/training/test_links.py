@@ -13,7 +13,7 @@ from torch.testing import assert_close
 import cocycle
 from cocycle import Dataset, InputError, TooLarge
 from cocycle.data import Split
-from cocycle.data.splits import Plan
+from cocycle.data.splitting.splits import Plan
 from cocycle.training import links, suggestions
 from cocycle.training.links import LinkBatches
 

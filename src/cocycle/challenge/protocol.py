@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-from cocycle.data.universe import SETTINGS
+from cocycle.data.named.universe import SETTINGS
 from cocycle.errors import choose
 from cocycle.training.loop import Recipe
 

@@ -6,7 +6,7 @@ from cocycle.layout import table
 
 
 def summary(found: dict[str, Any]) -> str:
-    from cocycle.data.summary import summary_rows
+    from cocycle.data.summary.inspection import summary_rows
 
     return "\n".join([found["name"], table([("", *row) for row in summary_rows(found)]), *found["notes"]])
 

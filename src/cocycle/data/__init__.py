@@ -3,9 +3,9 @@
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split, Target
 from cocycle.data.formats.hif_writer import write_hif
-from cocycle.data.pyg_data import read_pyg
+from cocycle.data.objects.pyg import read_pyg
 from cocycle.data.sources import Source, as_dataset, load
-from cocycle.data.summary import inspect
+from cocycle.data.summary.inspection import inspect
 
 __all__ = [
     "Attributes",

@@ -6,8 +6,8 @@ from dataclasses import replace
 import torch
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.columns import find_column
 from cocycle.data.dataset import Dataset
+from cocycle.data.table.columns import find_column
 from cocycle.errors import InputError
 from cocycle.topology.lift import by_name
 

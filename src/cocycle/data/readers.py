@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cocycle.data import named
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats import (
     archives,
@@ -26,12 +25,13 @@ from cocycle.data.formats import (
     meshes,
     tu,
 )
-from cocycle.data.formats.csv_graph import read_csv_graph
-from cocycle.data.nodes import with_nodes
-from cocycle.data.objects import read_object
+from cocycle.data.named.names import default_root, is_name, read_named
+from cocycle.data.objects.libraries import read_object
 from cocycle.data.request import Request
 from cocycle.data.selection import has_heading, select_columns
 from cocycle.data.table import is_table, read_table
+from cocycle.data.tabular.graph import read_csv_graph
+from cocycle.data.tabular.nodes import with_nodes
 from cocycle.errors import InputError
 
 Reader = Callable[[Path, Request], Dataset]
@@ -84,14 +84,14 @@ def read_source(
         return _read_folder(path, request, labels)
     if path.exists():
         return _read_file(path, request)
-    if not named.is_name(str(source)):
+    if not is_name(str(source)):
         raise InputError(
             f"There is no file or folder {source}. Give an edge table, a {', '.join(_SUFFIXES)} file, a folder of "
             "those or in a known layout, or a name like tu:MUTAG, planetoid:Cora, webkb:Texas, actor, "
             "heterophilous:Minesweeper or universe:h_mid__d_hi__pl_hi."
         )
-    cache = named.default_root() if root is None else Path(root)
-    return _as_asked(lambda asked: named.read_named(str(source), cache, asked), request, source)
+    cache = default_root() if root is None else Path(root)
+    return _as_asked(lambda asked: read_named(str(source), cache, asked), request, source)
 
 
 def is_collection(source: Any) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cocycle.data.attributes import Attributes, key
-from cocycle.data.columns import find_column
 from cocycle.data.dataset import Dataset, Target
 from cocycle.data.request import Request
 from cocycle.data.table import Table
+from cocycle.data.table.columns import find_column
 
 
 def select_columns(data: Dataset, request: Request) -> Dataset:

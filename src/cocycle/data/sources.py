@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from cocycle.data.attributes import key
-from cocycle.data.cells import read_cell_table, with_cells
-from cocycle.data.columns import find_column
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats import folders
-from cocycle.data.labels import name_label_columns, with_labels
-from cocycle.data.leaks import without_hyperedges
-from cocycle.data.own_splits import with_own_splits
 from cocycle.data.readers import is_collection, read_source
 from cocycle.data.request import Request
 from cocycle.data.selection import column_names, with_columns_as
+from cocycle.data.splitting.own_splits import with_own_splits
+from cocycle.data.summary.leaks import without_hyperedges
 from cocycle.data.table import TableSource, read_table
-from cocycle.data.triples import with_triples
+from cocycle.data.table.columns import find_column
+from cocycle.data.tabular.cells import read_cell_table, with_cells
+from cocycle.data.tabular.labels import name_label_columns, with_labels
+from cocycle.data.tabular.triples import with_triples
 from cocycle.errors import choose
 from cocycle.topology.simplify import MERGES
 

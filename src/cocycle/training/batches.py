@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from cocycle.catalogue import Architecture
-from cocycle.data.sampling import ALL, Sample, Sampler
+from cocycle.data.splitting.sampling import ALL, Sample, Sampler
 from cocycle.ops import upload
 from cocycle.ops.pattern import Indices, offsets, ranges
 from cocycle.topology import Complex

@@ -9,7 +9,7 @@ import numpy as np
 
 from cocycle.catalogue import Architecture, architecture
 from cocycle.data import Dataset, Source, Split, as_dataset
-from cocycle.data.leaks import leaks
+from cocycle.data.summary.leaks import leaks
 from cocycle.errors import require
 from cocycle.training.distributed import own_device, together
 from cocycle.training.journal import Journal

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from cocycle.data.columns import NUMBER
+from cocycle.data.table.columns import NUMBER
 from cocycle.errors import InputError
 
 _STARTS_A_FORMULA = r"^(?:[\s\pZ]*[=+\-@]|[\t\r])"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cocycle.data import Attributes
 from cocycle.data.attributes import key
-from cocycle.data.columns import find_column
+from cocycle.data.table.columns import find_column
 from cocycle.errors import InputError, TooLarge
 from cocycle.training.metrics import Array
 

@@ -10,8 +10,8 @@ import torch
 
 from cocycle.catalogue import Architecture
 from cocycle.data import Dataset, Split
-from cocycle.data.pairs import NonEdges, name_pairs
-from cocycle.data.splits import plan_edges
+from cocycle.data.splitting.pairs import NonEdges, name_pairs
+from cocycle.data.splitting.splits import plan_edges
 from cocycle.errors import InputError
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from cocycle.data import Dataset, Source, as_dataset
-from cocycle.data.pairs import name_pairs, read_pairs
+from cocycle.data.splitting.pairs import name_pairs, read_pairs
 from cocycle.errors import Diverged, InputError, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex

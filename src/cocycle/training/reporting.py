@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from cocycle.catalogue.depiction import depict
-from cocycle.data import statistics
-from cocycle.data.summary import inspect, summary_rows
+from cocycle.data.summary import statistics
+from cocycle.data.summary.inspection import inspect, summary_rows
 from cocycle.report import distributions, predictions, scores
 from cocycle.report.charts import clipped
 from cocycle.report.page import Block, Charts, Code, Equations, Facts, Pairs, Picture, Section, Table, page

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cocycle.catalogue import Architecture
-from cocycle.data.sampling import ALL
+from cocycle.data.splitting.sampling import ALL
 from cocycle.errors import require
 from cocycle.options import typed
 from cocycle.topology import Complex

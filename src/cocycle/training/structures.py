@@ -13,7 +13,7 @@ from torch import Tensor
 from cocycle import files, layout
 from cocycle.catalogue import Architecture
 from cocycle.data import Dataset, Source, as_dataset
-from cocycle.data.sampling import ALL, Sampler
+from cocycle.data.splitting.sampling import ALL, Sampler
 from cocycle.errors import InputError
 from cocycle.gauge import GaugeNetwork, Invariant, invariant_structures
 from cocycle.gauge.structures import require_sizes

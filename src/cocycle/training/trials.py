@@ -10,7 +10,7 @@ import torch
 
 from cocycle.catalogue import Architecture
 from cocycle.data import Dataset, Split
-from cocycle.data.splits import Plan, plan
+from cocycle.data.splitting.splits import Plan, plan
 from cocycle.errors import InputError, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex

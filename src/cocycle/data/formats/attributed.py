@@ -10,11 +10,11 @@ import pandas as pd
 import torch
 
 from cocycle.data.attributes import Attributes, key
-from cocycle.data.columns import find_column
 from cocycle.data.dataset import Dataset, Target
 from cocycle.data.formats.hypergraphs import from_incidences
 from cocycle.data.formats.records import Records, few, pop_target
 from cocycle.data.request import Request
+from cocycle.data.table.columns import find_column
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex

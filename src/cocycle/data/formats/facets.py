@@ -10,7 +10,7 @@ import pandas as pd
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.archives import read_arrays, require_indices, require_rows, unread
-from cocycle.data.lines import INTEGER, Pieces, read_lines
+from cocycle.data.formats.lines import INTEGER, Pieces, read_lines
 from cocycle.data.request import Request
 from cocycle.data.table import read_text
 from cocycle.errors import InputError, TooLarge

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cocycle.data.collection import side_by_side
-from cocycle.data.columns import NUMBER
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.attributed import UNDIRECTED, Listing, attributed_graph
 from cocycle.data.request import Request
 from cocycle.data.table import read_text
+from cocycle.data.table.columns import NUMBER
 from cocycle.errors import InputError
 
 MAX_DEPTH = 32

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cocycle.data.dataset import Dataset
-from cocycle.data.lines import read_lines
+from cocycle.data.formats.lines import read_lines
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices, offsets

@@ -19,7 +19,7 @@ from cocycle.data.formats.archives import (
     target_of,
     unread,
 )
-from cocycle.data.lines import INTEGER, Pieces, read_lines
+from cocycle.data.formats.lines import INTEGER, Pieces, read_lines
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 from cocycle.ops import Pattern

@@ -10,12 +10,12 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.columns import MAX_WEIGHT
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.attributed import UNDIRECTED
 from cocycle.data.formats.hypergraphs import from_incidences
 from cocycle.data.formats.limits import require_few_cells
 from cocycle.data.request import Request
+from cocycle.data.table.columns import MAX_WEIGHT
 from cocycle.errors import InputError
 from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from cocycle.data.dataset import Dataset
+from cocycle.data.formats.lines import Pieces, read_lines
 from cocycle.data.formats.matrices import Entries, from_entries, require_shape
-from cocycle.data.lines import Pieces, read_lines
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
-from cocycle.data.lines import Pieces, read_lines
+from cocycle.data.formats.lines import Pieces, read_lines
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 from cocycle.ops import Pattern

@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.columns import MAX_WEIGHT, find_column
 from cocycle.data.dataset import Target
 from cocycle.data.formats.limits import require_few_features
 from cocycle.data.request import Request
+from cocycle.data.table.columns import MAX_WEIGHT, find_column
 from cocycle.errors import TooLarge
 
 MAX_VALUES = 2**27  # cells times distinct attributes

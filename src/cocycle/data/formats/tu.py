@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.columns import find_column
 from cocycle.data.dataset import Dataset, Target
 from cocycle.data.request import Request
 from cocycle.data.table import read_text
+from cocycle.data.table.columns import find_column
 from cocycle.errors import InputError
 from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified

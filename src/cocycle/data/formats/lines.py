@@ -1,0 +1,92 @@
+"""Text that is not a table: lines and their words, which know where they stand in the file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, SupportsInt
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cocycle.data.table import read_text
+from cocycle.data.table.columns import NUMBER
+from cocycle.errors import InputError
+from cocycle.ops import Pattern
+from cocycle.ops.pattern import Indices
+
+INTEGER = r"[+-]?\d{1,18}"  # no more digits than int64 holds
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """Lines or words of a file, and the number of the line that each comes from."""
+
+    path: Path
+    text: pa.Array
+    lines: Indices
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, chosen: slice | NDArray[Any]) -> Pieces:
+        positions = np.arange(len(self))[chosen]
+        return Pieces(self.path, self.text.take(positions), self.lines[positions])
+
+    def where(self, piece: SupportsInt) -> str:
+        return f"{self.path}, line {self.lines[int(piece)]}"
+
+    def matches(self, pattern: str) -> NDArray[np.bool_]:
+        return pc.match_substring_regex(self.text, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
+
+    def without(self, pattern: str) -> Pieces:
+        return replace(self, text=pc.replace_substring_regex(self.text, pattern, ""))
+
+    def split(self, separator: str | None = None) -> tuple[Pieces, Indices]:
+        """The parts between separators, by default white space, and how many each piece has."""
+        parts = pc.utf8_split_whitespace(self.text) if separator is None else pc.split_pattern(self.text, separator)
+        sizes = pc.list_value_length(parts).to_numpy().astype(np.int64)
+        return Pieces(self.path, parts.flatten(), np.repeat(self.lines, sizes)), sizes
+
+    def words(self) -> tuple[Pieces, Indices]:
+        """As `split`, at commas and semicolons too. A spreadsheet pads short lines with those."""
+        spaced = pc.replace_substring(pc.replace_substring(self.text, ",", " "), ";", " ")
+        return replace(self, text=pc.utf8_trim_whitespace(spaced)).split()
+
+    def require(self, holds: NDArray[np.bool_], expected: str) -> None:
+        """Refuse the first piece of which something does not hold."""
+        if not holds.all():
+            piece = int(holds.argmin())
+            found = self.text[piece].as_py()[:60]
+            raise InputError(f"{self.where(piece)} has {found!r}, but expected {expected}. Correct that line.")
+
+    def strings(self) -> NDArray[Any]:
+        return self.text.to_numpy(zero_copy_only=False)
+
+    def integers(self, expected: str) -> Indices:
+        self.require(self.matches(INTEGER), expected)
+        return pc.utf8_ltrim(self.text, "+").cast(pa.int64()).to_numpy()
+
+    def floats(self) -> NDArray[np.float64]:
+        self.require(self.matches(NUMBER), "a number, written like 1234.5")
+        values = self.text.cast(pa.float64()).to_numpy()
+        self.require(np.isfinite(values), "a finite number")
+        return values
+
+    def require_distinct_nodes(self, cells: Pattern, kind: str) -> None:
+        """Refuse a cell that repeats a node, given a piece for each cell."""
+        distinct = Pattern.from_pairs(cells.rows, cells.columns, cells.shape).sizes
+        self.require(distinct == cells.sizes, f"a {kind} that lists each of its vertices once")
+
+
+def read_lines(path: Path, encoding: str | None, comment: str = r"(^|\s)#.*") -> Pieces:
+    """The lines that hold something, without comments and the spaces round them."""
+    text = pc.split_pattern(pa.array([read_text(path, encoding)], pa.large_string()), "\n").flatten()
+    lines = Pieces(path, text, np.arange(1, len(text) + 1)).without(comment)
+    lines = replace(lines, text=pc.utf8_trim_whitespace(lines.text))
+    lines = lines[~lines.matches(r"[,;\s]*")]
+    if not len(lines):
+        raise InputError(f"{path} is empty, or holds only comments. Check that it was saved whole.")
+    return lines

@@ -1,0 +1,1 @@
+"""Data sets that have a name, downloaded or generated, and their cache."""

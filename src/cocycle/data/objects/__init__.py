@@ -1,0 +1,1 @@
+"""Readers for the objects of other Python libraries."""

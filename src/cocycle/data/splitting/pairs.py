@@ -1,0 +1,106 @@
+"""Pairs of nodes, for link prediction: those that no edge joins, and those that a user lists."""
+
+from collections.abc import Callable
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import key
+from cocycle.data.dataset import Dataset
+from cocycle.data.request import Request
+from cocycle.data.table import read_table
+from cocycle.data.tabular.edge_header import GRAPH, name_columns
+from cocycle.errors import InputError
+from cocycle.ops.pattern import Indices
+from cocycle.topology import Complex
+
+TRIES = 32  # within an edge's own complex, which may have no unjoined pair left
+
+
+class NonEdges:
+    """Draws pairs of distinct nodes of one complex that no edge joins."""
+
+    def __init__(self, K: Complex) -> None:
+        self.nodes, self.starts, self.sizes = K.count(0), K.structure.starts(0), K.structure.sizes(0)
+        self.free = self.sizes * (self.sizes - 1) // 2 - K.structure.sizes(1)
+        self.joined = np.append(self._keys(K.edges), self.nodes**2)  # ascending, as edges are stored
+
+    def beside(self, edges: Indices, rng: np.random.Generator, distinct: bool = False) -> Indices:
+        """One for each of some edges: uniform within its complex, or from another if that is too full."""
+        if self.free.sum() < (2 * len(edges) if distinct else 1):
+            raise InputError(
+                f"Only {self.free.sum():,} pairs of nodes have no edge, too few to set against {len(edges):,} edges. "
+                "Link prediction needs a sparser graph."
+            )
+        owners = np.searchsorted(self.starts, edges[:, 0], side="right") - 1
+        pairs, settled, tries = np.zeros_like(edges), np.zeros(len(edges), bool), 0
+        while len(pending := np.flatnonzero(~settled)):
+            if (tries := tries + 1) % TRIES == 0:
+                owners[pending] = rng.choice(len(self.free), len(pending), p=self.free / self.free.sum())
+            inside = owners[pending, None]
+            pairs[pending] = drawn = np.sort(
+                self.starts[inside] + rng.integers(self.sizes[inside], size=(len(inside), 2))
+            )
+            keys = self._keys(drawn)
+            settled[pending] = (drawn[:, 0] < drawn[:, 1]) & (self.joined[np.searchsorted(self.joined, keys)] != keys)
+            if distinct:
+                settled &= ~pd.Index(self._keys(pairs)).duplicated()
+        return pairs
+
+    def _keys(self, pairs: Indices) -> Indices:
+        return pairs[:, 0] * self.nodes + pairs[:, 1]
+
+
+def read_pairs(source: Any, data: Dataset) -> Indices:
+    """The node numbers of pairs of ids: from a file like an edge table, a DataFrame, or a list.
+
+    Where the data has several complexes, a column ``complex`` or a third entry says which is meant.
+    """
+    known = {name: _as_text(column) for name, column in data.identify(0).items()}
+    listed, where = _listed(source, pd.Index(known["id"]).unique())
+    if not listed.size:
+        raise InputError("There are no pairs to score. List some, or leave out --pairs to get suggestions.")
+    if listed.ndim != 2 or listed.shape[1] != len(known) + 1:
+        wanted = "two ids of nodes" + ", and the complex that they lie in" * (len(known) > 1)
+        raise InputError(f"The pairs have the shape {listed.shape}, but each must be a row of {wanted}.")
+    nodes, owners = pd.MultiIndex.from_arrays(list(known.values())), map(_as_text, listed[:, 2:].T)
+    ends = [_as_text(listed[:, :2].ravel()), *(np.repeat(owner, 2) for owner in owners)]
+    pairs = nodes.get_indexer(pd.MultiIndex.from_arrays(ends)).reshape(-1, 2)
+    if (pairs < 0).any():
+        row, end = np.argwhere(pairs < 0)[0]
+        place = "".join(f"the complex {name!r} of " for name in listed[row, 2:]) + data.name
+        raise InputError(
+            f"{where(row)} has the node {listed[row, end]!r}, which is not in {place}. Correct it, or add the "
+            "node to the table of --nodes."
+        )
+    if (loops := pairs[:, 0] == pairs[:, 1]).any():
+        raise InputError(f"{where(loops.argmax())} pairs a node with itself, and graphs have no loops. Remove it.")
+    return pairs
+
+
+def name_pairs(data: Dataset, pairs: Indices) -> dict[str, Any]:
+    """The columns that name each pair in a table of predictions."""
+    nodes = data.identify(0)
+    source, target = nodes.pop("id")[pairs.T]
+    both = pd.Series(source).astype(str) + " " + pd.Series(target).astype(str)
+    return {"id": both, "source": source, "target": target} | {name: of[pairs[:, 0]] for name, of in nodes.items()}
+
+
+def _as_text(values: NDArray[Any]) -> NDArray[Any]:
+    """Ids that were read from a file are text, so 7 also finds "7"."""
+    return pd.Series(values).astype(str).to_numpy(object)
+
+
+def _listed(source: Any, ids: pd.Index) -> tuple[NDArray[Any], Callable[[Any], str]]:
+    """A row per pair, and a function that says where a row stands."""
+    ends = ["source", "target"]
+    where: Callable[[Any], str] = "Pair {} (from 0)".format
+    if isinstance(source, str | PathLike):
+        table, ends, *_ = name_columns(read_table(source, role="pairs"), ids, Request())
+        source, where = table.cells, table.where
+    if isinstance(source, pd.DataFrame) and set(ends) <= set(source):
+        source = source[ends + [name for name in source if key(name) == "complex" or GRAPH.fullmatch(key(name))][:1]]
+    return np.array(source.tolist() if hasattr(source, "tolist") else source, object), where

@@ -1,0 +1,1 @@
+"""What tables mean: edges, incidences, nodes, cells, labels and features. `cocycle.data.table` opens them."""

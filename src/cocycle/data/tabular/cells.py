@@ -1,0 +1,111 @@
+"""Features and labels of cells, from a table that names each cell by its nodes."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from cocycle.data.attributes import Attributes, key
+from cocycle.data.dataset import Dataset
+from cocycle.data.request import Request
+from cocycle.data.splitting.own_splits import read_splits, split_columns
+from cocycle.data.table import Table, TableSource, read_table
+from cocycle.data.table.columns import find_column, read_attributes, read_target
+from cocycle.errors import InputError
+from cocycle.ops.pattern import Indices
+from cocycle.topology.structure import Domain
+
+OWNER = "complex"  # the column that tells the complexes of a batch apart, as in predictions
+_AMBIGUOUS = -1
+
+
+def read_cell_table(source: TableSource, encoding: str | None) -> Table:
+    table = read_table(source, encoding, "cells")
+    path = table.path
+    if table.separator == " " or table.cells.shape[1] < 2:
+        raise InputError(
+            f"{path} needs two or more columns, with commas between: a cell's nodes, like 1 2 3, and its values."
+        )
+    table = table.with_header()
+    if table.cells.empty:
+        raise InputError(f"{path} has one row, but needs a header and then a row for each cell.")
+    return table.without("") if table.cells.shape[1] > 2 and "" in table.counters() else table
+
+
+def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
+    """Join the table to the cells. The request's target, if any, is one of its columns."""
+    owner = [find_column(OWNER, table.cells, f"{table.path}, for many complexes,")] if len(data.complex) > 1 else []
+    rank, rows = _match(data, table, _nodes(data, table, *owner))
+    table = table.without(table.cells.columns[0], *owner)
+    if request.target is not None:
+        name = find_column(request.target, table.cells, table.path)
+        data = data.with_target(read_target(table, name, request.keeps_as_written(name)).on(rank, rows))
+        table = table.without(name)
+    table = table.without(*(name for name in table.cells if request.ignores(name)))
+    data = replace(data, notes=(*data.notes, *table.notes))
+    if parts := split_columns(table.cells, request):
+        data = read_splits(data, table.cells[parts].reset_index(drop=True).reindex(rows, fill_value=""), rank, request)
+        table = table.without(*parts)
+    if not len(table.cells.columns):
+        return data
+    if (rows < 0).any():
+        raise InputError(
+            f"{table.path} has no row for the {data.level(rank)} {data.identify(rank)['id'][rows.argmin()]}, but "
+            f"the feature {table.cells.columns[0]!r} needs one for each. Add the rows, or name that column with "
+            "--target or --ignore."
+        )
+    known = data.attributes.get(rank, Attributes())
+    if taken := [name for name in table.cells if key(name) in map(key, known.numeric + known.categorical)]:
+        raise InputError(f"{table.path} has the column {taken[0]!r}, and so has {data.name}. Rename one of them.")
+    added = read_attributes(table.take(rows), request.categorical)
+    return replace(data, attributes={**data.attributes, rank: known.beside(added)})
+
+
+def _nodes(data: Dataset, table: Table, owner: str | None = None) -> list[tuple[int, ...]]:
+    """The node numbers of each row, ascending."""
+    of_nodes = data.identify(0)
+    owners = of_nodes[OWNER].tolist() if owner else [""] * data.count(0)
+    numbers: dict[tuple[str, str], int] = {}
+    for number, name in enumerate(zip(map(str, owners), map(str, of_nodes["id"].tolist()), strict=True)):
+        numbers[name] = _AMBIGUOUS if name in numbers else number
+    heading = table.cells.columns[0]
+    if (first := heading.split()) and set(first) <= {name for _, name in numbers}:
+        raise InputError(f"{table.path} starts with the cell {heading}, but needs a header. Name its columns.")
+    cells = []
+    within = table.cells[owner].tolist() if owner else [""] * len(table.cells)
+    for row, (whose, text) in enumerate(zip(within, table.cells[heading].tolist(), strict=True)):
+        names = text.split() or [""]
+        if unknown := [name for name in names if numbers.get((whose, name), _AMBIGUOUS) == _AMBIGUOUS]:
+            raise InputError(
+                f"{table.where(row)} has {unknown[0][:60]!r}, which is not the id of exactly one node of "
+                f"{f'complex {whose!r} of ' if owner else ''}{data.name}. Start each row with the ids of a cell's "
+                "nodes, with spaces between them and none within."
+            )
+        cells.append(tuple(sorted(numbers[whose, name] for name in names)))
+    return cells
+
+
+def _match(data: Dataset, table: Table, given: list[tuple[int, ...]]) -> tuple[int, Indices]:
+    """The rank of the table's cells, and the row of each cell of that rank, or −1."""
+    K, size = data.complex, len(given[0])
+    rank = {Domain.HYPERGRAPH: 1, Domain.CELL: min(size - 1, 2)}.get(K.domain, size - 1)
+    members, stored = K.structure.members(rank), defaultdict(list)
+    nodes, bounds = members.columns.tolist(), members.indptr.tolist()
+    for cell in range(K.count(rank)):
+        stored[tuple(sorted(nodes[bounds[cell] : bounds[cell + 1]]))].append(cell)
+    rows, listed, seen = np.full(K.count(rank), -1), Counter(given), Counter[tuple[int, ...]]()
+    for row, cell_nodes in enumerate(given):
+        cells, problem = stored[cell_nodes], None
+        if not cells:
+            problem = f"is no {data.level(rank)} of {data.name}. List cells that it has, all of the first row's rank"
+        elif seen[cell_nodes] == len(cells):
+            problem = "has a row already. Keep one of them"
+        elif len(cells) > 1 and K.domain != Domain.HYPERGRAPH:
+            problem = f"are the nodes of {len(cells)} faces. Remove the row, or all but one of the faces"
+        elif listed[cell_nodes] < len(cells):
+            problem = f"are the nodes of {len(cells)} equal hyperedges. Give a row for each, in their order"
+        if problem:
+            raise InputError(f"{table.where(row)}: {table.cells.iloc[row, 0][:60]} {problem}.")
+        rows[cells[seen[cell_nodes]]] = row
+        seen[cell_nodes] += 1
+    return rank, rows

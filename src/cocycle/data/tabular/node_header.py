@@ -1,0 +1,152 @@
+"""Where the header of a node table is, which column holds the ids, and which rows are nodes."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import key
+from cocycle.data.request import Request
+from cocycle.data.table import Table
+from cocycle.data.table.columns import MISSING, is_number, read_numbers
+from cocycle.data.table.strings import holds, positions
+from cocycle.data.tabular.edge_header import NODE, graph_column
+from cocycle.errors import InputError
+
+_ID = re.compile(rf"{NODE}|.+ id|(?:user|paper|item|account)id")
+_PLAIN_ID = re.compile("node|vertex|id|(?:node|vertex) ?id")
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?")
+
+
+class NodeTable(NamedTuple):
+    """A table below its header, and its column of graphs."""
+
+    table: Table
+    graph: str | None
+
+    @property
+    def ungrouped(self) -> Table:
+        return self.table.without(*filter(None, [self.graph]))
+
+    def candidates(self) -> pd.Index:
+        """Whatever may turn out to be an id."""
+        table = self.ungrouped
+        names = filter(lambda name: name is not None, [*_id_columns(table), table.column_like(_PLAIN_ID)])
+        return pd.Index(pd.concat([table.cells[name] for name in dict.fromkeys(names)]))
+
+
+def name_node_columns(table: Table, mentions: pd.DataFrame, request: Request) -> NodeTable:
+    """``mentions`` holds ids of nodes, among other things."""
+    row = 0 if table.types is not None else _header_row(table, mentions, request.target)
+    if table.types is None and is_number(table.cells.iloc[row, 0]):
+        if not table.comment or not _ID.fullmatch(key(table.comment[0])):
+            raise InputError(
+                f"{table.where(row)} starts with a number, but a node table needs a header. Name its columns."
+            )
+        table = table.named(table.comment)
+    else:
+        table = table.with_header(row)
+    return NodeTable(table, graph_column(table.cells, request) if table.cells.shape[1] > 1 else None)
+
+
+def _header_row(table: Table, mentions: pd.DataFrame, target: str | None) -> int:
+    """The first row, unless it is a title and a row above all the nodes is plainly the header."""
+    for row, names in enumerate(top := table.top):
+        if row and names[0] and any(holds(column, names[:1]) for _, column in mentions.items()):
+            break
+        if row == 0 and len(top) > 1 and _is_title(names) and _PLAIN_ID.fullmatch(key(top[1][0])):
+            continue
+        if not names[0] or _ID.fullmatch(key(names[0])) or (target and key(target) in map(key, names)):
+            return row
+        if row and any(map(_PLAIN_ID.fullmatch, map(key, names))) and not any(map(is_number, names)):
+            return row
+        if row and all(map(_is_title, top[:row])) and not _is_title(names) and _may_head(table, row):
+            if table.cells.iloc[row + 1 : 1000].map(is_number).all().any():
+                return row
+            raise InputError(
+                f"{table.where(row)} ({', '.join(names[:3])}) may be a node without edges, or the header below a "
+                "title. Remove the title, or call the column of ids 'id'."
+            )
+    return 0
+
+
+def _is_title(cells: list[str]) -> bool:
+    """Like "People, 2024", or a sentence with commas in it."""
+    return any(is_number(cell) or not cell or re.search(r"\S+ \S+ \S|:|\d{4}", cell) for cell in cells)
+
+
+def _may_head(table: Table, row: int) -> bool:
+    """Whether it is all words, none of which recurs in its column."""
+    words, below = table.cells.iloc[row], table.cells.iloc[row + 1 : 1000]
+    if below.empty or any(is_number(word) or word.lower() in MISSING for word in words):
+        return False
+    return not any((below[name] == word).any() for name, word in words.items())
+
+
+def _id_columns(table: Table) -> list[str]:
+    """The columns that may hold the ids: the first, and the next after each that may only count rows."""
+    return list(table.cells.columns[: len(table.counters()) + 1])
+
+
+def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
+    """The nodes' other columns, and their ids. ``used`` are the ids that the edges name."""
+    table, rest = nodes.table, nodes.ungrouped
+    *counters, first = _id_columns(rest)
+    name = first if nodes.graph and _among(used, rest.cells[first]).any() else _id_column(rest, used)
+    plain = rest.column_like(_PLAIN_ID)
+    if plain and plain not in (name, first) and len(used) and _among(used, rest.cells[plain]).all():
+        column = rest.cells[name]
+        if not (_ID.fullmatch(key(name)) and _among(used, column).all() and (nodes.graph or column.is_unique)):
+            name, table = plain, table.noting(f"The ids of {table.path.name} are in its column {plain!r}.")
+    table = _without_total(table, name, used)
+    require_ids(table, table.cells[name])
+    return table.without(*{name, *counters}), table.cells[name]
+
+
+def _among(ids: pd.Index, column: pd.Series) -> NDArray[np.bool_]:
+    return positions(ids, column) >= 0
+
+
+def _id_column(table: Table, used: pd.Index) -> str:
+    *counters, last = _id_columns(table)
+    if not counters:
+        return last
+    cells, found = table.cells, _among(used, table.cells[last])
+    fitting = [name for name in (last, *counters) if cells[name].is_unique and _among(used, cells[name]).all()]
+    if not fitting:
+        return last if found.any() or _ID.fullmatch(key(last)) else counters[0]
+    if _ID.fullmatch(key(last)) and found.any() and (cells[last].is_unique or re.fullmatch(NODE, key(last))):
+        return last
+    if not len(used):
+        return last if _ID.fullmatch(key(last)) and cells[last].is_unique else counters[0]
+    if cells[last].is_unique and found.mean() > 0.5 and last not in fitting:  # perhaps the ids, short of some rows
+        fitting.insert(0, last)
+    if rivals := [name for name in fitting if not cells[name].equals(cells[fitting[0]])]:
+        raise InputError(
+            f"{table.where(0)} and the rows below fit the edges both by the column {fitting[0]!r} and by the row "
+            f"numbers in column {list(cells).index(rivals[0]) + 1}. Name the column that holds the nodes' ids 'id'."
+        )
+    return fitting[0]
+
+
+def _without_total(table: Table, name: str, used: pd.Index) -> Table:
+    if len(table.cells) < 2 or not _TOTAL.fullmatch(key(last := table.cells[name].iloc[-1])) or last in used:
+        return table
+    columns = (read_numbers(table, other) for other in table.cells if other != name)
+    if not any(np.isclose(np.nansum(some.values[:-1]), some.values[-1], rtol=1e-3) for some in columns if some):
+        raise InputError(
+            f"{table.where(-1)} ({last}) may be a row of totals. Remove it, or move it up if it is a node."
+        )
+    note = f"Left out the last row of {table.path.name}, {last!r}, which holds the sums of the others."
+    return table.take(slice(-1)).noting(note)
+
+
+def require_ids(table: Table, ids: pd.Series, whose: str = "a node's") -> None:
+    if (wrong := ((ids == "") | ids.str.contains("\n", regex=False)).to_numpy()).any():
+        row = wrong.argmax()
+        raise InputError(
+            f"{table.where(row)}, column {ids.name!r} is {ids.iloc[row][:60]!r}, but must be {whose} id. "
+            "Complete or remove the row."
+        )

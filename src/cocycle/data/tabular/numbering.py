@@ -1,0 +1,145 @@
+"""From the ids in a table to the numbers of nodes, graph by graph."""
+
+from typing import Any, NamedTuple, TypeAlias
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cocycle.data.table import Table
+from cocycle.data.table.spellings import check_ids, composed
+from cocycle.data.table.strings import TEXT, factorize, positions
+from cocycle.data.tabular.edge_header import EdgeTable
+from cocycle.data.tabular.node_header import NodeTable, require_ids, split_ids
+from cocycle.errors import InputError
+from cocycle.ops.pattern import Indices
+
+Encoded: TypeAlias = tuple[NDArray[Any], pd.Index]
+"""For each row the numbers of its ids, and the distinct ids."""
+
+
+class Graphs(NamedTuple):
+    """The id of each graph, and the graph of each node, ascending."""
+
+    names: NDArray[Any]
+    of_nodes: Indices
+
+    @property
+    def sizes(self) -> Indices:
+        return np.bincount(self.of_nodes, minlength=len(self.names))
+
+
+class Numbering(NamedTuple):
+    """``ends`` has the nodes of each row, and ``table`` the other columns of the node table, with a row per node."""
+
+    ends: Indices
+    ids: NDArray[Any]
+    table: Table | None = None
+    id_column: str | None = None
+    graphs: Graphs | None = None
+    notes: tuple[str, ...] = ()
+
+
+def number_nodes(edges: EdgeTable, nodes: NodeTable | None, encoded: Encoded | None = None) -> Numbering:
+    """Nodes come in the order of their table, or else as they first occur; but those of one graph together."""
+    ends, used = encoded or encode(edges.table, *edges.ends)
+    if nodes is None:
+        return _of_edges(edges, ends, used)._replace(notes=tuple(check_ids(edges.table, ends, used)))
+    table, ids = split_ids(nodes, used)
+    if edges.graph and nodes.graph:
+        return _by_graph_and_id(edges, ends, used, nodes.graph, table, ids)
+    require_one_row_each(table, ids)
+    rows = positions(used, ids)
+    if (rows < 0).any():
+        _require_listed(edges, rows[ends], table, ids)
+    if edges.graph:  # the graphs share the rows
+        found = _of_edges(edges, ends, used)
+        rows = positions(found.ids, ids)
+        if idle := len(ids) - len(used):
+            table = table.noting(f"Left out {idle:,} rows of {table.path.name}, whose nodes are in no graph.")
+        return found._replace(table=table.take(rows), id_column=ids.name)
+    whole = Numbering(rows[ends], as_given(ids, table, ids.name), table, ids.name)
+    if nodes.graph is None:
+        return whole
+    owners, names = encode(table, nodes.graph, whose="a graph's")
+    if (across := np.ptp(owners[whole.ends, 0], axis=1) > 0).any():
+        raise InputError(
+            f"{edges.table.where(across.argmax())} joins nodes that differ in the column {nodes.graph!r} of "
+            f"{table.path}. Remove the edge; or, if that column is no graph's id, pass --categorical or --ignore."
+        )
+    return _grouped(whole._replace(table=table.without(nodes.graph)), owners[:, 0], as_given(names, table, nodes.graph))
+
+
+def encode(table: Table, *columns: str, whose: str = "a node's") -> Encoded:
+    numbers, distinct = factorize([pa.chunked_array(pa.array(table.cells[name], TEXT)) for name in columns])
+    ids = pd.Index(distinct.to_pandas(), dtype=str)
+    if (ids == "").any() or b"\n" in bytes(distinct.buffers()[2] or b""):
+        for name in columns:
+            require_ids(table, table.cells[name], whose)
+    return numbers.T, ids
+
+
+def as_given(ids: Any, table: Table, *columns: str) -> NDArray[Any]:
+    """Ids are text, unless their source held them as integers."""
+    kinds = {table.type_of(name) for name in columns}
+    if all(map(pa.types.is_integer, kinds)) and pa.uint64() not in kinds:
+        return np.asarray(pa.array(ids).cast(pa.int64()))
+    return ids.to_numpy(object)
+
+
+def require_one_row_each(table: Table, ids: pd.Series, owners: Indices | None = None) -> None:
+    again = ids.duplicated() if owners is None else pd.DataFrame({"id": ids, "graph": owners}).duplicated()
+    if again.any():
+        raise InputError(
+            f"{table.where(again.argmax())} is a second row for the node {ids[again].iloc[0]!r}. The first column "
+            "must hold ids, and each node may have only one row. For many graphs, give both tables a column graph_id."
+        )
+
+
+def _of_edges(edges: EdgeTable, ends: Indices, used: pd.Index) -> Numbering:
+    ids = as_given(used, edges.table, *edges.ends)
+    if edges.graph is None:
+        return Numbering(ends, ids)
+    owners, names = encode(edges.table, edges.graph, whose="a graph's")
+    numbers, nodes = pd.factorize((owners.astype(np.int64) * len(used) + ends).ravel())
+    found = Numbering(numbers.reshape(ends.shape), ids[nodes % len(used)])
+    return _grouped(found, nodes // len(used), as_given(names, edges.table, edges.graph))
+
+
+def _by_graph_and_id(
+    edges: EdgeTable, ends: Indices, used: pd.Index, graph: str, table: Table, ids: pd.Series
+) -> Numbering:
+    assert edges.graph is not None
+    (owners, names), (numbers, distinct) = encode(table, graph, whose="a graph's"), pd.factorize(ids)
+    require_one_row_each(table, ids, owners[:, 0])
+    within, wanted = positions(edges.table.cells[edges.graph], names)[:, None], positions(used, distinct)[ends]
+    keys = np.where((within < 0) | (wanted < 0), -1, within * len(distinct) + wanted)
+    rows = (
+        pd.Index(owners[:, 0].astype(np.int64) * len(distinct) + numbers).get_indexer(keys.ravel()).reshape(ends.shape)
+    )
+    _require_listed(edges, rows, table, ids)
+    found = Numbering(rows, as_given(ids, table, ids.name), table.without(graph), ids.name)
+    return _grouped(found, owners[:, 0], as_given(names, table, graph))
+
+
+def _grouped(found: Numbering, owners: Indices, names: NDArray[Any]) -> Numbering:
+    order = np.argsort(owners, kind="stable")
+    table = found.table and found.table.take(order)
+    graphs = Graphs(names, owners[order])
+    return found._replace(ends=np.argsort(order)[found.ends], ids=found.ids[order], table=table, graphs=graphs)
+
+
+def _require_listed(edges: EdgeTable, rows: Indices, nodes: Table, ids: pd.Series) -> None:
+    if (rows < 0).any():
+        row, end = np.argwhere(rows < 0)[0]
+        cells = edges.table.cells.iloc[row]
+        within = f" of the graph {cells[edges.graph]!r}" if edges.graph else ""
+        name, remedy = cells[edges.ends[end]], "Add a row for it, below a header, or remove the edge"
+        if len(twins := ids[(composed(ids) == normalize("NFC", name)) & (ids != name)]):
+            remedy = f"Its accents are coded as {name!a} here and as {twins.iloc[0]!a} there; write them one way"
+        raise InputError(
+            f"{edges.table.where(row)} has the node {name!r}{within}, which is not in the column {ids.name!r} of "
+            f"{nodes.path}. {remedy}."
+        )

@@ -1,0 +1,124 @@
+"""Sparse features of nodes, from rows of node, feature and perhaps value."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import SPARSE, Attributes, key
+from cocycle.data.dataset import Dataset
+from cocycle.data.request import Request
+from cocycle.data.table import Table
+from cocycle.data.table.columns import is_number, read_complete_numbers
+from cocycle.data.tabular.edge_header import NODE, graph_column
+from cocycle.data.tabular.node_header import require_ids
+from cocycle.data.tabular.nodes import find_nodes
+from cocycle.errors import InputError, TooLarge
+from cocycle.ops.pattern import Indices
+
+MAX_NUMBERS = 2**29
+MAX_FEATURES = 2**17
+_NODE = re.compile(rf"{NODE}|row(?: id| index)?")
+_FEATURE = re.compile(r"(?:feat(?:ure)?|attr(?:ibute)?|col(?:umn)?|word|term|token|tag|key) ?(?:id|index|name)?")
+_VALUE = re.compile(r"val(?:ue)?|weight|count|data|score|tf ?-?idf")
+
+
+def with_triples(data: Dataset, table: Table, request: Request) -> Dataset:
+    """Each feature that occurs becomes a numeric column of the nodes, which is 0 wherever it is not listed."""
+    table, owner, node, feature, value = _name_columns(table, data, request)
+    require_ids(table, table.cells[node])
+    require_ids(table, table.cells[feature], "a feature's")
+    rows = find_nodes(data, table, table.cells[node], owner)
+    written, names = pd.factorize(table.cells[feature])
+    names, columns = _in_order(names.str.replace(r"^(\d+)\.0$", r"\1", regex=True))
+    columns, shape = columns[written], (data.count(0), len(names))
+    if shape[0] * shape[1] > MAX_NUMBERS or shape[1] > MAX_FEATURES:
+        raise TooLarge(
+            f"{table.path} has {shape[1]:,} features for {shape[0]:,} nodes, and the limits are {MAX_FEATURES:,} "
+            f"features and {MAX_NUMBERS:,} numbers in all. Leave out the rarest features."
+        )
+    values = _values(table, value)
+    places, merged = _merge(table, rows * shape[1] + columns, values, request.merge)
+    small = ((merged >= 0) & (merged <= 255) & (merged == np.floor(merged))).all()
+    x = np.zeros(shape, np.uint8 if small else np.float32)
+    x.ravel()[places] = merged
+    added = Attributes(pd.DataFrame(x, columns=[f"{SPARSE}{name}" for name in names], copy=False), sparse=True)
+    notes = [*table.notes, f"Read {len(places):,} values of {shape[1]:,} features from {table.path.name}."]
+    if repeats := len(values) - len(places):
+        how = f"merged by {request.merge}" if request.merge else "counted once; --merge sum would add them up"
+        notes.append(f"{repeats:,} rows of {table.path.name} repeat a node and feature, and are {how}.")
+    attributes = {**data.attributes, 0: data.attributes.get(0, Attributes()).beside(added)}
+    return replace(data, attributes=attributes, notes=(*data.notes, *notes))
+
+
+def _name_columns(table: Table, data: Dataset, request: Request) -> tuple[Table, str | None, str, str, str | None]:
+    """The table below its header, and its columns of graphs, nodes, features and values."""
+    row = table.find_header(lambda names: any(map(_NODE.fullmatch, names)) and any(map(_FEATURE.fullmatch, names)))
+    first = table.first_row
+    if row is None and table.types is None and len(first) <= 3 and _starts_with_node(first, data):
+        table = table.named(["node", "feature", "value"][: len(first)])
+    else:
+        table = table.with_header(row or 0)
+        table = table.without(*(name for name in table.counters() if not _NODE.fullmatch(key(name))))
+    owner = graph_column(table.cells, request)
+    rest = table.without(*filter(None, [owner]))
+    found = [rest.column_like(pattern) for pattern in (_NODE, _FEATURE, _VALUE)]
+    unknown = [name for name in rest.cells if name not in found]
+    node, feature, value = (name or (unknown.pop(0) if unknown else None) for name in found)
+    if unknown and all(found):
+        table, unknown = table.noting(f"Left out the columns {', '.join(unknown[:10])} of {table.path.name}."), []
+    if node is None or feature is None or unknown or table.cells.empty:
+        raise InputError(
+            f"{table.path} has {len(table.cells):,} rows of {', '.join(table.cells.columns[:10])}, but --features "
+            "takes rows of node, feature and perhaps value. A table with a row per node goes with --nodes."
+        )
+    if not all(found[:2]):
+        if len(table.cells) > 2 and not found[1] and table.cells[node].is_unique and value and not found[2]:
+            raise InputError(
+                f"{table.path} has one row per node, so it may be a table for --nodes. If its rows are triples, "
+                "name the columns node, feature and value."
+            )
+        table = table.noting(f"In {table.path.name}, the nodes are {node!r} and the features {feature!r}.")
+    return table, owner, node, feature, value
+
+
+def _starts_with_node(cells: list[str], data: Dataset) -> bool:
+    return is_number(cells[0]) or cells[0] in map(str, data.complex.ids.tolist())
+
+
+def _in_order(names: pd.Index) -> tuple[list[str], Indices]:
+    """The distinct names, 2 before 10, and the place of each given one. Like all columns, they match in any case."""
+    keys = [key(name) for name in names.tolist()]
+    ordered = sorted(set(keys), key=lambda name: (len(name) if name.isdigit() else np.inf, name))
+    return ordered, pd.Index(ordered).get_indexer(keys)
+
+
+def _values(table: Table, name: str | None) -> NDArray[Any]:
+    if name is None:
+        return np.ones(len(table.cells))
+    numbers = read_complete_numbers(table, name, advice="Write numbers like 1234.5.")
+    if numbers and numbers.fault:
+        raise InputError(numbers.fault)
+    if numbers is None or (huge := np.abs(numbers.values) > 1e30).any():
+        row = 0 if numbers is None else huge.argmax()
+        raise InputError(
+            f"{table.where(row)} has the value {table.cells[name].iloc[row]!r}, but must have a number within ±1e30. "
+            "Give categories in a table of --nodes."
+        )
+    return numbers.values
+
+
+def _merge(table: Table, places: Indices, values: NDArray[Any], how: str | None) -> tuple[Indices, NDArray[Any]]:
+    """One value for each place in the matrix. Repeats must agree, unless ``how`` merges them."""
+    groups = pd.Series(values).groupby(places)
+    if how is None and (differs := groups.transform("first").to_numpy() != values).any():
+        row = differs.argmax()
+        raise InputError(
+            f"{table.where(row)} and {table.where((places == places[row]).argmax())} give one feature of one node "
+            "different values. Say how to merge repeats: set merge (--merge) to first, sum, mean, max or min."
+        )
+    merged = groups.agg(how or "first")
+    return merged.index.to_numpy(), merged.to_numpy()
