@@ -11,8 +11,8 @@ from timing import WIDTH, arguments, medians, print_table, training_step
 
 import cocycle
 from cocycle.catalogue import architecture
-from cocycle.training.batches import Batches
-from cocycle.training.settings import Sampling
+from cocycle.training.fitting.batches import Batches
+from cocycle.training.fitting.settings import Sampling
 
 SEEDS = 1024
 

@@ -13,8 +13,8 @@ from timing import arguments, print_table
 import cocycle
 from cocycle import files
 from cocycle.training import Pretrained, Score, pretrain
-from cocycle.training.pretraining import spreads
-from cocycle.training.unification import Unifier
+from cocycle.training.pretraining.pretrain import spreads
+from cocycle.training.pretraining.unification import Unifier
 
 SIZE = {"width": 64, "frame_rank": 8}
 SOURCES = ("actor", "graphs/lastfm-asia/edges.csv", "webkb:Wisconsin", "tu:MUTAG")

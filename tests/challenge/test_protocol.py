@@ -7,8 +7,8 @@ import torch
 import cocycle
 from cocycle.challenge import OFFICIAL
 from cocycle.challenge.entry import Entry
-from cocycle.training.batches import Batches
-from cocycle.training.loop import Recipe, fit
+from cocycle.training.fitting.batches import Batches
+from cocycle.training.fitting.loop import Recipe, fit
 from cocycle.training.metrics import METRICS
 
 

@@ -10,7 +10,7 @@ NOT_FOR_PREDICTING = {
     *("scipy.cluster", "scipy.optimize", "scipy.spatial", "scipy.special", "scipy.stats"),
     *("torch._dynamo", "torch_geometric"),
     *("cocycle.audit", "cocycle.challenge", "cocycle.report", "cocycle.catalogue.survey"),
-    *("cocycle.training.experiment", "cocycle.training.pretraining"),
+    *("cocycle.training.experiment.train", "cocycle.training.pretraining.pretrain"),
 }
 LIST_MODULES = """
 import sys

@@ -15,11 +15,11 @@ from torch.utils._pytree import tree_leaves
 
 from cocycle import batch, graph, ops
 from cocycle.catalogue import architecture
-from cocycle.training import loop
-from cocycle.training.batches import Batches
-from cocycle.training.hiding import HidingBatches
-from cocycle.training.links import LinkBatches
-from cocycle.training.network import Head, Network
+from cocycle.training.experiment.links import LinkBatches
+from cocycle.training.fitting import loop
+from cocycle.training.fitting.batches import Batches
+from cocycle.training.fitting.hiding import HidingBatches
+from cocycle.training.fitting.network import Head, Network
 from cocycle.training.task import Classification, Link
 from tests.ops.steps import MODELS, Step
 

@@ -3,7 +3,7 @@ from copy import deepcopy
 import torch
 from torch.testing import assert_close
 
-from cocycle.training.adam import Adam
+from cocycle.training.fitting.adam import Adam
 
 
 def test_steps_are_those_of_pytorch_even_after_a_reload():

@@ -13,13 +13,13 @@ import cocycle
 from cocycle import Dataset, InputError
 from cocycle.options import assignments
 from cocycle.topology import encodings
-from cocycle.training import journal
-from cocycle.training.comparison import TUNING_NOTE
-from cocycle.training.experiment import SEEDS_NOTE
+from cocycle.training.comparison.compare import TUNING_NOTE
+from cocycle.training.comparison.search import Pace, Pruned, Search
+from cocycle.training.experiment import journal
+from cocycle.training.experiment.runs import Runner
+from cocycle.training.experiment.shortlist import shortlist
+from cocycle.training.experiment.train import SEEDS_NOTE
 from cocycle.training.metrics import METRICS
-from cocycle.training.runs import Runner
-from cocycle.training.search import Pace, Pruned, Search
-from cocycle.training.shortlist import shortlist
 
 QUICK = {"epochs": 6, "jobs": 1, "progress": False}
 

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 import cocycle
 from cocycle import Dataset, InputError
-from cocycle.training.hiding import SpreadingBatches
-from cocycle.training.spreading import DAMPING
+from cocycle.training.fitting.hiding import SpreadingBatches
+from cocycle.training.inputs.spreading import DAMPING
 from cocycle.training.task import Classification
 
 NODES = 240

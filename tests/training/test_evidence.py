@@ -8,8 +8,8 @@ from torch.testing import assert_close
 
 import cocycle
 from cocycle.errors import InputError
-from cocycle.training.evidence import KnownLabels
-from cocycle.training.hiding import HidingBatches
+from cocycle.training.fitting.hiding import HidingBatches
+from cocycle.training.inputs.evidence import KnownLabels
 
 NODES = 120
 CLASSES = np.arange(NODES) // 40

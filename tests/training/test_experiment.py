@@ -10,9 +10,9 @@ from torch.testing import assert_close
 import cocycle
 from cocycle import Dataset, Diverged, InputError
 from cocycle.data import Attributes
-from cocycle.training import batches
-from cocycle.training.features import Encoder
-from cocycle.training.loop import EarlyStopping
+from cocycle.training.fitting import batches
+from cocycle.training.fitting.loop import EarlyStopping
+from cocycle.training.inputs.features import Encoder
 from cocycle.training.metrics import METRICS
 
 SPLIT = np.arange(60), np.arange(60, 90), np.arange(90, 120)

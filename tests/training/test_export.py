@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cocycle import InputError
-from cocycle.training.export import encoder_for, to_csv, to_parquet
+from cocycle.training.prediction.export import encoder_for, to_csv, to_parquet
 
 FORMULAS = ["=1+1", "+a", "-2+3", "@SUM(A1)", " =1", "\xa0=1", "\n=1", "\tx", "\rx", '=HYPERLINK("a","b")']
 HARMLESS = ["<script>", "007", "-5", "+1.5e3", "-", "=", "a=b", "'x", "NA", "", "x, y", 'a "b"', "a\nb", "é東京"]

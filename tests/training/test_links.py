@@ -14,8 +14,9 @@ import cocycle
 from cocycle import Dataset, InputError, TooLarge
 from cocycle.data import Split
 from cocycle.data.splitting.splits import Plan
-from cocycle.training import links, suggestions
-from cocycle.training.links import LinkBatches
+from cocycle.training.experiment import links
+from cocycle.training.experiment.links import LinkBatches
+from cocycle.training.prediction import suggestions
 
 G = nx.random_geometric_graph(120, 0.2, seed=0)
 

@@ -17,13 +17,13 @@ import cocycle
 from cocycle import Dataset, InputError
 from cocycle.gauge import GaugeNetwork
 from cocycle.training import load_pretrained, pretrain
-from cocycle.training.unification import Unifier
+from cocycle.training.pretraining.unification import Unifier
 
 SMALL = {"width": 12, "frame_rank": 3, "input_width": 16, "batch_size": 32, "epochs": 3, "lr": 0.01}
 KILLED_IN_EPOCH_2 = """
 import os, signal, sys
 from cocycle.cli import app
-from cocycle.training import pretraining
+from cocycle.training.pretraining import pretrain as pretraining
 
 descend, steps = pretraining.descend, iter(range(99))
 pretraining.descend = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(steps) == 4 else descend(*given)
@@ -194,7 +194,7 @@ def test_a_source_is_recognised_however_it_is_numbered():
 def test_batches_of_a_collection_are_cut_to_fit_the_memory(monkeypatch):
     K, sizes, with_loss = cocycle.batch([ring() for _ in range(12)]), set(), cocycle.gauge.GaugeNetwork.with_loss
     model = cocycle.catalogue.architecture("gauge")(width=4)
-    for limit in ("pretraining.FOOTPRINT_PER_BATCH", "settings.MAX_FOOTPRINT"):
+    for limit in ("pretraining.pretrain.FOOTPRINT_PER_BATCH", "fitting.settings.MAX_FOOTPRINT"):
         monkeypatch.setattr(f"cocycle.training.{limit}", 3 * model.depth * model.footprint(20, 20))
 
     def watched(net, K, *rest, **named):

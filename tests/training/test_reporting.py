@@ -18,8 +18,8 @@ from typer.testing import CliRunner
 
 import cocycle
 from cocycle.cli import app
-from cocycle.training import verdicts
-from cocycle.training.result import Score
+from cocycle.training.experiment.result import Score
+from cocycle.training.reporting import verdicts
 
 SMALL = {"epochs": 4, "width": 8, "progress": False}
 MARKUP = '</td></text><script>document.title="ran"</script>{{7*7}}'

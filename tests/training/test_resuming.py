@@ -14,7 +14,8 @@ from typer.testing import CliRunner
 import cocycle
 from cocycle import InputError, files
 from cocycle.cli import app
-from cocycle.training import checkpoint, loop, pretraining
+from cocycle.training.fitting import checkpoint, loop
+from cocycle.training.pretraining import pretrain as pretraining
 from cocycle.training.tensor_file import Format
 from tests.training.team.cases import Stop, collection, graph, pretrain, stopped_at_step, train
 

@@ -11,11 +11,11 @@ import cocycle
 from cocycle import Dataset, InputError
 from cocycle.catalogue import architecture
 from cocycle.topology import Domain
-from cocycle.training import batches, settings
-from cocycle.training.batches import Batches
-from cocycle.training.inputs import Inputs
-from cocycle.training.loop import outputs
-from cocycle.training.network import Head, Network
+from cocycle.training.fitting import batches, settings
+from cocycle.training.fitting.batches import Batches
+from cocycle.training.fitting.loop import outputs
+from cocycle.training.fitting.network import Head, Network
+from cocycle.training.inputs.encoders import Inputs
 
 CPU = torch.device("cpu")
 SHEAVES = [

@@ -10,9 +10,9 @@ import torch
 import cocycle
 from cocycle import Dataset
 from cocycle.data import Split
-from cocycle.training import spreading
+from cocycle.training.inputs import spreading
+from cocycle.training.inputs.spreading import Spreading, label_propagation
 from cocycle.training.metrics import METRICS
-from cocycle.training.spreading import Spreading, label_propagation
 from cocycle.training.task import Classification, Regression
 
 NODES = 30

@@ -13,7 +13,7 @@ from cocycle.audit.ridge import degree_features, ridge
 from cocycle.data import Dataset
 from cocycle.training import load_model, train
 from cocycle.training.metrics import METRICS
-from cocycle.training.storage import serialize
+from cocycle.training.prediction.storage import serialize
 
 TARGETS = {"regular": "triangles", "universe": "log_triangles", "frustrated": "frustrated"}
 _SHARED = {"width": 32, "depth": 2, "pooling": "mean", "lr": 0.01, "schedule": "cosine", "epochs": 60}

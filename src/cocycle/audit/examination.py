@@ -27,7 +27,7 @@ from cocycle.topology import Complex, Domain, polygons
 from cocycle.topology.lift import by_name
 from cocycle.topology.structure import ORIENTED
 from cocycle.training import Predictor, Result
-from cocycle.training.network import Head, Network
+from cocycle.training.fitting.network import Head, Network
 
 FORMAT_VERSION = 1
 FILES = ("audit.html", "audit.json")

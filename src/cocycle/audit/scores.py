@@ -15,8 +15,8 @@ from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices, offsets, ranges
 from cocycle.topology import Complex
 from cocycle.training import Predictor
-from cocycle.training.batches import Batches
-from cocycle.training.loop import infer
+from cocycle.training.fitting.batches import Batches
+from cocycle.training.fitting.loop import infer
 from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named, metrics_for
 from cocycle.training.task import Classification, Link, Task
 

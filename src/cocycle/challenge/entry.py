@@ -9,9 +9,9 @@ from typing import Any
 from cocycle.catalogue import Architecture, architecture
 from cocycle.errors import InputError, choose
 from cocycle.options import typed
-from cocycle.training.loop import Recipe
-from cocycle.training.network import Head
-from cocycle.training.stand_ins import Encodings
+from cocycle.training.fitting.loop import Recipe
+from cocycle.training.fitting.network import Head
+from cocycle.training.inputs.stand_ins import Encodings
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from cocycle.data import Dataset, load
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, lift
+from cocycle.training.inputs.preparation import enrich
 from cocycle.training.metrics import Array
-from cocycle.training.preparation import enrich
 
 
 class Graphs(NamedTuple):

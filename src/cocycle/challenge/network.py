@@ -11,7 +11,7 @@ from cocycle import ops
 from cocycle.challenge.entry import Entry
 from cocycle.nn import Answers, Dense, Model, pool
 from cocycle.topology import Complex, Features
-from cocycle.training.network import Network
+from cocycle.training.fitting.network import Network
 
 ENCODER_WIDTH = 64
 READOUT_WIDTH, READOUT_DROPOUT = 16, 0.2

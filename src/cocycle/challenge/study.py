@@ -15,8 +15,8 @@ from cocycle.challenge.folder import Folder
 from cocycle.challenge.protocol import OFFICIAL, Protocol, Run, grid
 from cocycle.challenge.summary import Summary
 from cocycle.challenge.trial import OBJECTIVES, Outcome, Terms, rehearse, trial
-from cocycle.training.predictor import usable
-from cocycle.training.progress import epochs_bar
+from cocycle.training.fitting.progress import epochs_bar
+from cocycle.training.prediction.predictor import usable
 from cocycle.workers import Workers, on_threads
 
 

@@ -60,10 +60,10 @@ def train(
     """Train a model on DATA, and score it beside baselines."""
     with one_message(out, divisible=True):
         from cocycle.training import load_pretrained
-        from cocycle.training.experiment import entry_for
-        from cocycle.training.journal import SAVING
-        from cocycle.training.result import FILES
-        from cocycle.training.settings import Settings
+        from cocycle.training.experiment.journal import SAVING
+        from cocycle.training.experiment.result import FILES
+        from cocycle.training.experiment.train import entry_for
+        from cocycle.training.fitting.settings import Settings
 
         options = protocol.options(settings, epochs=epochs, batch_size=batch_size)
         replacing = overwrite or (out is not None and (out / SAVING).exists())
@@ -108,8 +108,8 @@ def predict(
 ) -> None:
     """Predict on DATA with a saved model."""
     with one_message():
-        from cocycle.training.export import encoder_for
-        from cocycle.training.storage import FORMAT
+        from cocycle.training.prediction.export import encoder_for
+        from cocycle.training.prediction.storage import FORMAT
 
         require_writable([out], overwrite, data, *tables(reading), pairs, FORMAT.path(folder))
         encode = encoder_for(out)
@@ -138,15 +138,15 @@ def pretrain(
     """Pretrain gauge on several data sets, without labels."""
     with one_message(out, divisible=True):
         from cocycle.data.sources import load_several
-        from cocycle.training import pretraining
-        from cocycle.training.pretrained import FORMAT
+        from cocycle.training.pretraining.pretrain import settings_of
+        from cocycle.training.pretraining.pretrained import FORMAT
 
         options = protocol.options(settings, epochs=epochs, batch_size=batch_size)
         of_nodes = node_tables(data, nodes or [])
-        pretraining.settings_of(options)  # refuses a key that is an argument of pretrain
+        settings_of(options)  # refuses a key that is an argument of pretrain
         require_writable([out / FORMAT.name], True, *data, *of_nodes.values())
         sources = load_several(data, of_nodes, **reading)
-        done = pretraining.pretrain(*sources, out=out, seed=seed, device=device, overwrite=overwrite, **options)
+        done = cocycle.pretrain(*sources, out=out, seed=seed, device=device, overwrite=overwrite, **options)
         show(done.to_dict(), str(done), as_json)
         remark(f"Saved in {out}. Adapt it with: cocycle train DATA --from {out}")
 

@@ -47,7 +47,7 @@ def compare(
 ) -> None:
     """Train several models on the same splits, and keep the one that validates best."""
     with one_message(out):
-        from cocycle.training.standings import FILES
+        from cocycle.training.comparison.standings import FILES
 
         options = _by_model(protocol.options(settings, epochs=epochs, batch_size=batch_size))
         for name in options:

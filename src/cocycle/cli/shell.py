@@ -107,7 +107,7 @@ def _processes(divisible: bool) -> AbstractContextManager[None]:
             "Only train and pretrain divide their work under torchrun, so run this command without it. "
             "compare, challenge and study take --jobs and --cluster."
         )
-    from cocycle.training.distributed import together
+    from cocycle.training.fitting.distributed import together
 
     return together()
 

@@ -25,7 +25,7 @@ def structures(
 ) -> None:
     """Find the pieces of DATA on which gauge's frames agree best."""
     with one_message():
-        from cocycle.training.structures import FILES, invariants
+        from cocycle.training.pretraining.structures import FILES, invariants
 
         require_writable([out / name for name in FILES if out], overwrite, data, *tables(reading))
         found = invariants(folder, cocycle.load(data, **reading), keep, smallest)

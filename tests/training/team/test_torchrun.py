@@ -11,8 +11,8 @@ import safetensors.torch
 import torch
 from torch.testing import assert_close
 
-from cocycle.training.batches import Batches
-from cocycle.training.shares import Share
+from cocycle.training.fitting.batches import Batches
+from cocycle.training.fitting.shares import Share
 from cocycle.training.tensor_file import group
 from tests.training.team import cases
 

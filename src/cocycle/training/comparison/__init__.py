@@ -1,0 +1,1 @@
+"""Several models on the same splits, and the search for their options."""

@@ -1,0 +1,1 @@
+"""A trained model: predicting with it, and keeping it and its predictions in files."""

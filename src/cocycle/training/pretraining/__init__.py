@@ -1,0 +1,1 @@
+"""Training without labels on several data sets, and using the network that results."""

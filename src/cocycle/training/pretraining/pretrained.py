@@ -1,0 +1,197 @@
+"""A pretrained network, with all that is needed to go on pretraining it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from hashlib import sha256
+from os import PathLike
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from cocycle import layout
+from cocycle.catalogue import Architecture, architecture
+from cocycle.catalogue.entry import MAX_WIDTH
+from cocycle.data import Attributes, Dataset
+from cocycle.errors import require
+from cocycle.nn import Model
+from cocycle.training.fitting.loop import Recipe
+from cocycle.training.inputs.stand_ins import Encodings
+from cocycle.training.pretraining.unification import Method, Unifier
+from cocycle.training.tensor_file import Contents, Format, flattened, group
+
+FORMAT = Format("pretrained network", "pretrain", "pretrained.safetensors", "cocycle_pretrained", 1)
+COLLAPSED = 0.05
+
+
+@dataclass(frozen=True)
+class Course:
+    """The options of pretraining. A batch is ``batch_size`` seeds of one graph, or that many graphs of a collection."""
+
+    input_width: int = 128
+    unify: Method = "projection"
+    lr: float = 3e-4
+    weight_decay: float = 0.0
+    epochs: int = 20
+    batch_size: int = 256
+    schedule: Literal["constant", "cosine"] = "cosine"
+    fanouts: str | None = None
+
+    def __post_init__(self) -> None:
+        require(2 <= self.input_width <= MAX_WIDTH, "input_width", self.input_width, f"from 2 to {MAX_WIDTH}")
+        _ = self.recipe
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.lr, self.weight_decay, self.epochs, batch_size=self.batch_size, schedule=self.schedule)
+
+
+class Fingerprint(NamedTuple):
+    """Checksums of a data set: of its degrees, in a form that no order changes; and of all that pretraining reads.
+
+    They are stored with the network, so unlike `fingerprint` they must be the same in every release.
+    """
+
+    degrees: str
+    contents: str
+
+    @classmethod
+    def of(cls, data: Dataset) -> Fingerprint:
+        S, nodes = data.complex.structure, data.attributes.get(0, Attributes())
+        ends = S.members(1)
+        degrees = np.sort(np.bincount(ends.rows, np.bincount(ends.columns)[ends.columns] ** 2))
+        tables = [table for table in (nodes.numbers, nodes.text[nodes.categorical]) if table.size]
+        read = [S.counts, *(x for rank in S.cells for x in (rank.indptr, rank.columns))]
+        read += [pd.util.hash_pandas_object(table).to_numpy() for table in tables]
+        read += [weights.numpy(force=True) for weights in data.complex.weights.values()]
+        digests = b"".join(sha256(x.tobytes()).digest() for x in read)
+        return cls(sha256(degrees.tobytes()).hexdigest(), sha256(digests).hexdigest())
+
+
+class Epoch(NamedTuple):
+    """For each source, the mean training loss; and after the epoch, the `spreads` of a fixed batch.
+
+    Equal embeddings would minimise the loss whatever the edges are, and so would equal coordinates in the frames.
+    """
+
+    losses: list[float]
+    spreads: list[float]
+    coordinate_spreads: list[float]
+
+    def __str__(self) -> str:
+        spread = f"{min(self.spreads):.3f} of embeddings and {min(self.coordinate_spreads):.3f} of coordinates"
+        return f"loss {np.mean(self.losses):.4f}, least spread {spread}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pretrained:
+    """What `pretrain` returns, and `train` takes as ``pretrained``.
+
+    Attributes
+    ----------
+    sources, fingerprints, unifiers
+        The name of each data set, checksums of its contents, and the map of its features to the input width.
+    log
+        The epochs done so far.
+    moments
+        Adam's state.
+    """
+
+    architecture: Architecture
+    course: Course
+    encodings: Encodings
+    seed: int
+    sources: list[str]
+    fingerprints: list[Fingerprint]
+    notes: list[str]
+    log: list[Epoch]
+    unifiers: list[Unifier]
+    weights: dict[str, Tensor]
+    moments: dict[str, Tensor]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return asdict(self.architecture) | asdict(self.course) | asdict(self.encodings) | {"seed": self.seed}
+
+    def model(self) -> Model:
+        """The network, in evaluation mode. It reads ``course.input_width`` features."""
+        with torch.random.fork_rng(devices=[]):
+            return self.fill(self.architecture.build({0: self.course.input_width}, {})).eval()
+
+    def fill(self, model: Model) -> Model:
+        """Give a fresh model the weights, if there are any."""
+        if self.weights:
+            model.load_state_dict(self.weights)
+        return model
+
+    def unpretrained(self) -> Pretrained:
+        """The control: the same architecture, which each run then freezes at random weights."""
+        return replace(self, log=[], weights={}, moments={})
+
+    def remarks(self, data: Dataset, links: bool) -> list[str]:
+        """What a result on some data should say of this network."""
+        if not self.weights:
+            return ["The network is frozen at random weights."]
+        done = f"{len(self.log)}" + f" of its {self.course.epochs}" * (len(self.log) < self.course.epochs)
+        notes = [f"The network is frozen after {done} epochs on {', '.join(self.sources)}.", *self._collapse()]
+        if Fingerprint.of(data).degrees in {source.degrees for source in self.fingerprints}:
+            seen = "the held-out edges too, so these scores may be too high" if links else "the test items, unlabelled"
+            notes.append(f"Pretraining saw this very data, to judge by its degrees: {seen}.")
+        return notes
+
+    def _collapse(self) -> list[str]:
+        warning = f"Its embeddings have collapsed: their spread is under {COLLAPSED}. Pretrain with a smaller lr."
+        return [warning] if self.log and min(self.log[-1].spreads) < COLLAPSED else []
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.architecture.name,
+            "sources": self.sources,
+            "parameters": sum(value.numel() for value in self.weights.values()),
+            "epochs": [epoch._asdict() for epoch in self.log],
+            "settings": self.settings,
+            "notes": self.notes + self._collapse(),
+        }
+
+    def serialize(self) -> bytes:
+        description: dict[str, Any] = {name: asdict(getattr(self, name)) for name in _OPTIONS}
+        description |= {name: getattr(self, name) for name in _PLAIN} | {"model": self.architecture.name}
+        unifiers = {f"{i}.{name}": x for i, some in enumerate(self.unifiers) for name, x in some._asdict().items()}
+        groups = {"weights": self.weights, "moments": self.moments, "unifiers": unifiers}
+        return FORMAT.dumps(description, flattened(groups))
+
+    def __repr__(self) -> str:
+        head = f"{self.architecture.name}, pretrained for {len(self.log)} of {self.course.epochs} epochs"
+        if not self.log:
+            return head
+        columns = zip(self.sources, self.log[0].losses, *self.log[-1], strict=True)
+        rows = [("", name, *(f"{value:.4f}" for value in values)) for name, *values in columns]
+        table = layout.table([("", "", "first loss", "last loss", "spread", "of coordinates"), *rows])
+        return "\n".join([head, *self.notes, *self._collapse(), "", table])
+
+
+_OPTIONS, _PLAIN = ("architecture", "course", "encodings"), ("seed", "sources", "fingerprints", "notes", "log")
+
+
+def load_pretrained(path: str | PathLike[str]) -> Pretrained:
+    """Open what `pretrain` wrote: its folder, or the file alone. Nothing is unpickled."""
+    return pretrained_from(FORMAT.load(path))
+
+
+def pretrained_from(contents: Contents) -> Pretrained:
+    _, saved, tensors = contents
+    weights, moments, maps = (group(tensors, title) for title in ("weights", "moments", "unifiers"))
+    saved["log"] = [Epoch(*epoch) for epoch in saved["log"]]
+    saved["fingerprints"] = [Fingerprint(*some) for some in saved["fingerprints"]]
+    return Pretrained(
+        architecture(saved["model"])(**saved["architecture"]),
+        Course(**saved["course"]),
+        Encodings(**saved["encodings"]),
+        **{name: saved[name] for name in _PLAIN},
+        unifiers=[Unifier(maps[f"{i}.mean"], maps[f"{i}.matrix"]) for i in range(len(saved["sources"]))],
+        weights=weights,
+        moments=moments,
+    )
