@@ -33,7 +33,8 @@ class Attributes:
         The numeric columns.
     text
         Columns as they were written. Those that are not in ``numbers`` are categorical. Numeric
-        ones are here too, because a model may know as categories what a new file shows as digits.
+        ones, but for measurements, are here too, because a model may know as categories what a new
+        file shows as digits.
     faults
         For a numeric column with a gap or a mistake, the error that using it must raise.
     sparse

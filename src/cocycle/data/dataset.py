@@ -195,6 +195,12 @@ class Dataset:
         stored = tuple(Split.of(train, validation, test, items) for train, validation, test in splits)
         return cls(replace(K, features={}).to("cpu"), attributes, target, stored, notes=tuple(notes))
 
+    @property
+    def edge_splits(self) -> tuple[Split, ...]:
+        """The splits that link prediction can use: those of the edges."""
+        of_edges = "edge split" in self.roles if self.target is None else self.target.rank == 1
+        return self.splits if of_edges else ()
+
     def with_target(self, target: Target) -> Dataset:
         """Another target. The source's metric was for its own, and its splits for items of that rank."""
         same_items = self.target is not None and self.target.rank == target.rank

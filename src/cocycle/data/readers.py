@@ -13,6 +13,7 @@ from cocycle.data.dataset import Dataset
 from cocycle.data.formats import (
     archives,
     arrays,
+    edge_dicts,
     facets,
     folders,
     geom_gcn,
@@ -23,6 +24,7 @@ from cocycle.data.formats import (
     hypergraphs,
     matrix_market,
     meshes,
+    ogb,
     tu,
 )
 from cocycle.data.named.names import default_root, is_name, read_named
@@ -59,6 +61,7 @@ _SUFFIXES: dict[str, Reader] = {
 _LAYOUTS: dict[str, Reader] = {
     tu.MARKER: tu.read_tu,
     geom_gcn.MARKER: geom_gcn.read_geom_gcn,
+    ogb.MARKER: ogb.read_ogb,
     hypergraphs.CONTENT_MARKER: hypergraphs.read_content,
     hypergraphs.LISTS_MARKER: hypergraphs.read_lists,
 }
@@ -141,6 +144,8 @@ def _file_reader(path: Path, request: Request) -> Reader:
         return _LAYOUTS[marker]
     if suffix == ".edges" and path.with_suffix(".content").exists():  # alone, it is an ordinary edge list
         return hypergraphs.read_content
+    if path.is_file() and edge_dicts.has_edge_dicts(path):
+        return edge_dicts.read_edge_dicts
     return facets.read_library if suffix == ".txt" and facets.is_library(path, request.encoding) else read_csv_graph
 
 

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats import folders
@@ -57,7 +59,7 @@ def load(
     Parameters
     ----------
     nodes
-        A table of nodes, joined to the source by its first column.
+        A table of nodes, joined to the source by its column of ids.
     features
         Sparse features of the nodes: a table of node, feature and perhaps value.
     cells
@@ -111,6 +113,7 @@ def load(
         data = with_triples(data, read_table(features, encoding, "features"), request)
     if len(ignore_hyperedges):
         data = without_hyperedges(data, _listed(ignore_hyperedges))
+    pa.default_memory_pool().release_unused()  # the text of the tables
     if target is not None:  # this is training data, so every column will be used
         for attributes in data.attributes.values():
             attributes.require_sound(attributes.numeric)

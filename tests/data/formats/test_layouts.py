@@ -86,8 +86,7 @@ def geom_gcn_folder(files):
 
 def test_the_first_edge_of_geom_gcn_is_never_taken_for_its_header():
     assert cocycle.load(geom_gcn_folder(GEOM_GCN)).complex.cells(1) == [(0, 1), (1, 2)]
-    with pytest.raises(InputError, match=r"out1_graph_edges.txt has no header"):
-        cocycle.load(geom_gcn_folder({"out1_graph_edges.txt": "0\t1\n2\t1\n"}))
+    assert cocycle.load(geom_gcn_folder({"out1_graph_edges.txt": "0\t1\n2\t1\n"})).complex.cells(1) == [(0, 1), (1, 2)]
 
 
 @pytest.mark.parametrize("part", ["A", "graph_indicator", "graph_labels", *TU])

@@ -207,7 +207,6 @@ GRAPHS, PAIR = "graph,source,target\n1,a,b\n2,a,b\n", "source,target\na,b\n"
         (PAIR, {"nodes": "id,y,train,test\na,u,1,1\nb,v,0,1\n", "target": "y"}, "node 'a' in a second part"),
         (PAIR, {"nodes": "id,y\na,u\nb,v\n", "target": "y", "split_column": "s"}, "no column 's'"),
         ("hyperedge,nodes\np,a b\nq,b c\n", {}, "lists of nodes"),
-        (",a,b\na,0,1\nb,1,0\n", {}, "matrix of nodes"),
     ],
 )
 def test_what_cannot_be_read_names_its_cause(edges, options, message):

@@ -22,7 +22,10 @@ _MASKS = ("train_mask", "val_mask", "test_mask")
 
 def read_geom_gcn(path: Path, request: Request) -> Dataset:
     header, *rows = _rows(path, request)
-    _, *pairs = _rows(path.with_name("out1_graph_edges.txt"), request)
+    if header[0].isdigit():
+        raise InputError(f"{path} has no header, as the Geom-GCN layout does. Name its columns in a first line.")
+    first, *pairs = _rows(path.with_name("out1_graph_edges.txt"), request)
+    pairs = [first, *pairs] if first[0].isdigit() else pairs
     try:
         nodes = sorted((int(node), features, int(label)) for node, features, label in rows)
         ids, features, labels = zip(*nodes, strict=True)
@@ -53,8 +56,8 @@ def read_splits(folder: Path) -> tuple[Split, ...]:
 
 def _rows(path: Path, request: Request) -> list[list[str]]:
     rows = [line.strip().split("\t") for line in read_text(path, request.encoding).splitlines() if line.strip()]
-    if not rows or rows[0][0].isdigit():
-        raise InputError(f"{path} has no header, as the Geom-GCN layout does. Name its columns in a first line.")
+    if not rows:
+        raise InputError(f"{path} is empty, but the Geom-GCN layout has a header and then a row on each line.")
     return rows
 
 

@@ -90,3 +90,16 @@ def read_lines(path: Path, encoding: str | None, comment: str = r"(^|\s)#.*") ->
     if not len(lines):
         raise InputError(f"{path} is empty, or holds only comments. Check that it was saved whole.")
     return lines
+
+
+def read_number_rows(path: Path, dtype: type, rows: int | None = None, columns: int | None = None) -> NDArray[Any]:
+    lines = [line for line in read_text(path).splitlines() if line.partition("#")[0].strip()]
+    matrix: NDArray[Any]
+    try:
+        matrix = np.loadtxt(lines, dtype, delimiter=",", ndmin=2) if lines else np.empty((0, columns or 1), dtype)
+    except ValueError as error:
+        raise InputError(f"{path} must hold numbers, separated by commas: {error}") from error
+    expected = (len(matrix) if rows is None else rows, columns or matrix.shape[1])
+    if matrix.shape != expected:
+        raise InputError(f"{path} has {matrix.shape} rows and columns, but the other files call for {expected}.")
+    return matrix

@@ -2,16 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Target
+from cocycle.data.formats.lines import read_number_rows
 from cocycle.data.request import Request
-from cocycle.data.table import read_text
 from cocycle.data.table.columns import find_column
 from cocycle.errors import InputError
 from cocycle.topology.constructors import simple_graph
@@ -26,11 +24,11 @@ def read_tu(indicator: Path, request: Request) -> Dataset:
     def path(part: str) -> Path:
         return indicator.with_name(f"{name}_{part}.txt")
 
-    owner = _matrix(indicator, np.int64, columns=1)[:, 0]
+    owner = read_number_rows(indicator, np.int64, columns=1)[:, 0]
     if len(owner) == 0 or (np.diff(owner) < 0).any():
         raise InputError(f"{indicator} must give each node its graph's number, in ascending order.")
     names, sizes = np.unique(owner, return_counts=True)
-    pairs = _matrix(path("A"), np.int64, columns=2) - 1
+    pairs = read_number_rows(path("A"), np.int64, columns=2) - 1
     outside = ((pairs < 0) | (pairs >= len(owner))).any(axis=1)
     if outside.any() or (outside := owner[pairs[:, 0]] != owner[pairs[:, 1]]).any():
         row = outside.argmax()
@@ -45,9 +43,9 @@ def read_tu(indicator: Path, request: Request) -> Dataset:
         labels, numbers = path(f"{kind}_labels"), path(f"{kind}_attributes")
         found = Attributes()
         if numbers.exists():
-            found = Attributes.of(_matrix(numbers, np.float64, rows), str(numbers), f"{kind}_attribute_")
+            found = Attributes.of(read_number_rows(numbers, np.float64, rows), str(numbers), f"{kind}_attribute_")
         if labels.exists():
-            codes = pd.DataFrame(_matrix(labels, np.int64, rows)).astype(str)
+            codes = pd.DataFrame(read_number_rows(labels, np.int64, rows)).astype(str)
             found = replace(found, text=codes.rename(columns=lambda i: f"{kind}_label" + (f"_{i}" if i else "")))
         return found
 
@@ -69,16 +67,3 @@ def _target(nodes: Attributes, graphs: Attributes, wanted: str | None, name: str
     if column in source.numeric:
         return Target.of(source.numbers[column], column, rank, categorical=False)
     return Target.of(source.text[column].astype(np.int64), column, rank, categorical=True)
-
-
-def _matrix(path: Path, dtype: type, rows: int | None = None, columns: int | None = None) -> NDArray[Any]:
-    lines = [line for line in read_text(path).splitlines() if line.partition("#")[0].strip()]
-    matrix: NDArray[Any]
-    try:
-        matrix = np.loadtxt(lines, dtype, delimiter=",", ndmin=2) if lines else np.empty((0, columns or 1), dtype)
-    except ValueError as error:
-        raise InputError(f"{path} must hold numbers, separated by commas: {error}") from error
-    expected = (len(matrix) if rows is None else rows, columns or matrix.shape[1])
-    if matrix.shape != expected:
-        raise InputError(f"{path} has {matrix.shape} rows and columns, but the other files call for {expected}.")
-    return matrix

@@ -11,6 +11,7 @@ from cocycle.data.dataset import Dataset, Split
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
+from cocycle.topology import Domain
 
 NONE, UNKNOWN = -1, -2
 _PARTS = ("train(?:ing)?|trn|tr", "val(?:id(?:at(?:ion|e|ing))?)?|dev(?:elopment)?|va", "test(?:ing)?|tst|te|hold ?out")
@@ -21,7 +22,7 @@ _TRUE, _FALSE = ["true", "yes", "1", "1.0"], ["false", "no", "0", "0.0", ""]
 
 
 def with_own_splits(data: Dataset, request: Request) -> Dataset:
-    """Take the columns that hold splits out of the features. Without a target they are only left out."""
+    """Take the columns that hold splits out of the features. Without a target, only those of edges are used."""
     found = list(request.joined)
     for rank, some in data.attributes.items():
         numeric = [name for name in some.numeric if _is_named(name, request) or _part(name) >= 0]
@@ -54,21 +55,25 @@ def read_splits(data: Dataset, marks: pd.DataFrame, rank: int | None, request: R
     """``marks`` are columns from `split_columns`, with a row for each item of the rank."""
     shown = ", ".join(map(repr, marks.columns[:10]))
     chosen = [name for name in marks if _is_chosen(name, request)]
-    if data.target is None or (request.split_column and not chosen):
-        why = "--split-column names another" if data.target else "splits go with a --target"
+    of_links = data.target is None and rank == 1 and data.complex.domain is Domain.GRAPH
+    of_links = of_links and all(_is_readable(marks[name]) for name in chosen or marks)
+    usable = data.target is not None or of_links
+    if not usable or (request.split_column and not chosen):
+        why = "--split-column names another" if usable else "splits go with a --target"
         return replace(data, notes=(*data.notes, f"Left out the split in {shown}: {why}."))
     if chosen and not _is_mask(marks[chosen[0]]):
         marks, shown = marks[chosen], repr(chosen[0])
     masks = [name for name in marks if _is_mask(marks[name])]
     columns = [_named_parts(data, marks[name], rank) for name in marks if name not in masks]
     columns += [_masked_parts(data, marks[masks], rank)] if masks else []
-    columns = [_on_items(data, parts, rank, shown) for parts in columns]
+    columns = columns if of_links else [_on_items(data, parts, rank, shown) for parts in columns]
     splits = tuple(_split(parts) for parts in columns)
-    train, validation, test = (int(data.target.known[part].sum()) for part in splits[0])
-    note = f"The split is from {shown}: {train:,} labels train, {validation:,} validate and {test:,} test."
+    train, validation, test = (int(data.target.known[part].sum()) if data.target else len(part) for part in splits[0])
+    role, items = ("edge split", "edges") if of_links else ("split", "labels")
+    note = f"The split is from {shown}: {train:,} {items} train, {validation:,} validate and {test:,} test."
     if not (columns[0] == 2).any() and test:
         note += " With no test part, the validation part tests."
-    return replace(data, splits=splits, notes=(*data.notes, note), roles={**data.roles, "split": ", ".join(marks)})
+    return replace(data, splits=splits, notes=(*data.notes, note), roles={**data.roles, role: ", ".join(marks)})
 
 
 def _is_chosen(name: str, request: Request) -> bool:
@@ -81,6 +86,10 @@ def _is_named(name: str, request: Request) -> bool:
 
 def _is_mask(column: pd.Series) -> bool:
     return _part(column.name) >= 0 and bool(column.str.lower().isin(_TRUE + _FALSE).all())
+
+
+def _is_readable(column: pd.Series) -> bool:
+    return _is_mask(column) or bool((_parts(column) != UNKNOWN).all())
 
 
 def _part(word: object) -> int:

@@ -50,11 +50,13 @@ def plan(
 
 
 def plan_edges(
-    edges: int, *, runs: int | None, folds: int | None, shares: str | Sequence[float] | None, seed: int
+    data: Dataset, *, runs: int | None, folds: int | None, shares: str | Sequence[float] | None, seed: int
 ) -> Plan:
-    """Random splits of a number of edges, whichever complexes they lie in."""
-    shares = EDGE_SHARES if shares is None and folds is None else shares
-    return _plan(_Units.singly("edges", np.ones(edges, bool), None), (), runs, folds, shares, seed)
+    """The user's splits of the edges, or random ones, whichever complexes the edges lie in."""
+    shares = EDGE_SHARES if shares is None and folds is None and not data.edge_splits else shares
+    return _plan(
+        _Units.singly("edges", np.ones(data.count(1), bool), None), data.edge_splits, runs, folds, shares, seed
+    )
 
 
 def _count(runs: int | None) -> int:

@@ -18,6 +18,7 @@ from cocycle.errors import InputError
 
 MAX_WEIGHT = 1e30
 FEW_VALUES = 12  # so many distinct quantities, such as 2 doors and 4 doors, may be categories
+MANY_FRACTIONS = 1000
 UNLABELLED = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", ".")
 MISSING = (*UNLABELLED, "none", "-")  # among labels, these two may well be classes
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
@@ -129,10 +130,17 @@ def _is_categorical(table: Table, name: str) -> bool:
     return bool(pa.types.is_dictionary(table.type_of(name)))
 
 
+def _are_measurements(values: NDArray[np.float64]) -> bool:
+    """Whether there are too many fractions for anyone to take them as categories, so that their text can go."""
+    top = values[: 10 * MANY_FRACTIONS]
+    return len(top) > MANY_FRACTIONS and len(np.unique(top[np.floor(top) < top])) > MANY_FRACTIONS
+
+
 def read_attributes(table: Table, categorical: Iterable[str] = ()) -> Attributes:
     as_text = {*map(key, categorical), *(key(name) for name in table.cells if _is_categorical(table, name))}
     read = {name: read_complete_numbers(table, name) for name in table.cells if key(name) not in as_text}
-    text = table.cells.reset_index(drop=True)
+    measured = [name for name, numbers in read.items() if numbers and _are_measurements(numbers.values)]
+    text = table.cells.drop(columns=measured).reset_index(drop=True)
     return Attributes(
         pd.DataFrame({name: numbers.values for name, numbers in read.items() if numbers}),
         text.assign(**{name: composed(text[name]) for name in text if not read.get(name)}),

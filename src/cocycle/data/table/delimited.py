@@ -162,10 +162,12 @@ def _title_lines(rows: Rows, width: int) -> int:
 
 
 def _lacks_corner(rows: Rows, width: int) -> bool:
-    """Whether the header has no name for a first column that counts the rows, as R's ``write.table`` leaves it."""
+    """Whether the header has no name for a first column of row names, as R's ``write.table`` leaves it."""
     if width < 3 or len(rows) < 2 or len(rows[0][1]) != width - 1 or any(name.isdigit() for name in rows[0][1]):
         return False
-    return all(rows[0][1]) and all(cells[0] == str(row) for row, (_, cells) in enumerate(rows[1:], 1))
+    header, firsts = rows[0][1], [cells[0] for _, cells in rows[1:]]
+    counts = firsts == [str(row) for row in range(1, len(rows))]
+    return all(header) and (counts or (len(firsts) > 2 and firsts == header[: len(firsts)]))
 
 
 def _parse(path: Path, body: pa.Buffer, separator: str, width: int, above: int, quoted: bool) -> list[pa.ChunkedArray]:

@@ -19,8 +19,11 @@ SAMPLE_ROWS = 100_000
 NODE = "(?:node|vertex|id|node ?id|name)"
 WEIGHT = re.compile("(?:edge ?)?weights?")
 GRAPH = re.compile(r"graph ?(?:id|no\.?|nr|num|number|index|idx|name|indicator)?|(?:complex|mol|molecule) ?id")
-_SOURCE = re.compile(rf"(?:source|src|from|start) ?{NODE}?|{NODE} ?[1a]|u")
-_TARGET = re.compile(rf"(?:target|dst|dest|destination|to|end) ?{NODE}?|{NODE} ?[2b]|v")
+ID_SPACE = r"(?:\(.*\))?"  # as in Neo4j's :ID(Person)
+_SOURCE = re.compile(rf"(?:source|src|from|start) ?{NODE}?|{NODE} ?[1a]|u|:start id{ID_SPACE}")
+_TARGET = re.compile(rf"(?:target|dst|dest|destination|to|end) ?{NODE}?|{NODE} ?[2b]|v|:end id{ID_SPACE}")
+_TIMES = ("start", "end")  # of an edge's ends, or of when it held
+_TRIPLES = (["head", "relation", "tail"], ["subject", "predicate", "object"])
 _EDGE_NUMBER = re.compile(r"(?:edge|link) ?(?:id|no\.?|nr|num|number|index)?")
 _HYPEREDGE = re.compile(r"hyper[- ]?edges? ?(?:id|no\.?|nr|num|number|index|idx|name)?")
 _MEMBER = re.compile(rf"{NODE}|nodes|member(?: id)?|node (?:index|idx|name)|vertex id")
@@ -72,12 +75,12 @@ def name_columns(table: Table, ids: pd.Index | None, request: Request, graphs_kn
     numbered = [name for name in names if _EDGE_NUMBER.fullmatch(key(name)) and (graph or table.cells[name].is_unique)]
     counters = table.only(*names).counters() + numbered
     if known := _known_ends(names):
-        return EdgeTable(table, [names[i] for i in known], counters, graph)
+        _require_no_times(names, known, heading)
+        ids_of_edges = [name for name in names if key(name) in ("id", "suid") and table.cells[name].is_unique]
+        return EdgeTable(table, [names[i] for i in known], counters + ids_of_edges, graph)
     candidates = [name for name in names if not WEIGHT.fullmatch(key(name))]
     counters = counters[: max(len(candidates) - 2, 0)]
     candidates = [name for name in candidates if name not in counters]
-    if len(names) > 2 and len(names) == len(table.cells) + 1 and names[1:] == table.cells[names[0]].tolist():
-        raise InputError(f"{table.path} is a matrix of nodes by nodes. List its edges instead: source, target, weight.")
     if len(candidates) < 2 or (len(candidates) > 2 and not _first_two_are_ends(table.cells[candidates])):
         raise InputError(
             f"{heading} does not tell which columns hold the ends of an edge. Name them source and target; or pass "
@@ -92,6 +95,14 @@ def graph_column(names: Iterable[str], request: Request) -> str | None:
     if given := [name for name in names if request.graph_id and key(name) == key(request.graph_id)]:
         return given[0]
     return next((name for name in names if GRAPH.fullmatch(key(name)) and not request.settles(name)), None)
+
+
+def names_roles(row: list[str]) -> bool:
+    """Whether a row has a name that only a list of edges or incidences would give a column."""
+    names = list(map(key, row))
+    ends = _known_ends(row)
+    usual = any(pattern.fullmatch(name) for pattern in (WEIGHT, GRAPH, _HYPEREDGE) for name in names)
+    return usual or bool(ends and (len(row) < 8 or max(len(names[end]) for end in ends) > 1))
 
 
 def _place(table: Table, option: str | None) -> int | None:
@@ -139,11 +150,24 @@ def _without_header(table: Table, request: Request) -> EdgeTable:
     ends, width = ["node"] if request.hyperedge else ["source", "target"], table.cells.shape[1]
     if not 0 <= width - len(special) - len(ends) <= 1:
         raise InputError(f"{table.path} has {width} columns and no header. Name them: source, target, weight, ...")
+    if width == 3 and not special and _has_relations(table):
+        table = table.named(["source", "relation", "target"])
+        return EdgeTable(table.noting("With no header, the middle column is read as the kind of edge."), ends, [])
+    if table.first_row == list("012"[:width]) and not _recurs(table.take(slice(FIRST_ROWS)), 0, [0, 1]):
+        table = table.noting("The first row is read as an edge from 0 to 1. If pandas wrote it, pass --header.")
     rest = iter([*ends, "weight"])
     table = table.named([special.get(place) or next(rest) for place in range(width)])
     if "weight" in table.cells:
         table = table.noting(f"With no header, the {'last' if special else 'third'} column is read as the weight.")
     return EdgeTable(table, ends, [], request.graph_id and "graph", request.hyperedge and "hyperedge")
+
+
+def _has_relations(table: Table) -> bool:
+    """Whether rows are like "ann likes bob", as in knowledge graphs and Cytoscape's SIF."""
+    first, middle, last = (set(column.tolist()) for _, column in table.cells.head(SAMPLE_ROWS).items())
+    if table.path.suffix.lower() == ".sif":
+        return True
+    return bool(first & last) and not middle & (first | last) and not any(map(is_number, last))
 
 
 def _hyperedge(table: Table, request: Request) -> str | None:
@@ -175,8 +199,23 @@ def _incidences(table: Table, heading: str, graph: str | None, hyperedge: str) -
 
 
 def _known_ends(names: list[str]) -> list[int] | None:
-    found = [next((i for i, name in enumerate(names) if end.fullmatch(key(name))), -1) for end in (_SOURCE, _TARGET)]
+    keys = list(map(key, names))
+    if keys[:3] in _TRIPLES:
+        return [0, 2]
+    order = sorted(range(len(keys)), key=lambda i: keys[i] in _TIMES)
+    found = [next((i for i in order if end.fullmatch(keys[i])), -1) for end in (_SOURCE, _TARGET)]
     return found if min(found) >= 0 else None
+
+
+def _require_no_times(names: list[str], ends: list[int], heading: str) -> None:
+    """After a pair like user1 and user2, start and end may well be times."""
+    if min(ends) < 2 or tuple(key(names[end]) for end in ends) != _TIMES:
+        return
+    if re.fullmatch(r"(.*)(?:1,\1[2]| a,\1 b)", f"{key(names[0])},{key(names[1])}"):
+        raise InputError(
+            f"{heading} may have the ends of an edge in {names[0]!r} and {names[1]!r}, or in start and end. Name "
+            "them source and target."
+        )
 
 
 def _first_two_are_ends(cells: pd.DataFrame) -> bool:

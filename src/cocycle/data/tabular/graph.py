@@ -19,6 +19,7 @@ from cocycle.data.tabular.incidences import read_incidences
 from cocycle.data.tabular.node_header import name_node_columns
 from cocycle.data.tabular.nodes import with_node_columns
 from cocycle.data.tabular.numbering import Graphs, Numbering, number_nodes
+from cocycle.data.tabular.wide import read_wide
 from cocycle.errors import InputError
 from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
@@ -51,7 +52,10 @@ def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numb
             of_nodes = read_table(request.nodes, request.encoding, "nodes")
             listed = name_node_columns(of_nodes, table.cells.iloc[1:], request)
             graph = listed.graph
-        edges = name_columns(table, listed and listed.candidates(), request, graphs_known=graph is not None)
+        if wide := read_wide(table, request):
+            edges, encoded = wide
+        else:
+            edges = name_columns(table, listed and listed.candidates(), request, graphs_known=graph is not None)
     nodes = number_nodes(edges, listed, encoded)
     if not len(nodes.ids) or (edges.hyperedge is not None and not len(nodes.ends)):
         raise InputError(f"{edges.table.path} is empty below its header, but should have a row for each edge.")

@@ -12,11 +12,11 @@ from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.columns import MISSING, is_number, read_numbers
 from cocycle.data.table.strings import holds, positions
-from cocycle.data.tabular.edge_header import NODE, graph_column
+from cocycle.data.tabular.edge_header import ID_SPACE, NODE, graph_column
 from cocycle.errors import InputError
 
-_ID = re.compile(rf"{NODE}|.+ id|(?:user|paper|item|account)id")
-_PLAIN_ID = re.compile("node|vertex|id|(?:node|vertex) ?id")
+_PLAIN_ID = re.compile(rf"node|vertex|id|(?:node|vertex) ?id|.*:id{ID_SPACE}")
+_ID = re.compile(rf"{NODE}|.+ id|(?:user|paper|item|account)id|{_PLAIN_ID.pattern}")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?")
 
 
@@ -25,6 +25,7 @@ class NodeTable(NamedTuple):
 
     table: Table
     graph: str | None
+    request: Request
 
     @property
     def ungrouped(self) -> Table:
@@ -33,7 +34,7 @@ class NodeTable(NamedTuple):
     def candidates(self) -> pd.Index:
         """Whatever may turn out to be an id."""
         table = self.ungrouped
-        names = filter(lambda name: name is not None, [*_id_columns(table), table.column_like(_PLAIN_ID)])
+        names = [*_id_columns(table), *filter(None, [table.column_like(_PLAIN_ID)]), *_naming_columns(table)]
         return pd.Index(pd.concat([table.cells[name] for name in dict.fromkeys(names)]))
 
 
@@ -48,16 +49,18 @@ def name_node_columns(table: Table, mentions: pd.DataFrame, request: Request) ->
         table = table.named(table.comment)
     else:
         table = table.with_header(row)
-    return NodeTable(table, graph_column(table.cells, request) if table.cells.shape[1] > 1 else None)
+    return NodeTable(table, graph_column(table.cells, request) if table.cells.shape[1] > 1 else None, request)
 
 
 def _header_row(table: Table, mentions: pd.DataFrame, target: str | None) -> int:
     """The first row, unless it is a title and a row above all the nodes is plainly the header."""
     for row, names in enumerate(top := table.top):
-        if row and names[0] and any(holds(column, names[:1]) for _, column in mentions.items()):
-            break
         if row == 0 and len(top) > 1 and _is_title(names) and _PLAIN_ID.fullmatch(key(top[1][0])):
             continue
+        gap = not names[0] and not _is_title(top[0])  # perhaps in a node's row, whose id is further on
+        telling = list(filter(None, names if gap else names[:1]))
+        if row and telling and any(holds(column, telling) for _, column in mentions.items()):
+            break
         if not names[0] or _ID.fullmatch(key(names[0])) or (target and key(target) in map(key, names)):
             return row
         if row and any(map(_PLAIN_ID.fullmatch, map(key, names))) and not any(map(is_number, names)):
@@ -90,18 +93,53 @@ def _id_columns(table: Table) -> list[str]:
     return list(table.cells.columns[: len(table.counters()) + 1])
 
 
+def _naming_columns(table: Table) -> list[str]:
+    """Those that could hold ids in any place: they start with distinct values, and are words or are called ids."""
+    top = table.cells.head(100)
+    return [
+        name
+        for name, column in top.items()
+        if (_ID.fullmatch(key(name)) or not any(map(is_number, column.head(3)))) and column.is_unique
+    ]
+
+
+def _better_column(table: Table, name: str, used: pd.Index) -> str:
+    """The column that holds the nodes, if the one at the front does not."""
+    called_id = bool(_ID.fullmatch(key(name)))
+    if not len(used) or not (others := [other for other in _naming_columns(table) if other != name]):
+        return name
+    cells, found = table.cells, _among(used, table.cells[name])
+    if found.any() and called_id:
+        return name
+    counts = {other: _among(used, cells[other]).sum() for other in others if cells[other].is_unique}
+    fitting = [other for other, count in counts.items() if count == min(len(used), len(cells))]
+    if cells[name].is_unique and 2 * found.sum() > min(len(used), len(cells)):
+        fitting = [name, *(other for other in fitting if _ID.fullmatch(key(other)))]
+    if rivals := [other for other in fitting if not cells[other].equals(cells[fitting[0]])]:
+        raise InputError(
+            f"{table.path} fits the nodes both by the column {fitting[0]!r} and by {rivals[0]!r}. Name the column "
+            "that holds the nodes' ids 'id'."
+        )
+    return fitting[0] if fitting else name
+
+
 def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
     """The nodes' other columns, and their ids. ``used`` are the ids that the edges name."""
     table, rest = nodes.table, nodes.ungrouped
     *counters, first = _id_columns(rest)
     name = first if nodes.graph and _among(used, rest.cells[first]).any() else _id_column(rest, used)
-    plain = rest.column_like(_PLAIN_ID)
+    plain, front = rest.column_like(_PLAIN_ID), name
     if plain and plain not in (name, first) and len(used) and _among(used, rest.cells[plain]).all():
         column = rest.cells[name]
         if not (_ID.fullmatch(key(name)) and _among(used, column).all() and (nodes.graph or column.is_unique)):
-            name, table = plain, table.noting(f"The ids of {table.path.name} are in its column {plain!r}.")
+            name = plain
+    if name == front and not nodes.graph:
+        name = _better_column(rest, name, used)
+    if name != front:
+        table = table.noting(f"The ids of {table.path.name} are in its column {name!r}.")
     table = _without_total(table, name, used)
     require_ids(table, table.cells[name])
+    counters += [other for other in table.cells if other == "SUID" and not nodes.request.settles(other)]  # Cytoscape's
     return table.without(*{name, *counters}), table.cells[name]
 
 

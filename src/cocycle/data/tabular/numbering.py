@@ -93,8 +93,9 @@ def require_one_row_each(table: Table, ids: pd.Series, owners: Indices | None = 
     again = ids.duplicated() if owners is None else pd.DataFrame({"id": ids, "graph": owners}).duplicated()
     if again.any():
         raise InputError(
-            f"{table.where(again.argmax())} is a second row for the node {ids[again].iloc[0]!r}. The first column "
-            "must hold ids, and each node may have only one row. For many graphs, give both tables a column graph_id."
+            f"{table.where(again.argmax())} is a second row for the node {ids[again].iloc[0]!r}. The first column, "
+            "or one called id, must hold ids, and each node may have only one row. For many graphs, give both tables "
+            "a column graph_id."
         )
 
 

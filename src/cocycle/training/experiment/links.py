@@ -108,7 +108,7 @@ def study_of_links(data: Dataset, wanted: Settings, request: Request) -> Study:
         )
     if K.count(1) < 3:
         raise InputError(f"{data.name} has {K.count(1)} edges, too few to train, validate and test on.")
-    planned = plan_edges(K.count(1), runs=request.runs, folds=request.folds, shares=request.shares, seed=request.seed)
+    planned = plan_edges(data, runs=request.runs, folds=request.folds, shares=request.shares, seed=request.seed)
     notes = ["Each held-out edge is set against one non-edge. Validation edges carry messages at the test."]
     notes += ["Every training edge is an example, so --shots is not used."] * bool(request.shots)
     metric = metric_named(request.metric or LINK_METRICS[0], Link.kind, LINK_METRICS)

@@ -1,0 +1,73 @@
+"""The raw layout of the Open Graph Benchmark (Hu et al., 2020): headerless CSV files, with a row for each item."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cocycle.data.attributes import Attributes
+from cocycle.data.dataset import Dataset, Split, Target
+from cocycle.data.formats.limits import require_few_cells
+from cocycle.data.formats.lines import read_number_rows
+from cocycle.data.request import Request
+from cocycle.data.table.columns import find_column
+from cocycle.errors import InputError
+from cocycle.ops.pattern import offsets
+from cocycle.topology.constructors import simple_graph
+from cocycle.topology.simplify import Simplified
+
+MARKER = "num-node-list.csv*"
+
+
+def read_ogb(marker: Path, request: Request) -> Dataset:
+    suffix, raw = "".join(marker.suffixes), marker.resolve().parent
+    home = raw.parent if raw.name == "raw" else raw
+
+    def path(part: str) -> Path:
+        return marker.with_name(part + suffix)
+
+    def features(kind: str, rows: int) -> Attributes:
+        file = path(f"{kind}-feat")
+        return Attributes.of(read_number_rows(file, np.float32, rows), str(file)) if file.exists() else Attributes()
+
+    sizes = read_number_rows(marker, np.int64, columns=1)[:, 0]
+    listed = read_number_rows(path("num-edge-list"), np.int64, len(sizes), 1)[:, 0]
+    if not len(sizes) or sizes.min() < 1 or listed.min() < 0:
+        raise InputError(f"{marker} and {path('num-edge-list').name} must count the nodes and edges of each graph.")
+    require_few_cells(nodes := sum(sizes.tolist()), "nodes", marker)
+    pairs = read_number_rows(path("edge"), np.int64, sum(listed.tolist()), 2)
+    owners = np.repeat(np.arange(len(sizes)), listed)
+    if (outside := ((pairs < 0) | (pairs >= sizes[owners, None])).any(axis=1)).any():
+        row = outside.argmax()
+        raise InputError(
+            f"{path('edge')}, row {row + 1} is {pairs[row].tolist()}, but the nodes of its graph run from 0 to "
+            f"{sizes[owners[row]] - 1}."
+        )
+    simple = Simplified(pairs + offsets(sizes)[owners, None], nodes, lambda row: f"{path('edge')}, row {row + 1}")
+    K = simple_graph(simple)
+    attributes = {0: features("node", nodes), 1: features("edge", len(pairs)).on_edges(simple, request.merge)}
+    data = Dataset(replace(K, structure=K.structure.regrouped(sizes)), attributes, name=home.name)
+    for kind, rank in (("graph", None), ("node", 0)):
+        if (file := path(f"{kind}-label")).exists():
+            labels = read_number_rows(file, np.float64, data.count(rank))
+            return replace(_labelled(data, labels, rank, request), splits=_splits(home, suffix))
+    return data
+
+
+def _labelled(data: Dataset, labels: NDArray[np.float64], rank: int | None, request: Request) -> Dataset:
+    """Whole numbers are classes. Of several tasks, the first is the default."""
+    names = ["label"] if labels.shape[1] == 1 else [f"label{task}" for task in range(labels.shape[1])]
+    name = find_column(request.target or names[0], names, data.name)
+    values = labels[:, names.index(name)]
+    target = Target.of(values, name, rank, categorical=not (np.floor(values) < values).any())
+    notes = [f"There are {len(names)} tasks, label0 to {names[-1]}; --target chooses one."] * (len(names) > 1)
+    return replace(data, target=target, notes=tuple(notes))
+
+
+def _splits(home: Path, suffix: str) -> tuple[Split, ...]:
+    def part(file: Path, name: str) -> NDArray[np.int64]:
+        return read_number_rows(file.with_name(name + suffix), np.int64, columns=1)[:, 0]
+
+    files = sorted(home.glob(f"split/*/train{suffix}"))
+    return tuple(Split(part(file, "train"), part(file, "valid"), part(file, "test")) for file in files)
