@@ -53,8 +53,25 @@ def test_a_matrix_in_a_dataframe_joins_its_nodes():
     assert dict(zip(data.complex.ids, data.target.labels, strict=True)) == dict(CLUB.nodes("club"))
 
 
-def test_a_wide_table_of_zeros_and_ones_is_a_hypergraph():
-    data = cocycle.load(save("members.csv", MEMBERS.to_csv()))
+def test_a_matrix_in_a_dataframe_needs_no_names():
+    assert weighted_edges(cocycle.load(pd.DataFrame(ADJACENCY.to_numpy())), "p{}".format) == WEIGHTS
+
+
+def test_a_matrix_need_be_symmetric_only_to_rounding():
+    values = np.full((5, 5), 0.3) + np.triu(np.full((5, 5), 1e-16))
+    np.savetxt("correlations.csv", values, delimiter=",")
+    assert cocycle.load("correlations.csv").complex.weights[1].tolist() == pytest.approx([0.3] * 10)
+
+
+def test_row_numbers_give_way_to_ids_that_fit_better():
+    nodes = pd.DataFrame({"age": [30, 30, 41, 52], "pet": list("wxyz"), "user_id": [4, 3, 2, 1]})
+    data = cocycle.load(pd.DataFrame({"source": [1, 2, 3], "target": [2, 3, 4]}), nodes=nodes, target="pet")
+    assert dict(zip(data.complex.ids, data.target.labels, strict=True)) == {4: "w", 3: "x", 2: "y", 1: "z"}
+
+
+@pytest.mark.parametrize("saved", [True, False])
+def test_a_wide_table_of_zeros_and_ones_is_a_hypergraph(saved):
+    data = cocycle.load(save("members.csv", MEMBERS.to_csv()) if saved else MEMBERS)
     assert data.complex.ids.tolist() == list("abcde")
     cells = dict(zip(data.hyperedge_ids, data.complex.cells(1), strict=True))
     assert cells == {"p": ("a", "b", "e"), "q": ("b", "d"), "r": ("a", "d")}

@@ -27,13 +27,21 @@ def read_frame(frame: pd.DataFrame, path: Path, role: str) -> Table:
     index = frame.index
     numbered = index.names == [None] and pd.api.types.is_integer_dtype(index)
     if numbered and role in _NAMES and frame.columns.equals(pd.RangeIndex(width := frame.shape[1])):
-        if width > 3:
+        if width <= 3:
+            frame = frame.set_axis(_NAMES[role][:width], axis=1)
+        elif role != "edges" or not _is_matrix(frame):
             raise InputError(f"{path} has {width:,} columns and no names. Name them: {', '.join(_NAMES[role])}, ...")
-        frame = frame.set_axis(_NAMES[role][:width], axis=1)
     levels = range(0 if numbered and role != "nodes" else index.nlevels)
     named = [(index.names[level], index.get_level_values(level)) for level in levels]
     named = [(name, values) for name, values in named if name not in frame.columns] + list(frame.items())
     return _table(path, [("" if name is None else str(name).strip(), _arrow(values)) for name, values in named])
+
+
+def _is_matrix(frame: pd.DataFrame) -> bool:
+    values = frame.to_numpy()
+    if len(values) < 3 or values.dtype.kind not in "biuf" or not values.any():
+        return False
+    return bool(np.isin(values, (0, 1)).all() or (len(values) == values.shape[1] and np.allclose(values, values.T)))
 
 
 def read_parquet(path: Path, role: str) -> Table:

@@ -112,12 +112,14 @@ def _better_column(table: Table, name: str, used: pd.Index) -> str:
     if found.any() and called_id:
         return name
     counts = {other: _among(used, cells[other]).sum() for other in others if cells[other].is_unique}
-    fitting = [other for other, count in counts.items() if count == min(len(used), len(cells))]
-    if cells[name].is_unique and 2 * found.sum() > min(len(used), len(cells)):
-        fitting = [name, *(other for other in fitting if _ID.fullmatch(key(other)))]
+    most = min(len(used), len(cells))
+    fitting = [other for other, count in counts.items() if count == most]
+    if cells[name].is_unique and 2 * found.sum() > most:  # only a column that is called an id can rival it
+        fitting = [name] * int(found.sum() == most) + [other for other in fitting if _ID.fullmatch(key(other))]
     if rivals := [other for other in fitting if not cells[other].equals(cells[fitting[0]])]:
+        first = f"the column {fitting[0]!r}" if fitting[0] else "its row numbers"
         raise InputError(
-            f"{table.path} fits the nodes both by the column {fitting[0]!r} and by {rivals[0]!r}. Name the column "
+            f"{table.path} fits the nodes both by {first} and by {rivals[0]!r}. Name the column "
             "that holds the nodes' ids 'id'."
         )
     return fitting[0] if fitting else name

@@ -25,7 +25,8 @@ def read_wide(table: Table, request: Request) -> tuple[EdgeTable, Encoded] | Non
     rows, width = table.cells.shape
     if width < 3 or request.graph_id or request.hyperedge or any(map(names_roles, table.top)):
         return None
-    if abs(rows - width) > 1 and not all(re.fullmatch(f"{_ZERO}|{_ONE}", cell) for cell in table.top[-1][1:]):
+    last = table.cells.iloc[-1, 1:].tolist()
+    if abs(rows - width) > 1 and not all(re.fullmatch(f"{_ZERO}|{_ONE}", cell) for cell in last):
         return None
     header = table.types is not None or request.header
     for top, left in ((1, 1), (1, 0), (0, 0), (0, 1)):
@@ -56,7 +57,7 @@ def _read(table: Table, top: int, left: int) -> tuple[EdgeTable, Encoded] | None
         return None
     row, column = entries["row"].to_numpy(), entries["column"].to_numpy()
     if not square or (top and left and not alike and not _is_symmetric(entries)):
-        note = f"{table.path.name} is a matrix of 0 and 1, so its rows are nodes and its columns are hyperedges."
+        note = "The table is a matrix of 0 and 1, so its rows are nodes and its columns are hyperedges."
         cells = pd.DataFrame({"node": nodes[row], "hyperedge": columns[column]}).set_axis(body.index[row])
         listed = _listed(table, cells, note)
         return EdgeTable(listed, ["node"], [], hyperedge="hyperedge"), (row[:, None], nodes)
@@ -65,7 +66,7 @@ def _read(table: Table, top: int, left: int) -> tuple[EdgeTable, Encoded] | None
     cells = pd.DataFrame({"row": nodes[row], "column": nodes[column]})
     if not binary:
         cells["value" if entries["value"].str.startswith("-").any() else "weight"] = entries["value"]
-    note = f"{table.path.name} is a square matrix, so each entry that is not 0 is an edge."
+    note = "The table is a square matrix, so each entry that is not 0 is an edge."
     listed = _listed(table, cells.set_axis(body.index[row]), note)
     return EdgeTable(listed, ["row", "column"], []), (np.stack([row, column], axis=1), nodes)
 
@@ -82,7 +83,10 @@ def _entries(body: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_symmetric(entries: pd.DataFrame) -> bool:
-    return len(entries.merge(entries.rename(columns={"row": "column", "column": "row"}))) == len(entries)
+    """To rounding, as a matrix of correlations is."""
+    pairs = entries.merge(entries, left_on=["row", "column"], right_on=["column", "row"])
+    values = pairs[["value_x", "value_y"]].replace({"(?i)^true$": "1", ",": "."}, regex=True).to_numpy(np.float64)
+    return len(pairs) == len(entries) and np.allclose(*values.T)
 
 
 def _listed(table: Table, cells: pd.DataFrame, note: str) -> Table:
