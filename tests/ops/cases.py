@@ -189,6 +189,12 @@ def blend(pattern, r, d):
     return partial(ops.blend, pattern, share=0.3, temperature=2), random(pattern.shape[0], r, d) / d**0.5
 
 
+@case(*(("hub", r, d) for r, d in FRAMES), ("no entries", 2, 3), without="interpreted triton")
+@case(("hub", 16, 128), without="interpreted triton", dtypes=SINGLE)
+def flatten(pattern, r, d):
+    return partial(ops.flatten, pattern, share=0.3, temperature=2), random(pattern.shape[0], r, d) / d**0.5
+
+
 @case(("small", 3, 13, True), ("small", 1, 2, False), ("no entries", 2, 3, True))
 @case(*(("directed", r, d, learned) for r, d in FRAMES for learned in (False, True)), without="interpreted")
 def head_residuals(pattern, heads, d, learned):
@@ -212,11 +218,13 @@ def cayley(d):
 
 
 @case(*((None, *sizes, biased) for sizes in [(256, 64, 64), (323, 25, 36), (258, 130, 24)] for biased in (False, True)))
+@case((None, 321, 130, 66, True), (None, 256, 17, 101, True), dtypes=SINGLE + DOUBLE)
 def linear(rows, inputs, outputs, biased):
     return ops.linear, random(rows, inputs).requires_grad_(biased), random(outputs, inputs), *[random(outputs)] * biased
 
 
 @case((None, 150, 3, 22))
+@case((None, 37, 3, 70), dtypes=SINGLE)
 def mix(n, d, f):
     return ops.mix, random(n, d, f), random(d, d), random(f, f)
 

@@ -36,3 +36,10 @@ def test_idle_memory_is_bounded_and_makes_way_for_other_sizes(monkeypatch, idle)
     assert len(idle) == 3
     larger = memory.empty((8 * LARGE,), LIKE)
     assert larger.size and not idle
+
+
+def test_idle_memory_can_be_given_back(idle):
+    memory.empty((LARGE,), LIKE)
+    assert len(idle) == 1
+    memory.release_memory()
+    assert not idle

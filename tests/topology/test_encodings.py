@@ -37,8 +37,8 @@ def test_eigenvectors_are_padded_and_ignore_the_numbering():
 
 
 @pytest.mark.parametrize("steps", [1, 6, 7])
-def test_returns_are_the_diagonals_of_the_walk_matrix_powers(steps):
-    G = GRAPHS["small, in pieces"]
+@pytest.mark.parametrize("G", [GRAPHS["small, in pieces"], nx.lollipop_graph(3, 300)], ids=["together", "alone"])
+def test_returns_are_the_diagonals_of_the_walk_matrix_powers(G, steps):
     A = torch.tensor(nx.to_numpy_array(G))
     P = A / A.sum(1, keepdim=True).clamp(min=1)
     expected = torch.stack([P.matrix_power(k + 1).diag() for k in range(steps)], dim=1)
@@ -46,7 +46,9 @@ def test_returns_are_the_diagonals_of_the_walk_matrix_powers(steps):
 
 
 def test_each_complex_of_a_batch_is_encoded_alone():
-    parts = [cocycle.from_networkx(G) for G in (nx.karate_club_graph(), nx.empty_graph(1), nx.lollipop_graph(4, 3))]
+    alike = [nx.gnm_random_graph(7, edges, seed=edges) for edges in range(12)]  # in pieces, and with isolated nodes
+    graphs = nx.karate_club_graph(), nx.empty_graph(1), *alike, nx.lollipop_graph(4, 300), nx.empty_graph(0)
+    parts = [cocycle.from_networkx(G) for G in graphs]
     for encode in (
         encodings.degrees,
         lambda K: encodings.laplacian_eigenvectors(K, 3),

@@ -7,13 +7,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 import torch
-from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
 
 from cocycle.errors import Diverged, require
+from cocycle.nn import Dense
 from cocycle.ops import Operator, Pattern
 from cocycle.scheme import Computed, Expression, Fixed, Matrix
 from cocycle.scheme.notation import Printer
@@ -44,7 +43,9 @@ def _k_means(K: Complex, points: Any, clusters: int) -> Pattern:
     for number, (start, stop) in enumerate(pairwise(K.structure.starts(0))):
         if stop > start:
             with warnings.catch_warnings(action="ignore"):  # an empty cluster is just an empty hyperedge
-                _, found = kmeans2(points[start:stop], min(clusters, stop - start), minit="points", seed=0)
+                _, found = scipy.cluster.vq.kmeans2(
+                    points[start:stop], min(clusters, stop - start), minit="points", seed=0
+                )
             labels[start:stop] = number * clusters + found
     return Pattern.from_pairs(labels, np.arange(len(points)), (len(K) * clusters, len(points)))
 
@@ -72,7 +73,11 @@ def _masked_resolvent(K: Complex, max_edges: int) -> Any:
         i, j = rows[entries] - start, G.indices[entries] - start
         dense = np.zeros((stop - start, stop - start))
         dense[i, j] = G.data[entries]
-        G.data[entries] = scipy.linalg.inv(dense, overwrite_a=True)[i, j]
+        if stop > start:  # it is positive definite, so half of the inverse is enough, at half the work
+            factor, _ = scipy.linalg.cho_factor(dense.T, overwrite_a=True, check_finite=False)
+            G.data[entries] = scipy.linalg.lapack.dpotri(factor, overwrite_c=True)[0][
+                np.minimum(i, j), np.maximum(i, j)
+            ]
     return G
 
 
@@ -102,7 +107,7 @@ def _pyg_layer(name: str, in_channels: int, channels: int) -> nn.Module:
     from torch_geometric import nn as layers
 
     if name == "gin":
-        return layers.GINConv(nn.Sequential(nn.Linear(in_channels, channels), nn.ReLU(), nn.Linear(channels, channels)))
+        return layers.GINConv(nn.Sequential(Dense(in_channels, channels), nn.ReLU(), Dense(channels, channels)))
     if name == "gcn":
         layer = layers.GCNConv(in_channels, channels, add_self_loops=False)
         layer.register_forward_pre_hook(_with_one_loop_each)

@@ -69,7 +69,7 @@ class Flattening:
 
     def __call__(self, senders: ops.Pattern, frames: Frames) -> Frames:
         for _ in range(self.steps):
-            frames = ops.orthonormalize(ops.blend(senders, frames, self.gamma, self.tau))
+            frames = ops.flatten(senders, frames, self.gamma, self.tau)
         return frames
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 from jaxtyping import Float
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from cocycle.errors import require
@@ -48,7 +47,7 @@ def invariant_structures(
     nodes, edges = np.flatnonzero(kept), np.flatnonzero(kept[K.edges].all(1))
     ends = np.searchsorted(nodes, K.edges[edges])
     links = scipy.sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), (len(nodes), len(nodes)))
-    count, piece = connected_components(links, directed=False)
+    count, piece = scipy.sparse.csgraph.connected_components(links, directed=False)
     found = []
     for members, inner in zip(_groups(nodes, piece, count), _groups(edges, piece[ends[:, 0]], count), strict=True):
         if len(members) >= smallest:

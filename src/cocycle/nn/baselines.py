@@ -4,9 +4,9 @@ from itertools import pairwise
 
 from torch import nn
 
+from cocycle import ops
 from cocycle.nn.layers import MLP, Dropout
 from cocycle.nn.model import Model
-from cocycle.ops import Operator
 from cocycle.topology import Complex, Features
 
 
@@ -42,10 +42,10 @@ class GCN(Model):
     def embed(self, K: Complex, h: Features) -> Features:
         x, arcs = self.drop_input(self.read(K, h, 0, self.in_channels)), K.arcs
         weights = arcs.from_edges(K.weights[1].to(x)) if 1 in K.weights else x.new_ones(arcs.entries)
-        scale = (1 + Operator(arcs, weights) @ x.new_ones(len(x))).rsqrt()
+        scale = (1 + ops.Operator(arcs, weights) @ x.new_ones(len(x))).rsqrt()
         own = scale.index_select(0, arcs.index("rows", x.device))
-        A = Operator(arcs, own * weights * arcs.mirror(own), diagonal=scale.square())
+        A = ops.Operator(arcs, own * weights * arcs.mirror(own), diagonal=scale.square())
         for linear in self.linears.children():
-            x = A @ (x @ linear.get_parameter("weight").T) + linear.get_parameter("bias")
+            x = A @ (ops.linear(x, linear.get_parameter("weight"))) + linear.get_parameter("bias")
             x = self.drop(x.relu_())
         return {0: x}

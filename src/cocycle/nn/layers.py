@@ -34,5 +34,5 @@ class MLP(nn.Sequential):
     def __init__(self, *widths: int, dropout: float = 0.0) -> None:
         layers: list[nn.Module] = []
         for before, after in pairwise(widths):
-            layers += [nn.Linear(before, after), nn.ReLU(inplace=True), Dropout(dropout)]
+            layers += [Dense(before, after), nn.ReLU(inplace=True), Dropout(dropout)]
         super().__init__(*layers[:-2])

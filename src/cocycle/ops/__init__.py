@@ -2,10 +2,11 @@
 
 import os
 
+from cocycle.ops.cpu.memory import release_memory
 from cocycle.ops.definitions import ACTIVATIONS
 from cocycle.ops.devices import constant, upload
 from cocycle.ops.dispatch import plain_torch, triton_kernels
-from cocycle.ops.frames import blend, coordinates, head_residuals, orthonormalize, project
+from cocycle.ops.frames import blend, coordinates, flatten, head_residuals, orthonormalize, project
 from cocycle.ops.operator import Operator
 from cocycle.ops.pattern import Arcs, Pattern
 from cocycle.ops.primitives import (
@@ -41,6 +42,7 @@ __all__ = [
     "dropout",
     "elu_step",
     "exponential",
+    "flatten",
     "head_residuals",
     "laplacian_blocks",
     "layer_norm",
@@ -53,6 +55,7 @@ __all__ = [
     "plain_torch",
     "product",
     "project",
+    "release_memory",
     "relu_sum",
     "softmax",
     "tanh",

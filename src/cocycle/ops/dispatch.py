@@ -79,6 +79,11 @@ def as_array(tensor: Tensor | None) -> Any:
     return None if tensor is None else tensor.contiguous().numpy(force=True)
 
 
+def length_as_block(x: Tensor) -> int:
+    """For a kernel that unrolls whole rows of x, the size of block that takes as long to compile."""
+    return -(-x.shape[-1] // 64)
+
+
 def expect_shape(name: str, tensor: Tensor, *shape: int) -> None:
     if tensor.shape != shape:
         raise InputError(f"{name} has shape {tuple(tensor.shape)}, but must have shape {shape}.")

@@ -8,10 +8,11 @@ from cocycle.errors import require
 from cocycle.ops import definitions
 from cocycle.ops.cpu import blend as blend_kernel
 from cocycle.ops.cpu import coordinates as coordinates_kernel
+from cocycle.ops.cpu import flatten as flatten_kernel
 from cocycle.ops.cpu import head_residuals as head_residuals_kernel
 from cocycle.ops.cpu import orthonormalize as orthonormalize_kernel
 from cocycle.ops.cpu import project as project_kernel
-from cocycle.ops.dispatch import Primitive, expect_shape
+from cocycle.ops.dispatch import Primitive, expect_shape, length_as_block
 from cocycle.ops.pattern import Pattern
 
 DEPENDENT = 1e-4  # the least ratio between two entries on the diagonal of R
@@ -38,7 +39,7 @@ def head_residuals(
     expect_shape("maps", maps, heads, d, d)
     if bias is not None:
         expect_shape("bias", bias, heads, d)
-    return Primitive(_head_residuals, head_residuals_kernel)(pattern, weights, x, maps, bias)
+    return Primitive(_head_residuals, head_residuals_kernel)(pattern, weights, x, maps, bias, block=length_as_block(x))
 
 
 def _orthonormalize(tolerance: float, x: Tensor) -> Tensor:
@@ -57,7 +58,7 @@ def orthonormalize(x: Float[Tensor, "n r d"]) -> Float[Tensor, "n r d"]:
     """
     _, r, d = x.shape
     require(1 <= r <= d, "The number of rows to orthonormalize", r, f"from 1 to their length, {d}")
-    return Primitive(_orthonormalize, orthonormalize_kernel)(DEPENDENT, x)
+    return Primitive(_orthonormalize, orthonormalize_kernel)(DEPENDENT, x, block=length_as_block(x))
 
 
 def _blend(setting: tuple[Pattern, float, float], x: Tensor) -> Tensor:
@@ -69,9 +70,26 @@ def _blend(setting: tuple[Pattern, float, float], x: Tensor) -> Tensor:
 def blend(pattern: Pattern, x: Float[Tensor, "n r d"], share: float, temperature: float) -> Float[Tensor, "n r d"]:
     """``(1 − share) x_i + share Σ_j g_ij x_j``, where g is the softmax over j of ``⟨x_i, x_j⟩ / temperature``."""
     _expect_square(pattern, x)
-    return (Primitive(_blend, blend_kernel) if pattern.symmetric else _blend)(
-        (pattern, float(share), float(temperature)), x
+    setting = pattern, float(share), float(temperature)
+    return (
+        Primitive(_blend, blend_kernel)(setting, x, block=length_as_block(x))
+        if pattern.symmetric
+        else _blend(setting, x)
     )
+
+
+def _flatten(setting: tuple[tuple[Pattern, float, float], float], x: Tensor) -> Tensor:
+    (pattern, share, temperature), _ = setting
+    return orthonormalize(blend(pattern, x, share, temperature))
+
+
+def flatten(pattern: Pattern, x: Float[Tensor, "n r d"], share: float, temperature: float) -> Float[Tensor, "n r d"]:
+    """`blend`, and then `orthonormalize`, in one pass."""
+    _expect_square(pattern, x)
+    setting = (pattern, float(share), float(temperature)), DEPENDENT
+    if not pattern.symmetric or not 1 <= x.shape[1] <= x.shape[2]:
+        return _flatten(setting, x)
+    return Primitive(_flatten, flatten_kernel)(setting, x, block=length_as_block(x))
 
 
 def _coordinates(_: None, frames: Tensor, x: Tensor) -> Tensor:

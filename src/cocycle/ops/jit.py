@@ -1,4 +1,4 @@
-"""How loops are compiled: once per install, and on as many threads as PyTorch uses."""
+"""How loops are compiled: once per install."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,30 +6,30 @@ from typing import Any, TypeVar, cast
 
 import numba
 import torch
-from numba import prange
 
 from cocycle.ops.kernel_cache import keep_on_disk
 
-__all__ = ["compiled", "inlined", "prange", "threaded", "untraced"]
+__all__ = ["compiled", "inlined", "polynomial", "untraced"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _kernel(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
-    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a serial loop, with numba's options."""
+    kernel = numba.njit(**{"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options)(function)
     if not numba.config.DISABLE_JIT:
         keep_on_disk(kernel)
     return kernel
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a serial loop. Unlike a threaded one, it is safe in a forked data loader."""
-    return _kernel(function)
-
-
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper into its callers' loops, where a call would stop vectorisation."""
-    return _kernel(function, forceinline=True)
+    return compiled(function, forceinline=True)
+
+
+def polynomial(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same, where a product and a sum may be one instruction, and round once."""
+    return compiled(function, forceinline=True, fastmath={"contract"})
 
 
 def untraced(function: F) -> F:
@@ -40,20 +40,3 @@ def untraced(function: F) -> F:
         return (torch.compiler.disable(function) if torch.compiler.is_compiling() else function)(*arguments)
 
     return cast(F, call)
-
-
-def threaded(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a loop over ``prange(threads)``. Callers leave out that first argument."""
-    loop = _kernel(function, parallel=True)
-
-    @wraps(function)
-    def launch(*arguments: Any) -> Any:
-        wanted = torch.get_num_threads()
-        threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
-        numba.set_num_threads(threads)
-        # Starting numba's pool resets the OpenMP setting that it shares with PyTorch.
-        if torch.get_num_threads() != wanted:
-            torch.set_num_threads(wanted)
-        return loop(threads, *arguments)
-
-    return launch

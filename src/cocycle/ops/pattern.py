@@ -31,13 +31,18 @@ def frozen(values: ArrayLike) -> Indices:
 
 def offsets(sizes: ArrayLike) -> Indices:
     """Where each of several consecutive runs starts, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    sizes = np.asarray(sizes, np.int64)
+    bounds = np.zeros(sizes.size + 1, np.int64)
+    sizes.cumsum(out=bounds[1:])
+    return bounds
 
 
 def ranges(starts: Indices, sizes: Indices) -> Indices:
     """The runs ``start, start + 1, ...`` of the given sizes, one after another."""
+    if len(sizes) == 1:
+        return np.arange(starts[0], starts[0] + sizes[0])
     bounds = offsets(sizes)
-    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes)
+    return np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(sizes)
 
 
 class Transposition(NamedTuple):
@@ -81,9 +86,10 @@ class Pattern:
 
     @classmethod
     def block_diagonal(cls, blocks: Sequence[Pattern]) -> Pattern:
-        shifts = offsets([block.shape[1] for block in blocks])
-        columns = [block.columns + shift for block, shift in zip(blocks, shifts, strict=False)]
-        return cls(offsets(np.concatenate([b.sizes for b in blocks])), np.concatenate(columns), shifts[-1])
+        (heights, widths), entries = zip(*(b.shape for b in blocks), strict=True), [len(b.columns) for b in blocks]
+        ends = np.concatenate([b.indptr[1:] for b in blocks]) + np.repeat(offsets(entries)[:-1], heights)
+        columns = np.concatenate([b.columns for b in blocks]) + np.repeat(offsets(widths)[:-1], entries)
+        return cls(np.append(0, ends), columns, sum(widths))
 
     def take(self, rows: Indices, shifts: Indices, width: int) -> tuple[Pattern, Indices]:
         """Some rows, the columns of each moved by its shift; and the entries they came from."""

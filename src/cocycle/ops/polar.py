@@ -5,10 +5,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from cocycle.ops.cpu.rows import Array, span
+from cocycle.ops.cpu.rows import Array, portion
 from cocycle.ops.cpu.tile import Size, size
 from cocycle.ops.dispatch import as_array, kernels_accept
-from cocycle.ops.jit import inlined, prange, threaded
+from cocycle.ops.jit import inlined
+from cocycle.ops.threads import Thread, threaded
 
 LARGEST = 8  # LAPACK is as fast beyond
 SWEEPS = 30
@@ -57,27 +58,25 @@ def _sweep(A: Array, Ut: Array, d: Size) -> bool:
 
 
 @threaded
-def _polar(threads: int, H: Array, Q: Array, ratio: Array, d: Size) -> None:
+def _polar(thread: Thread, H: Array, Q: Array, ratio: Array, d: Size) -> None:
     """Jacobi's one-sided method, which takes A from H to ``Σ Vᵀ``."""
-    for thread in prange(threads):
-        A, Ut = np.empty((len(d), len(d))), np.empty((len(d), len(d)))
-        start, stop = span(len(H), thread, threads)
-        for i in range(start, stop):
-            largest = 0.0
+    A, Ut = np.empty((len(d), len(d))), np.empty((len(d), len(d)))
+    for i in portion(len(H), thread):
+        largest = 0.0
+        for p in range(len(d)):
+            for k in range(len(d)):
+                largest = max(largest, abs(H[i, p, k]))
+        for p in range(len(d)):
+            for k in range(len(d)):
+                A[p, k], Ut[p, k], Q[i, p, k] = H[i, p, k] / largest, p == k, 0
+        for _ in range(SWEEPS):
+            if not _sweep(A, Ut, d):
+                break
+        low, high = np.inf, 0.0
+        for j in range(len(d)):
+            sigma = np.sqrt(_dot(A, j, j, d))
+            low, high = min(low, sigma), max(high, sigma)
             for p in range(len(d)):
                 for k in range(len(d)):
-                    largest = max(largest, abs(H[i, p, k]))
-            for p in range(len(d)):
-                for k in range(len(d)):
-                    A[p, k], Ut[p, k], Q[i, p, k] = H[i, p, k] / largest, p == k, 0
-            for _ in range(SWEEPS):
-                if not _sweep(A, Ut, d):
-                    break
-            low, high = np.inf, 0.0
-            for j in range(len(d)):
-                sigma = np.sqrt(_dot(A, j, j, d))
-                low, high = min(low, sigma), max(high, sigma)
-                for p in range(len(d)):
-                    for k in range(len(d)):
-                        Q[i, p, k] += Ut[j, p] * A[j, k] / sigma
-            ratio[i] = low / high if largest > 0 else np.nan
+                    Q[i, p, k] += Ut[j, p] * A[j, k] / sigma
+        ratio[i] = low / high if largest > 0 else np.nan

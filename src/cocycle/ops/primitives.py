@@ -25,7 +25,7 @@ from cocycle.ops.cpu import relu_sum as relu_sum_kernel
 from cocycle.ops.cpu import softmax as softmax_kernel
 from cocycle.ops.cpu import tanh as tanh_kernel
 from cocycle.ops.cpu import whiten as whiten_kernel
-from cocycle.ops.dispatch import Primitive, expect_shape
+from cocycle.ops.dispatch import Primitive, expect_shape, length_as_block
 from cocycle.ops.mask import Mask
 from cocycle.ops.pattern import Arcs, Pattern
 
@@ -172,7 +172,8 @@ def linear(
     require(not dropout or first in definitions.ACTIVATIONS, "What comes before dropout", first, "an activation")
     fits = x.shape[1:] == weight.shape[1:] and (bias is None or bias.shape == weight.shape[:1])
     fast = fits and first in linear_kernel.FUSED and linear_kernel.suits(len(x), x.shape[1], len(weight))
-    return (_linear if fast else definitions.linear)((first, Mask.draw(dropout, x)), x, weight, bias)
+    setting, block = (first, Mask.draw(dropout, x)), length_as_block(x) if first == "standardize" else 1
+    return _linear(setting, x, weight, bias, block=block) if fast else definitions.linear(setting, x, weight, bias)
 
 
 def layer_norm(
@@ -181,7 +182,7 @@ def layer_norm(
     """Dropout, and then each row with mean 0 and variance 1, times the weight, plus the bias."""
     expect_shape("weight", weight, x.shape[-1])
     expect_shape("bias", bias, x.shape[-1])
-    return _layer_norm(Mask.draw(dropout, x), x, weight, bias)
+    return _layer_norm(Mask.draw(dropout, x), x, weight, bias, block=length_as_block(x))
 
 
 def tanh(x: Tensor) -> Tensor:

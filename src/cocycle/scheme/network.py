@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cocycle import ops
 from cocycle.errors import InputError
-from cocycle.nn import Dropout, Model
+from cocycle.nn import Dense, Dropout, Model
 from cocycle.ops.pattern import ranges
 from cocycle.scheme.cells import INITIAL
 from cocycle.scheme.run import MAX_PAIRS
@@ -67,7 +67,7 @@ class SchemeNetwork(Model):
         self.channels = {r: n for r, n in channels.items() if n and (r == 0 or r in self.reads)}
         self.flow_channels = {r: n for r, n in (flow_channels or {}).items() if n and r in self.reads}
         self.drop_input, self.drop = Dropout(input_dropout), Dropout(dropout)
-        self.encoders = nn.ModuleDict({str(r): nn.Linear(n, width) for r, n in self.channels.items()})
+        self.encoders = nn.ModuleDict({str(r): Dense(n, width) for r, n in self.channels.items()})
         # Where flows are given, those made from the nodes start faint, so as not to drown them.
         faint = {str(r): nn.Parameter(torch.full((width,), 0.05)) for r in self.flow_channels if self.oriented}
         self.shares = nn.ParameterDict(faint)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from cocycle import ops
 from cocycle.errors import require
-from cocycle.nn import Dropout, Model
+from cocycle.nn import Dense, Dropout, Model
 from cocycle.sheaf.dynamics import Dynamics, State, Wave
 from cocycle.sheaf.interventions import Intervention
 from cocycle.sheaf.learner import SheafLearner
@@ -91,16 +91,16 @@ class SheafNetwork(Model):
         self.in_channels, self.edge_channels, self.width, self.shape = (in_channels, edge_channels, width, (d, f))
         self.maps, self.dynamics, self.normalize, self.drop = maps, dynamics, normalize, Dropout(dropout)
         self.intervention: Intervention | None = None
-        self.encode = nn.Sequential(Dropout(input_dropout), nn.Linear(in_channels, d * f), nn.ELU(True), self.drop)
+        self.encode = nn.Sequential(Dropout(input_dropout), Dense(in_channels, d * f), nn.ELU(True), self.drop)
         if second_linear:
-            self.encode.append(nn.Linear(d * f, d * f))
+            self.encode.append(Dense(d * f, d * f))
         self.learners = nn.ModuleList(
             SheafLearner(d * f, maps, edge_channels, learn_weights, fixed_rows)
             for _ in range(1 if fixed_sheaf else depth)
         )
         self.mixings = nn.ModuleList(Mixing(d, f, orthogonal_start, dropout) for _ in range(depth))
         self.steppers = nn.ModuleList(dynamics.stepper(d) for _ in range(depth))
-        self.decode = nn.Linear(d * f, width)
+        self.decode = Dense(d * f, width)
 
     def embed(self, K: Complex, h: Features) -> Features:
         x = self._encoded(K, h)

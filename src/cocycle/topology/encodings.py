@@ -1,6 +1,5 @@
 """Features made from the edges alone. Each complex of a batch gets what it would get by itself."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,20 @@ from torch import Tensor
 
 from cocycle.errors import require
 from cocycle.ops import Operator
-from cocycle.ops.jit import prange, threaded
+from cocycle.ops.cpu.memory import scratch
+from cocycle.ops.cpu.tile import Size, block, put_block, size, zero_block
 from cocycle.ops.pattern import Indices
+from cocycle.ops.threads import Thread, threaded
 from cocycle.topology.complex import Complex
 from cocycle.topology.constructors import graph
 from cocycle.topology.limits import require_at_most
-from cocycle.topology.spectrum import lowest_modes
+from cocycle.topology.spectrum import Floats, lowest_modes
 from cocycle.topology.structure import ORIENTED
 
 __all__ = ["as_graph", "degrees", "laplacian_eigenvectors", "random_walk_returns"]
 
 MAX_WALK_WORK = 50_000_000_000
+TOGETHER = 16  # walks that share a pass over the arcs, where most would cross the same ones
 
 
 def as_graph(K: Complex) -> tuple[Complex, Indices]:
@@ -42,7 +44,8 @@ def as_graph(K: Complex) -> tuple[Complex, Indices]:
 
 def degrees(K: Complex) -> Float[Tensor, "nodes 1"]:
     """``log(1 + degree)``, where the degree sums the edges' weights."""
-    return _tensor(np.log1p(_adjacency(K).sum(axis=1))[:, None])
+    weights = K.weights[1].double().numpy(force=True).repeat(2) if 1 in K.weights else None
+    return _tensor(np.log1p(np.bincount(K.edges.ravel(), weights, K.count(0)))[:, None])
 
 
 def laplacian_eigenvectors(K: Complex, k: int) -> Float[Tensor, "nodes k"]:
@@ -53,12 +56,8 @@ def laplacian_eigenvectors(K: Complex, k: int) -> Float[Tensor, "nodes k"]:
     Where that sum is zero, or an eigenvalue repeats, the choice depends on the nodes' order.
     """
     require(k >= 0, "The number of eigenvectors", k, "at least 0")
-    A, bounds = _adjacency(K), K.structure.starts(0)
-    vectors = np.zeros((K.count(0), k))
-    for start, stop in pairwise(bounds):
-        modes = lowest_modes(A[start:stop, start:stop], k) * np.sqrt(stop - start)
-        vectors[start:stop, : modes.shape[1]] = modes
-    return _tensor(vectors)
+    sizes = K.structure.sizes(0)
+    return _tensor(lowest_modes(_adjacency(K), K.structure.starts(0), k) * np.repeat(np.sqrt(sizes), sizes)[:, None])
 
 
 def random_walk_returns(K: Complex, steps: int, max_work: int = MAX_WALK_WORK) -> Float[Tensor, "nodes steps"]:
@@ -70,14 +69,16 @@ def random_walk_returns(K: Complex, steps: int, max_work: int = MAX_WALK_WORK) -
     """
     require(steps >= 0, "The number of steps", steps, "at least 0")
     finding = f"Walks of {steps} steps from every node may cross {{}} edges"
-    require_at_most(walk_work(K, steps), max_work, "max_work", finding, "Ask for fewer steps")
+    require_at_most(work := walk_work(K, steps), max_work, "max_work", finding, "Ask for fewer steps")
     A = _adjacency(K)
     degree = A.sum(axis=1)
     scale = np.divide(1, np.sqrt(degree), out=np.zeros_like(degree), where=degree > 0)
     S = scipy.sparse.diags_array(scale) @ A @ scipy.sparse.diags_array(scale)
-    returns = np.zeros((K.count(0), steps))
-    _returns(S.indptr.astype(np.int64), S.indices.astype(np.int64), S.data, returns)
-    return _tensor(returns)
+    overlap = TOGETHER * work >= 2.0 * K.structure.sizes(1) @ K.structure.sizes(0)  # else each walk is better alone
+    lanes = TOGETHER if overlap else 1
+    returns = np.zeros((groups := -(-K.count(0) // lanes), steps, lanes))
+    _returns(S.indptr.astype(np.int64), S.indices.astype(np.int64), S.data, returns, size(lanes))
+    return _tensor(returns.mT.reshape(groups * lanes, steps)[: K.count(0)])
 
 
 def walk_work(K: Complex, steps: int) -> int:
@@ -91,33 +92,43 @@ def walk_work(K: Complex, steps: int) -> int:
 
 
 @threaded
-def _returns(threads: int, indptr: Indices, columns: Indices, S: NDArray[Any], returns: NDArray[Any]) -> None:
-    """For symmetric S, ``(S^(a+b))_vv = ⟨S^a e_v, S^b e_v⟩``, so each walk goes only half way."""
-    nodes, steps = returns.shape
-    for thread in prange(threads):
-        mass, reached = np.zeros((2, nodes)), np.empty((2, nodes + 1), np.int64)
-        for origin in range(thread, nodes, threads):
-            now, count = 0, 1
-            mass[now, origin], reached[now, 0] = 1.0, origin
-            for step in range(0, steps, 2):
-                new, found = 1 - now, 0
-                for v in reached[now, :count]:
-                    for arc in range(indptr[v], indptr[v + 1]):
-                        u, moved = columns[arc], S[arc] * mass[now, v]
-                        reached[new, found] = u
-                        found += (mass[new, u] == 0) & (moved > 0)
-                        mass[new, u] += moved
-                odd = even = 0.0
-                for u in reached[new, :found]:
-                    odd, even = odd + mass[new, u] * mass[now, u], even + mass[new, u] ** 2
-                returns[origin, step] = odd
-                if step + 1 < steps:
-                    returns[origin, step + 1] = even
-                for v in reached[now, :count]:
-                    mass[now, v] = 0
-                now, count = new, found
-            for v in reached[now, :count]:
-                mass[now, v] = 0
+def _returns(thread: Thread, indptr: Indices, columns: Indices, S: Floats, returns: Floats, walkers: Size) -> None:
+    """For symmetric S, ``(S^(a+b))_vv = ⟨S^a e_v, S^b e_v⟩``, so each walk goes only half way.
+
+    Some consecutive nodes set out together, each in its own lane. ``returns`` is groups × steps × lanes.
+    """
+    nodes, (groups, steps, lanes) = len(indptr) - 1, returns.shape
+    mass, next_mass = scratch(nodes, lanes, S).reshape(nodes, lanes), scratch(nodes, lanes, S).reshape(nodes, lanes)
+    reached, next_reached, seen = (
+        np.empty(nodes + 1, np.int64),
+        np.empty(nodes + 1, np.int64),
+        np.zeros(nodes, np.bool_),
+    )
+    nothing = zero_block(mass, walkers)
+    for group in range(thread[0], groups, thread[1]):
+        count = min(lanes, nodes - group * lanes)
+        for lane in range(count):
+            reached[lane], mass[group * lanes + lane, lane] = group * lanes + lane, 1.0
+        for step in range(0, steps, 2):
+            found = 0
+            for v in reached[:count]:
+                moving = block(mass, v, walkers)
+                for arc in range(indptr[v], indptr[v + 1]):
+                    u = next_reached[found] = columns[arc]
+                    found, seen[u] = found + (not seen[u]), True
+                    put_block(next_mass, u, block(next_mass, u, walkers) + S[arc] * moving)
+            odd = even = nothing
+            for u in next_reached[:found]:
+                arrived, seen[u] = block(next_mass, u, walkers), False
+                odd, even = odd + arrived * block(mass, u, walkers), even + arrived * arrived
+            put_block(returns[group], step, odd)
+            if step + 1 < steps:
+                put_block(returns[group], step + 1, even)
+            for v in reached[:count]:
+                put_block(mass, v, nothing)
+            mass, next_mass, reached, next_reached, count = next_mass, mass, next_reached, reached, found
+        for v in reached[:count]:
+            put_block(mass, v, nothing)
 
 
 def _adjacency(K: Complex) -> Any:

@@ -59,10 +59,12 @@ def _flatten(cells: Cells) -> tuple[Indices, NDArray[Any]]:
         cells = cells.numpy(force=True)
     if isinstance(cells, np.ndarray) and cells.ndim == 2 and np.can_cast(cells.dtype, np.int64):
         return np.arange(len(cells) + 1) * cells.shape[1], cells.astype(np.int64, copy=False).ravel()
-    rows = [_listed(cell) for cell in cells]
+    rows: list[Any] = [cell if type(cell) in (tuple, list) else _listed(cell) for cell in cells]
     members = _objects(chain.from_iterable(rows))
-    whole = all(isinstance(member, Integral) and -(2**63) <= int(member) < 2**63 for member in set(members))
-    return offsets([len(row) for row in rows]), members.astype(np.int64) if whole else members
+    distinct = set(members)
+    whole = all(issubclass(kind, Integral) for kind in set(map(type, distinct)))
+    whole = whole and int(min(distinct, default=0)) >= -(2**63) and int(max(distinct, default=0)) < 2**63
+    return offsets([*map(len, rows)]), members.astype(np.int64) if whole else members
 
 
 def _listed(values: Any) -> Sequence[Any]:

@@ -5,6 +5,7 @@ points have few coordinates. Otherwise a matrix product rules most pairs out, an
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from torch import Tensor
 
 from cocycle.errors import InputError, choose, require
 from cocycle.ops import Pattern
-from cocycle.ops.jit import compiled, inlined
+from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, offsets, ranges
 from cocycle.topology.complex import Complex
 from cocycle.topology.limits import MAX_CELLS, MAX_ENTRIES, require_at_most
@@ -151,13 +152,15 @@ class _Search:
 
     def _bounded(self, start: int, stop: int) -> Iterator[_Panel]:
         """``x² + y² − 2xy`` cancels far from the origin, so it is centred, and lowered by all that it can lose."""
-        x = torch.from_numpy(self.points[start:stop] - self.points[start:stop].mean(axis=0))
-        lengths = x.square().sum(1) * (1 - 4 * (x.shape[1] + 4) * torch.finfo(x.dtype).eps)
-        height = max(PANEL // len(x), 32)
+        x = self.points[start:stop] - self.points[start:stop].mean(axis=0)
+        lengths = np.einsum("ij,ij->i", x, x)[:, None] * (1 - 4 * (x.shape[1] + 4) * np.finfo(x.dtype).eps)
+        ones = np.ones_like(lengths)
+        own, others = np.hstack([-2 * x, lengths, ones]), np.hstack([x, ones, lengths])  # one product makes the sum
+        height = max(PANEL // len(x), 64)
         for first in range(0, len(x), height):
-            rows, nodes = slice(first, first + height), np.arange(start + first, min(start + first + height, stop))
-            bounds = torch.addmm(lengths, x[rows], x.T, alpha=-2).add_(lengths[rows, None]).clamp_(min=0)
-            yield _Panel(nodes, np.full_like(nodes, start), np.full_like(nodes, len(x)), bounds.numpy(), False)
+            nodes = np.arange(start + first, min(start + first + height, stop))
+            bounds = own[first : first + height] @ others.T
+            yield _Panel(nodes, np.full_like(nodes, start), np.full_like(nodes, len(x)), bounds, False)
 
 
 def _nearest_by_tree(points: Floats, k: int) -> Indices:
@@ -187,7 +190,7 @@ def _measure(points: Floats, nodes: Indices, starts: Indices, sizes: Indices, sq
                 squares[row, other] += (coordinates[axis, other] - own) ** 2
 
 
-@inlined
+@partial(compiled, fastmath={"reassoc"})  # so that the sum is vectorised
 def _square(points: Floats, u: int, v: int) -> float:
     total = 0.0
     for axis in range(points.shape[1]):
@@ -215,7 +218,7 @@ def _keep_nearest(
         best[0], columns[first] = -1.0, node  # nothing displaces the node itself, not even a copy
         for column in range(sizes[row]):
             other = starts[row] + column
-            if squares[row, column] < best[last] and other != node:
+            if squares[row, column] < best[last] and best[last] > 0 and other != node:
                 square, slot = squares[row, column] if exact else _square(points, node, other), last
                 if square < best[last]:
                     while square < best[slot - 1]:

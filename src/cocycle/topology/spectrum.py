@@ -1,57 +1,90 @@
 """The low end of the spectrum of a graph's normalised Laplacian."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from cocycle.ops.pattern import Indices
+
 DENSE_NODES = 200  # below this, LAPACK beats the set-up of a sparse solver
 FEW_CYCLES = 5000  # a forest factors with no fill, and each further edge adds little
 THIN = 4  # a grid's band is about √n wide, an expander's about n
+STACK = 2**20  # numbers in a stack of dense matrices
+
+Floats = NDArray[np.float64]
 
 
-def lowest_modes(A: Any, k: int) -> NDArray[np.float64]:
-    """Up to k unit eigenvectors, lowest first, leaving out those of eigenvalue 0."""
+def lowest_modes(A: Any, starts: Indices, k: int) -> Floats:
+    """Up to k unit eigenvectors of each graph, lowest first, leaving out those of eigenvalue 0. Zeros pad the rest.
+
+    A holds the graphs side by side, and ``starts`` says where each begins and where the last one ends.
+    """
     degree = A.sum(axis=1)
-    linked = np.flatnonzero(degree)
+    modes, linked = np.zeros((len(degree), k)), np.flatnonzero(degree)
     if k == 0 or len(linked) == 0:
-        return np.zeros((len(degree), 0))
+        return modes
     A, root = A if len(linked) == len(degree) else A[linked][:, linked], np.sqrt(degree[linked])
-    components, component = scipy.sparse.csgraph.connected_components(A, directed=False)
-    k = min(k, len(linked) - components)
-    if len(linked) <= max(DENSE_NODES, 4 * k):
-        vectors = np.linalg.eigh(-A.toarray() / np.outer(root, root))[1][:, components : components + k]
-    else:
-        scale = scipy.sparse.diags_array(1 / root)
-        trivial = root / np.sqrt(np.bincount(component, root**2))[component]
-        vectors = _sparse_modes((scale @ A @ scale).tocsr(), k, trivial, component)
-    modes = np.zeros((len(degree), k))
-    modes[linked] = vectors * _signs(vectors)
+    _, component = scipy.sparse.csgraph.connected_components(A, directed=False)
+    starts = np.searchsorted(linked, starts)
+    sizes, pieces = np.diff(starts), np.diff(np.searchsorted(np.unique(component, return_index=True)[1], starts))
+    dense = sizes <= np.maximum(DENSE_NODES, 4 * np.minimum(k, sizes - pieces))
+    for graphs in _stacks(np.flatnonzero(dense & (sizes > 0)), sizes):
+        nodes = starts[graphs, None] + np.arange(sizes[graphs[0]])
+        modes[linked[nodes]] = _signed(_dense_modes(A, root, nodes, pieces[graphs], k))
+    for graph in np.flatnonzero(~dense):
+        own = slice(*starts[graph : graph + 2])
+        vectors = _sparse_modes(A[own, own], root[own], component[own] - component[own].min(), k)
+        modes[linked[own]] = _signed(vectors)
     return modes
 
 
-def _sparse_modes(S: Any, k: int, trivial: NDArray[Any], component: NDArray[Any]) -> NDArray[np.float64]:
+def _stacks(graphs: Indices, sizes: Indices) -> Iterator[Indices]:
+    """Graphs of one size, which LAPACK can take in one call."""
+    for size in np.unique(sizes[graphs]):
+        alike = graphs[sizes[graphs] == size]
+        yield from np.array_split(alike, min(len(alike), -(-len(alike) * size**2 // STACK)))
+
+
+def _dense_modes(A: Any, root: Floats, nodes: Indices, pieces: Indices, k: int) -> Floats:
+    """Graphs × nodes × k, for a row of nodes and a number of components for each graph."""
+    size, entries = nodes.shape[1], A[nodes.ravel()].tocoo()
+    (graph, row), stack = np.divmod(entries.row, size), np.zeros((*nodes.shape, size))
+    stack[graph, row, entries.col - nodes[graph, 0]] = entries.data
+    vectors = np.linalg.eigh(-stack / (root[nodes][:, :, None] * root[nodes][:, None]))[1]
+    wanted = pieces[:, None, None] + np.arange(k)
+    return np.take_along_axis(vectors, wanted.clip(max=size - 1), axis=2) * (wanted < size)
+
+
+def _sparse_modes(A: Any, root: Floats, component: Indices, k: int) -> Floats:
     """Lanczos on a matrix whose top eigenvectors are the wanted ones.
 
     Thin graphs (paths, meshes, trees) have tiny eigenvalue gaps, on which Lanczos stalls, but
     cheap factors: for them the matrix is the inverse Laplacian. The others would fill a factor
     in, and converge on ``2I + S`` itself.
     """
-    n = S.shape[0]
-    identity = scipy.sparse.eye_array(n)
-    if _is_thin(S):
-        shifted = ((1 + 1e-12) * identity - S).tocsc()
-        options = {"SymmetricMode": True}
+    n, scale = len(root), scipy.sparse.diags_array(1 / root)
+    S, identity = (scale @ A @ scale).tocsr(), scipy.sparse.eye_array(n)
+    mass = np.bincount(component, root**2)
+    trivial = scipy.sparse.csr_array((root / np.sqrt(mass)[component], (component, np.arange(n))))
+    back = trivial.T.tocsr()
+
+    def deflate(x: Floats) -> Floats:
+        return x - back @ (trivial @ x)
+
+    if thin := _is_thin(S):
+        shifted, options = ((1 + 1e-12) * identity - S).tocsc(), {"SymmetricMode": True}
         apply = scipy.sparse.linalg.splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
     else:
-        apply = (2 * identity + S).dot
+        apply = (2 * identity + S).tocsr().dot
 
-    def deflate(x: NDArray[Any]) -> NDArray[Any]:
-        return x - trivial * np.bincount(component, trivial * x)[component]
+    def multiply(x: Floats) -> Floats:
+        return deflate(apply(deflate(x) if thin else x))  # the inverse magnifies any trace of the trivial vectors
 
     start = deflate(np.random.default_rng(0).standard_normal(n))
-    matrix = scipy.sparse.linalg.LinearOperator((n, n), lambda x: deflate(apply(deflate(x))), dtype=np.float64)
+    matrix = scipy.sparse.linalg.LinearOperator((n, n), multiply, dtype=np.float64)
     _, vectors = scipy.sparse.linalg.eigsh(matrix, k, which="LA", v0=start, ncv=min(n, max(3 * k, 32)), tol=1e-8)
     return vectors[:, ::-1]
 
@@ -64,7 +97,9 @@ def _is_thin(S: Any) -> bool:
     return S.nnz / 2 - n < FEW_CYCLES or band <= THIN * np.sqrt(n)
 
 
-def _signs(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
-    skew, size = (vectors**3).sum(axis=0), (np.abs(vectors) ** 3).sum(axis=0)
-    first = np.argmax(np.abs(vectors) > 1e-3 * np.abs(vectors).max(axis=0), axis=0)
-    return np.sign(np.where(np.abs(skew) > 1e-6 * size, skew, vectors[first, np.arange(vectors.shape[1])]))
+def _signed(vectors: Floats) -> Floats:
+    """Each column with the sign that makes the sum of its cubes positive, or else its first large entry."""
+    cubes, sizes = vectors * vectors * vectors, np.abs(vectors)
+    skew, whole = cubes.sum(axis=-2, keepdims=True), np.abs(cubes).sum(axis=-2, keepdims=True)
+    first = np.argmax(sizes > 1e-3 * sizes.max(axis=-2, keepdims=True), axis=-2, keepdims=True)
+    return vectors * np.sign(np.where(np.abs(skew) > 1e-6 * whole, skew, np.take_along_axis(vectors, first, axis=-2)))

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from cocycle.errors import InputError
-from cocycle.ops import Arcs, Blocks, Pattern
+from cocycle.ops import Arcs, Blocks, Pattern, upload
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices
 from cocycle.topology.complex import Complex
@@ -32,7 +32,7 @@ class Walks(NamedTuple):
 
     def steps(self, transports: Tensor) -> list[Tensor]:
         """The transport of every polygon's first step, of its second, and so on."""
-        return [transports.index_select(0, step) for step in torch.from_numpy(self.arcs.T).to(transports.device)]
+        return [transports.index_select(0, step) for step in upload(self.arcs.T, transports.device)]
 
 
 def polygons(K: Complex) -> Pattern:
@@ -104,4 +104,4 @@ def holonomy(K: Complex, transports: Blocks) -> Blocks:
     chunks = list(walks_for(K, transports, polygons(K)))
     H = torch.cat([transports[:0], *(compose(some.steps(transports)) for some in chunks)])
     order = np.argsort(np.concatenate([np.arange(0), *(some.cells for some in chunks)]), kind="stable")
-    return H[torch.from_numpy(order).to(H.device)]
+    return H[upload(order, H.device)]

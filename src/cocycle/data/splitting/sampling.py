@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from cocycle.ops import upload
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
@@ -41,8 +42,9 @@ class Sample(NamedTuple):
         part = K.subgraph(self.edges, self.nodes)
         if (self.boosts == 1).all():
             return part
-        boosts = torch.from_numpy(self.boosts)
-        weights = part.weights[1] * boosts.to(part.weights[1]) if 1 in part.weights else boosts
+        weights = torch.from_numpy(self.boosts)
+        if (given := part.weights.get(1)) is not None:
+            weights = given * upload(weights, given.device, given.dtype)
         return replace(part, weights={**part.weights, 1: weights})
 
 

@@ -4,28 +4,29 @@ import numpy as np
 
 from cocycle.ops.cpu.exponential import expm1_below_zero
 from cocycle.ops.cpu.logarithm import log_above_zero
-from cocycle.ops.cpu.memory import empty
-from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.cpu.stretches import Arrays, Stretches, flat, lanes, panels_of, rows, scratch
-from cocycle.ops.cpu.tile import Size, panel, put_panel, total, zero_panel
+from cocycle.ops.cpu.memory import empty_like
+from cocycle.ops.cpu.rows import Array, portion
+from cocycle.ops.cpu.stretches import Arrays, Stretches, flat, lanes, rows, scratch
+from cocycle.ops.cpu.tile import Size, panel, panels_of, put_panel, total, zero_panel
 from cocycle.ops.cpu.vectors import ROW
-from cocycle.ops.jit import compiled, inlined, prange, threaded
+from cocycle.ops.jit import compiled, inlined
 from cocycle.ops.pattern import Indices
+from cocycle.ops.threads import Thread, per_thread, threaded
 
 
 def forward(graphs: Stretches, own: Array, heard: Array, slopes: Array, traits: Array) -> Arrays:
-    (count, classes, k), log_q, q = slopes.shape, empty(own.shape, own), empty(own.shape, own)
-    arrays = own, heard, log_q, q
-    sums = _forward(graphs.cuts, graphs.owners, traits, _flipped(slopes), arrays, panels_of(q))
-    return log_q, q, _flipped(sums.sum(0).reshape(count, k + 2, classes)), q
+    (count, classes, k), log_q, q = slopes.shape, empty_like(own), empty_like(own)
+    arrays, sums = (own, heard, log_q, q), per_thread(q, count, k + 2, classes)
+    _believe(graphs.cuts, graphs.owners, traits, _flipped(slopes), sums, arrays, panels_of(q))
+    return log_q, q, _flipped(sums.sum(0)), q
 
 
 def backward(
     graphs: Stretches, needs: tuple[bool, ...], own: Array, heard: Array, slopes: Array, traits: Array, *rest: Array
 ) -> tuple[Array | None, ...]:
-    (q, dlog_q, dq, dsums), down, dheard = rest, empty(own.shape, own), empty(own.shape, own)
-    arrays = heard, q, dlog_q, dq, down, dheard
-    dslopes = _backward(graphs.cuts, graphs.owners, traits, _flipped(dsums), arrays, panels_of(q))
+    (q, dlog_q, dq, dsums), down, dheard = rest, empty_like(own), empty_like(own)
+    arrays, dslopes = (heard, q, dlog_q, dq, down, dheard), per_thread(q, *slopes.mT.shape)
+    _unbelieve(graphs.cuts, graphs.owners, traits, _flipped(dsums), dslopes, arrays, panels_of(q))
     return down, dheard, _flipped(dslopes.sum(0)), None
 
 
@@ -34,28 +35,8 @@ def _flipped(x: Array) -> Array:
 
 
 @threaded
-def _forward(
-    threads: int, cuts: Indices, owners: Indices, traits: Array, slopes: Array, arrays: Arrays, panels: Size
-) -> Array:
-    sums = _partial_sums(slopes, traits.shape[1] + 2, threads)
-    for thread in prange(threads):
-        _believe(span(len(owners), thread, threads), cuts, owners, traits, slopes, sums[thread], arrays, panels)
-    return sums
-
-
-@threaded
-def _backward(
-    threads: int, cuts: Indices, owners: Indices, traits: Array, dsums: Array, arrays: Arrays, panels: Size
-) -> Array:
-    dslopes = _partial_sums(dsums, traits.shape[1], threads)
-    for thread in prange(threads):
-        _unbelieve(span(len(owners), thread, threads), cuts, owners, traits, dsums, dslopes[thread], arrays, panels)
-    return dslopes
-
-
-@compiled
 def _believe(
-    share: tuple[int, int],
+    thread: Thread,
     cuts: Indices,
     owners: Indices,
     traits: Array,
@@ -67,8 +48,13 @@ def _believe(
     _, count, n = slopes.shape
     own, heard, log_q, q = rows(arrays[0], n), rows(arrays[1], n), rows(arrays[2], n), rows(arrays[3], n)
     ones, z, odds = rows(np.ones(n, q.dtype), n), rows(scratch(cuts, q), n), rows(scratch(cuts, q), n)
-    for s in range(share[0], share[1]):
-        start, stop, slope, tally = cuts[s], cuts[s + 1], rows(slopes[owners[s]], n), rows(sums[owners[s]], n)
+    for s in portion(len(owners), thread):
+        start, stop, slope, tally = (
+            cuts[s],
+            cuts[s + 1],
+            rows(slopes[owners[s]], n),
+            rows(sums[thread[0], owners[s]], n),
+        )
         for i in range(start, stop):
             for lane in lanes(panels):
                 logits = panel(own, i, lane, ROW) + panel(heard, i, lane, ROW)
@@ -101,9 +87,9 @@ def _believe(
             put_panel(tally, count + 1, lane, support)
 
 
-@compiled
+@threaded
 def _unbelieve(
-    share: tuple[int, int],
+    thread: Thread,
     cuts: Indices,
     owners: Indices,
     traits: Array,
@@ -112,11 +98,11 @@ def _unbelieve(
     arrays: Arrays,
     panels: Size,
 ) -> None:
-    _, count, n = dslopes.shape
+    _, _, count, n = dslopes.shape
     heard, q, dlog_q, dq = rows(arrays[0], n), rows(arrays[1], n), rows(arrays[2], n), rows(arrays[3], n)
     down, dheard, pushes = rows(arrays[4], n), rows(arrays[5], n), rows(scratch(cuts, q), n)
     masses = np.empty(len(pushes), q.dtype)
-    for s in range(share[0], share[1]):
+    for s in portion(len(owners), thread):
         start, stop, dtally = cuts[s], cuts[s + 1], rows(dsums[owners[s]], n)
         for i in range(start, stop):
             mass = zero_panel(q, ROW)
@@ -136,7 +122,7 @@ def _unbelieve(
                 dz = panel(pushes, i - start, lane, ROW) - masses[i - start] * belief
                 put_panel(down, i, lane, dz)
                 put_panel(dheard, i, lane, dz + belief * panel(dtally, count + 1, lane, ROW))
-        _add_by_trait(rows(dslopes[owners[s]], n), traits, start, stop, down, panels)
+        _add_by_trait(rows(dslopes[thread[0], owners[s]], n), traits, start, stop, down, panels)
 
 
 @inlined
@@ -154,8 +140,3 @@ def _add_by_trait(sums: Array, traits: Array, start: int, stop: int, x: Array, p
 def _exp(x: Array, y: Array) -> None:
     for i in range(len(x)):
         y[i] = x.dtype.type(1) + expm1_below_zero(x[i], x)
-
-
-@compiled
-def _partial_sums(like: Array, count: int, threads: int) -> Array:
-    return np.zeros((threads, len(like), count, like.shape[2]), like.dtype)

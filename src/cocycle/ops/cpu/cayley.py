@@ -1,20 +1,20 @@
 """The Cayley map for d = 2 and 3. A plane rotation is the corner of a spatial one."""
 
-import numpy as np
-
-from cocycle.ops.cpu.rows import Array
+from cocycle.ops.cpu.memory import empty, empty_like
+from cocycle.ops.cpu.rows import Array, portion
 from cocycle.ops.cpu.tile import Size, size
-from cocycle.ops.jit import inlined, prange, threaded
+from cocycle.ops.jit import inlined
+from cocycle.ops.threads import Thread, threaded
 
 
 def forward(d: int, theta: Array) -> tuple[Array]:
-    R = np.empty((len(theta), d, d), theta.dtype)
+    R = empty((len(theta), d, d), theta)
     _forward(theta, R, size(d))
     return (R,)
 
 
 def backward(d: int, needs: tuple[bool, ...], theta: Array, dR: Array) -> tuple[Array]:
-    dtheta = np.empty_like(theta)
+    dtheta = empty_like(theta)
     _backward(theta, dR, dtheta, size(d))
     return (dtheta,)
 
@@ -27,8 +27,8 @@ def _angles(theta: Array, i: int, d: Size) -> tuple[float, float, float, float]:
 
 
 @threaded
-def _forward(threads: int, theta: Array, R: Array, d: Size) -> None:
-    for i in prange(len(theta)):
+def _forward(thread: Thread, theta: Array, R: Array, d: Size) -> None:
+    for i in portion(len(theta), thread):
         p, q, r, a = _angles(theta, i, d)
         R[i, 0, 0], R[i, 1, 1] = 1 - a * (p * p + q * q) / 2, 1 - a * (p * p + r * r) / 2
         R[i, 1, 0], R[i, 0, 1] = a * (p - q * r / 2), a * (-p - q * r / 2)
@@ -39,8 +39,8 @@ def _forward(threads: int, theta: Array, R: Array, d: Size) -> None:
 
 
 @threaded
-def _backward(threads: int, theta: Array, G: Array, dtheta: Array, d: Size) -> None:
-    for i in prange(len(theta)):
+def _backward(thread: Thread, theta: Array, G: Array, dtheta: Array, d: Size) -> None:
+    for i in portion(len(theta), thread):
         p, q, r, a = _angles(theta, i, d)
         # The gradients of ⟨G, S⟩ and of ⟨G, S²/2⟩, which are linear and quadratic in θ.
         lp, lq, lr = G[i, 1, 0] - G[i, 0, 1], 0.0, 0.0

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cocycle.ops.cpu.memory import empty
-from cocycle.ops.cpu.rows import Array, span
+from cocycle.ops.cpu.memory import empty_like
+from cocycle.ops.cpu.rows import Array, portion
 from cocycle.ops.cpu.vectors import add, as_rows, dot, scale
-from cocycle.ops.jit import prange, threaded
+from cocycle.ops.threads import Thread, threaded
 
 
 def forward(_: None, Q: Array, x: Array) -> tuple[Array]:
@@ -16,30 +16,26 @@ def forward(_: None, Q: Array, x: Array) -> tuple[Array]:
 
 
 def backward(_: None, needs: tuple[bool, ...], Q: Array, x: Array, dy: Array) -> tuple[Array, Array]:
-    dQ, dx = empty(Q.shape, Q), np.zeros_like(x)
+    dQ, dx = empty_like(Q), np.zeros_like(x)
     _backward(*(as_rows(array, Q.shape[2]) for array in (Q, x, dQ, dx)), dy)
     return dQ, dx
 
 
 @threaded
-def _forward(threads: int, Q: Array, x: Array, y: Array) -> None:
+def _forward(thread: Thread, Q: Array, x: Array, y: Array) -> None:
     n, count, r = y.shape
-    for thread in prange(threads):
-        first, last = span(n, thread, threads)
-        for node in range(first, last):
-            for k in range(count):
-                for h in range(r):
-                    y[node, k, h] = dot(x, node * count + k, Q, node * r + h)
+    for node in portion(n, thread):
+        for k in range(count):
+            for h in range(r):
+                y[node, k, h] = dot(x, node * count + k, Q, node * r + h)
 
 
 @threaded
-def _backward(threads: int, Q: Array, x: Array, dQ: Array, dx: Array, dy: Array) -> None:
+def _backward(thread: Thread, Q: Array, x: Array, dQ: Array, dx: Array, dy: Array) -> None:
     n, count, r = dy.shape
-    for thread in prange(threads):
-        first, last = span(n, thread, threads)
-        for node in range(first, last):
-            for h in range(r):
-                scale(dQ, node * r + h, 0, Q, node * r + h)
-                for k in range(count):
-                    add(dQ, node * r + h, dy[node, k, h], x, node * count + k)
-                    add(dx, node * count + k, dy[node, k, h], Q, node * r + h)
+    for node in portion(n, thread):
+        for h in range(r):
+            scale(dQ, node * r + h, 0, Q, node * r + h)
+            for k in range(count):
+                add(dQ, node * r + h, dy[node, k, h], x, node * count + k)
+                add(dx, node * count + k, dy[node, k, h], Q, node * r + h)

@@ -3,14 +3,16 @@
 import numpy as np
 
 from cocycle.ops.cpu.exponential import expm1_below_zero
-from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.jit import compiled, prange, threaded
+from cocycle.ops.cpu.memory import empty_like
+from cocycle.ops.cpu.rows import Array, portion
+from cocycle.ops.jit import compiled
+from cocycle.ops.threads import Thread, per_thread, threaded
 
 RUN = 16  # rows in one flat loop, long enough to vectorise well
 
 
 def forward(step: float, drive: Array, x: Array, gain: Array | None, before: Array | None) -> tuple[Array]:
-    moved = np.empty_like(x)
+    moved = empty_like(x)
     _forward(x.dtype.type(step), _gains(x, gain, before), *_flat(drive, x, before, moved))
     return (moved,)
 
@@ -24,9 +26,11 @@ def backward(
     before: Array | None,
     dmoved: Array,
 ) -> tuple[Array | None, ...]:
-    ddrive, dx, dbefore = np.empty_like(x), np.empty_like(x), None if before is None else np.empty_like(x)
+    ddrive, dx, dbefore = empty_like(x), empty_like(x), None if before is None else empty_like(x)
     arrays = _flat(drive, None if gain is None else x, dmoved, ddrive, dx, dbefore)
-    dgains = _backward(x.dtype.type(step), _gains(x, gain, before), *arrays)
+    gains = _gains(x, gain, before)
+    dgains = per_thread(x, len(gains))
+    _backward(x.dtype.type(step), gains, *arrays, dgains)
     return ddrive, dx, None if gain is None else dgains.reshape(-1, *x.shape[1:]).sum(0).sum(1), dbefore
 
 
@@ -43,12 +47,10 @@ def _gains(x: Array, gain: Array | None, before: Array | None) -> Array:
 
 @threaded
 def _forward(
-    threads: int, step: float, gains: Array, drive: Array, x: Array, before: Array | None, moved: Array
+    thread: Thread, step: float, gains: Array, drive: Array, x: Array, before: Array | None, moved: Array
 ) -> None:
-    for thread in prange(threads):
-        first, last = span(-(-len(x) // len(gains)), thread, threads)
-        for run in range(first, last):
-            _move(run * len(gains), step, gains, drive, x, before, moved)
+    for run in portion(-(-len(x) // len(gains)), thread):
+        _move(run * len(gains), step, gains, drive, x, before, moved)
 
 
 @compiled
@@ -62,7 +64,7 @@ def _move(start: int, step: float, gains: Array, drive: Array, x: Array, before:
 
 @threaded
 def _backward(
-    threads: int,
+    thread: Thread,
     step: float,
     gains: Array,
     drive: Array,
@@ -71,14 +73,10 @@ def _backward(
     ddrive: Array,
     dx: Array,
     dbefore: Array | None,
-) -> Array:
-    dgains = np.empty((threads, len(gains)), gains.dtype)
-    for thread in prange(threads):
-        dgains[thread] = 0
-        first, last = span(-(-len(dx) // len(gains)), thread, threads)
-        for run in range(first, last):
-            _unmove(run * len(gains), step, gains, drive, x, dmoved, ddrive, dx, dbefore, dgains[thread])
-    return dgains
+    dgains: Array,
+) -> None:
+    for run in portion(-(-len(dx) // len(gains)), thread):
+        _unmove(run * len(gains), step, gains, drive, x, dmoved, ddrive, dx, dbefore, dgains[thread[0]])
 
 
 @compiled
@@ -102,7 +100,9 @@ def _unmove(
     for i in range(len(back)):
         dx[i] = gains[i] * back[i]
     if dbefore is not None:
-        np.negative(back, dbefore[start:stop])
+        opposite = dbefore[start:stop]
+        for i in range(len(back)):
+            opposite[i] = -back[i]
     if x is not None:
         state = x[start:stop]
         for i in range(len(back)):

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from cocycle.ops.cpu.rows import Array
-from cocycle.ops.jit import inlined
+from cocycle.ops.jit import polynomial
 
 
-@inlined
+@polynomial
 def expm1_below_zero(value: float, like: Array) -> float:
     """``exp(min(value, 0)) − 1``. In float32 it is a polynomial, because a library call stops vectorisation."""
     if like.dtype.type(1 + 1e-10) != 1:

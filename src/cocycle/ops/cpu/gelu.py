@@ -1,15 +1,16 @@
-"""``x Φ(x)`` and its slope, on flat runs."""
+"""``dropout(x Φ(x))`` and its slope, on flat runs."""
 
 import math
 
 import numpy as np
 
+from cocycle.ops.cpu.dropout import factor
 from cocycle.ops.cpu.exponential import expm1_below_zero
 from cocycle.ops.cpu.rows import Array
-from cocycle.ops.jit import compiled, inlined
+from cocycle.ops.jit import compiled, polynomial
 
 
-@inlined
+@polynomial
 def _normal(x: float, like: Array) -> tuple[float, float]:
     """The normal distribution and density. In float32: Abramowitz and Stegun's 26.2.17, good to 1e-7."""
     real = like.dtype.type
@@ -23,9 +24,9 @@ def _normal(x: float, like: Array) -> tuple[float, float]:
 
 
 @compiled
-def gelu(x: Array, y: Array, slope: Array | None) -> None:
+def gelu(x: Array, y: Array, slope: Array | None, position: int, rate: float, seed: int) -> None:
     for i in range(len(x)):
-        below, density = _normal(x[i], x)
-        y[i] = x[i] * below
+        (below, density), kept = _normal(x[i], x), factor(position, i, rate, seed, x)
+        y[i] = x[i] * below * kept
         if slope is not None:
-            slope[i] = below + x[i] * density
+            slope[i] = (below + x[i] * density) * kept

@@ -3,21 +3,24 @@
 import numpy as np
 
 from cocycle.ops.cpu.dense import HEIGHT, accumulate, multiply
-from cocycle.ops.cpu.memory import copy, empty, scratch
-from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.cpu.tile import LANES, panel, put_panel
-from cocycle.ops.cpu.vectors import ROW, add, as_rows, dot, fetch, gathered, scale
-from cocycle.ops.jit import compiled, prange, threaded
+from cocycle.ops.cpu.memory import copy, empty, scratch, zeros
+from cocycle.ops.cpu.rows import Array, portion, span
+from cocycle.ops.cpu.tile import Size, line, panels_of, put_line, total, zero_panel
+from cocycle.ops.cpu.vectors import as_rows, fetch
+from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, Pattern
+from cocycle.ops.threads import Thread, thread_count, threaded
 
-BATCH = 64
+BATCH = 128
+AHEAD = 8  # rows between a prefetch and its use
+
+Inputs = tuple[Indices, Indices, Array, Array, Size]  # the pattern, the weights by head, and x with its panels
 
 
 def forward(pattern: Pattern, weights: Array, x: Array, maps: Array, bias: Array | None) -> tuple[Array]:
     heads, d, _ = maps.shape
     y, shift = empty((len(x), heads, d), x), np.zeros((heads, d), x.dtype) if bias is None else bias
-    flipped = copy(maps.mT)
-    _forward(pattern.indptr, pattern.columns, copy(weights.T), as_rows(x, d), flipped, as_rows(shift, d), as_rows(y, d))
+    _forward(_inputs(pattern, weights, x), copy(maps.mT), shift, as_rows(y, d))
     return (y,)
 
 
@@ -26,87 +29,90 @@ def backward(
 ) -> tuple[Array | None, ...]:
     heads, d, _ = maps.shape
     dweights, dbias = np.empty(weights.shape[::-1], x.dtype), np.zeros((heads, d), x.dtype)
-    dmaps = np.zeros((heads, -(-d // HEIGHT), HEIGHT, d), x.dtype) if needs[2] else None
-    inputs = pattern.indptr, pattern.columns, copy(weights.T), as_rows(x, d), maps
-    dx = _backward(*inputs, as_rows(dy, d), dweights, dmaps, as_rows(dbias, d))
-    return dweights.T, dx.sum(0)[:, 0], None if dmaps is None else dmaps.reshape(heads, -1, d)[:, :d], dbias
+    dmaps = zeros((heads, -(-d // HEIGHT), HEIGHT, d), x) if needs[2] else None
+    dx = zeros((min(thread_count(), heads), *x.shape), x)
+    _backward(_inputs(pattern, weights, x), maps, as_rows(dy, d), dweights, dx, dmaps, dbias)
+    return dweights.T, dx.sum(0), None if dmaps is None else dmaps.reshape(heads, -1, d)[:, :d], dbias
+
+
+def _inputs(pattern: Pattern, weights: Array, x: Array) -> Inputs:
+    return pattern.indptr, pattern.columns, copy(weights.T), x, panels_of(x)
 
 
 @compiled
-def _scratch(x: Array) -> tuple[Array, Array]:
-    """A batch as rows and as a matrix, with some to spare for `accumulate` to read past its end."""
-    rows = scratch(BATCH + HEIGHT, x.shape[2], x)
-    return rows, rows[:BATCH].reshape(BATCH, x.shape[2])
+def _scratch(x: Array) -> Array:
+    """A batch, with some rows to spare behind it for `accumulate` to read."""
+    return scratch(BATCH + HEIGHT, x.shape[1], x).reshape(-1, x.shape[1])[:BATCH]
 
 
 @compiled
-def _gather(indptr: Indices, columns: Indices, weights: Array, x: Array, rows: range, heard: Array) -> None:
+def _gather(inputs: Inputs, head: int, rows: range, heard: Array) -> None:
+    indptr, columns, weights, x, panels = inputs
     for row in rows:
-        entries = range(indptr[row], indptr[row + 1])
-        for lane in range(0, x.shape[2], LANES):
-            put_panel(heard, row - rows.start, lane, gathered(weights, x, columns, entries, lane))
+        summed = zero_panel(x, panels)
+        for entry in range(indptr[row], indptr[row + 1]):
+            summed += weights[head, entry] * line(x, columns[entry], panels)
+        put_line(heard, row - rows.start, summed)
+
+
+@compiled
+def _later(y: Array, rows: range, head: int, heads: int) -> Array:
+    """A head's share of fetching the next batch."""
+    return y[rows.stop * heads + head * BATCH :][:BATCH]
 
 
 @threaded
-def _forward(
-    threads: int, indptr: Indices, columns: Indices, weights: Array, x: Array, flipped: Array, bias: Array, y: Array
-) -> None:
-    heads = len(flipped)
-    for thread in prange(threads):
-        (heard, heard_matrix), (mapped, mapped_matrix) = _scratch(x), _scratch(x)
-        first, last = span(len(x), thread, threads)
-        for start in range(first, last, BATCH):
-            rows = range(start, min(start + BATCH, last))
-            for head in range(heads):
-                _gather(indptr, columns, weights[head], x, rows, heard)
-                multiply(heard_matrix, flipped[head], mapped_matrix)
-                for row in rows:
-                    fetch(y, row * heads + head + 1)
-                    for lane in range(0, x.shape[2], LANES):
-                        predicted = panel(mapped, row - start, lane, ROW) + panel(bias, head, lane, ROW)
-                        put_panel(y, row * heads + head, lane, panel(x, row, lane, ROW) - predicted)
+def _forward(thread: Thread, inputs: Inputs, flipped: Array, bias: Array, y: Array) -> None:
+    (_, _, _, x, panels), heads = inputs, len(flipped)
+    heard, mapped = _scratch(x), _scratch(x)
+    first, last = span(len(x), thread)
+    for start in range(first, last, BATCH):
+        rows = range(start, min(start + BATCH, last))
+        whole = -(-len(rows) // HEIGHT) * HEIGHT
+        for head in range(heads):
+            _gather(inputs, head, rows, heard)
+            multiply(heard, flipped[head], mapped[:whole], _later(y, rows, head, heads))
+            for row in rows:
+                fetch(y, (row + AHEAD) * heads + head)
+                predicted = line(mapped, row - start, panels) + line(bias, head, panels)
+                put_line(y, row * heads + head, line(x, row, panels) - predicted)
 
 
 @threaded
 def _backward(
-    threads: int,
-    indptr: Indices,
-    columns: Indices,
-    weights: Array,
-    x: Array,
+    thread: Thread,
+    inputs: Inputs,
     maps: Array,
     dy: Array,
     dweights: Array,
+    dx: Array,
     dmaps: Array | None,
     dbias: Array,
-) -> Array:
+) -> None:
     """Threads share out the heads, so that only the gradient of x has a copy for each."""
-    heads = len(maps)
-    workers = min(threads, heads)
-    dx = _copies(x, workers)
-    for thread in prange(workers):
-        (heard, heard_matrix), (back, back_matrix), (dheard, dheard_matrix) = _scratch(x), _scratch(x), _scratch(x)
-        first, last = span(heads, thread, workers)
-        own = dx[thread]
-        for start in range(0, len(x), BATCH):
-            rows = range(start, min(start + BATCH, len(x)))
-            for head in range(first, last):
-                for row in rows:
-                    fetch(dy, row * heads + head + 1)
-                    scale(back, row - start, -1, dy, row * heads + head)
-                    add(dbias, head, 1, back, row - start)
-                    add(own, row, -1, back, row - start)
-                if dmaps is not None:
-                    _gather(indptr, columns, weights[head], x, rows, heard)
-                    accumulate(back_matrix[: len(rows)], heard_matrix[: len(rows)], dmaps[head])
-                multiply(back_matrix, maps[head], dheard_matrix)
-                for row in rows:
-                    for entry in range(indptr[row], indptr[row + 1]):
-                        dweights[head, entry] = dot(dheard, row - start, x, columns[entry])
-                        add(own, columns[entry], weights[head, entry], dheard, row - start)
-    return dx
-
-
-@compiled
-def _copies(x: Array, count: int) -> Array:
-    return scratch(count * len(x), x.shape[2], x).reshape(count, len(x), 1, x.shape[2])
+    (indptr, columns, weights, x, panels), heads = inputs, len(maps)
+    if thread[0] >= len(dx):
+        return
+    heard, back, dheard, own = _scratch(x), _scratch(x), _scratch(x), dx[thread[0]]
+    for start in range(0, len(x), BATCH):
+        rows = range(start, min(start + BATCH, len(x)))
+        whole = -(-len(rows) // HEIGHT) * HEIGHT
+        for head in portion(heads, (thread[0], len(dx))):
+            dshift = line(dbias, head, panels)
+            for row in rows:
+                fetch(dy, (row + AHEAD) * heads + head)
+                given = line(dy, row * heads + head, panels)
+                put_line(back, row - start, -given)
+                put_line(own, row, line(own, row, panels) + given)
+                dshift -= given
+            put_line(dbias, head, dshift)
+            if dmaps is not None:
+                _gather(inputs, head, rows, heard)
+                accumulate(back[: len(rows)], heard[: len(rows)], dmaps[head], _later(dy, rows, head, heads))
+            multiply(back, maps[head], dheard[:whole], maps[(head + 1) % heads])
+            for row in rows:
+                pulled = line(dheard, row - start, panels)
+                for entry in range(indptr[row], indptr[row + 1]):
+                    sender = columns[entry]
+                    dweights[head, entry] = total(pulled * line(x, sender, panels))
+                    put_line(own, sender, line(own, sender, panels) + weights[head, entry] * pulled)

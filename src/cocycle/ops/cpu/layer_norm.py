@@ -1,104 +1,82 @@
 """LayerNorm after dropout. Nothing is kept for the backward pass, which recomputes a batch of rows at a time."""
 
+from typing import Any
+
 import numpy as np
 
 from cocycle.ops.cpu.dropout import Mask, drop
-from cocycle.ops.cpu.memory import empty, scratch
+from cocycle.ops.cpu.memory import empty_like, scratch
 from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.cpu.tile import LANES, panel, put_panel
-from cocycle.ops.cpu.vectors import ROW, as_rows, dot, fetch, scale
-from cocycle.ops.jit import compiled, prange, threaded
+from cocycle.ops.cpu.tile import Size, line, ones_line, panels_of, put_line, total
+from cocycle.ops.cpu.vectors import as_rows, fetch
+from cocycle.ops.jit import inlined
+from cocycle.ops.threads import Thread, per_thread, threaded
 
 EPSILON = 1e-5
-BATCH = 16
+BATCH = 8
 
 
 def forward(mask: Mask, x: Array, weight: Array, bias: Array) -> tuple[Array]:
-    y = empty(x.shape, x)
-    _forward(float(mask[0]), mask[1] or 0, *(as_rows(array, len(weight)) for array in (x, weight, bias, y)))
+    y = empty_like(x)
+    rows = (as_rows(array, len(weight)) for array in (x, weight, bias, y))
+    _forward(float(mask[0]), mask[1] or 0, *rows, panels_of(x))
     return (y,)
 
 
 def backward(mask: Mask, needs: tuple[bool, ...], x: Array, weight: Array, bias: Array, dy: Array) -> tuple[Array, ...]:
-    dx = empty(x.shape, x)
-    sums = _backward(float(mask[0]), mask[1] or 0, *(as_rows(array, len(weight)) for array in (x, weight, dy, dx)))
+    dx, sums = empty_like(x), per_thread(x, 2, 1, len(weight))
+    rows = (as_rows(array, len(weight)) for array in (x, weight, dy, dx))
+    _backward(float(mask[0]), mask[1] or 0, *rows, sums, panels_of(x))
     return dx, *sums.sum(0)[:, 0]
 
 
-@compiled
-def standardize(x: Array, y: Array, scales: Array) -> None:
-    """Write to y each row of x with mean 0 and variance 1, and to scales the factor that it took."""
-    d = x.shape[2]
-    ones = np.ones((1, 1, d), x.dtype)
-    for i in range(len(x)):
-        mean = dot(x, i, ones, 0) / d
-        for lane in range(0, d, LANES):
-            put_panel(y, i, lane, panel(x, i, lane, ROW) - mean * panel(ones, 0, lane, ROW))
-    for i in range(len(x)):
-        scales[i] = 1 / np.sqrt(dot(y, i, y, i) / d + EPSILON)
-    for i in range(len(x)):
-        scale(y, i, scales[i], y, i)
+@inlined
+def standardized(x: Array, i: int, panels: Size) -> tuple[Any, float]:
+    """A row with mean 0 and variance 1, and the factor that it took."""
+    real, row = x.dtype.type, line(x, i, panels)
+    each = real(1 / x.shape[-1])
+    centred = row - each * total(row) * ones_line(x, panels)
+    factor = real(1) / np.sqrt(each * total(centred * centred) + real(EPSILON))
+    return factor * centred, factor
 
 
-@compiled
-def pull_through_standardize(y: Array, scales: Array, gradient: Array) -> None:
-    """Turn the gradient of y into that of x, in place."""
-    d = y.shape[2]
-    ones = np.ones((1, 1, d), y.dtype)
-    for i in range(len(gradient)):
-        mean, along = dot(gradient, i, ones, 0) / d, dot(gradient, i, y, i) / d
-        for lane in range(0, d, LANES):
-            rest = panel(gradient, i, lane, ROW) - mean * panel(ones, 0, lane, ROW) - along * panel(y, i, lane, ROW)
-            put_panel(gradient, i, lane, scales[i] * rest)
-
-
-@compiled
-def _scratch(x: Array) -> tuple[Array, Array]:
-    return scratch(BATCH, x.shape[2], x), np.empty(BATCH, x.dtype)
+@inlined
+def unstandardized(plain: Any, factor: float, dplain: Any, x: Array, panels: Size) -> Any:
+    """The gradient of a row of x, from that of its standardised form."""
+    each = x.dtype.type(1 / x.shape[-1])
+    return factor * (dplain - each * total(dplain) * ones_line(x, panels) - each * total(dplain * plain) * plain)
 
 
 @threaded
-def _forward(threads: int, rate: float, seed: int, x: Array, weight: Array, bias: Array, y: Array) -> None:
-    d = x.shape[2]
-    for thread in prange(threads):
-        plain, scales = _scratch(x)
-        first, last = span(len(x), thread, threads)
-        for start in range(first, last, BATCH):
-            count = min(BATCH, last - start)
-            drop(x[start : start + count].reshape(-1), plain.reshape(-1), start * d, rate, seed)
-            standardize(plain[:count], plain, scales)
-            for i in range(count):
-                fetch(x, start + i + BATCH), fetch(y, start + i + BATCH)
-                for lane in range(0, d, LANES):
-                    scaled = panel(plain, i, lane, ROW) * panel(weight, 0, lane, ROW)
-                    put_panel(y, start + i, lane, scaled + panel(bias, 0, lane, ROW))
+def _forward(
+    thread: Thread, rate: float, seed: int, x: Array, weight: Array, bias: Array, y: Array, panels: Size
+) -> None:
+    d, kept = x.shape[2], scratch(BATCH, x.shape[2], x)
+    first, last = span(len(x), thread)
+    for start in range(first, last, BATCH):
+        stop = min(start + BATCH, last)
+        drop(x[start:stop].reshape(-1), kept.reshape(-1), start * d, rate, seed)
+        for i in range(start, stop):
+            fetch(x, i + 2 * BATCH), fetch(y, i + 2 * BATCH)
+            plain, _ = standardized(kept, i - start, panels)
+            put_line(y, i, plain * line(weight, 0, panels) + line(bias, 0, panels))
 
 
 @threaded
-def _backward(threads: int, rate: float, seed: int, x: Array, weight: Array, dy: Array, dx: Array) -> Array:
-    d, all_sums = x.shape[2], _partial_sums(x, threads)
-    for thread in prange(threads):
-        (plain, scales), back, sums = _scratch(x), _scratch(x)[0], all_sums[thread]
-        first, last = span(len(x), thread, threads)
-        for start in range(first, last, BATCH):
-            count = min(BATCH, last - start)
-            drop(x[start : start + count].reshape(-1), plain.reshape(-1), start * d, rate, seed)
-            standardize(plain[:count], plain, scales)
-            for i in range(start + BATCH, start + 2 * BATCH):
-                fetch(x, i), fetch(dy, i), fetch(dx, i)
-            for lane in range(0, d, LANES):
-                dweight, dbias = panel(sums, 0, lane, ROW), panel(sums, 1, lane, ROW)
-                for i in range(count):
-                    given = panel(dy, start + i, lane, ROW)
-                    dweight, dbias = dweight + given * panel(plain, i, lane, ROW), dbias + given
-                    put_panel(back, i, lane, given * panel(weight, 0, lane, ROW))
-                put_panel(sums, 0, lane, dweight)
-                put_panel(sums, 1, lane, dbias)
-            pull_through_standardize(plain, scales, back[:count])
-            drop(back[:count].reshape(-1), dx[start : start + count].reshape(-1), start * d, rate, seed)
-    return all_sums
-
-
-@compiled
-def _partial_sums(x: Array, threads: int) -> Array:
-    return np.zeros((threads, 2, 1, x.shape[2]), x.dtype)
+def _backward(
+    thread: Thread, rate: float, seed: int, x: Array, weight: Array, dy: Array, dx: Array, totals: Array, panels: Size
+) -> None:
+    d, kept, sums = x.shape[2], scratch(BATCH, x.shape[2], x), scratch(2, x.shape[2], x)
+    first, last = span(len(x), thread)
+    for start in range(first, last, BATCH):
+        stop = min(start + BATCH, last)
+        drop(x[start:stop].reshape(-1), kept.reshape(-1), start * d, rate, seed)
+        for i in range(start, stop):
+            fetch(x, i + 2 * BATCH), fetch(dy, i + 2 * BATCH), fetch(dx, i + 2 * BATCH)
+            (plain, factor), given = standardized(kept, i - start, panels), line(dy, i, panels)
+            put_line(sums, 0, line(sums, 0, panels) + given * plain)
+            put_line(sums, 1, line(sums, 1, panels) + given)
+            put_line(kept, i - start, unstandardized(plain, factor, given * line(weight, 0, panels), x, panels))
+        drop(kept[: stop - start].reshape(-1), dx[start:stop].reshape(-1), start * d, rate, seed)
+    for i in range(2):
+        put_line(totals[thread[0]], i, line(sums, i, panels))

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from cocycle.ops.cpu.rows import Array
-from cocycle.ops.jit import inlined
+from cocycle.ops.jit import polynomial
 
 
-@inlined
+@polynomial
 def log_above_zero(value: float, like: Array) -> float:
     """In float32 it is ``n ln 2 + 2 artanh((m − 1) / (m + 1))``, where value = 2ⁿ m and m lies within √2 of 1."""
     if like.dtype.type(1 + 1e-10) != 1:

@@ -8,13 +8,14 @@ import math
 import weakref
 
 import numpy as np
+import torch
 
 from cocycle.ops.cpu.rows import Array
 from cocycle.ops.cpu.tile import CACHE_LINE
 from cocycle.ops.jit import compiled
 
 SMALLEST_REUSED = 2**20  # bytes
-MOST_IDLE = 2**31
+MOST_IDLE = 2**33
 
 _idle: dict[int, Array] = {}  # oldest first; each change is one dict operation, which threads and finalizers may share
 
@@ -23,6 +24,20 @@ def empty(shape: tuple[int, ...], like: Array) -> Array:
     size = math.prod(shape) * like.itemsize + CACHE_LINE
     room = np.empty(size, np.uint8) if size < SMALLEST_REUSED else _borrow(size)
     return np.ndarray(shape, like.dtype, room, -room.ctypes.data % CACHE_LINE)
+
+
+def empty_like(x: Array) -> Array:
+    return empty(x.shape, x)
+
+
+def zeros(shape: tuple[int, ...], like: Array) -> Array:
+    array = empty(shape, like)
+    torch.from_numpy(array).zero_()  # on all threads
+    return array
+
+
+def zeros_like(x: Array) -> Array:
+    return zeros(x.shape, x)
 
 
 def _borrow(size: int) -> Array:
@@ -47,10 +62,22 @@ def _release(size: int) -> None:
             size -= len(_idle.pop(key, ()))
 
 
+def release_memory() -> None:
+    """Give back to the system the arrays that the kernels keep for reuse."""
+    _idle.clear()
+
+
 def copy(x: Array) -> Array:
     y = empty(x.shape, x)
     y[...] = x
     return y
+
+
+@compiled
+def copy_into(x: Array, y: Array) -> None:
+    """Of flat runs. A slice assignment takes much longer to compile."""
+    for i in range(len(x)):
+        y[i] = x[i]
 
 
 @compiled

@@ -4,8 +4,8 @@ import numpy as np
 
 from cocycle.ops.cpu.dense import accumulate
 from cocycle.ops.cpu.logarithm import log_above_zero
-from cocycle.ops.cpu.memory import empty
-from cocycle.ops.cpu.rows import Array, span
+from cocycle.ops.cpu.memory import empty_like
+from cocycle.ops.cpu.rows import Array, portion
 from cocycle.ops.cpu.stretches import (
     Arrays,
     Layout,
@@ -13,58 +13,42 @@ from cocycle.ops.cpu.stretches import (
     added,
     flat,
     lanes,
-    panels_of,
     partial_products,
     rows,
     scratch,
     times,
 )
-from cocycle.ops.cpu.tile import Size, panel, put_panel, total, zero_panel
+from cocycle.ops.cpu.tile import Size, panel, panels_of, put_panel, total, zero_panel
 from cocycle.ops.cpu.vectors import ROW
-from cocycle.ops.jit import compiled, inlined, prange, threaded
+from cocycle.ops.jit import compiled, inlined
 from cocycle.ops.pattern import Indices
+from cocycle.ops.threads import Thread, threaded
 
 
 def forward(graphs: Stretches, q: Array, before: Array, affinity: Array, trust: Array) -> Arrays:
-    told, heard = empty(before.shape, before), empty(q.shape, q)
-    _forward(graphs.layout, affinity, trust, (q, before, told, heard), panels_of(q))
+    told, heard = empty_like(before), empty_like(q)
+    _send(graphs.layout, affinity, trust, (q, before, told, heard), panels_of(q))
     return told, heard, told
 
 
 def backward(
     graphs: Stretches, needs: tuple[bool, ...], q: Array, before: Array, affinity: Array, trust: Array, *rest: Array
 ) -> Arrays:
-    dq, dbefore, dtrust = empty(q.shape, q), empty(before.shape, before), empty(trust.shape, trust)
+    dq, dbefore, dtrust = empty_like(q), empty_like(before), empty_like(trust)
     flipped, arrays = affinity.transpose(0, 2, 1).copy(), (q, before, *rest, dq, dbefore)
-    daffinity = _backward(graphs.layout, flipped, trust, dtrust, arrays, panels_of(q))
+    daffinity = partial_products(len(flipped), q)
+    _unsend(graphs.layout, flipped, daffinity, trust, dtrust, arrays, panels_of(q))
     return dq, dbefore, added(daffinity), dtrust
 
 
 @threaded
-def _forward(threads: int, layout: Layout, affinity: Array, trust: Array, arrays: Arrays, panels: Size) -> None:
-    for thread in prange(threads):
-        _send(span(len(layout[1]), thread, threads), layout, affinity, trust, arrays, panels)
-
-
-@threaded
-def _backward(
-    threads: int, layout: Layout, flipped: Array, trust: Array, dtrust: Array, arrays: Arrays, panels: Size
-) -> Array:
-    daffinity = partial_products(threads, len(flipped), flipped)
-    for thread in prange(threads):
-        share = span(len(layout[1]), thread, threads)
-        _unsend(share, layout, flipped, daffinity[thread], trust, dtrust, arrays, panels)
-    return daffinity
-
-
-@compiled
-def _send(share: tuple[int, int], layout: Layout, affinity: Array, trust: Array, arrays: Arrays, panels: Size) -> None:
+def _send(thread: Thread, layout: Layout, affinity: Array, trust: Array, arrays: Arrays, panels: Size) -> None:
     """Runs over the receivers."""
     (cuts, owners, indptr, columns, reverse), n, one = layout, affinity.shape[1], trust.dtype.type(1)
     q, before, told, heard = rows(arrays[0], n), rows(arrays[1], n), rows(arrays[2], n), rows(arrays[3], n)
     bounds, ones = indptr[cuts], rows(np.ones(n, q.dtype), n)
     spare, cavities, masses = rows(scratch(bounds, q), n), rows(scratch(bounds, q), n), scratch(bounds, q).ravel()
-    for s in range(share[0], share[1]):
+    for s in portion(len(owners), thread):
         first, count = bounds[s], bounds[s + 1] - bounds[s]
         _gather(before, reverse[first : first + count], cavities, panels)
         _invert(flat(cavities, 0, count), spare.reshape(-1))
@@ -80,9 +64,9 @@ def _send(share: tuple[int, int], layout: Layout, affinity: Array, trust: Array,
         _sum_by_node(spare, indptr, cuts[s], cuts[s + 1], heard, panels)
 
 
-@compiled
+@threaded
 def _unsend(
-    share: tuple[int, int],
+    thread: Thread,
     layout: Layout,
     flipped: Array,
     daffinity: Array,
@@ -99,7 +83,7 @@ def _unsend(
     dsent, pulled, masses = rows(scratch(bounds, q), n), rows(scratch(bounds, q), n), scratch(bounds, q).ravel()
     # Not in place: a panel overlaps the next row, whose load would wait for the store.
     dbeliefs, trusted = rows(scratch(bounds, q), n), rows(scratch(bounds, q), n)
-    for s in range(share[0], share[1]):
+    for s in portion(len(owners), thread):
         first, count = bounds[s], bounds[s + 1] - bounds[s]
         sent = reverse[first : first + count]
         _gather(told, sent, dsent, panels)
@@ -127,7 +111,7 @@ def _unsend(
                 put_panel(dbeliefs, k, lane, dbelief)
                 put_panel(trusted, k, lane, factor * cavity)
         _sum_by_node(dbeliefs, indptr, cuts[s], cuts[s + 1], dq, panels)
-        accumulate(trusted[:count].reshape(count, n), dsent[:count].reshape(count, n), daffinity[owners[s]])
+        accumulate(trusted[:count].reshape(count, n), dsent[:count].reshape(count, n), daffinity[thread[0], owners[s]])
 
 
 @inlined

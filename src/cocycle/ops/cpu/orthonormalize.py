@@ -2,89 +2,89 @@
 
 import numpy as np
 
-from cocycle.ops.cpu.memory import empty
-from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.cpu.tile import LANES, panel, put_panel
-from cocycle.ops.cpu.vectors import ROW, as_rows, dot, fetch, run, scale
-from cocycle.ops.jit import compiled, prange, threaded
+from cocycle.ops.cpu.memory import empty, empty_like, scratch
+from cocycle.ops.cpu.rows import Array, portion
+from cocycle.ops.cpu.tile import Size, line, panels_of, put_line, total
+from cocycle.ops.cpu.vectors import as_rows, fetch
+from cocycle.ops.jit import compiled
+from cocycle.ops.threads import Thread, threaded
 
 CANCELLED = 1 / 16  # a row left with less of its squared length is cleared of the others once more
 
 
 def forward(tolerance: float, x: Array) -> tuple[Array, Array, Array]:
     n, r, d = x.shape
-    Q, L = empty(x.shape, x), np.zeros((n, r, r), x.dtype)
-    _forward(as_rows(x, d), tolerance, as_rows(Q, d), L)
+    Q, L = empty_like(x), empty((n, r, r), x)
+    _forward(as_rows(x, d), tolerance, as_rows(Q, d), L, panels_of(x))
     return Q, Q, L
 
 
 def backward(_: float, needs: tuple[bool, ...], x: Array, Q: Array, L: Array, dQ: Array) -> tuple[Array]:
-    dx, d = empty(Q.shape, Q), Q.shape[2]
-    _backward(as_rows(Q, d), L, as_rows(dQ, d), as_rows(dx, d))
+    dx, d = empty_like(Q), Q.shape[2]
+    _backward(as_rows(Q, d), L, as_rows(dQ, d), as_rows(dx, d), panels_of(Q))
     return (dx,)
 
 
 @threaded
-def _forward(threads: int, x: Array, tolerance: float, Q: Array, L: Array) -> None:
-    for thread in prange(threads):
-        first, last = span(len(L), thread, threads)
-        _factorize(x, tolerance, Q, L, first, last)
-
-
-@compiled
-def _factorize(x: Array, tolerance: float, Q: Array, L: Array, first: int, last: int) -> None:
-    r = L.shape[1]
-    along = np.empty(r, x.dtype)
-    for node in range(first, last):
-        base, least, most = node * r, np.inf, 0.0
-        for h in range(r):
-            row = base + h
-            fetch(x, row + r), fetch(Q, row + r)
-            scale(Q, row, 1, x, row)
-            square = dot(x, row, x, row)
-            for _ in range(2):
-                for k in range(h):
-                    along[k] = dot(Q, row, Q, base + k)
-                    L[node, h, k] += along[k]
-                for lane in range(0, x.shape[2], LANES):
-                    put_panel(Q, row, lane, panel(Q, row, lane, ROW) - run(along, Q, base, h, lane))
-                before, square = square, dot(Q, row, Q, row)
-                if square >= CANCELLED * before:
-                    break
-            L[node, h, h] = length = np.sqrt(square)
-            scale(Q, row, 1 / length if length else 0, Q, row)
-            least, most = np.minimum(least, length), np.maximum(most, length)
-        if least <= tolerance * most:
-            L[node], Q[base : base + r] = 0, 0
-            for h in range(r):
-                Q[base + h, 0, h] = 1
+def _forward(thread: Thread, x: Array, tolerance: float, Q: Array, L: Array, panels: Size) -> None:
+    for node in portion(len(L), thread):
+        factorize(x, tolerance, Q, L, node, x, panels)
 
 
 @threaded
-def _backward(threads: int, Q: Array, L: Array, dQ: Array, dx: Array) -> None:
-    for thread in prange(threads):
-        first, last = span(len(L), thread, threads)
-        _pull_back(Q, L, dQ, dx, first, last)
+def _backward(thread: Thread, Q: Array, L: Array, dQ: Array, dx: Array, panels: Size) -> None:
+    S = scratch(L.shape[1], L.shape[1], Q)
+    for node in portion(len(L), thread):
+        pull_back(Q, L, dQ, dx, node, S, panels)
 
 
 @compiled
-def _pull_back(Q: Array, L: Array, dQ: Array, dx: Array, first: int, last: int) -> None:
-    """``dx = L⁻ᵀ (dQ + S Q)``, where S is symmetric and ``S_hk = −dQ_h · Q_k`` for k ≤ h."""
-    r = L.shape[1]
-    S, below = np.empty((r, r), Q.dtype), np.empty(r, Q.dtype)
-    for node in range(first, last):
-        base = node * r
-        if L[node, 0, 0] == 0:
-            dx[base : base + r] = 0
-            continue
+def factorize(x: Array, tolerance: float, Q: Array, L: Array, node: int, later: Array, panels: Size) -> None:
+    """Of one node; x may be Q itself. Meanwhile it fetches the next node's rows of ``later``."""
+    r, real = L.shape[1], x.dtype.type
+    base, least, most = node * r, np.inf, 0.0
+    for h in range(r):
+        fetch(later, base + r + h), fetch(Q, base + r + h)
+        rest = line(x, base + h, panels)
+        square = total(rest * rest)
+        for again in range(2):
+            given, before = rest, square
+            for k in range(h):
+                q = line(Q, base + k, panels)
+                along = total(given * q)
+                rest -= along * q
+                L[node, h, k] = L[node, h, k] + along if again else along
+            square = total(rest * rest)
+            if square >= real(CANCELLED) * before:
+                break
+        L[node, h, h] = length = np.sqrt(square)
+        put_line(Q, base + h, (real(1) / length if length else real(0)) * rest)
+        least, most = np.minimum(least, length), np.maximum(most, length)
+    if least <= tolerance * most:
+        L[node, 0, 0] = 0
         for h in range(r):
-            fetch(Q, base + r + h), fetch(dQ, base + r + h), fetch(dx, base + h)
-            for k in range(h + 1):
-                S[h, k] = S[k, h] = -dot(dQ, base + h, Q, base + k)
-        for h in range(r - 1, -1, -1):
-            row, later = base + h, r - 1 - h
-            for k in range(later):
-                below[k] = L[node, h + 1 + k, h]
-            for lane in range(0, Q.shape[2], LANES):
-                rest = panel(dQ, row, lane, ROW) + run(S[h], Q, base, r, lane) - run(below, dx, row + 1, later, lane)
-                put_panel(dx, row, lane, (1 / L[node, h, h]) * rest)
+            for k in range(Q.shape[2]):
+                Q[base + h, 0, k] = h == k
+
+
+@compiled
+def pull_back(Q: Array, L: Array, dQ: Array, dx: Array, node: int, S: Array, panels: Size) -> None:
+    """``dx = L⁻ᵀ (dQ − S Q)`` for one node, where S is symmetric and ``S_hk = dQ_h · Q_k`` for k ≤ h."""
+    r = L.shape[1]
+    base = node * r
+    if L[node, 0, 0] == 0:
+        dx[base : base + r] = 0
+        return
+    for h in range(r):
+        fetch(dx, base + r + h)
+        given = line(dQ, base + h, panels)
+        for k in range(h + 1):
+            S[h, 0, k] = S[k, 0, h] = total(given * line(Q, base + k, panels))
+    for h in range(r - 1, -1, -1):
+        fetch(Q, base + 2 * r - 1 - h), fetch(dQ, base + 2 * r - 1 - h)
+        rest = line(dQ, base + h, panels)
+        for k in range(r):
+            rest -= S[h, 0, k] * line(Q, base + k, panels)
+        for k in range(h + 1, r):
+            rest -= L[node, k, h] * line(dx, base + k, panels)
+        put_line(dx, base + h, (Q.dtype.type(1) / L[node, h, h]) * rest)

@@ -5,8 +5,8 @@ import numpy as np
 from cocycle.ops.cpu import product
 from cocycle.ops.cpu.rows import Array, share, upcoming
 from cocycle.ops.cpu.tile import LANES, Size, dots, panel, prefetch_panels, put_block, size, zero_block
-from cocycle.ops.jit import prange, threaded
 from cocycle.ops.pattern import Indices, Pattern
+from cocycle.ops.threads import Thread, threaded
 
 
 def forward(pattern: Pattern, receivers: Array, senders: Array) -> tuple[Array]:
@@ -25,13 +25,12 @@ def backward(
 
 @threaded
 def _forward(
-    threads: int, indptr: Indices, columns: Indices, receivers: Array, senders: Array, scores: Array, d: Size
+    thread: Thread, indptr: Indices, columns: Indices, receivers: Array, senders: Array, scores: Array, d: Size
 ) -> None:
-    for thread in prange(threads):
-        for row in share(indptr, thread, threads):
-            for entry in range(indptr[row], indptr[row + 1]):
-                prefetch_panels(senders, upcoming(columns, entry))
-                total = zero_block(scores, d)
-                for lane in range(0, senders.shape[2], LANES):
-                    total += dots(panel(receivers, row, lane, d), panel(senders, columns[entry], lane, d), scores)
-                put_block(scores, entry, total)
+    for row in share(indptr, thread):
+        for entry in range(indptr[row], indptr[row + 1]):
+            prefetch_panels(senders, upcoming(columns, entry))
+            total = zero_block(scores, d)
+            for lane in range(0, senders.shape[2], LANES):
+                total += dots(panel(receivers, row, lane, d), panel(senders, columns[entry], lane, d), scores)
+            put_block(scores, entry, total)

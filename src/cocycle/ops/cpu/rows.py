@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices
+from cocycle.ops.threads import Thread
 
 Array = NDArray[Any]
 
@@ -28,8 +28,9 @@ def first_row(indptr: Indices, thread: int, threads: int) -> int:
 
 
 @compiled
-def share(indptr: Indices, thread: int, threads: int) -> range:
-    return range(first_row(indptr, thread, threads), first_row(indptr, thread + 1, threads))
+def share(indptr: Indices, thread: Thread) -> range:
+    number, threads = thread
+    return range(first_row(indptr, number, threads), first_row(indptr, number + 1, threads))
 
 
 @compiled
@@ -38,7 +39,12 @@ def upcoming(index: Indices, entry: int) -> int:
 
 
 @compiled
-def span(count: int, thread: int, threads: int) -> tuple[int, int]:
+def span(count: int, thread: Thread) -> tuple[int, int]:
     """A thread's share of items that all cost the same."""
-    number = int(np.int64(thread))  # prange counts unsigned, and unsigned times signed is a float
+    number, threads = thread
     return count * number // threads, count * (number + 1) // threads
+
+
+@compiled
+def portion(count: int, thread: Thread) -> range:
+    return range(*span(count, thread))

@@ -11,9 +11,10 @@ import numpy as np
 from cocycle.ops.cpu import memory
 from cocycle.ops.cpu.dense import HEIGHT, multiply
 from cocycle.ops.cpu.rows import Array
-from cocycle.ops.cpu.tile import LANES, Size, size
+from cocycle.ops.cpu.tile import LANES, Size
 from cocycle.ops.jit import compiled, inlined
 from cocycle.ops.pattern import Arcs, Indices, frozen
+from cocycle.ops.threads import per_thread
 
 LENGTH = 128  # nodes and arcs together
 
@@ -41,10 +42,6 @@ class Stretches(NamedTuple):
         return self.cuts, self.owners, self.arcs.indptr, self.arcs.columns, self.arcs.reverse
 
 
-def panels_of(x: Array) -> Size:
-    return size(-(-x.shape[-1] // LANES))
-
-
 @inlined
 def lanes(panels: Size) -> range:
     return range(0, len(panels) * LANES, LANES)
@@ -68,23 +65,16 @@ def flat(x: Array, start: int, stop: int) -> Array:
 
 
 @compiled
-def copy(x: Array, y: Array) -> None:
-    for i in range(len(x)):
-        y[i] = x[i]
-
-
-@compiled
 def times(a: Array, count: int, b: Array, product: Array) -> None:
     """``product = a @ b`` for the first rows of two scratches, and a square b."""
     whole = -(-count // HEIGHT) * HEIGHT
     multiply(a[:whole].reshape(whole, len(b)), b, product[:whole].reshape(whole, len(b)))
 
 
-@compiled
-def partial_products(threads: int, graphs: int, like: Array) -> Array:
+def partial_products(graphs: int, like: Array) -> Array:
     """A square of classes for each thread and graph, as `accumulate` fills it."""
     classes = like.shape[-1]
-    return np.zeros((threads, graphs, -(-classes // HEIGHT), HEIGHT, classes), like.dtype)
+    return per_thread(like, graphs, -(-classes // HEIGHT), HEIGHT, classes)
 
 
 def added(partial: Array) -> Array:

@@ -2,30 +2,29 @@
 
 import math
 
-import numpy as np
-
 from cocycle.ops.cpu.exponential import expm1_below_zero
-from cocycle.ops.cpu.rows import Array, span
-from cocycle.ops.jit import compiled, prange, threaded
+from cocycle.ops.cpu.memory import empty_like
+from cocycle.ops.cpu.rows import Array, portion, span
+from cocycle.ops.jit import compiled
+from cocycle.ops.threads import Thread, threaded
 
 
 def forward(_: None, x: Array) -> tuple[Array, Array]:
-    y = np.empty_like(x)
+    y = empty_like(x)
     _forward(x.reshape(-1), y.reshape(-1))
     return y, y
 
 
 def backward(_: None, needs: tuple[bool, ...], x: Array, y: Array, dy: Array) -> tuple[Array]:
-    dx = np.empty_like(y)
+    dx = empty_like(y)
     _backward(y.reshape(-1), dy.reshape(-1), dx.reshape(-1))
     return (dx,)
 
 
 @threaded
-def _forward(threads: int, x: Array, y: Array) -> None:
-    for thread in prange(threads):
-        start, stop = span(len(x), thread, threads)
-        _tanh(x[start:stop], y[start:stop])
+def _forward(thread: Thread, x: Array, y: Array) -> None:
+    start, stop = span(len(x), thread)
+    _tanh(x[start:stop], y[start:stop])
 
 
 @compiled
@@ -37,6 +36,6 @@ def _tanh(x: Array, y: Array) -> None:
 
 
 @threaded
-def _backward(threads: int, y: Array, dy: Array, dx: Array) -> None:
-    for i in prange(len(y)):
+def _backward(thread: Thread, y: Array, dy: Array, dx: Array) -> None:
+    for i in portion(len(y), thread):
         dx[i] = dy[i] - dy[i] * y[i] * y[i]

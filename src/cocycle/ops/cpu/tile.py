@@ -3,15 +3,17 @@
 Left to itself, LLVM vectorises a loop over 22 channels or a 3 × 3 block poorly. A tile is a
 numba value of fixed shape, one vector per row, with ``@``, ``.T``, ``abs`` and entrywise
 arithmetic. A *block* is a d × d tile; a diagonal one stores just its diagonal. A *panel* is
-a d × LANES slice of a cell's d × f features, zero past the last channel.
+a d × LANES slice of a cell's d × f features, zero past the last channel. A *line* is one
+whole row of an array, folded into as many vectors as it needs.
 
 Shapes must be known when compiling, so loads take ``d`` as a `Size`: a tuple of that length.
-Arrays are C-contiguous, and indices are not checked.
+Arrays are C-contiguous, and indices are not checked. A matrix is read as if its rows came in
+groups of d.
 """
 
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -33,6 +35,11 @@ _FUSABLE = ("contract",)
 
 def size(d: int) -> Size:
     return (0,) * d
+
+
+def panels_of(x: Any) -> Size:
+    """How many vectors a row of an array fills."""
+    return size(-(-x.shape[-1] // LANES))
 
 
 class Tile(types.Type):
@@ -89,14 +96,46 @@ def _pointer(builder: Any, address: Value, tile: Tile) -> Value:
     return builder.bitcast(address, tile.vector.as_pointer())
 
 
-def _window(context: Context, builder: Any, kind: Any, arguments: Any, tile: Tile) -> tuple[list[Value], Value]:
-    """Pointers to the rows of a panel, and the mask of its lanes that exist."""
-    array, i, start = arguments[:3]
-    channels = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 2)
+def _existing(context: Context, builder: Any, kind: Any, array: Value, start: Value) -> Value:
+    """The mask of the lanes, from some channel on, that the array has."""
+    channels = builder.extract_value(context.make_array(kind)(context, builder, array).shape, kind.ndim - 1)
     left = _spread(builder, _vector(builder, [builder.trunc(builder.sub(channels, start), _I32)]), 0, LANES)
-    mask = builder.icmp_signed("<", ir.Constant(left.type, list(range(LANES))), left)
-    rows = _addresses(context, builder, kind, array, i, tile)
-    return [_pointer(builder, builder.gep(row, [start]), tile) for row in rows], mask
+    return builder.icmp_signed("<", ir.Constant(left.type, list(range(LANES))), left)
+
+
+def _window(context: Context, builder: Any, kind: Any, arguments: Any, tile: Tile) -> list[tuple[Value, Value]]:
+    """For each row of a panel, a pointer and a mask."""
+    array, i, start = arguments[:3]
+    rows, mask = _addresses(context, builder, kind, array, i, tile), _existing(context, builder, kind, array, start)
+    return [(_pointer(builder, builder.gep(row, [start]), tile), mask) for row in rows]
+
+
+def _folds(context: Context, builder: Any, kind: Any, arguments: Any, tile: Tile) -> list[tuple[Value, Value]]:
+    """The same for a line, where only the last vector can run past the end."""
+    (array, i), starts = arguments[:2], [_I64(fold * LANES) for fold in range(tile.rows)]
+    (row,) = _addresses(context, builder, kind, array, i, Tile(tile.dtype, 1, LANES))
+    last = _existing(context, builder, kind, array, starts[-1])
+    masks = [*[ir.Constant(last.type, True)] * (tile.rows - 1), last]
+    return [(_pointer(builder, builder.gep(row, [at]), tile), mask) for at, mask in zip(starts, masks, strict=True)]
+
+
+def _loader(kind: Any, tile: Tile, places: Callable[..., Any]) -> Callable[..., Value]:
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        zero, found = ir.Constant(tile.vector, None), places(context, builder, kind, arguments, tile)
+        loads = [tile.call(builder, "masked.load", tile.vector, at, _I32(4), mask, zero) for at, mask in found]
+        return tile.pack(builder, loads)
+
+    return generate
+
+
+def _storer(kind: Any, tile: Tile, places: Callable[..., Any]) -> Callable[..., Value]:
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        found = places(context, builder, kind, arguments, tile)
+        for (at, mask), vector in zip(found, tile.unpack(builder, arguments[-1]), strict=True):
+            tile.call(builder, "masked.store", ir.VoidType(), vector, at, _I32(4), mask)
+        return context.get_dummy_value()
+
+    return generate
 
 
 @intrinsic
@@ -134,25 +173,36 @@ def zero_block(_: Context, array: Any, d: Any) -> Intrinsic:
 def panel(_: Context, array: Any, i: Any, start: Any, d: Any) -> Intrinsic:
     """``array[i, :, start : start + LANES]``."""
     tile = Tile(array.dtype, len(d), LANES)
-
-    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
-        rows, mask = _window(context, builder, array, arguments, tile)
-        zero = ir.Constant(tile.vector, None)
-        loads = [tile.call(builder, "masked.load", tile.vector, row, _I32(4), mask, zero) for row in rows]
-        return tile.pack(builder, loads)
-
-    return tile(array, types.int64, types.int64, d), generate
+    return tile(array, types.int64, types.int64, d), _loader(array, tile, _window)
 
 
 @intrinsic
 def put_panel(_: Context, array: Any, i: Any, start: Any, tile: Tile) -> Intrinsic:
-    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
-        rows, mask = _window(context, builder, array, arguments, tile)
-        for row, vector in zip(rows, tile.unpack(builder, arguments[3]), strict=True):
-            tile.call(builder, "masked.store", ir.VoidType(), vector, row, _I32(4), mask)
-        return context.get_dummy_value()
+    return types.none(array, types.int64, types.int64, tile), _storer(array, tile, _window)
 
-    return types.none(array, types.int64, types.int64, tile), generate
+
+@intrinsic
+def line(_: Context, array: Any, i: Any, panels: Any) -> Intrinsic:
+    """``array[i, 0]``, given the `panels_of` the array."""
+    tile = Tile(array.dtype, len(panels), LANES)
+    return tile(array, types.int64, panels), _loader(array, tile, _folds)
+
+
+@intrinsic
+def put_line(_: Context, array: Any, i: Any, tile: Tile) -> Intrinsic:
+    return types.none(array, types.int64, tile), _storer(array, tile, _folds)
+
+
+@intrinsic
+def ones_line(_: Context, array: Any, panels: Any) -> Intrinsic:
+    """1 in each lane that a line of this array fills."""
+    tile = Tile(array.dtype, len(panels), LANES)
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        masks = (_existing(context, builder, array, arguments[0], _I64(fold * LANES)) for fold in range(tile.rows))
+        return tile.pack(builder, [builder.uitofp(mask, tile.vector) for mask in masks])
+
+    return tile(array, panels), generate
 
 
 @intrinsic
@@ -174,6 +224,23 @@ def column(_: Context, array: Any, first: Any, stride: Any, d: Any) -> Intrinsic
     return tile(array, types.int64, types.int64, d), generate
 
 
+def _fetch(builder: Any, address: Value) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+    fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(fetch, [builder.bitcast(address, cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)])  # data, to read
+
+
+@intrinsic
+def touch(_: Context, array: Any, position: Any) -> Intrinsic:
+    """Starts fetching one number, counting through the array as if it were flat. Past its end, that does no harm."""
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        _fetch(builder, builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]]))
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
 def _prefetcher(whole_panels: bool) -> Callable[..., None]:
     """Starts fetching ``array[i]``, which on a large graph is rarely in the cache."""
 
@@ -186,12 +253,9 @@ def _prefetcher(whole_panels: bool) -> Callable[..., None]:
             if whole_panels:  # a masked load also waits for the lines under its idle lanes
                 idle = builder.and_(builder.neg(builder.extract_value(fields.shape, 2)), _I64(LANES - 1))
                 extent = builder.add(stride, builder.mul(idle, fields.itemsize))
-            kind = ir.FunctionType(ir.VoidType(), [first.type, _I32, _I32, _I32])
-            fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-            to_read = _I32(0), _I32(3), _I32(1)
             with cgutils.for_range_slice(builder, _I64(0), extent, _I64(CACHE_LINE)) as (offset, _):
-                builder.call(fetch, [builder.gep(first, [offset]), *to_read])
-            builder.call(fetch, [builder.gep(first, [builder.sub(extent, _I64(1))]), *to_read])
+                _fetch(builder, builder.gep(first, [offset]))
+            _fetch(builder, builder.gep(first, [builder.sub(extent, _I64(1))]))
             return context.get_dummy_value()
 
         return types.none(array, types.int64), generate
@@ -315,23 +379,33 @@ def dots(_: Context, a: Tile, b: Tile, array: Any) -> Intrinsic:
 
 
 @intrinsic
-def where_positive(_: Context, test: Tile, tile: Tile) -> Intrinsic:
-    """The tile, with zeros where the test is at most 0. A NaN passes, so that it is noticed."""
+def positive(_: Context, tile: Tile) -> Intrinsic:
+    """A bit for each lane of a one-row panel, set unless it is at most 0. A NaN passes, so that it is noticed."""
 
     def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
-        zero, rows = ir.Constant(tile.vector, None), (tile.unpack(builder, value) for value in arguments)
-        kept = [builder.select(builder.fcmp_unordered(">", t, zero), row, zero) for t, row in zip(*rows, strict=True)]
-        return tile.pack(builder, kept)
+        (row,) = tile.unpack(builder, arguments[0])
+        return builder.bitcast(builder.fcmp_unordered(">", row, ir.Constant(tile.vector, None)), _I32)
 
-    return tile(test, tile), generate
+    return types.int32(tile), generate
+
+
+@intrinsic
+def where(_: Context, bits: Any, tile: Tile) -> Intrinsic:
+    """The panel, with zeros in the lanes whose bits are not set."""
+
+    def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
+        mask, zero = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES)), ir.Constant(tile.vector, None)
+        return tile.pack(builder, [builder.select(mask, row, zero) for row in tile.unpack(builder, arguments[1])])
+
+    return tile(types.int32, tile), generate
 
 
 @intrinsic
 def total(_: Context, tile: Tile) -> Intrinsic:
-    """The sum of a tile's first row."""
+    """The sum of a tile's entries."""
 
     def generate(context: Context, builder: Any, _: Any, arguments: Any) -> Value:
-        return _sum(builder, tile, tile.unpack(builder, arguments[0])[0])
+        return _sum(builder, tile, reduce(partial(builder.fadd, flags=_FUSABLE), tile.unpack(builder, arguments[0])))
 
     return tile.dtype(tile), generate
 

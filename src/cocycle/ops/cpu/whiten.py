@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
+from cocycle.ops.cpu.memory import empty_like
 from cocycle.ops.cpu.rows import Array, share
 from cocycle.ops.cpu.tile import Size, block, dots, put_block, size, zero_block
-from cocycle.ops.jit import compiled, prange, threaded
+from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, Pattern
+from cocycle.ops.threads import Thread, threaded
 
 MAX_SWEEPS = 30  # Jacobi converges quadratically; only a NaN gets this far
 
@@ -17,7 +19,7 @@ Setting = tuple[Pattern, float, float]
 def forward(setting: Setting, blocks: Array, weights: Array | None) -> tuple[Array, Array, Array]:
     pattern, shift, tolerance = setting
     rows, d = pattern.shape[0], blocks.shape[1]
-    white = np.empty_like(blocks)
+    white = empty_like(blocks)
     bases, roots = np.empty((rows, *blocks.shape[1:]), blocks.dtype), np.empty((rows, d), blocks.dtype)
     _forward(pattern.indptr, blocks, weights, shift, tolerance, white, bases, roots, size(d))
     return white, bases, roots
@@ -32,15 +34,15 @@ def backward(
     roots: Array,
     dwhite: Array,
 ) -> tuple[Array, Array | None]:
-    dblocks, dweights = np.empty_like(blocks), None if weights is None else np.empty_like(weights)
-    arrays = blocks, weights, bases, roots, np.empty_like(bases), dwhite, dblocks, dweights
+    dblocks, dweights = empty_like(blocks), None if weights is None else empty_like(weights)
+    arrays = blocks, weights, bases, roots, empty_like(bases), dwhite, dblocks, dweights
     _backward(setting[0].indptr, *arrays, size(blocks.shape[1]))
     return dblocks, dweights
 
 
 @threaded
 def _forward(
-    threads: int,
+    thread: Thread,
     indptr: Indices,
     blocks: Array,
     weights: Array | None,
@@ -51,28 +53,27 @@ def _forward(
     roots: Array,
     d: Size,
 ) -> None:
-    for thread in prange(threads):
-        rows = share(indptr, thread, threads)
-        for row in rows:
-            gram = zero_block(blocks, d)
-            for entry in range(indptr[row], indptr[row + 1]):
-                F = weighted = block(blocks, entry, d)
-                if weights is not None:
-                    weighted = block(weights, entry, d) @ F
-                gram += F.T @ weighted
-            put_block(bases, row, gram)
-        _diagonalize(bases[rows.start : rows.stop], roots[rows.start : rows.stop], d)
-        _invert_roots(roots[rows.start : rows.stop], shift, tolerance, d)
-        for row in rows:
-            U = block(bases, row, d)
-            R = U @ block(roots, row, d) @ U.T
-            for entry in range(indptr[row], indptr[row + 1]):
-                put_block(white, entry, block(blocks, entry, d) @ R)
+    rows = share(indptr, thread)
+    for row in rows:
+        gram = zero_block(blocks, d)
+        for entry in range(indptr[row], indptr[row + 1]):
+            F = weighted = block(blocks, entry, d)
+            if weights is not None:
+                weighted = block(weights, entry, d) @ F
+            gram += F.T @ weighted
+        put_block(bases, row, gram)
+    _diagonalize(bases[rows.start : rows.stop], roots[rows.start : rows.stop], d)
+    _invert_roots(roots[rows.start : rows.stop], shift, tolerance, d)
+    for row in rows:
+        U = block(bases, row, d)
+        R = U @ block(roots, row, d) @ U.T
+        for entry in range(indptr[row], indptr[row + 1]):
+            put_block(white, entry, block(blocks, entry, d) @ R)
 
 
 @threaded
 def _backward(
-    threads: int,
+    thread: Thread,
     indptr: Indices,
     blocks: Array,
     weights: Array | None,
@@ -84,23 +85,22 @@ def _backward(
     dweights: Array,
     d: Size,
 ) -> None:
-    for thread in prange(threads):
-        rows = share(indptr, thread, threads)
-        _find_slopes(roots[rows.start : rows.stop], slopes[rows.start : rows.stop], d)
-        for row in rows:
-            dR = zero_block(blocks, d)
-            for entry in range(indptr[row], indptr[row + 1]):
-                dR += block(blocks, entry, d).T @ block(dwhite, entry, d)
-            U = block(bases, row, d)
-            R = U @ block(roots, row, d) @ U.T
-            twice_dgram = U @ (block(slopes, row, d) * (U.T @ (dR + dR.T) @ U)) @ U.T
-            for entry in range(indptr[row], indptr[row + 1]):
-                F = block(blocks, entry, d)
-                through_gram = F @ twice_dgram
-                if weights is not None:
-                    put_block(dweights, entry, 0.5 * dots(through_gram, F, weights))
-                    through_gram = block(weights, entry, d) @ through_gram
-                put_block(dblocks, entry, block(dwhite, entry, d) @ R + through_gram)
+    rows = share(indptr, thread)
+    _find_slopes(roots[rows.start : rows.stop], slopes[rows.start : rows.stop], d)
+    for row in rows:
+        dR = zero_block(blocks, d)
+        for entry in range(indptr[row], indptr[row + 1]):
+            dR += block(blocks, entry, d).T @ block(dwhite, entry, d)
+        U = block(bases, row, d)
+        R = U @ block(roots, row, d) @ U.T
+        twice_dgram = U @ (block(slopes, row, d) * (U.T @ (dR + dR.T) @ U)) @ U.T
+        for entry in range(indptr[row], indptr[row + 1]):
+            F = block(blocks, entry, d)
+            through_gram = F @ twice_dgram
+            if weights is not None:
+                put_block(dweights, entry, 0.5 * dots(through_gram, F, weights))
+                through_gram = block(weights, entry, d) @ through_gram
+            put_block(dblocks, entry, block(dwhite, entry, d) @ R + through_gram)
 
 
 @compiled

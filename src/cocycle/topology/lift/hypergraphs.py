@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cocycle.errors import require
-from cocycle.ops import Pattern
+from cocycle.ops import Pattern, upload
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, frozen
 from cocycle.topology.complex import KINDS, Complex, blank
@@ -101,7 +101,7 @@ def _as_hyperedges(K: Complex, ranks: Sequence[int]) -> Complex:
         if given := {rank: values for rank, values in getattr(K, kind).items() if rank in ranks and rank > 0}:
             widest = max(given.values(), key=lambda values: values.shape[1:])
             merged = torch.cat([_filled(kind, given.get(rank), K.count(rank), widest) for rank in ranks])
-            data[kind] = {1: merged[torch.from_numpy(order).to(merged.device)]}
+            data[kind] = {1: merged[upload(order, merged.device)]}
     return keeping(K, structure, 0, **data)
 
 

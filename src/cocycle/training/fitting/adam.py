@@ -34,15 +34,8 @@ class Adam:
         for number in sorted(gradients.keys() - self.state.keys()):
             self.state[number] = _at_rest(self.parameters[number])
         means, squares, steps = ([self.state[number][part] for number in gradients] for part in _PARTS)
-        arrays: Any = (
-            [self.parameters[number] for number in gradients],
-            list(gradients.values()),
-            means,
-            squares,
-            [],
-            steps,
-        )
-        adam(*arrays, lr=rate, weight_decay=self.weight_decay, **_USUAL)
+        moved = [self.parameters[number] for number in gradients]
+        adam(moved, [*gradients.values()], means, squares, [], steps, lr=rate, weight_decay=self.weight_decay, **_USUAL)
 
     def load(self, state: Mapping[int, Mapping[str, Tensor]]) -> None:
         """Go on from a copy of an earlier `state`, which may lie on another device."""

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cocycle import ops
 from cocycle.errors import Diverged, require
 from cocycle.nn import Answers, Classifier, Model
 from cocycle.training.fitting.adam import Adam
@@ -164,6 +165,7 @@ def fit(
             if stopping.should_stop([metric.merit(score), tie], epoch):
                 break
     stopping.restore()
+    ops.release_memory()
     best_epoch = stopping.best_epoch or len(log.losses)
     return History(log.losses, log.scores, best_epoch, float(np.median(log.seconds)), log.training_seconds)
 

@@ -1,0 +1,45 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+
+from cocycle import ops
+from cocycle.ops.threads import per_thread, thread_count, threaded
+
+
+@threaded
+def note(thread, pair, failing, notes):
+    if thread[0] == failing:
+        raise ValueError("from a thread")
+    numbers, factor = pair
+    notes[thread[0], 0] += thread[1] + factor * numbers[thread[0]]
+
+
+@pytest.fixture(params=[1, 2])
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield thread_count()
+    torch.set_num_threads(before)
+
+
+def test_each_thread_runs_once_with_all_the_arguments(threads):
+    numbers = np.array([3.0, 5.0])
+    note((numbers, 10.0), -1, notes := per_thread(numbers, 1))
+    assert notes[:, 0].tolist() == [threads + 30, threads + 50][:threads]
+
+
+def test_an_error_in_the_last_thread_reaches_the_caller(threads):
+    with pytest.raises(ValueError, match="from a thread"):
+        note((np.ones(2), 1.0), threads - 1, per_thread(np.ones(1), 1))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_kernels_run_in_a_forked_data_loader(threads):
+    def summed(_):
+        return ops.product(ops.Pattern([0, 2], [0, 1], 2), torch.ones(2), torch.tensor([[2.0], [3.0]]))
+
+    summed(None)
+    loader = torch.utils.data.DataLoader([0], num_workers=1, collate_fn=summed, multiprocessing_context="fork")
+    assert [made.item() for made in loader] == [5]
