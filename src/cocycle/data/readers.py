@@ -1,6 +1,8 @@
 """Which reader a file, a folder, a name or an object goes to."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -108,10 +110,23 @@ def _as_asked(read: Callable[[Request], Dataset], request: Request, source: obje
         return _with_node_table(read, request, source)
     if options := replace(request, flows=()).for_edge_tables():
         raise InputError(f"{options[0]} goes with a table of edges, but {source} is not one. Leave it out.")
-    data = read(request)
+    with _without_collections():
+        data = read(request)
     if request.flows and not (data.flow_names or (data.target and data.target.oriented)):
         raise InputError(f"--flow goes with a table of edges, or with their attributes, but {source} has neither.")
     return select_columns(data, request)
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A parser makes millions of objects and no garbage. Searching them again and again would double its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _with_node_table(read: Callable[[Request], Dataset], request: Request, source: object) -> Dataset:

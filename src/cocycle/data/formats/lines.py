@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, SupportsInt
@@ -32,6 +33,8 @@ class Pieces:
         return len(self.lines)
 
     def __getitem__(self, chosen: slice | NDArray[Any]) -> Pieces:
+        if isinstance(chosen, slice) and chosen.step is None:
+            return Pieces(self.path, self.text[chosen], self.lines[chosen])
         positions = np.arange(len(self))[chosen]
         return Pieces(self.path, self.text.take(positions), self.lines[positions])
 
@@ -66,10 +69,15 @@ class Pieces:
         return self.text.to_numpy(zero_copy_only=False)
 
     def integers(self, expected: str) -> Indices:
+        if pc.all(pc.and_(pc.ascii_is_decimal(self.text), pc.less(pc.binary_length(self.text), 19))).as_py():
+            return self.text.cast(pa.int64()).to_numpy()
         self.require(self.matches(INTEGER), expected)
         return pc.utf8_ltrim(self.text, "+").cast(pa.int64()).to_numpy()
 
     def floats(self) -> NDArray[np.float64]:
+        with suppress(pa.ArrowInvalid):  # the pattern is needed only to find a fault
+            if np.isfinite(values := self.text.cast(pa.float64()).to_numpy()).all():
+                return values
         self.require(self.matches(NUMBER), "a number, written like 1234.5")
         values = self.text.cast(pa.float64()).to_numpy()
         self.require(np.isfinite(values), "a finite number")

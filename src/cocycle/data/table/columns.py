@@ -89,7 +89,7 @@ def _doubtful_points(table: Table, name: str) -> str | None:
     dotted = text.str.contains(".", regex=False) & ~text.str.endswith(".")
     if not dotted.any() or not text[dotted].str.fullmatch(_GROUPED).all():
         return None
-    if not (table.has_decimal_commas() or (table.separator == ";" and text.str.fullmatch(r"[+-]?\d+").any())):
+    if not (table.has_decimal_commas or (table.separator == ";" and text.str.fullmatch(r"[+-]?\d+").any())):
         return None
     return _about(table, name, dotted.argmax(), "which may have a decimal point or a thousands separator")
 

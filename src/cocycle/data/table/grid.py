@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, SupportsInt
@@ -133,9 +134,11 @@ class Table:
 
         return list(takewhile(counts, self.cells.columns[:-1]))
 
+    @cached_property
     def has_decimal_commas(self) -> bool:
         """Whether any cell, even in a column that was left out, is like 0,5."""
-        return any(column.str.fullmatch(r"[+-]?[\d.]+,\d+").any() for _, column in self.whole.items())
+        with_commas = (column for _, column in self.whole.items() if column.str.contains(",", regex=False).any())
+        return any(column.str.fullmatch(r"[+-]?[\d.]+,\d+").any() for column in with_commas)
 
     def where(self, row: SupportsInt) -> str:
         number = self.cells.index[int(row)]
