@@ -9,7 +9,6 @@ Memory is the rise of the resident set during a step. Each data set has a child 
 a peer that overruns the time limit ends the child, and a new one carries on from the next layer.
 """
 
-import ctypes
 import gc
 import multiprocessing
 import re
@@ -29,7 +28,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from timing import WIDTH, Job, arguments, medians, print_table
+from timing import WIDTH, Job, arguments, medians, memory_rise, print_table
 from torch import Tensor
 
 import cocycle
@@ -93,17 +92,10 @@ def warmed(ours: Side, h: Features) -> tuple[Callable[[], Features], Features]:
     return step, directions
 
 
-def resident(field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
-
-
 def probe(step: Callable[[], Features]) -> tuple[Cost, Features]:
-    """One step. Freed memory goes back to the system first, or the step would reuse it unseen."""
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    before, started = resident("VmRSS"), time.perf_counter()
-    outputs = step()
-    return Cost(time.perf_counter() - started, max(resident("VmHWM") - before, 0)), outputs
+    started = time.perf_counter()
+    outputs, megabytes = memory_rise(step)
+    return Cost(time.perf_counter() - started, megabytes), outputs
 
 
 def timed(steps: Mapping[str, Job], costs: Mapping[str, Cost], budget: float) -> tuple[dict[str, Cost], int]:

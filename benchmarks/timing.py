@@ -1,6 +1,8 @@
 """What the benchmarks share: one definition of a training step, and of how to time it."""
 
 import argparse
+import ctypes
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+
+from cocycle import ops
 
 THREADS = 2
 WIDTH = 64
@@ -53,6 +57,19 @@ def medians(jobs: Mapping[str, Job], rounds: int, warm_up: int = 2) -> dict[str,
             job()
             seconds[name].append(time.perf_counter() - started)
     return {name: statistics.median(times[warm_up:]) for name, times in seconds.items()}
+
+
+def memory_rise(job: Job) -> tuple[Any, float]:
+    """What a job makes, and by how many MB it raises the resident set at most. It needs Linux."""
+
+    def resident(field: str) -> float:
+        return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
+
+    ops.release_memory()
+    ctypes.CDLL(None).malloc_trim(0)  # or the job would reuse freed memory unseen
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident("VmRSS")
+    return job(), max(resident("VmHWM") - before, 0)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
