@@ -40,6 +40,7 @@ nav:
       - Catalogue: catalogue.md
   - Measurements:
       - Scores and speed: results.md
+      - Speed and growth: speed.md
       - The TDL Challenge: challenge.md
       - The holonomy study: holonomy-study.md
       - The transfer study: transfer-study.md
