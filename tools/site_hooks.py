@@ -12,7 +12,7 @@ from typer.main import get_command
 from cocycle.catalogue.depiction import depict
 from cocycle.catalogue.survey import Surveyed
 from cocycle.cli import app
-from cocycle.scheme.notation import to_mathml
+from cocycle.scheme.typesetting import to_mathml
 
 ROOT = Path(__file__).parents[1]
 BORROWED = {"index.md": "README.md", "changelog.md": "CHANGELOG.md"}

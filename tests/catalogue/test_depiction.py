@@ -8,7 +8,7 @@ import pytest
 import cocycle
 from cocycle.catalogue import architecture
 from cocycle.catalogue.depiction import depict
-from cocycle.scheme.notation import to_mathml
+from cocycle.scheme.typesetting import to_mathml
 
 CHILDREN = {"msub": 2, "msup": 2, "msubsup": 3}
 

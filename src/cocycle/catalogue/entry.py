@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from cocycle.errors import require
 from cocycle.nn import Model
-from cocycle.scheme.notation import to_latex
+from cocycle.scheme.typesetting import to_latex
 from cocycle.topology import Complex, Domain
 from cocycle.topology.structure import ORIENTED
 

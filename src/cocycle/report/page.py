@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cocycle.report.charts import Drawing
 from cocycle.report.figures import render
-from cocycle.scheme.notation import to_mathml
+from cocycle.scheme.typesetting import to_mathml
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cocycle.scheme.notation import Printer, to_latex
+from cocycle.scheme.notation import Printer
 from cocycle.scheme.steps import Route, Stage, m
+from cocycle.scheme.typesetting import to_latex
 
 
 class Line(NamedTuple):

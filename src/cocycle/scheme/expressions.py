@@ -16,7 +16,7 @@ from torch import Tensor
 
 from cocycle import ops
 from cocycle.errors import InputError, require
-from cocycle.scheme.notation import Printer, number
+from cocycle.scheme.notation import Formula, Printer, number
 from cocycle.scheme.run import Pairs, Place, Run
 
 PAIR = "pair"
@@ -25,7 +25,7 @@ Terms = dict[str, Tensor]
 """A sum that has not been gathered yet: a tensor per cell for each end, and one per pair."""
 
 
-class Expression:
+class Expression(Formula):
     """Subclasses say how to `combine` the values of their parts, row by row, and how to `show` themselves.
 
     Attributes
@@ -36,8 +36,6 @@ class Expression:
         Equal for expressions that compute the same thing of a cell, whichever end that cell is.
     """
 
-    binding = 3  # how tightly it holds together in print: a sum is 1, a product 2
-
     def __init__(self, identity: Hashable, *parts: Expression, ends: str = "") -> None:
         self.parts = parts
         self.ends: frozenset[str] = frozenset(ends).union(*(part.ends for part in parts))
@@ -45,13 +43,6 @@ class Expression:
 
     def combine(self, run: Run, *values: Tensor) -> Tensor:
         raise NotImplementedError
-
-    def show(self, printer: Printer) -> str:
-        raise NotImplementedError
-
-    def shown(self, printer: Printer, within: int) -> str:
-        """As `show`, in brackets if it binds less tightly than what surrounds it."""
-        return f"({self.show(printer)})" if self.binding < within else self.show(printer)
 
     def walk(self) -> Iterator[Expression]:
         yield self
@@ -116,9 +107,6 @@ class Expression:
 
     def __abs__(self) -> Expression:
         return Operation("|{}|", torch.abs, self)
-
-    def __repr__(self) -> str:
-        return self.show(Printer())
 
 
 class _Key(tuple[Hashable, ...]):

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from cocycle.errors import InputError, TooLarge, require
 from cocycle.ops import Operator
-from cocycle.scheme.notation import Printer, number
+from cocycle.scheme.notation import Formula, Printer, number
 from cocycle.scheme.run import Pairs, Rank, Regime, Run
 from cocycle.topology import Complex
 from cocycle.topology.structure import Structure
@@ -28,7 +28,7 @@ Sparse = Any  # a SciPy sparse array
 Chain = tuple["Matrix", ...]
 
 
-class Matrix:
+class Matrix(Formula):
     """Rows receive and columns send.
 
     Attributes
@@ -39,7 +39,6 @@ class Matrix:
         Whether it depends on nothing but the structure.
     """
 
-    binding = 3
     nonnegative = False
 
     def __init__(self, rows: Rank, columns: Rank, identity: Hashable, *parts: Matrix, fixed: bool = True) -> None:
@@ -54,12 +53,6 @@ class Matrix:
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Matrix) and self.key == other.key)
-
-    def show(self, printer: Printer) -> str:
-        raise NotImplementedError
-
-    def shown(self, printer: Printer, within: int) -> str:
-        return f"({self.show(printer)})" if self.binding < within else self.show(printer)
 
     def sparse(self, run: Run) -> Sparse:
         """The entries of a fixed matrix."""
@@ -130,9 +123,6 @@ class Matrix:
 
     def __abs__(self) -> Matrix:
         return self if self.nonnegative else Entrywise("|{}|", abs, self, nonnegative=True)
-
-    def __repr__(self) -> str:
-        return self.show(Printer())
 
 
 def _form(S: Structure, rows: Rank, columns: Rank, matrix: Matrix, max_pairs: int) -> Operator:
