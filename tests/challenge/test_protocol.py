@@ -8,7 +8,8 @@ import cocycle
 from cocycle.challenge import OFFICIAL
 from cocycle.challenge.entry import Entry
 from cocycle.training.fitting.batches import Batches
-from cocycle.training.fitting.loop import Recipe, fit
+from cocycle.training.fitting.loop import fit
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.training.metrics import METRICS
 
 

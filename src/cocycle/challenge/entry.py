@@ -9,8 +9,8 @@ from typing import Any
 from cocycle.catalogue import Architecture, architecture
 from cocycle.errors import InputError, choose
 from cocycle.options import typed
-from cocycle.training.fitting.loop import Recipe
 from cocycle.training.fitting.network import Head
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.training.inputs.stand_ins import Encodings
 
 

@@ -11,7 +11,7 @@ from cocycle.challenge.entry import Entry
 from cocycle.challenge.protocol import Protocol, Run, grid
 from cocycle.challenge.trial import Outcome
 from cocycle.errors import InputError
-from cocycle.training.fitting.loop import Recipe
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.workers.ledger import Ledger
 
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cocycle.data.named.universe import SETTINGS
 from cocycle.errors import choose
-from cocycle.training.fitting.loop import Recipe
+from cocycle.training.fitting.recipe import Recipe
 
 COMMUNITIES, TRIANGLES = TASKS = "community_detection", "triangle_counting"
 SEEDS = 42, 43, 44

@@ -15,8 +15,9 @@ from cocycle.challenge.protocol import CLASSES, COMMUNITIES, TRIANGLES, Run
 from cocycle.errors import Diverged
 from cocycle.nn import Answers
 from cocycle.training.fitting.batches import Batches
-from cocycle.training.fitting.loop import History, Recipe, fit
+from cocycle.training.fitting.loop import History, fit
 from cocycle.training.fitting.randomness import seeded
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.training.metrics import METRICS, Metric
 from cocycle.training.prediction.predictor import usable
 from cocycle.training.task import Classification, Regression, Task

@@ -56,10 +56,10 @@ def test_t2_direction_of_best(metric, stop, best):
     stopping = EarlyStopping(network, patience=2)
     for epoch, score in enumerate([0.9, 0.5, 0.7, 0.8], 1):
         network.bias.data.fill_(epoch)
-        if stopping.should_stop(METRICS[metric].merit(score)):
+        if stopping.should_stop(METRICS[metric].merit(score), epoch):
             break
     stopping.restore()
-    assert (stopping.epoch, network.bias.item()) == (stop, best)
+    assert (epoch, network.bias.item()) == (stop, best)
 
 
 @pytest.mark.parametrize(("metric", "pick"), [("log_loss", min), ("accuracy", max)])

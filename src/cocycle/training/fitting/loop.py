@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cocycle import ops
-from cocycle.errors import Diverged, require
+from cocycle.errors import Diverged
 from cocycle.nn import Answers, Classifier, Model
 from cocycle.training.fitting.adam import Adam
 from cocycle.training.fitting.batches import Batch, Batches
@@ -20,44 +20,11 @@ from cocycle.training.fitting.checkpoint import Checkpoint, State, moments_of, r
 from cocycle.training.fitting.distributed import team
 from cocycle.training.fitting.network import Network
 from cocycle.training.fitting.randomness import generator_states, restore_generators
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.training.fitting.replica import Replica
 from cocycle.training.fitting.shares import Share
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.task import Link, Task
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """Adam, until the validation score has not improved for ``patience`` epochs.
-
-    The rate stays constant, falls along a cosine to 1% by the last epoch, or is halved every ``half_life`` epochs.
-    The last epoch is always validated. With ``own_samples``, each process of ``torchrun`` samples a graph by itself.
-    """
-
-    lr: float = 0.01
-    weight_decay: float = 0.0
-    epochs: int = 1000
-    patience: int = 100
-    batch_size: int = 32
-    schedule: Literal["constant", "cosine", "halving"] = "constant"
-    half_life: int = 50
-    validate_every: int = 1
-    own_samples: bool = False
-
-    def __post_init__(self) -> None:
-        require(self.lr > 0, "lr", self.lr, "above 0")
-        require(self.weight_decay >= 0, "weight_decay", self.weight_decay, "at least 0")
-        for name in ("epochs", "patience", "batch_size", "half_life", "validate_every"):
-            require(getattr(self, name) >= 1, name, getattr(self, name), "at least 1")
-
-    def rate(self, epoch: int) -> float:
-        """The learning rate in an epoch, counted from 1."""
-        if self.schedule == "cosine":
-            return self.lr * (0.505 + 0.495 * math.cos(math.pi * (epoch - 1) / self.epochs))
-        return self.lr * 0.5 ** ((epoch - 1) // self.half_life) if self.schedule == "halving" else self.lr
-
-    def optimizer(self, network: torch.nn.Module) -> Adam:
-        return Adam(network.parameters(), self.weight_decay)
 
 
 class History(NamedTuple):
@@ -75,16 +42,15 @@ class EarlyStopping:
 
     def __init__(self, network: torch.nn.Module, patience: int) -> None:
         self.network, self.patience = network, patience
-        self.epoch = self.best_epoch = 0
+        self.best_epoch = 0
         self.best: Any = None
         self.weights: dict[str, torch.Tensor] = {}
 
-    def should_stop(self, merit: Any, epoch: int | None = None) -> bool:
-        self.epoch = epoch or self.epoch + 1
+    def should_stop(self, merit: Any, epoch: int) -> bool:
         if self.best is None or merit > self.best:
-            self.best, self.best_epoch = merit, self.epoch
+            self.best, self.best_epoch = merit, epoch
             self.weights = {name: value.clone() for name, value in self.network.state_dict().items()}
-        return self.epoch - self.best_epoch >= self.patience
+        return epoch - self.best_epoch >= self.patience
 
     def restore(self) -> None:
         if self.weights:

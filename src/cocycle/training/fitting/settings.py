@@ -13,8 +13,8 @@ from cocycle.errors import require
 from cocycle.options import typed
 from cocycle.topology import Complex
 from cocycle.training.fitting.batches import FOOTPRINT_PER_PASS, why_whole
-from cocycle.training.fitting.loop import Recipe
 from cocycle.training.fitting.network import Head
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.training.inputs.evidence import Evidence
 from cocycle.training.inputs.stand_ins import Encodings
 

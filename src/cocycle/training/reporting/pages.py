@@ -21,7 +21,8 @@ from cocycle.training.comparison.standings import Comparison
 from cocycle.training.experiment.result import TITLES, Result, Score
 from cocycle.training.experiment.runs import Role
 from cocycle.training.experiment.train import train
-from cocycle.training.fitting.loop import History, Recipe
+from cocycle.training.fitting.loop import History
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.training.metrics import Array
 from cocycle.training.reporting import verdicts
 from cocycle.training.reporting.verdicts import Scale
