@@ -32,3 +32,8 @@ def require(holds: bool, name: str, value: object, expected: str) -> None:
     """Refuse the value of an option unless a condition on it holds."""
     if not holds:
         raise InputError(f"{name} is {value!r}, but must be {expected}.")
+
+
+def require_rate(name: str, rate: float) -> None:
+    """Refuse a chance of dropping that is negative, or that would leave nothing."""
+    require(0 <= rate < 1, name, rate, "at least 0 and below 1")

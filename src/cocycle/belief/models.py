@@ -22,7 +22,7 @@ class BeliefClassifier(Classifier):
         self.certainty = Paced(torch.tensor(0.0), pace=60) if labels else None
 
     def trace(self, K: Complex, h: Features | None = None) -> Trace:
-        h, channels = K.features if h is None else h, self.propagation.in_channels
+        channels = self.propagation.in_channels
         if self.certainty is None:
             return self.propagation(K, self.read(K, h, 0, channels))
         x, labels = self.read(K, h, 0, channels + self.width).split([channels, self.width], dim=1)
@@ -51,7 +51,7 @@ class BeliefNetwork(Model):
         self.triangles = _Triangles(propagation.classes, self.width) if triangles else None
 
     def trace(self, K: Complex, h: Features | None = None) -> Trace:
-        return self.propagation(K, self.read(K, K.features if h is None else h, 0, self.propagation.in_channels))
+        return self.propagation(K, self.read(K, h, 0, self.propagation.in_channels))
 
     def embed(self, K: Complex, h: Features) -> Features:
         trace = self.trace(K, h)

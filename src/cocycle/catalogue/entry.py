@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from cocycle.errors import require
+from cocycle.errors import require, require_rate
 from cocycle.nn import Model
 from cocycle.scheme.typesetting import to_latex
 from cocycle.topology import Complex, Domain
@@ -55,8 +55,8 @@ class Architecture:
     def __post_init__(self) -> None:
         require(1 <= self.width <= MAX_WIDTH, "width", self.width, f"from 1 to {MAX_WIDTH}")
         require(1 <= self.depth <= MAX_DEPTH, "depth", self.depth, f"from 1 to {MAX_DEPTH}")
-        for name, rate in (("dropout", self.dropout), ("input_dropout", self.input_dropout)):
-            require(0 <= rate < 1, name, rate, "at least 0 and below 1")
+        require_rate("dropout", self.dropout)
+        require_rate("input_dropout", self.input_dropout)
 
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> Model:
         """A fresh model, for the given number of features and of flows on each rank."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 from cocycle import gauge
 from cocycle.catalogue.entry import MAX_DEPTH, MAX_WIDTH, Architecture
-from cocycle.errors import require
+from cocycle.errors import require, require_rate
 from cocycle.gauge.scorers import Scorer
 from cocycle.nn import FeedForward
 
@@ -55,7 +55,7 @@ class Gauge(Architecture):
             require(0 <= depth <= MAX_DEPTH, f"{part}_depth", depth, f"from 0 to {MAX_DEPTH}")
             require(width is None or 1 <= width <= MAX_WIDTH, f"{part}_width", width, f"from 1 to {MAX_WIDTH}")
         require(self.scorer == "head" or not self.scorer_depth, "scorer_depth", self.scorer_depth, "0 with scorer=raw")
-        require(0 <= self.scorer_dropout < 1, "scorer_dropout", self.scorer_dropout, "at least 0 and below 1")
+        require_rate("scorer_dropout", self.scorer_dropout)
         require(self.dirichlet >= 0, "dirichlet", self.dirichlet, "at least 0")
 
     @property

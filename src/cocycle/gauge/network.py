@@ -133,7 +133,7 @@ class GaugeNetwork(Model):
         return self.trace(K).remarks()
 
     def _encoded(self, K: Complex, h: Features | None) -> Tensor:
-        return self.encode(self.read(K, K.features if h is None else h, 0, self.in_channels))
+        return self.encode(self.read(K, h, 0, self.in_channels))
 
     def _propagate(self, K: Complex, z: Tensor) -> tuple[Tensor, Frames]:
         senders = senders_of(K)

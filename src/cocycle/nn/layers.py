@@ -5,13 +5,13 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from cocycle import ops
-from cocycle.errors import require
+from cocycle.errors import require_rate
 
 
 class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
-        require(0 <= rate < 1, "dropout", rate, "at least 0 and below 1")
+        require_rate("dropout", rate)
         self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:

@@ -36,13 +36,14 @@ class Model(nn.Module):
         """What a user should know of how the trained model fares on K."""
         return []
 
-    def read(self, K: Complex, h: Features, rank: int, channels: int) -> Tensor:
-        """The features of a rank, or an error that says what this model needs."""
-        expected = K.count(rank), channels
-        if rank not in h or h[rank].shape != expected:
-            found = f"shape {tuple(h[rank].shape)}" if rank in h else "none"
-            raise InputError(
-                f"{type(self).__name__} reads features of shape {expected} on rank {rank}, but got {found}. "
-                "Give it such features, or build it for those that you have."
-            )
+    def read(self, K: Complex, h: Features | None, rank: int, channels: int) -> Tensor:
+        """The features of a rank, from h or else from K; or an error that says what this model needs."""
+        h, advice = K.features if h is None else h, "Give it such features, or build it for those that you have."
+        require_features(h, rank, (K.count(rank), channels), type(self).__name__, advice)
         return h[rank]
+
+
+def require_features(h: Features, rank: int, shape: tuple[int, int], reader: str, advice: str) -> None:
+    if rank not in h or h[rank].shape != shape:
+        found = f"shape {tuple(h[rank].shape)}" if rank in h else "none"
+        raise InputError(f"{reader} reads features of shape {shape} on rank {rank}, but got {found}. {advice}")

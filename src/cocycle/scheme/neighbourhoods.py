@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from cocycle import ops
-from cocycle.errors import require
+from cocycle.errors import require_rate
 from cocycle.scheme.matrices import Computed, Diagonal, Entrywise, Fixed, Matrix, Named, Sparse
 from cocycle.scheme.notation import Printer
 from cocycle.scheme.run import Pairs, Rank, Regime, Run
@@ -187,7 +187,7 @@ def select(rank: int, among: tuple[int, ...]) -> Matrix:
 
 def dropped(matrix: Matrix, rate: float) -> Matrix:
     """In training, each entry is left out with some probability, and the others are scaled up."""
-    require(0 <= rate < 1, "The rate of dropped incidences", rate, "at least 0 and below 1")
+    require_rate("The rate of dropped incidences", rate)
 
     def make(run: Run) -> ops.Operator:
         whole = matrix.operator(run)

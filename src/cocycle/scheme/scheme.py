@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from cocycle.errors import InputError, require
+from cocycle.nn.model import require_features
 from cocycle.ops import Pattern
 from cocycle.scheme.diagram import draw
 from cocycle.scheme.equations import Writing
@@ -130,13 +131,9 @@ class Layer(nn.Module):
     def forward(self, K: Complex, h: Mapping[Any, Tensor] | None = None) -> dict[Any, Tensor]:
         h = K.features if h is None else h
         require_rank(K, self.top)
+        advice = "Make some with lift.sum_features(K), or build the layer with other `inputs`."
         for rank, width in self.reads.items():
-            if rank not in h or h[rank].shape != (K.count(rank), width):
-                found = f"shape {tuple(h[rank].shape)}" if rank in h else "none"
-                raise InputError(
-                    f"This layer reads features of shape {(K.count(rank), width)} on rank {rank}, but got {found}. "
-                    "Make some with lift.sum_features(K), or build the layer with other `inputs`."
-                )
+            require_features(h, rank, (K.count(rank), width), "This layer", advice)
         run = Run(K, h, self._find, self.training, self.max_pairs, h[next(iter(self.reads))])
         return {**h, **{(s.memory, s.rank) if s.memory else s.rank: s.value(run) for s in self.scheme.stages}}
 

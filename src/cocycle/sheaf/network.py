@@ -119,15 +119,14 @@ class SheafNetwork(Model):
 
     def trace(self, K: Complex, h: Features | None = None) -> Trace:
         """Run the layers, and return what they made on the way."""
-        h = K.features if h is None else h
         first = self._encoded(K, h)
         states, sheaves = zip(*self._propagate(K, h, first), strict=True)
         return Trace([first, *states], list(sheaves))
 
-    def _encoded(self, K: Complex, h: Features) -> Tensor:
+    def _encoded(self, K: Complex, h: Features | None) -> Tensor:
         return self.encode(self.read(K, h, 0, self.in_channels)).view(-1, *self.shape)
 
-    def _propagate(self, K: Complex, h: Features, x: Tensor) -> Iterator[tuple[Tensor, Sheaf]]:
+    def _propagate(self, K: Complex, h: Features | None, x: Tensor) -> Iterator[tuple[Tensor, Sheaf]]:
         y = self.read(K, h, 1, self.edge_channels) if self.edge_channels else None
         state: State = (x,)
         for t, (mix, advance) in enumerate(zip(self.mixings, self.steppers, strict=True)):

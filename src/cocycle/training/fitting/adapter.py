@@ -32,5 +32,5 @@ class Adapted(Model):
 
     def unified(self, K: Complex, h: Features | None = None) -> Features:
         """What the frozen model reads."""
-        x = self.drop(self.read(K, K.features if h is None else h, 0, self.in_channels))
+        x = self.drop(self.read(K, h, 0, self.in_channels))
         return {0: torch.cat([self.map(x), x], dim=1) if self.keep else self.map(x)}
