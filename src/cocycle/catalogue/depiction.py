@@ -54,7 +54,7 @@ def _written(formulas: dict[str, str], key: str, arrows: Arrows) -> Depiction:
 
 
 def _sheaf(model: NSD | NSP) -> Depiction:
-    squash = model.squash or ("none" if model.maps == "orthogonal" else "tanh")
+    squash = model.squashed_by
     theta = "A x_v + B x_u" if squash == "none" else f"{squash}(A x_v + B x_u)"
     maps = {"diagonal": "diag({})", "general": "matrix({})", "orthogonal": model.rotation + "(skew({}))"}
     formulas = {

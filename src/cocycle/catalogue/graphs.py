@@ -88,15 +88,20 @@ class _Sheaf(Architecture):
         sheaves = 1 if self.fixed_sheaf else self.depth
         return self.depth + sheaves * (self.normalize != "none")
 
+    @property
+    def squashed_by(self) -> str:
+        """``squash``, or else the usual one for the maps."""
+        return self.squash or ("none" if self.maps == "orthogonal" else "tanh")
+
     def dynamics(self) -> Dynamics:
         raise NotImplementedError
 
     def family(self) -> Family:
         if self.maps == "orthogonal":
             rotation = ops.cayley if self.rotation == "cayley" else ops.exponential
-            return sheaf.Orthogonal(self.stalk, _SQUASHES[self.squash or "none"], rotation)
+            return sheaf.Orthogonal(self.stalk, _SQUASHES[self.squashed_by], rotation)
         family = sheaf.Diagonal if self.maps == "diagonal" else sheaf.General
-        return family(self.stalk, _SQUASHES[self.squash or "tanh"])
+        return family(self.stalk, _SQUASHES[self.squashed_by])
 
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
         return sheaf.SheafNetwork(

@@ -82,6 +82,11 @@ class Entry:
         parts = self.architecture, self.head, self.encodings, self.ends
         return {name: value for part in parts for name, value in asdict(part).items()}
 
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The options, and the lifting."""
+        return self.options | {"lift": self.lift}
+
     def __str__(self) -> str:
         """The model, with what sets it apart from its defaults.
 
@@ -94,8 +99,8 @@ class Entry:
         return f"{self.name} ({', '.join(shortest)})" if shortest else self.name
 
     def _changes(self, base: Entry) -> list[str]:
-        usual, own = ({**entry.options, "lift": entry.lift} for entry in (base, self))
-        return [f"{name}={str(value).lower()}" for name, value in own.items() if value != usual[name]]
+        usual = base.choices
+        return [f"{name}={str(value).lower()}" for name, value in self.choices.items() if value != usual[name]]
 
 
 def _preset(name: str | None, model: str) -> Mapping[str, Any]:

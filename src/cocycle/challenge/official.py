@@ -23,7 +23,7 @@ def results(summary: Summary, study_id: str) -> dict[str, Any]:
         "train_seeds": sorted({outcome.run.seed for outcome in summary.outcomes}),
         "heatmap_note": " ".join([*summary.notes, NOTE]),
         "partial": summary.partial,
-        "options": entry.options | {"lift": entry.lift},
+        "options": entry.choices,
     }
     return {"metadata": metadata, "results": [_row(entry.name, outcome) for outcome in summary.outcomes]}
 

@@ -149,7 +149,7 @@ class Summary:
             "format_version": FORMAT_VERSION,
             "entry": str(self.entry),
             "model": self.entry.name,
-            "options": self.entry.options | {"lift": self.entry.lift},
+            "options": self.entry.choices,
             "runs": len(self.outcomes),
             "partial": self.partial,
             "official": self.official,
