@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from cocycle.report.figures import COLOURS, GREY, panels, printable, styled
+from cocycle.report.figures import BLACK, BLUE, GREY, panels, printable, styled
 from cocycle.report.page import Facts, Plot, Section, Table, page
 
 Found = dict[str, Any]
@@ -122,8 +122,8 @@ def _where(found: Found) -> Section:
 def _leads(found: Found) -> Figure:
     figure, (axes,) = panels(height=0.75 + 0.27 * len(found["scores"]))
     for row, entry in enumerate(found["scores"].values()):
-        axes.plot(entry["interval"] or [], [row, row] if entry["interval"] else [], color=COLOURS[0], lw=2)
-        axes.plot(entry["lead"], row, "o", color=COLOURS[0])
+        axes.plot(entry["interval"] or [], [row, row] if entry["interval"] else [], color=BLUE, lw=2)
+        axes.plot(entry["lead"], row, "o", color=BLUE)
     axes.axvline(0, color=GREY, lw=1, zorder=0)
     axes.set_yticks(range(len(found["scores"])), [f"over {RIVALS[name]}" for name in found["scores"]])
     axes.set(xlabel=f"the model's lead in {found['metric']}", ylim=(len(found["scores"]) - 0.5, -0.5))
@@ -139,7 +139,7 @@ def _distributions(found: Found) -> Figure:
             counts = found["layers"][layer]["histograms"][name]
             edges = np.linspace(counts["range"][0], counts["range"][1], len(counts["trained"]) + 1)
             panel.stairs(counts["untrained"], edges, fill=True, color=GREY, alpha=0.45, label="untrained")
-            panel.stairs(counts["trained"], edges, color=COLOURS[0], lw=1.5, label="trained")
+            panel.stairs(counts["trained"], edges, color=BLUE, lw=1.5, label="trained")
             panel.set(xlabel=label, title="" if row else f"Layer {layer + 1}")
             panel.locator_params(nbins=4)
         axes[row * len(shown)].set_ylabel("share")
@@ -160,7 +160,7 @@ def _graph(part: Found, greatest: float) -> Figure:
     cells.set_clim(0, max(greatest, 0.01))
     axes.add_collection(cells)
     axes.add_collection(LineCollection([at[edge] for edge in part["edges"]], color=GREY, lw=0.6, zorder=1))
-    axes.scatter(*at.T, s=14, color="#222222", edgecolor="white", lw=0.5, zorder=3)
+    axes.scatter(*at.T, s=14, color=BLACK, edgecolor="white", lw=0.5, zorder=3)
     backing = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 1}
     for name, position in zip(part["ids"], at, strict=True) if len(at) <= NODES_NAMED else ():
         axes.annotate(printable(name[:20]), position, (3, 3), textcoords="offset points", fontsize=8, bbox=backing)

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cocycle.report.figures import GREY, printable
+from cocycle.report.figures import GREY, SLATE, printable
 
 Array = NDArray[Any]
 
@@ -151,7 +151,7 @@ class Chart(Drawing):
         self.add("polyline", "", points=points, **look | style)
 
     def guide(self, x: ArrayLike, y: ArrayLike) -> None:
-        self.line(x, y, "#565c66", 1, stroke_dasharray="4 3")
+        self.line(x, y, SLATE, 1, stroke_dasharray="4 3")
 
     def bars(self, edges: Array, heights: Array, colour: str) -> None:
         steps = np.repeat(edges, 2), np.concatenate([[0], np.repeat(heights, 2), [0]])

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from cocycle.report.charts import Array, Axis, Chart
-from cocycle.report.figures import COLOURS
+from cocycle.report.figures import BLUE
 
-BLUE = COLOURS[0]
 MOST_BARS, BINS = 8, 30
 
 

@@ -19,7 +19,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for all eyes
-GREY = "#8a8f98"
+BLUE, RED, GREEN, PINK, ORANGE, SKY = COLOURS
+GREY, SLATE, BLACK = "#8a8f98", "#565c66", "#222222"
 WIDTH = 8.0  # inches
 
 _STYLE = {

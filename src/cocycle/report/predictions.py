@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cocycle.report.charts import INK, LETTER, LONGEST_LABEL, Array, Axis, Chart, Drawing, clipped
-from cocycle.report.figures import COLOURS
+from cocycle.report.figures import BLUE, RED, SLATE
 from cocycle.report.page import Block, Charts, Table
 
-BLUE, RED = COLOURS[:2]
 MOST_CLASSES, MISTAKES_SHOWN, LONGEST_ID = 20, 10, 60
 
 Naming = Callable[[Array], Sequence[Sequence[object]]]
@@ -99,7 +98,7 @@ def confusion_matrix(chosen: Array, truth: Array, classes: Sequence[str]) -> Dra
     drawing = Drawing("Confusion matrix", left + n * side + 56, bottom + 20)
     for (row, column), count in np.ndenumerate(counts):
         x, y, share = left + column * side, top + row * side, count / max(counts[row].sum(), 1)
-        colour = "#565c66" if pooled and row == column == n - 1 else BLUE if row == column else RED
+        colour = SLATE if pooled and row == column == n - 1 else BLUE if row == column else RED
         look = {"fill": colour, "fill_opacity": 0.08 + 0.92 * share} if count else {"fill": "#f7f8fa"}
         tip = f"{names[row]} taken for {names[column]}: {count:,}" if count else ""
         drawing.add("rect", tip, x=x, y=y, width=side - 1, height=side - 1, **look)

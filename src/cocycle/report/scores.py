@@ -6,10 +6,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cocycle.report.charts import Axis, Chart
-from cocycle.report.figures import COLOURS, GREY
+from cocycle.report.figures import BLUE, COLOURS, GREY, RED, SLATE
 from cocycle.report.page import Charts
 
-BLUE, RED = COLOURS[:2]
 MOST_CURVES = 10
 
 
@@ -46,7 +45,7 @@ def intervals(title: str, label: str, rows: Mapping[str, Estimate], marked: str 
     if zero:
         chart.guide([0, 0], [chart.y.low, chart.y.high])
     for row, (name, score) in enumerate(rows.items()):
-        colour = BLUE if marked in ("", name) else "#565c66"
+        colour = BLUE if marked in ("", name) else SLATE
         if score.interval:
             chart.points(score.runs, row + 0.25, colour, 4, 0.35)
             chart.line(score.interval, [row, row], colour, 2.2)

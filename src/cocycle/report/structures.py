@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from cocycle.ops.pattern import Indices
-from cocycle.report.figures import COLOURS, GREY, panels, plain_numbers, printable, styled
+from cocycle.report.figures import GREY, RED, panels, plain_numbers, printable, styled
 from cocycle.report.page import Plot, Section, Table, page
 from cocycle.topology import Complex
 
@@ -47,9 +47,9 @@ def draw_structures(K: Complex, errors: NDArray[Any], structures: Sequence[Indic
     scale, ids = LogNorm(shown.min(), max(shown.max(), 10 * shown.min())), K.ids
     for number, (panel, G, nodes) in enumerate(zip(axes, graphs, structures, strict=False), 1):
         at, inner = nx.kamada_kawai_layout(G), G.subgraph(nodes.tolist())
-        for part, colour, width in ((G, GREY, 0.6), (inner, COLOURS[1], 2.0)):
+        for part, colour, width in ((G, GREY, 0.6), (inner, RED, 2.0)):
             panel.add_collection(LineCollection([(at[u], at[v]) for u, v in part.edges], color=colour, lw=width))
-        for part, size, rim in ((G, 22, "white"), (inner, 46, COLOURS[1])):
+        for part, size, rim in ((G, 22, "white"), (inner, 46, RED)):
             x, y = np.array([at[node] for node in part]).T
             dots = panel.scatter(x, y, size, errors[list(part)], norm=scale, edgecolor=rim, lw=size / 36, zorder=3)
         for node in islice(inner, NODES_NAMED):

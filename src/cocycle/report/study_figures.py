@@ -10,11 +10,9 @@ from matplotlib.patches import Arc
 from pandas import DataFrame, Series
 from scipy import stats
 
-from cocycle.report.figures import COLOURS, GREY, panels, plain_numbers, styled
+from cocycle.report.figures import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, panels, plain_numbers, styled
 from cocycle.report.page import Plot
 
-BLUE, RED, GREEN, PINK, ORANGE, SKY = COLOURS
-INK = "#222222"
 MAPS = {"bundle": BLUE, "diagonal": RED, "general": GREEN}
 TASKS = {"counting": PINK, "community": ORANGE}
 DYNAMICS = ("wave", "heat")
@@ -55,10 +53,10 @@ def _strips(axes: Axes, groups: Groups, title: str, label: str, zero: bool = Tru
     for x, (values, colour) in enumerate(groups.values()):
         axes.scatter(x - 0.1 + np.linspace(-0.1, 0.1, len(values)), values, 16, colour, alpha=0.8, lw=0)
         if median:
-            axes.hlines(values.median(), x - 0.32, x + 0.12, INK, lw=1.5)
+            axes.hlines(values.median(), x - 0.32, x + 0.12, BLACK, lw=1.5)
         else:
             margin = stats.t.ppf(0.975, len(values) - 1) * values.sem()
-            axes.errorbar(x + 0.17, values.mean(), margin, fmt="o", color=INK, ms=3.5, lw=1.2, capsize=2.5)
+            axes.errorbar(x + 0.17, values.mean(), margin, fmt="o", color=BLACK, ms=3.5, lw=1.2, capsize=2.5)
     if zero:
         axes.axhline(0, color=GREY, lw=0.8, zorder=0)
     axes.set_xticks(range(len(groups)), list(groups))
@@ -94,7 +92,7 @@ def _schematic() -> Figure:
             arrow(axes, corners[k % 3], tip, RED if k == 3 else BLUE, 1 if k == 3 and not sum(turns) else 2.2)
         if sum(turns):
             axes.add_patch(Arc((0, 0), 0.4, 0.4, theta1=90, theta2=headings[-1], color=RED, lw=1.2))
-        axes.scatter(*corners.T, 14, INK, zorder=4)
+        axes.scatter(*corners.T, 14, BLACK, zorder=4)
         axes.text(1.1, 0.55, f"twist {sum(turns)}°", ha="center", color=RED, weight="bold")
         axes.set(title=title, xlim=(-0.6, 2.8), ylim=(-0.55, 2.3), aspect=1)
         axes.set_axis_off()
@@ -156,7 +154,7 @@ def _twist_and_error(rows: DataFrame) -> Figure:
             mine = some.dynamics == dynamics
             axes.scatter(gained[mine], excess[mine], 20, colour, marker=marker, lw=0, label=dynamics)
         line, ends = stats.linregress(gained, excess), np.array([gained.min(), gained.max()])
-        axes.plot(ends, line.intercept + line.slope * ends, color=INK, lw=1)
+        axes.plot(ends, line.intercept + line.slope * ends, color=BLACK, lw=1)
         axes.axhline(0, color=GREY, lw=0.8, zorder=0)
         title = f"{some.tested.iloc[0]} test graphs: r = {line.rvalue:.2f}".replace("-", "−")
         axes.set(title=title, xlabel="twist gained (radians)")
@@ -204,7 +202,7 @@ def _scaling(rows: DataFrame) -> Figure:
         trend(error, some, some.score, maps, MAPS[maps])
         trend(excess, regular, regular.score - regular.constant, maps, MAPS[maps])
     trend(error, bundle, bundle.constant, "constant", GREY, "--")
-    trend(error, bundle, bundle.ridge, "degree ridge", INK, "--")
+    trend(error, bundle, bundle.ridge, "degree ridge", BLACK, "--")
     for name, colour in DAMAGES.items():
         trend(damage, bundle, bundle[name] - bundle.score, name, colour)
     for data, label, colour in (("universe", "GraphUniverse", BLUE), ("regular", "regular", PINK)):
@@ -231,7 +229,7 @@ def _recheck(rows: DataFrame) -> Figure:
     for axes, test in ((few, "few"), (many, "many")):
         bundle, diagonal = (_where(rows, test, data="universe", graphs=largest, maps=m) for m in ("bundle", "diagonal"))
         groups = {"constant": (bundle.constant, GREY), "bundle": (bundle.score, BLUE)}
-        groups |= {"diagonal": (diagonal.score, RED), "ridge": (bundle.ridge, INK)}
+        groups |= {"diagonal": (diagonal.score, RED), "ridge": (bundle.ridge, BLACK)}
         _strips(axes, groups, f"On {bundle.tested.iloc[0]} test graphs", "MSE" * (axes is few))
     limits = np.array([few.get_ylim(), many.get_ylim()])
     for axes in (few, many):
