@@ -37,45 +37,45 @@ def assert_finite(model, K):
 
 
 @other_models
-def test_b3_no_leaks(name):
+def test_no_leaks(name):
     triangle, star = graph(combinations(range(3), 2), 3), graph(((0, i) for i in range(1, 51)), 51, offset=1000)
     assert_batch_independent(cocycle.build(name, 3), triangle, star, triangle)
 
 
 @other_models
-def test_b5_and_n1_no_hyperedges_an_empty_one_and_an_isolated_node(name):
+def test_no_hyperedges_an_empty_one_and_an_isolated_node(name):
     bare, gaps = (cocycle.hypergraph(cells, x=torch.randn(n, 3)) for cells, n in (([], 3), ([(0, 1), (1, 2), ()], 4)))
     for K in (bare, gaps, cocycle.batch([gaps, bare])):
         assert_finite(cocycle.build(name, 3), lifted(name, K))
 
 
 @other_models
-def test_n14_sixteen_layers(name):
+def test_sixteen_layers(name):
     assert_finite(cocycle.build(name, 3, depth=16), cocycle.lift.cliques(graph(combinations(range(6), 2), 6)))
 
 
 @other_models
-def test_m3_layers_forget_structure(name):
+def test_layers_forget_structure(name):
     used = cocycle.build(name, 3).eval()
     fresh, star = copy.deepcopy(used), graph([(0, 1), (0, 2), (0, 3)], 4)
     used(graph([(0, 1), (1, 2), (2, 3)], 4))
     assert_close(used(star), fresh(star), rtol=0, atol=0)
 
 
-def test_n11_one_negated_map_is_a_holonomy_of_minus_one():
+def test_one_negated_map_is_a_holonomy_of_minus_one():
     K, maps = cocycle.simplicial_complex([(0, 1, 2)]), torch.ones(6, 1)
     maps[0] = -1
     assert cocycle.topology.holonomy(K, Sheaf(K.arcs, maps).transports()).item() == -1
 
 
-def test_z4_forty_nodes_as_a_cell_and_as_a_simplex():
+def test_forty_nodes_as_a_cell_and_as_a_simplex():
     assert cocycle.combinatorial_complex({2: [range(40)]}).counts == (40, 0, 1)
     assert cocycle.simplicial_complex([range(40)], rank=2).counts == (40, 780, 9880)
     with pytest.raises(TooLarge, match=r"limit is 50,000,000.*max_cells"):
         cocycle.simplicial_complex([range(40)])
 
 
-def test_s1_f1_f4_and_m4_from_files_to_files_without_unpickling(monkeypatch):
+def test_from_files_to_files_without_unpickling(monkeypatch):
     ids = ["007", "7", "NA", "9007199254740992", "9007199254740993", *"cabdefg"]
     labels = ["cat", "", "dog"] * 4
     Path("edges.csv").write_text("007,7\n7,NA\n9007199254740992,9007199254740993\nc,a\n")
@@ -96,7 +96,7 @@ def test_s1_f1_f4_and_m4_from_files_to_files_without_unpickling(monkeypatch):
     assert model.predict(cocycle.load("edges.csv", nodes="nodes.csv")).p_cat[0] != before[0]
 
 
-def test_f9_nothing_needs_a_compiled_extension_of_pyg():
+def test_nothing_needs_a_compiled_extension_of_pyg():
     extensions = re.compile(r"torch.(scatter|sparse|cluster|spline.conv)|pyg.lib")
     assert not any(map(extensions.match, requires("cocycle")))
     for path in Path(cocycle.__file__).parent.rglob("*"):

@@ -32,7 +32,7 @@ def test_relabelling_permutes_the_output(name, options):
 
 @every_model
 @pytest.mark.parametrize("first", [True, False])
-def test_b3_no_leaks_within_a_batch(name, options, first):
+def test_no_leaks_within_a_batch(name, options, first):
     triangle, star = cocycle.lift.cliques(featured(nx.complete_graph(3))), featured(nx.star_graph(50), 1000)
     model = cocycle.build(name, 4, dropout=0.5, **options).eval()
     out = model(cocycle.batch([triangle, star] if first else [star, triangle]))[0]
@@ -42,7 +42,7 @@ def test_b3_no_leaks_within_a_batch(name, options, first):
 
 
 @every_model
-def test_n13_every_layer_counts_and_inputs_are_left_alone(name, options):
+def test_every_layer_counts_and_inputs_are_left_alone(name, options):
     K, model = featured(nx.karate_club_graph()), cocycle.build(name, 4, **options)
     before = K.features[0].clone()
     out = model(K)[0]
@@ -52,7 +52,7 @@ def test_n13_every_layer_counts_and_inputs_are_left_alone(name, options):
 
 
 @every_model
-def test_m3_layers_forget_structure(name, options):
+def test_layers_forget_structure(name, options):
     model, x = Backbone(name, 4, **options), torch.randn(4, 4)
     fresh, edge_index = copy.deepcopy(model), torch.tensor([[0, 1, 2], [1, 2, 3]])
     model(x, edge_index)

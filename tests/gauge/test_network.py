@@ -64,7 +64,7 @@ def test_parameter_checksum():
 @pytest.mark.parametrize("edges", [[(0, 1), (1, 2), (2, 3), (0, 3)], []], ids=["cycle", "no edges"])
 @pytest.mark.parametrize("x", [torch.ones(5, 4), torch.zeros(5, 4), torch.eye(5, 4)], ids=["equal", "zero", "distinct"])
 @pytest.mark.parametrize("options", [{}, {"residual": False, "bias": False}], ids=str)
-def test_n12_degenerate_frames(edges, x, options):
+def test_degenerate_frames(edges, x, options):
     model, K = cocycle.build("gauge", 4, **options).eval(), cocycle.graph(edges, x=x)
     (h, loss), trace = model.with_loss(K), model.trace(K)
     for Q in trace.frames:

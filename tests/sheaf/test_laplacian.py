@@ -89,7 +89,7 @@ def test_the_wave_conserves_its_discrete_energy():
     assert_close(energy, energy[0].expand(1000), rtol=1e-10, atol=0)
 
 
-def test_n7_leapfrog_on_a_star():
+def test_leapfrog_on_a_star():
     sheaf, x = Sheaf(STAR.arcs, torch.ones(32, 1).double()), torch.eye(17).double()[0].view(17, 1, 1)
     for normalize, largest in {"none": 17, "plain": 2, "augmented": 1.4412}.items():
         assert torch.linalg.eigvalsh(sheaf.laplacian(normalize).to_dense()).max() == pytest.approx(largest, abs=1e-4)
@@ -99,7 +99,7 @@ def test_n7_leapfrog_on_a_star():
 
 @pytest.mark.parametrize("rotation", [cocycle.ops.cayley, cocycle.ops.exponential])
 @pytest.mark.parametrize("degrees", [90, 170])
-def test_n8_rotations_reach_far(rotation, degrees):
+def test_rotations_reach_far(rotation, degrees):
     theta = torch.zeros(1, 1).double().requires_grad_()
 
     def angle():
@@ -111,12 +111,12 @@ def test_n8_rotations_reach_far(rotation, degrees):
     assert angle().item() == pytest.approx(degrees, abs=0.1)
 
 
-def test_n8_tanh_stops_a_rotation_short():
+def test_tanh_stops_a_rotation_short():
     R = Orthogonal(2, squash=torch.tanh)(torch.full((1, 1), 50.0))[0]
     assert math.degrees(math.atan2(R[1, 0], R[0, 0])) == pytest.approx(53.13, abs=0.01)
 
 
-def test_n11_twist_is_visible():
+def test_twist_is_visible():
     triangle, maps = cocycle.graph([(0, 1), (1, 2), (0, 2)]), torch.ones(6, 1)
     for first, spectrum in ((1, [0.0, 3, 3]), (-1, [1.0, 1, 4])):
         maps[0] = first

@@ -73,7 +73,7 @@ def test_a_larger_step_gives_a_larger_response():
     assert 0 < responses[0] < responses[1] < responses[2]
 
 
-def test_n9_width_and_stalk():
+def test_width_and_stalk():
     K = example(edge_features=False).to(dtype=torch.float32)
     for options, state in (({}, (3, 22)), ({"channels": 21}, (3, 21))):
         model = cocycle.build("nsp", 4, width=64, stalk=3, **options)
@@ -103,7 +103,7 @@ def test_zero_weights_and_features_leave_gradients_finite(maps):
     assert all(g.isfinite().all() for g in torch.autograd.grad(model(K)[0].sum(), [weights, *model.parameters()]))
 
 
-def test_z6_a_path_of_a_million_nodes():
+def test_a_path_of_a_million_nodes():
     nodes = torch.arange(1_000_000)
     K = cocycle.graph(torch.stack([nodes[:-1], nodes[1:]], dim=1), x=torch.ones(len(nodes), 1))
     with torch.no_grad():

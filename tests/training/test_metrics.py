@@ -44,7 +44,7 @@ def test_the_interval_is_student_s():
     assert Score((0.7,)).interval is None
 
 
-def test_t6_losses():
+def test_losses():
     values = torch.tensor([1.0, 2, 3])
     assert Regression().loss(values[:, None], values) == 0
     assert Classification(("a", "b")).loss(torch.tensor([[10.0, -10]]), torch.tensor([0])) < 1e-6

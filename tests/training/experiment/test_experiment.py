@@ -51,7 +51,7 @@ def test_regression_of_whole_complexes_is_in_the_user_s_units(readout):
 
 
 @pytest.mark.parametrize(("metric", "stop", "best"), [("mae", 4, 2), ("accuracy", 3, 1)])
-def test_t2_direction_of_best(metric, stop, best):
+def test_direction_of_best(metric, stop, best):
     network = torch.nn.Linear(1, 1)
     stopping = EarlyStopping(network, patience=2)
     for epoch, score in enumerate([0.9, 0.5, 0.7, 0.8], 1):
@@ -70,7 +70,7 @@ def test_the_best_epoch_and_run_are_the_ones_kept(metric, pick):
     assert result.validation.runs[result.best_run] == pick(result.validation.runs)
 
 
-def test_t3_test_labels_are_unseen():
+def test_test_labels_are_unseen():
     shuffled = np.arange(120) % 2
     np.random.default_rng(0).shuffle(shuffled[90:])
     honest, other = train(communities(), epochs=30), train(communities(shuffled), epochs=30)
@@ -79,7 +79,7 @@ def test_t3_test_labels_are_unseen():
     assert honest.test != other.test
 
 
-def test_t4_scaling_is_fitted_on_training_rows():
+def test_scaling_is_fitted_on_training_rows():
     K = cocycle.graph([(0, 1), (2, 3)], x=[[1, 5], [3, 5], [9, 5], [50, 5]])
     result = train(Dataset.of(K, [0, 2, 1.5, 100], splits=[([0, 1], [2], [3])]), metric="mae")
     assert result.model.task.mean == 1
@@ -92,7 +92,7 @@ def test_large_offsets_survive_scaling():
     assert Encoder.fit(attributes, np.arange(2))(attributes, 2, "here").ravel().tolist() == [-1, 1]
 
 
-def test_t5_scores_do_not_depend_on_how_evaluation_is_batched(monkeypatch):
+def test_scores_do_not_depend_on_how_evaluation_is_batched(monkeypatch):
     data = paths(np.arange(40) % 3 == 0)
     whole = train(data)
     monkeypatch.setattr(batches, "CELLS_PER_PASS", 130)
@@ -102,13 +102,13 @@ def test_t5_scores_do_not_depend_on_how_evaluation_is_batched(monkeypatch):
     assert uneven.test.mean == (tested.prediction == (tested.id % 3 == 0)).mean()
 
 
-def test_t8_divergence_names_the_epoch_and_the_option():
+def test_divergence_names_the_epoch_and_the_option():
     star = cocycle.from_networkx(nx.star_graph(200)).with_features({0: torch.randn(201, 2)})
     with pytest.raises(Diverged, match=r"epoch \d+.*normalize=none"):
         train(Dataset.of(star, np.arange(201) % 2), normalize="none", depth=50, orthogonal_start=True)
 
 
-def test_f4_unlabelled_nodes_are_predicted_but_in_no_split():
+def test_unlabelled_nodes_are_predicted_but_in_no_split():
     labels = np.array(["cat", None, "dog"] * 40)
     table = train(replace(communities(labels), splits=())).predictions
     assert list(table.columns) == ["id", "split", "prediction", "p_cat", "p_dog"]
