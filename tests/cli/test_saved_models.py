@@ -87,6 +87,27 @@ def test_models_stored_in_every_format_version_predict_as_they_did(folder):
     assert_frame_equal(predicted, expected, atol=1e-5)
 
 
+def test_a_stored_model_gets_its_columns_though_their_names_now_give_them_other_roles(run):
+    """It reads the nodes' SUID, split, graph_id and weight, and the edges' id."""
+    shutil.copytree(STORED / "columns-2", "old")
+    run("predict old/sccn old/edges.csv --nodes old/nodes.csv --out p.csv")
+    assert_frame_equal(pd.read_csv("p.csv"), pd.read_csv("old/sccn/predictions.csv").drop(columns="split"), atol=1e-5)
+
+
+def test_a_feature_stays_one_where_new_data_makes_it_look_like_an_id(run, pets):
+    edges = pd.read_csv("edges.csv").assign(id=np.arange(60) % 7)
+    edges.to_csv("kinds.csv", index=False)
+    run("train kinds.csv --nodes nodes.csv --target label --model sccn --epochs 1 --out run")
+    edges[:7].to_csv("few.csv", index=False)
+    run("predict run few.csv --nodes nodes.csv --out p.csv")
+    model = cocycle.load_model("run")
+    assert model.columns[1] == ["id"]
+    assert 1 not in cocycle.load("few.csv").attributes or not cocycle.load("few.csv").attributes[1].numeric
+    data = cocycle.load("few.csv", nodes="nodes.csv", needed=model.columns)
+    assert data.attributes[1].numeric == ["id"]
+    assert_frame_equal(pd.read_csv("p.csv"), model.predict(data), atol=1e-5)
+
+
 @pytest.mark.parametrize("folder", sorted(STORED.glob("pretrained-*/")), ids=lambda path: path.name)
 def test_networks_pretrained_in_every_format_version_embed_as_they_did_and_go_on(run, folder):
     pretrained = load_pretrained(shutil.copytree(folder, "run"))

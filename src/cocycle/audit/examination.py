@@ -81,7 +81,7 @@ def audit(
     architecture = network.architecture
     if not isinstance(core(network.model), SheafNetwork | GaugeNetwork):
         raise InputError(f"{architecture.name} learns no transports, so it has no holonomy. Audit nsd, nsp or gauge.")
-    given = as_dataset(data)
+    given = as_dataset(data, needed=predictor.columns)
     data = replace(predictor.enrichment(given), target=given.target)
     K = inputs(data, warn=True)
     filled = K if lift is None else _lifted(K, lift)

@@ -29,7 +29,8 @@ def audit(
         from cocycle.audit import examination
 
         require_writable([out / name for name in examination.FILES if out], overwrite, data, *tables(reading))
-        found = examination.audit(folder, cocycle.load(data, **reading), lift=lift, metric=metric)
+        loaded = cocycle.load(data, needed=cocycle.load_model(folder).columns, **reading)
+        found = examination.audit(folder, loaded, lift=lift, metric=metric)
         show(found.to_dict(), str(found), as_json)
         if out is None:
             typer.echo("For a page with plots, add --out DIR.", err=True)

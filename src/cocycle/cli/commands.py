@@ -113,7 +113,8 @@ def predict(
 
         require_writable([out], overwrite, data, *tables(reading), pairs, FORMAT.path(folder))
         encode = encoder_for(out)
-        table = cocycle.load_model(folder).predict(cocycle.load(data, **reading), device, pairs=pairs, top=top)
+        model = cocycle.load_model(folder)
+        table = model.predict(cocycle.load(data, needed=model.columns, **reading), device, pairs=pairs, top=top)
         files.write({out: encode(table)}, overwrite)
         show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
 

@@ -25,10 +25,11 @@ def structures(
 ) -> None:
     """Find the pieces of DATA on which gauge's frames agree best."""
     with one_message():
-        from cocycle.training.pretraining.structures import FILES, invariants
+        from cocycle.training.pretraining.structures import FILES, invariants, needed_by, open_model
 
         require_writable([out / name for name in FILES if out], overwrite, data, *tables(reading))
-        found = invariants(folder, cocycle.load(data, **reading), keep, smallest)
+        model = open_model(folder)
+        found = invariants(model, cocycle.load(data, needed=needed_by(model), **reading), keep, smallest)
         show(found.to_dict(), str(found), as_json)
         if out is not None:
             found.save(out, overwrite)

@@ -1,10 +1,14 @@
 """What the user says about how to read their data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from cocycle.data.attributes import key
 from cocycle.data.table import TableSource
+
+Columns = Mapping[int, Sequence[str]]
+"""Their names, by rank."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,7 @@ class Request:
     hyperedge: str | None = None
     split_column: str | None = None
     joined: Sequence[str] = ()  # columns of the tables joined later, which `categorical` and `ignore` may name too
+    needed: Columns = field(default_factory=dict)
 
     def for_edge_tables(self) -> list[str]:
         """The flags that were given, of those that only a table of edges can obey."""
@@ -36,6 +41,14 @@ class Request:
     def keeps_as_written(self, column: str) -> bool:
         return key(column) in map(key, self.categorical)
 
-    def settles(self, column: str) -> bool:
-        """Whether the user has said what a column is, so that nothing is to be guessed from its name."""
-        return self.ignores(column) or self.keeps_as_written(column) or key(column) == key(self.target or "")
+    def settles(self, column: str, *ranks: int) -> bool:
+        """Whether the user, or a model that reads it on one of these ranks, has said what a column is.
+
+        Then nothing is to be guessed from its name.
+        """
+        said = self.ignores(column) or self.keeps_as_written(column) or key(column) == key(self.target or "")
+        return said or any(key(column) in self._needed_keys.get(rank, ()) for rank in ranks)
+
+    @cached_property
+    def _needed_keys(self) -> dict[int, set[str]]:
+        return {rank: set(map(key, names)) for rank, names in self.needed.items()}

@@ -12,7 +12,7 @@ from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats import folders
 from cocycle.data.readers import is_collection, read_source
-from cocycle.data.request import Request
+from cocycle.data.request import Columns, Request
 from cocycle.data.selection import column_names, with_columns_as
 from cocycle.data.splitting.own_splits import with_own_splits
 from cocycle.data.summary.leaks import without_hyperedges
@@ -48,6 +48,7 @@ def load(
     merge: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
+    needed: Columns | None = None,
 ) -> Dataset:
     """Read a file, a folder, a named data set such as ``tu:MUTAG``, or an object of another library.
 
@@ -88,6 +89,8 @@ def load(
         Whether the edge table has a header, for when that cannot be seen.
     encoding
         The encoding of the text files, if it is not UTF-8.
+    needed
+        The `Predictor.columns` of a model that is to read the data. They stay features, whatever they look like.
     """
     if merge is not None:
         choose("merge", merge, MERGES)
@@ -95,6 +98,7 @@ def load(
     request = Request(
         nodes, target, categorical, ignore, merge, header, encoding, flows, graph_id, hyperedge, split_column
     )
+    request = replace(request, needed=needed or {})
     if labels is None and target is not None and is_collection(source):
         labels = folders.own_labels(Path(source), target, encoding)
     of_cells = None if cells is None else read_cell_table(cells, encoding)
@@ -134,13 +138,14 @@ def load_several(
     return [with_columns_as(data, ignore, categorical) for data in loaded]
 
 
-def as_dataset(source: Source, *, labelled: bool = True) -> Dataset:
+def as_dataset(source: Source, *, labelled: bool = True, needed: Columns | None = None) -> Dataset:
     """Unless ``labelled``, as for prediction, the ``y`` and masks of PyG graphs are not read."""
     if isinstance(source, Dataset):
         return source
     if labelled or isinstance(source, str | PathLike):
-        return load(source)
-    return with_own_splits(read_source(source, Request(), labelled=False), Request())
+        return load(source, needed=needed)
+    request = Request(needed=needed or {})
+    return with_own_splits(read_source(source, request, labelled=False), request)
 
 
 def _listed(names: Any) -> Sequence[Any]:

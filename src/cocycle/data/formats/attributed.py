@@ -79,7 +79,7 @@ def attributed_graph(listing: Listing, request: Request) -> Dataset:
         weights={} if weights is None else {1: simple.merge("weights", weights, merge)},
         flows={1: torch.stack(list(flows.values()), dim=1).float()} if flows else {},
     )
-    numbered = [note for rank in (0, 1) for note in _pop_ids(records[rank], request)]
+    numbered = [note for rank in (0, 1) for note in _pop_ids(records[rank], rank, request)]
     attributes = {0: records[0].attributes(), 1: _on_edges(records[1].attributes(), simple, request)}
     notes = (*listing.notes, *numbered, *_notes(records))
     return Dataset(K, attributes, target, name=listing.name, notes=notes, flow_names=tuple(flows), roles=roles)
@@ -113,9 +113,9 @@ def _on_edges(listed: Attributes, simple: Simplified, request: Request) -> Attri
     return used.on_edges(simple, request.merge).beside(ignored.take(simple.first))
 
 
-def _pop_ids(cells: Records, request: Request) -> list[str]:
+def _pop_ids(cells: Records, rank: int, request: Request) -> list[str]:
     """An attribute that only numbers the cells, as igraph, Gephi and Cytoscape write, is no feature."""
-    names = [name for name in cells.columns if key(name) in ("id", "suid") and not request.settles(name)]
+    names = [name for name in cells.columns if key(name) in ("id", "suid") and not request.settles(name, rank)]
     names = [name for name in names if len(set(cells.columns[name].values())) == len(cells.ids)]
     for name in names:
         del cells.columns[name]

@@ -27,7 +27,7 @@ def with_own_splits(data: Dataset, request: Request) -> Dataset:
     for rank, some in data.attributes.items():
         numeric = [name for name in some.numeric if _is_named(name, request) or _part(name) >= 0]
         text = some.as_categories(numeric).text[some.categorical + numeric]
-        if names := split_columns(text, request):
+        if names := split_columns(text, request, rank):
             data = replace(data, attributes={**data.attributes, rank: some.without(names)})
             data, found = read_splits(data, text[names], rank, request), found + names
     if request.split_column and data.target and key(request.split_column) not in map(key, found):
@@ -35,7 +35,7 @@ def with_own_splits(data: Dataset, request: Request) -> Dataset:
     return data
 
 
-def split_columns(cells: pd.DataFrame, request: Request) -> list[str]:
+def split_columns(cells: pd.DataFrame, request: Request, *ranks: int) -> list[str]:
     """Those that are called so, masks, and those that mostly hold the names of two or more parts."""
 
     def holds_parts(column: pd.Series) -> bool:
@@ -44,7 +44,7 @@ def split_columns(cells: pd.DataFrame, request: Request) -> list[str]:
         unknown, _, train, validation, test = np.bincount(_parts(column) - UNKNOWN, minlength=5)
         return bool(train and validation + test and train + validation + test > unknown)
 
-    free = [name for name in cells if not request.settles(name) or _is_chosen(name, request)]
+    free = [name for name in cells if not request.settles(name, *ranks) or _is_chosen(name, request)]
     masks = [name for name in free if _is_mask(cells[name])]
     if 0 not in map(_part, masks) or not (len(masks) > 1 or " " in key(masks[0])):  # "train" alone may be a vehicle
         masks = []

@@ -43,7 +43,7 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
         table = table.without(name)
     table = table.without(*(name for name in table.cells if request.ignores(name)))
     data = replace(data, notes=(*data.notes, *table.notes))
-    if parts := split_columns(table.cells, request):
+    if parts := split_columns(table.cells, request, rank):
         data = read_splits(data, table.cells[parts].reset_index(drop=True).reindex(rows, fill_value=""), rank, request)
         table = table.without(*parts)
     if not len(table.cells.columns):

@@ -94,7 +94,7 @@ def graph_column(names: Iterable[str], request: Request) -> str | None:
     """The one that the user named, or else one with a usual name."""
     if given := [name for name in names if request.graph_id and key(name) == key(request.graph_id)]:
         return given[0]
-    return next((name for name in names if GRAPH.fullmatch(key(name)) and not request.settles(name)), None)
+    return next((name for name in names if GRAPH.fullmatch(key(name)) and not request.settles(name, 0, 1)), None)
 
 
 def names_roles(row: list[str]) -> bool:
@@ -177,7 +177,7 @@ def _hyperedge(table: Table, request: Request) -> str | None:
     name = table.column_like(_HYPEREDGE)
     if name is None and (edge := table.column_like(_EDGE_NUMBER)) and table.column_like(_MEMBER):
         name = edge if table.cells.shape[1] == 2 or not table.cells[edge].is_unique else None
-    return None if name is None or request.settles(name) else name
+    return None if name is None or request.settles(name, 1) else name
 
 
 def _incidences(table: Table, heading: str, graph: str | None, hyperedge: str) -> EdgeTable:

@@ -62,7 +62,7 @@ def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numb
     if edges.guessed and listed is None and not edges.graph and nodes.ends[:, 0].max() < nodes.ends[:, 1].min():
         hint = "No id is in both columns. If one holds groups of nodes, name it with --hyperedge."
         edges = edges._replace(table=edges.table.noting(hint))
-    counters = [name for name in edges.counters if not request.settles(name)]
+    counters = [name for name in edges.counters if not request.settles(name, 1)]
     roles = {
         "edge ends" if edges.hyperedge is None else "member": ", ".join(edges.ends),
         "hyperedge": edges.hyperedge,

@@ -141,7 +141,8 @@ def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
         table = table.noting(f"The ids of {table.path.name} are in its column {name!r}.")
     table = _without_total(table, name, used)
     require_ids(table, table.cells[name])
-    counters += [other for other in table.cells if other == "SUID" and not nodes.request.settles(other)]  # Cytoscape's
+    if "SUID" in table.cells and not nodes.request.settles("SUID", 0):  # Cytoscape's
+        counters.append("SUID")
     return table.without(*{name, *counters}), table.cells[name]
 
 

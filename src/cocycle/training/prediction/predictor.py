@@ -33,6 +33,11 @@ class Predictor:
     enrichment: Enrichment
     inputs: Inputs
 
+    @property
+    def columns(self) -> dict[int, list[str]]:
+        """The names of the features that it reads, by rank. Give them to `load`, as ``needed``."""
+        return {rank: [*encoder.numeric, *encoder.categories] for rank, encoder in self.inputs.features.items()}
+
     def predict(self, data: Source, device: str = "cpu", *, pairs: Any = None, top: int | None = None) -> pd.DataFrame:
         """A row per cell, complex or pair of nodes: its ``id``, the ``prediction``, and the probabilities.
 
@@ -43,7 +48,7 @@ class Predictor:
         top
             For a model of links without ``pairs``, how many new links to suggest for each node (10).
         """
-        data, place = as_dataset(data, labelled=False), usable(device)
+        data, place = as_dataset(data, labelled=False, needed=self.columns), usable(device)
         if isinstance(self.task, Link):
             return self._links(self.task, data, place, pairs, top)
         if pairs is not None or top is not None:
@@ -53,7 +58,7 @@ class Predictor:
 
     def prepare(self, data: Source) -> Complex:
         """The data as the network reads it: lifted, with encodings, and scaled as in training."""
-        return self.inputs(self.enrichment(as_dataset(data, labelled=False)), warn=True)
+        return self.inputs(self.enrichment(as_dataset(data, labelled=False, needed=self.columns)), warn=True)
 
     def run(self, K: Complex, device: torch.device, pairs: Indices | None = None) -> Array:
         return _finite(infer(self.network.to(device), self.task, self._batches(K, device, pairs)))

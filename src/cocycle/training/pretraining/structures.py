@@ -103,14 +103,20 @@ def invariants(
         of at least ``smallest`` nodes.
     """
     require_sizes(keep, smallest)
-    data = as_dataset(data, labelled=False)
-    network, architecture, K = _prepared(model if isinstance(model, Predictor | Pretrained) else _open(model), data)
+    model = model if isinstance(model, Predictor | Pretrained) else open_model(model)
+    data = as_dataset(data, labelled=False, needed=needed_by(model))
+    network, architecture, K = _prepared(model, data)
     errors = _errors(network.eval(), architecture, K)
     data = replace(data, complex=K)
     return Invariants(data, invariant_structures(K, errors, keep, smallest), errors)
 
 
-def _open(path: str | PathLike[str]) -> Predictor | Pretrained:
+def needed_by(model: Predictor | Pretrained) -> dict[int, list[str]]:
+    """A pretrained network takes whatever features there are."""
+    return model.columns if isinstance(model, Predictor) else {}
+
+
+def open_model(path: str | PathLike[str]) -> Predictor | Pretrained:
     file = pretrained.FORMAT.path(path)
     is_pretrained = file.name == pretrained.FORMAT.name and file.exists()
     return pretrained.load_pretrained(path) if is_pretrained else storage.load_model(path)
