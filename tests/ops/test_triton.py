@@ -51,7 +51,7 @@ def test_the_environment_switches_them_on_and_nothing_imports_triton_before_they
 def test_a_missing_triton_is_explained(monkeypatch):
     monkeypatch.setattr(dispatch, "find_spec", lambda _: None)
     dispatch._triton_twin.cache_clear()
-    with ops.triton_kernels(), pytest.raises(InputError, match=r"cocycle\[gpu\]"):
+    with ops.triton_kernels(), pytest.raises(InputError, match="pip install triton"):
         _product._kernel_for(ON_A_GPU)
 
 

@@ -144,7 +144,7 @@ def test_mistakes_are_refused_at_once(monkeypatch):
         with pytest.raises(InputError, match="HOST:PORT"):
             Workers(cluster=address)
     monkeypatch.setattr(cluster, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r"cocycle\[cluster\]"):
+    with pytest.raises(InputError, match="pip install ray"):
         Workers(cluster="auto")
 
 
