@@ -39,7 +39,7 @@ def test_readable_output_names_the_model_and_the_baselines(run, pets):
     assert "stalk" in run("models nsp").stdout
 
 
-def test_t7_the_same_command_gives_the_same_files_and_compiles_nothing_again(run, run_afresh, pets):
+def test_the_same_command_gives_the_same_files_and_compiles_nothing_again(run, run_afresh, pets):
     run(f"{TRAIN} --folds 2")
     for seed in "12":
         assert "Compiling" not in run_afresh(f"{TRAIN} --folds 2 --out run{seed}", PYTHONHASHSEED=seed).stderr
@@ -54,7 +54,7 @@ def test_the_first_compilation_is_announced(run_afresh, pets):
     )
 
 
-def test_t8_divergence_reports_no_score(run, pets):
+def test_divergence_reports_no_score(run, pets):
     result = run(f"{TRAIN} --model nsp --set normalize=none --set depth=60 --set step=9 --json --out run", status=1)
     assert (result.stdout, Path("run").exists()) == ("", False)
     assert "epoch 1" in result.stderr

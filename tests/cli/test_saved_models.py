@@ -27,7 +27,7 @@ def on(table):
     return cocycle.load("edges.csv", nodes="new.csv")
 
 
-def test_m1_round_trip_in_a_new_process_without_the_training_files(run_afresh, pets, trained):
+def test_round_trip_in_a_new_process_without_the_training_files(run_afresh, pets, trained):
     shutil.move("run/model.safetensors", "alone.safetensors")
     shutil.move("edges.csv", "links.csv")
     shutil.rmtree("run")
@@ -38,7 +38,7 @@ def test_m1_round_trip_in_a_new_process_without_the_training_files(run_afresh, p
     assert list(trained.columns) == ["id", "prediction", "p_cat", "p_dog"]
 
 
-def test_m2_preparation_travels(pets, trained):
+def test_preparation_travels(pets, trained):
     reordered = pets[["id", "colour", "b", "a"]].rename(columns=str.upper).assign(extra=["1", ""] * 30)
     assert_frame_equal(cocycle.predict("run", on(reordered)), trained, atol=1e-6)
     with pytest.raises(InputError, match="no column 'b'"):
@@ -63,7 +63,7 @@ def test_a_model_of_weighted_edges_asks_for_weights(run, pets):
     assert "weight" in run("predict run edges.csv --nodes nodes.csv --out p.csv", status=2).stderr
 
 
-def test_m4_damaged_and_newer_files_are_refused(trained):
+def test_damaged_and_newer_files_are_refused(trained):
     path = Path("run/model.safetensors")
     whole = path.read_bytes()
     for contents, message in [

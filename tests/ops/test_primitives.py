@@ -70,7 +70,7 @@ def test_mix_is_two_products_after_dropout(shape, rate):
     assert_close(fused, value_and_gradients(lambda x, left, right: left @ ops.dropout(x, rate) @ right, inputs))
 
 
-def test_n10_inverse_root_at_repeated_eigenvalues():
+def test_inverse_root_at_repeated_eigenvalues():
     D, E = 4 * torch.eye(2).double(), torch.tensor([[0.0, 1], [1, 0]]).double()
     assert_close(torch.autograd.functional.jvp(inverse_root, D, E), (D / 8, -E / 16))
     assert_close(torch.autograd.functional.jvp(inverse_root, 0 * D, E), (0 * D, 0 * D))
@@ -164,7 +164,7 @@ def test_the_maximum_of_an_empty_row_is_zero():
     assert ops.maximum(ops.Pattern([0, 2, 2], [0, 1], 2), torch.tensor([[-5.0], [-3]])).tolist() == [[-3], [0]]
 
 
-def test_n5_softmax_range():
+def test_softmax_range():
     weights = ops.softmax(ops.Pattern([0, 2, 4], [0, 1, 0, 1], 2), torch.tensor([[1000.0], [1001], [-1000], [-999]]))
     assert_close(weights.ravel(), torch.tensor([0.2689, 0.7311] * 2), atol=1e-4, rtol=0)
 

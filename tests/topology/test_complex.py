@@ -21,14 +21,14 @@ def dense(operator):
 
 
 @pytest.mark.parametrize("ids", [*permutations([9041, 17, 520]), *permutations("cab")])
-def test_s1_odd_ids(ids):
+def test_odd_ids(ids):
     K = cocycle.simplicial_complex([ids])
     assert K.counts == (3, 3, 1)
     assert not (dense(K.boundary(1)) @ dense(K.boundary(2))).any()
     assert set(K.ids) == set(K.cells(2)[0]) == set(ids)
 
 
-def test_s2_loops_and_repeats():
+def test_loops_and_repeats():
     K = cocycle.graph([(0, 1), (1, 0), (0, 1), (1, 1), (1, 2)])
     assert K.cells(1) == [(0, 1), (1, 2)]
     assert K.dropped == {"loops": 1, "repeats": 2}
@@ -36,7 +36,7 @@ def test_s2_loops_and_repeats():
     assert L.to_dense().tolist() == [[1, -1, 0], [-1, 2, -1], [0, -1, 1]]
 
 
-def test_s3_both_directions():
+def test_both_directions():
     assert cocycle.graph([(0, 1), (1, 0)], weights=[5, 5]).weights[1].tolist() == [5]
     with pytest.raises(InputError, match=r"different weights.*merge"):
         cocycle.graph([(0, 1), (1, 0)], weights=[5, 7])
@@ -44,12 +44,12 @@ def test_s3_both_directions():
         assert cocycle.graph([(0, 1), (1, 0)], weights=[5, 7], merge=merge).weights[1].tolist() == [expected]
 
 
-def test_s4_repeated_hyperedges():
+def test_repeated_hyperedges():
     B = dense(cocycle.hypergraph([[0, 1], [1, 0], [0, 1, 1, 2]]).incidence())
     assert (B.sum(0).tolist(), B.sum(1).tolist(), B.max()) == ([2, 2, 3], [3, 3, 1], 1)
 
 
-def test_s5_signs():
+def test_signs():
     K = cocycle.simplicial_complex([(0, 1, 2)])
     B1, B2 = dense(K.boundary(1)), dense(K.boundary(2))
     assert B2.ravel().tolist() == [1, -1, 1]
@@ -57,7 +57,7 @@ def test_s5_signs():
     assert K.upper(1).pattern.entries == K.lower(1).pattern.entries == 6
 
 
-def test_s6_flows():
+def test_flows():
     K = lift.cliques(cocycle.graph([(0, 1), (1, 2), (2, 0)], flows=[1, 1, 1], edge_features=[1, 1, 1]))
     assert K.flows[1].ravel().tolist() == [1, -1, 1]
     assert K.features[1].ravel().tolist() == [1, 1, 1]
@@ -65,12 +65,12 @@ def test_s6_flows():
     assert (K.boundary(2).T @ K.flows[1]).item() == 3
 
 
-def test_s7_mobius_band():
+def test_mobius_band():
     K = cocycle.simplicial_complex([(i, (i + 1) % 5, (i + 2) % 5) for i in range(5)])
     assert (K.counts, cocycle.betti(K)) == ((5, 10, 5), (1, 1, 0))
 
 
-def test_s8_combinatorial_adjacency():
+def test_combinatorial_adjacency():
     A = dense(cocycle.combinatorial_complex({2: [{0, 1, 2}, {0, 1, 3}]}).adjacency(0, via=2))
     assert A.tolist() == [[0, 1, 1, 1], [1, 0, 1, 1], [1, 1, 0, 0], [1, 1, 0, 0]]
 
@@ -89,7 +89,7 @@ def test_s8_combinatorial_adjacency():
         (lambda: cocycle.graph([(0, 1)], nodes=2, x=torch.ones(3, 1)), "2 cells"),
     ],
 )
-def test_s9_invalid_input_is_named(build, named):
+def test_invalid_input_is_named(build, named):
     with pytest.raises(InputError, match=named):
         build()
 
@@ -115,7 +115,7 @@ def test_betti_numbers_agree_with_dense_ranks(seed):
     assert not (B[2] @ B[3]).any()
 
 
-def test_l3_node_features_follow_nodes():
+def test_node_features_follow_nodes():
     G = nx.Graph()
     G.add_nodes_from((node, {"value": node}) for node in (8, 3, 5))
     G.add_edge(8, 5, weight=2)
@@ -126,7 +126,7 @@ def test_l3_node_features_follow_nodes():
     assert list(back.edges(data="weight")) == [(8, 5, 2)]
 
 
-def test_l6_failure_is_not_zero(monkeypatch):
+def test_failure_is_not_zero(monkeypatch):
     K = cocycle.simplicial_complex([(0, 1, 2)])
     with monkeypatch.context() as patch:
         patch.setattr(neighbourhoods, "find", lambda *_: 1 / 0)
@@ -148,14 +148,14 @@ def test_a_complex_is_immutable_and_remembers():
     assert pickle.loads(pickle.dumps(K)).cells(1) == [("a", "b")]
 
 
-def test_b1_offsets_per_rank():
+def test_offsets_per_rank():
     A, B = cocycle.hypergraph([[0, 1, 2]]), cocycle.hypergraph([[0], [1], [0, 1]])
     both = cocycle.batch([A, B])
     assert [np.flatnonzero(column).tolist() for column in dense(both.incidence()).T] == [[0, 1, 2], [3], [4], [3, 4]]
     assert [K.cells(1) for K in both] == [A.cells(1), B.cells(1)]
 
 
-def test_b2_empty_ranks():
+def test_empty_ranks():
     parts = cocycle.graph([(0, 1), (1, 2)]), cocycle.simplicial_complex([(0, 1, 2)]), cocycle.graph([], nodes=1)
     K = cocycle.batch(parts)
     for rank, sums in enumerate([(3, 3, 1), (2, 3, 0), (0, 1, 0)]):

@@ -29,7 +29,7 @@ def folder(files, saving=str):
     return "set"
 
 
-def test_f5_lists_count_from_one():
+def test_lists_count_from_one():
     data = cocycle.load(folder(LISTS))
     assert data.complex.ids.tolist() == [1, 2, 3, 4]
     assert data.complex.cells(1) == [(1, 2, 3), (3, 4)]

@@ -15,7 +15,7 @@ def tu_folder(**parts):
     return "toy"
 
 
-def test_f6_trailing_nodes():
+def test_trailing_nodes():
     data = cocycle.load(tu_folder())
     assert [K.counts for K in data.complex] == [(2, 1), (2, 0)]
     assert (data.names.tolist(), data.target.labels.tolist()) == ([1, 2], [1, -1])

@@ -13,13 +13,13 @@ MESHES = {
 }
 
 
-def test_f7_texture_and_normal_indices_do_not_split_vertices():
+def test_texture_and_normal_indices_do_not_split_vertices():
     data = cocycle.load(save("m.obj", MESHES["m.obj"]))
     assert (data.complex.counts, data.complex.cells(2)) == ((4, 5, 2), [(1, 2, 3), (1, 3, 4)])
     assert data.attributes[0].numbers.to_dict("list") == {"x": [0, 1, 1, 0], "y": [0, 0, 1, 1], "z": [0, 0, 0, 0.5]}
 
 
-def test_f7_a_polygon_stays_whole_and_keeps_its_orientation():
+def test_a_polygon_stays_whole_and_keeps_its_orientation():
     forth, back = (cocycle.load(save("m.obj", f"{VERTICES}f {walk}\n")).complex for walk in ("1 2 3 4", "4 3 2 1"))
     assert (forth.counts, back.cells(2)) == ((4, 4, 1), [(4, 3, 2, 1)])
     assert (forth.boundary(2) @ torch.ones(1, 1)).ravel().tolist() == [1, -1, 1, 1]

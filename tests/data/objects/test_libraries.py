@@ -13,7 +13,7 @@ import cocycle
 from cocycle import InputError
 
 
-def test_l3_a_node_without_edges_keeps_its_feature_and_label():
+def test_a_node_without_edges_keeps_its_feature_and_label():
     G = nx.Graph()
     G.add_nodes_from((node, {"value": node, "y": f"class {node}"}) for node in (8, 3, 5))
     G.add_edge(8, 5)

@@ -11,7 +11,7 @@ def nodes(labels, **options):
 
 
 @pytest.mark.parametrize("classes", [np.arange(10) % 2, np.arange(10) // 9, None])
-def test_t1_folds(classes):
+def test_folds(classes):
     splits = plan(nodes(np.arange(10)), classes, folds=5).splits
     for split in splits:
         assert sorted(np.concatenate(split)) == list(range(10))

@@ -68,13 +68,13 @@ def test_files_as_people_save_them(form):
 
 
 @pytest.mark.parametrize("header", ["", "source,target\n", "From,To\n"])
-def test_f1_ids_are_text(header):
+def test_ids_are_text(header):
     K = load(header + "007,7\n7,NA\n9007199254740992,9007199254740993\n").complex
     assert K.counts == (5, 3)
     assert set(K.ids) == {"007", "7", "NA", "9007199254740992", "9007199254740993"}
 
 
-def test_f2_join_by_id():
+def test_join_by_id():
     data = load("a,b\n", "id,value\nb,2\nc,3\na,1\n")
     assert data.complex.counts == (3, 1)
     assert sorted(data.attributes[0].numbers["value"][data.complex.edges[0]]) == [1, 2]
@@ -84,17 +84,17 @@ def test_f2_join_by_id():
         load("a,b\n", "Title\nid,value\na,2\nb,3\na,1\n")
 
 
-def test_f3_spreadsheet_exports():
+def test_spreadsheet_exports():
     assert load('\ufeffsource,target\r\n"x, y",z\r\n\r\n').complex.cells(1) == [("x, y", "z")]
 
 
 @pytest.mark.parametrize("value", ["", "inf", "NaN", "n/a", "1O", "1e999", '"1,234"', "5%"])
-def test_f4_a_feature_that_is_no_number_is_refused_by_line_and_column(value):
+def test_a_feature_that_is_no_number_is_refused_by_line_and_column(value):
     with pytest.raises(InputError, match=r"nodes.csv, line 3, column 'size'"):
         load("a,b\n", f"id,size,label\na,1,cat\nb,{value},\nc,2,dog\n", target="label")
 
 
-def test_f8_nothing_is_read_from_a_stale_cache():
+def test_nothing_is_read_from_a_stale_cache():
     assert cocycle.inspect(load("0,1\n1,2\n2,0\n"), "cliques")["cells"] == [3, 3, 1]
     stamp = Path("edges.csv").stat()
     Path("edges.csv").write_text("0,1\n1,2\n2,3\n")
@@ -103,7 +103,7 @@ def test_f8_nothing_is_read_from_a_stale_cache():
     assert cocycle.inspect("edges.csv", "cliques:rank=3")["cells"] == [4, 3, 0, 0]
 
 
-def test_z6_a_large_id_is_just_an_id():
+def test_a_large_id_is_just_an_id():
     assert load("0,1000000000000\n").complex.counts == cocycle.graph([(0, 10**12)]).counts == (2, 1)
 
 
