@@ -34,6 +34,10 @@ def require(holds: bool, name: str, value: object, expected: str) -> None:
         raise InputError(f"{name} is {value!r}, but must be {expected}.")
 
 
+def require_seed(seed: int) -> None:
+    require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
+
+
 def require_rate(name: str, rate: float) -> None:
     """Refuse a chance of dropping that is negative, or that would leave nothing."""
     require(0 <= rate < 1, name, rate, "at least 0 and below 1")

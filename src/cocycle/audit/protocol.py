@@ -18,9 +18,10 @@ from cocycle.data import Dataset, load
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, readouts
 from cocycle.training.fitting.batches import Batches
-from cocycle.training.fitting.loop import Recipe, fit, infer
+from cocycle.training.fitting.loop import fit, infer
 from cocycle.training.fitting.network import Head, Network
 from cocycle.training.fitting.randomness import seeded
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.training.inputs.encoders import Inputs
 from cocycle.training.metrics import METRICS, Array, Metric
 from cocycle.training.task import Classification, Regression, Task

@@ -28,6 +28,9 @@ class BeliefClassifier(Classifier):
         x, labels = self.read(K, h, 0, channels + self.width).split([channels, self.width], dim=1)
         return self.propagation(K, x, self.certainty() * labels)
 
+    def input_weights(self) -> list[Tensor]:
+        return self.propagation.input_weights()
+
     def embed(self, K: Complex, h: Features) -> Features:
         return {0: self.trace(K, h).log_beliefs[-1]}
 
@@ -52,6 +55,9 @@ class BeliefNetwork(Model):
 
     def trace(self, K: Complex, h: Features | None = None) -> Trace:
         return self.propagation(K, self.read(K, h, 0, self.propagation.in_channels))
+
+    def input_weights(self) -> list[Tensor]:
+        return self.propagation.input_weights()
 
     def embed(self, K: Complex, h: Features) -> Features:
         trace = self.trace(K, h)

@@ -73,6 +73,9 @@ class Propagation(nn.Module):
         self.homophily, self.sharpness = Paced(torch.tensor(0.1), pace=30), Paced(torch.ones(rounds, 1, 1), pace=7.5)
         self.top_cell = TopCell(classes, rounds) if top_cell else None
 
+    def input_weights(self) -> list[Tensor]:
+        return [*self.direct.weight.parameters(), *self.hidden.weight.parameters()]
+
     def forward(
         self, K: Complex, x: Float[Tensor, "nodes in_channels"], evidence: Float[Tensor, "nodes classes"] | None = None
     ) -> Trace:

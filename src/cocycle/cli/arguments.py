@@ -18,7 +18,7 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA",
         help="A table of edges or incidences (CSV, Parquet, xlsx); a GraphML, GML, Matrix Market, .npz, HIF, OFF, OBJ, "
-        "graph6 or facet file; a folder of such files, or in a known layout (TU, Geom-GCN, hypergraphs); "
+        "graph6 or facet file; a folder of such files, or in a known layout (TU, OGB, Geom-GCN, hypergraphs); "
         "or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
         "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi, triangles:regular.",
     ),
@@ -31,7 +31,7 @@ Overwrite = Annotated[bool, option("Replace results that already exist.", "--ove
 Json = Annotated[bool, option("Print one JSON value.", "--json")]
 
 _READING = {
-    "nodes": Annotated[Path | None, option("A node table, joined by its first column.", metavar="FILE")],
+    "nodes": Annotated[Path | None, option("A node table, joined by its column of ids.", metavar="FILE")],
     "features": Annotated[Path | None, option("Sparse features: rows of node, feature, value.", metavar="FILE")],
     "cells": Annotated[Path | None, option("A table of cells, each given by its nodes' ids.", metavar="FILE")],
     "labels": Annotated[

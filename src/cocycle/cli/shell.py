@@ -73,7 +73,7 @@ def one_message(resumes_in: Path | None = None, *, divisible: bool = False) -> I
         raise typer.Exit(INTERRUPTED) from error
     except (InputError, OSError, Diverged, MemoryError) as error:
         typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
-        raise typer.Exit(2 if isinstance(error, InputError | OSError) else 1) from error
+        raise typer.Exit(1 if isinstance(error, Diverged | MemoryError | ChildProcessError) else 2) from error
 
 
 @contextmanager

@@ -105,6 +105,9 @@ class GaugeNetwork(Model):
         self.encode = nn.Sequential(Dropout(input_dropout), Dense(in_channels, self.width), nn.LayerNorm(self.width))
         self.layers = nn.ModuleList(layers)
 
+    def input_weights(self) -> list[Tensor]:
+        return [self.encode.get_parameter("1.weight")]
+
     def embed(self, K: Complex, h: Features) -> Features:
         return {0: self._propagate(K, self._encoded(K, h))[0]}
 

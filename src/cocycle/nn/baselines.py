@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from torch import nn
+from torch import Tensor, nn
 
 from cocycle import ops
 from cocycle.nn.layers import MLP, Dropout
@@ -21,6 +21,9 @@ class NodeMLP(Model):
         self.drop_input, self.drop = Dropout(input_dropout), Dropout(dropout)
         self.layers = MLP(in_channels, *[width] * depth, dropout=dropout)
 
+    def input_weights(self) -> list[Tensor]:
+        return [self.layers.get_parameter("0.weight")]
+
     def embed(self, K: Complex, h: Features) -> Features:
         return {0: self.drop(self.layers(self.drop_input(self.read(K, h, 0, self.in_channels))).relu_())}
 
@@ -38,6 +41,9 @@ class GCN(Model):
         for linear in self.linears.children():
             nn.init.xavier_uniform_(linear.get_parameter("weight"))
             nn.init.zeros_(linear.get_parameter("bias"))
+
+    def input_weights(self) -> list[Tensor]:
+        return [self.linears.get_parameter("0.weight")]
 
     def embed(self, K: Complex, h: Features) -> Features:
         x, arcs = self.drop_input(self.read(K, h, 0, self.in_channels)), K.arcs

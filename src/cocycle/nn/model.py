@@ -32,6 +32,10 @@ class Model(nn.Module):
         embeddings = self(K, h)
         return embeddings, next(iter(embeddings.values())).new_zeros(())
 
+    def input_weights(self) -> list[Tensor]:
+        """Those of the first maps of the features, on which training's ``input_decay`` bears."""
+        return []
+
     def remarks(self, K: Complex) -> list[str]:
         """What a user should know of how the trained model fares on K."""
         return []

@@ -76,6 +76,9 @@ class SchemeNetwork(Model):
         heard = [(t, r) for t in range(self.depth) for r in normalized if r in self.reads or t == self.depth - 1]
         self.norms = nn.ModuleDict({f"{t}_{r}": nn.LayerNorm(width) for t, r in heard})
 
+    def input_weights(self) -> list[Tensor]:
+        return [encoder.get_parameter("weight") for encoder in self.encoders.values()]
+
     def embed(self, K: Complex, h: Features) -> Features:
         require_rank(K, self.top)
         given = K.with_features(h)

@@ -102,6 +102,9 @@ class SheafNetwork(Model):
         self.steppers = nn.ModuleList(dynamics.stepper(d) for _ in range(depth))
         self.decode = Dense(d * f, width)
 
+    def input_weights(self) -> list[Tensor]:
+        return [self.encode.get_parameter("1.weight")]
+
     def embed(self, K: Complex, h: Features) -> Features:
         x = self._encoded(K, h)
         for x, _ in self._propagate(K, h, x):  # noqa: B007, B020

@@ -25,6 +25,7 @@ FACTORS = {
     "step": (1 / 2, 3 / 2),
 }
 MOST_DROPOUT = 0.85
+INPUT_DECAYS = (0, 5, 15)  # times the usual weight decay
 CHOICES: dict[str, Sequence[Any]] = {
     "maps": ("diagonal", "orthogonal", "general"),
     "stalk": (2, 3, 4),
@@ -131,6 +132,8 @@ def _box(usual: Mapping[str, Any]) -> dict[str, Any]:
         if value := usual.get(name):
             most = min(up * value, MOST_DROPOUT) if name.endswith("dropout") else up * value
             box[name] = kinds.FloatDistribution(down * value, most, log=down > 0)
+    if "input_decay" in usual and usual.get("input_dropout") and (decay := usual.get("weight_decay")):  # many features
+        box["input_decay"] = kinds.CategoricalDistribution([float(factor * decay) for factor in INPUT_DECAYS])
     if depth := usual.get("depth"):
         box["depth"] = kinds.IntDistribution(max(depth // 2, 1), 2 * depth, log=True)
     if width := usual.get("width"):

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cocycle.catalogue import Architecture, architecture
 from cocycle.data import Dataset
-from cocycle.errors import choose, require
+from cocycle.errors import choose, require, require_seed
 from cocycle.training.experiment.links import study_of_links
 from cocycle.training.experiment.request import Request
 from cocycle.training.experiment.trials import Study, Trial, study_of_labels
@@ -85,7 +85,7 @@ class Runner:
 
     def __post_init__(self) -> None:
         seed, shots, readout = self.request.seed, self.request.shots, self.wanted.head.readout
-        require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
+        require_seed(seed)
         sound = shots is None or shots >= 1 or self.zero_shot
         require(sound, "shots", shots, "whole, at least 1; or 0, with --task link and --from")
         sound = self.entry.name != FEATURES_ONLY or readout != "loops"

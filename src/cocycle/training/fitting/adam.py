@@ -14,14 +14,18 @@ _USUAL: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": 
 class Adam:
     """Takes the same steps as ``torch.optim.Adam(parameters, weight_decay=weight_decay, fused=True)``.
 
+    ``more_decay`` pairs some of the parameters with what is added to their decay.
+
     Attributes
     ----------
     state
         The moments and the count of steps of each parameter that has had a gradient, by its position.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], weight_decay: float = 0.0) -> None:
-        self.parameters, self.weight_decay = list(parameters), weight_decay
+    def __init__(
+        self, parameters: Iterable[Tensor], weight_decay: float = 0.0, more_decay: Iterable[tuple[Tensor, float]] = ()
+    ) -> None:
+        self.parameters, self.weight_decay, self.more_decay = list(parameters), weight_decay, list(more_decay)
         self.state: dict[int, dict[str, Tensor]] = {}
 
     def zero_grad(self) -> None:
@@ -30,6 +34,9 @@ class Adam:
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
+        for parameter, decay in self.more_decay:
+            if parameter.grad is not None:
+                parameter.grad.add_(parameter, alpha=decay)
         gradients = {number: p.grad for number, p in enumerate(self.parameters) if p.grad is not None}
         for number in sorted(gradients.keys() - self.state.keys()):
             self.state[number] = _at_rest(self.parameters[number])

@@ -21,6 +21,9 @@ class Adapted(Model):
         self.drop = Dropout(architecture.input_dropout)
         self.map = nn.Sequential(Dense(in_channels, mapped), nn.LayerNorm(mapped))
 
+    def input_weights(self) -> list[Tensor]:
+        return [self.map.get_parameter("0.weight")]
+
     def embed(self, K: Complex, h: Features) -> Features:
         return self.frozen(K, self.unified(K, h))
 

@@ -97,7 +97,7 @@ def fit(
     The state is saved at ``checkpoint`` every so often. If it is there at the start, training goes on from it, and
     ``on_epoch`` hears of the earlier epochs again. That path must be this run's alone.
     """
-    optimizer, saved = recipe.optimizer(network), Checkpoint(checkpoint)
+    optimizer, saved = recipe.optimizer(network, network.model), Checkpoint(checkpoint)
     stopping = EarlyStopping(network, recipe.patience)
     replica = _replica(network, task, task.encode(truth).to(train.device), recipe.own_samples)
     log = _resumed(saved, stopping, optimizer, train.device)

@@ -16,7 +16,7 @@ from torch import Tensor
 from cocycle import files
 from cocycle.catalogue.gauge import Gauge
 from cocycle.data import Dataset, Source, as_dataset
-from cocycle.errors import Diverged, InputError, require
+from cocycle.errors import Diverged, InputError, require, require_seed
 from cocycle.gauge.network import GaugeNetwork, Trace
 from cocycle.nn import Model
 from cocycle.options import typed
@@ -68,7 +68,7 @@ def pretrain(
     options
         Those of the model, the encodings, `Course` and `Division`, as with ``--set``.
     """
-    require(0 <= seed < 2**32, "seed", seed, "from 0 to 2³² − 1")
+    require_seed(seed)
     require(len(data) > 0, "The number of data sets", 0, "at least 1")
     (architecture, course, encodings, division), place = settings_of(options), usable(own_device(device))
     sources = list(map(_unlabelled, data))
@@ -181,7 +181,7 @@ def _epochs(
         unweighted = replace(state.architecture, dirichlet=1.0)  # type: ignore[call-arg]
         model = state.fill(unweighted.build({0: state.course.input_width}, {})).to(device, torch.float32)
         probes = [next(loader.shuffled(size)) for loader, size in sized]
-    optimizer, steps = recipe.optimizer(model), max(loader.steps(size) for loader, size in sized)
+    optimizer, steps = recipe.optimizer(model, model), max(loader.steps(size) for loader, size in sized)
     restore_moments(optimizer, state.moments)
 
     def loss(batch: Batch) -> Tensor:

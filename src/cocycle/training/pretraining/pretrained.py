@@ -18,7 +18,7 @@ from cocycle.catalogue.entry import MAX_WIDTH
 from cocycle.data import Attributes, Dataset
 from cocycle.errors import require
 from cocycle.nn import Model
-from cocycle.training.fitting.loop import Recipe
+from cocycle.training.fitting.recipe import Recipe
 from cocycle.training.inputs.stand_ins import Encodings
 from cocycle.training.pretraining.unification import Method, Unifier
 from cocycle.training.tensor_file import Contents, Format, flattened, group
