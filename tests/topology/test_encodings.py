@@ -1,6 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.sparse.linalg
 import torch
 from torch.testing import assert_close
 
@@ -26,6 +27,24 @@ def test_eigenvectors_are_the_lowest_non_trivial_ones(name):
     np.testing.assert_allclose(L @ V, V * values, atol=1e-4)
     np.testing.assert_allclose(V.T @ V / len(G), np.eye(6), atol=1e-4)
     np.testing.assert_allclose(np.diag(V.T @ L @ V) / len(G), values, rtol=1e-3)
+
+
+def test_a_repeated_eigenvalue_keeps_the_basis_that_saved_models_read():
+    """Rounding picks the basis, so this spells out the arithmetic that they were trained on."""
+    G = nx.convert_node_labels_to_integers(nx.hypercube_graph(11))
+    n, root = len(G), np.full(len(G), np.sqrt(11))
+    scale, piece = scipy.sparse.diags_array(1 / root), np.zeros(n, int)
+    shifted = 2 * scipy.sparse.eye_array(n) + (scale @ nx.to_scipy_sparse_array(G, dtype=float) @ scale).tocsr()
+    trivial = root / np.sqrt(np.bincount(piece, root**2))
+
+    def deflate(x):
+        return x - trivial * np.bincount(piece, trivial * x)
+
+    matrix = scipy.sparse.linalg.LinearOperator((n, n), lambda x: deflate(shifted @ deflate(x)), dtype=float)
+    start = deflate(np.random.default_rng(0).standard_normal(n))
+    expected = scipy.sparse.linalg.eigsh(matrix, 8, which="LA", v0=start, ncv=32, tol=1e-8)[1][:, ::-1]
+    V = encodings.laplacian_eigenvectors(cocycle.graph(list(G.edges), nodes=n), 8).double().numpy()
+    np.testing.assert_allclose(abs(V.T @ expected) / np.sqrt(n), np.eye(8), atol=1e-4)
 
 
 def test_eigenvectors_are_padded_and_ignore_the_numbering():

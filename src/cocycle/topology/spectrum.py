@@ -74,14 +74,16 @@ def _sparse_modes(A: Any, root: Floats, component: Indices, k: int) -> Floats:
     def deflate(x: Floats) -> Floats:
         return x - back @ (trivial @ x)
 
-    if thin := _is_thin(S):
+    if _is_thin(S):
         shifted, options = ((1 + 1e-12) * identity - S).tocsc(), {"SymmetricMode": True}
         apply = scipy.sparse.linalg.splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
     else:
         apply = (2 * identity + S).tocsr().dot
 
     def multiply(x: Floats) -> Floats:
-        return deflate(apply(deflate(x) if thin else x))  # the inverse magnifies any trace of the trivial vectors
+        # The inverse magnifies any trace of the trivial vectors. And rounding picks the basis of a repeated
+        # eigenvalue, so leaving out either deflation would change what saved models read.
+        return deflate(apply(deflate(x)))
 
     start = deflate(np.random.default_rng(0).standard_normal(n))
     matrix = scipy.sparse.linalg.LinearOperator((n, n), multiply, dtype=np.float64)
