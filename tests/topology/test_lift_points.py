@@ -60,6 +60,15 @@ def test_searches_are_exact_even_among_groups_far_apart(dimensions, spread):
         lift.rips(K, radius, rank=1, max_cells=len(expected) - 1)
 
 
+def test_near_ties_are_settled_by_summing_in_order():
+    """Bags of words tie but for rounding, which must not depend on the processor, nor on the method of search."""
+    words = (torch.rand(400, 100) < 0.1).double()
+    x = words / words.sum(1, keepdim=True).clamp(min=1)
+    squares = sum((column[:, None] - column) ** 2 for column in x.T).fill_diagonal_(-1)
+    expected = squares.argsort(stable=True)[:, :6].sort().values
+    assert nearest(graph([], nodes=400), x, 5).columns.tolist() == expected.ravel().tolist()
+
+
 def test_points_far_from_the_origin():
     K = graph([], x=100_000 + torch.tensor([0.0, 1, 3, 7]))
     assert lift.knn(K, 1).cells(1) == [(0, 1), (0, 1), (1, 2), (2, 3)]

@@ -5,7 +5,6 @@ points have few coordinates. Otherwise a matrix product rules most pairs out, an
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from torch import Tensor
 
 from cocycle.errors import InputError, choose, require
 from cocycle.ops import Pattern
-from cocycle.ops.jit import compiled
+from cocycle.ops.jit import compiled, inlined
 from cocycle.ops.pattern import Indices, offsets, ranges
 from cocycle.topology.complex import Complex
 from cocycle.topology.limits import MAX_CELLS, MAX_ENTRIES, require_at_most
@@ -190,8 +189,9 @@ def _measure(points: Floats, nodes: Indices, starts: Indices, sizes: Indices, sq
                 squares[row, other] += (coordinates[axis, other] - own) ** 2
 
 
-@partial(compiled, fastmath={"reassoc"})  # so that the sum is vectorised
+@inlined
 def _square(points: Floats, u: int, v: int) -> float:
+    """Summed in order. Rounding settles ties, and a vectorised sum would round differently on each processor."""
     total = 0.0
     for axis in range(points.shape[1]):
         total += (points[u, axis] - points[v, axis]) ** 2
