@@ -1,4 +1,7 @@
+import multiprocessing
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -43,3 +46,40 @@ def test_kernels_run_in_a_forked_data_loader(threads):
     summed(None)
     loader = torch.utils.data.DataLoader([0], num_workers=1, collate_fn=summed, multiprocessing_context="fork")
     assert [made.item() for made in loader] == [5]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_kernels_run_in_a_forked_process(threads):
+    def work():
+        x = torch.ones(2, 2**16, requires_grad=True)  # enough for PyTorch to use its threads too
+        ops.product(ops.Pattern([0, 2], [0, 1], 2), torch.tensor([2.0, 3.0]), x).sum().backward()
+        assert x.grad.mean(1).tolist() == [2, 3]
+
+    work()
+    (child := multiprocessing.get_context("fork").Process(target=work)).start()
+    child.join(60)
+    child.kill()
+    assert (child.exitcode, thread_count()) == (0, threads)
+
+
+CALLERS = """
+from concurrent.futures import ThreadPoolExecutor
+import torch
+from cocycle import ops
+
+torch.set_num_threads(2)
+pattern, x = ops.Pattern(range(20_001), range(20_000), 20_000), torch.rand(20_000, 32)
+
+def scales(factor):
+    return torch.equal(ops.product(pattern, torch.full((20_000,), float(factor)), x), factor * x)
+
+with ThreadPoolExecutor(3) as callers:
+    assert all(callers.map(scales, range(100)))
+"""
+
+
+@pytest.mark.parametrize("layer", ["default", "workqueue"])
+def test_python_threads_may_call_kernels_at_once(layer):
+    environment = os.environ | {"NUMBA_THREADING_LAYER": layer, "NUMBA_NUM_THREADS": "2"}
+    done = subprocess.run([sys.executable, "-c", CALLERS], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

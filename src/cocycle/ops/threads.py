@@ -5,8 +5,11 @@ a serial function, whose first argument says which `Thread` it is, and one paral
 Each kernel gets a prologue for that: called as the thread `_ALL`, it hands itself and its arguments to the loop.
 """
 
+import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, partial, wraps
+from threading import Lock
 from typing import Any
 
 import numba
@@ -28,6 +31,7 @@ _LOOP = "cocycle_on_each_thread"
 _SIGNATURE = types.none(types.int64, types.int64, types.int64)
 _WORD = ir.IntType(64)
 _TASK = ir.FunctionType(ir.VoidType(), [_WORD, _WORD])  # of a thread, and the address of what all threads share
+_QUEUE = Lock()  # without OpenMP, as on macOS, numba aborts the process if two callers use its pool at once
 
 
 def threaded(function: Callable[..., None]) -> Callable[..., None]:
@@ -38,7 +42,8 @@ def threaded(function: Callable[..., None]) -> Callable[..., None]:
     def launch(*arguments: Any) -> None:
         _start()
         numba.set_num_threads(threads := thread_count())
-        kernel((_ALL, threads), *arguments)
+        with _QUEUE if threads > 1 and numba.threading_layer() == "workqueue" else nullcontext():
+            kernel((_ALL, threads), *arguments)
 
     return partial(function, (0, 1)) if numba.config.DISABLE_JIT else launch
 
@@ -57,6 +62,8 @@ def _start() -> Any:
     wanted = torch.get_num_threads()
     numba.get_num_threads()  # starts numba's pool, which resets the OpenMP setting that it shares with PyTorch
     torch.set_num_threads(wanted)
+    if hasattr(os, "register_at_fork"):  # OpenMP's threads do not survive a fork: numba would abort, and PyTorch hang
+        os.register_at_fork(after_in_child=partial(torch.set_num_threads, 1))
     loop = compiled(_on_each_thread, parallel=True, no_cfunc_wrapper=False)
     callable_from_c: Any = types.CompileResultWAP(loop.get_compile_result(_SIGNATURE))
     binding.add_symbol(_LOOP, callable_from_c.address)
