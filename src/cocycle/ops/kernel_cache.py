@@ -14,10 +14,12 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
+
+_THREADS = "cocycle.ops.threads"  # it writes a prologue into the kernels that it compiles
 
 
 def keep_on_disk(kernel: Any) -> None:
@@ -35,21 +37,15 @@ def keep_on_disk(kernel: Any) -> None:
     kernel.compile = compile
 
 
-class _Sources(NamedTuple):
-    digest: str
-    changed: float
-
-
 @cache
-def _sources(name: str) -> _Sources:
+def _digest(name: str) -> str:
     """Of a module, the constants that it has imported, and the modules whose compiled code it may take in."""
     module = sys.modules[name]
     path, found = Path(module.__file__ or ""), vars(module)
     homes = {_home(value) for value in found.values()} - {name}
-    helpers = [_sources(home) for home in sorted(homes) if home.partition(".")[0] == name.partition(".")[0]]
+    helpers = [_digest(home) for home in sorted(homes) if home.partition(".")[0] == name.partition(".")[0]]
     constants = {key: value for key, value in found.items() if key.isupper() and isinstance(value, int | float)}
-    digest = hashlib.sha256(path.read_bytes() + repr((constants, [each.digest for each in helpers])).encode())
-    return _Sources(digest.hexdigest(), max([path.stat().st_mtime, *(each.changed for each in helpers)]))
+    return hashlib.sha256(path.read_bytes() + repr((constants, helpers)).encode()).hexdigest()
 
 
 def _home(value: Any) -> str:
@@ -58,13 +54,11 @@ def _home(value: Any) -> str:
         members = vars(value).values() if value.__name__.startswith("cocycle.") else ()
         defines = any(_home(each) == value.__name__ for each in members if not isinstance(each, ModuleType))
         return value.__name__ if defines else ""
-    return value.__module__ if type(value).__module__.startswith("numba.") else ""
+    home = getattr(value, "__module__", "")
+    return home if home == _THREADS or type(value).__module__.startswith("numba.") else ""
 
 
 class _Files(IndexDataCacheFile):
-    numbas: Any
-    sources_changed: float
-
     def load(self, key: Any) -> Any:
         with suppress(EOFError, pickle.UnpicklingError):  # cut short by a power failure
             return super().load(key)
@@ -79,21 +73,15 @@ class _Files(IndexDataCacheFile):
 
     def _load_index(self) -> dict[Any, str]:
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            if names := super()._load_index():
-                return names
-            # An index with numba's own stamp says nothing of helpers, so it holds only if it is newer than they are.
-            if Path(self._index_path).stat().st_mtime > self.sources_changed:
-                return self.numbas._load_index()
+            return super()._load_index()
         return {}
 
 
 class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any], options: object) -> None:
         super().__init__(function)
-        sources, base = _sources(function.__module__), self._impl.filename_base
-        files = _Files(self.cache_path, base, (self._impl.locator.get_source_stamp(), sources.digest, repr(options)))
-        files.numbas, files.sources_changed = self._cache_file, sources.changed
-        self._cache_file: Any = files
+        stamp = self._impl.locator.get_source_stamp(), _digest(function.__module__), repr(options)
+        self._cache_file = _Files(self.cache_path, base := self._impl.filename_base, stamp)
         self._lock_path = Path(self.cache_path) / f"{base}.lock"
         self.turn = ExitStack()  # holds the lock from a miss to the end of the compilation
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from cocycle.errors import require
+from cocycle.errors import require_rate
 from cocycle.ops.cpu import dropout
 from cocycle.ops.dispatch import as_array, kernels_accept
 
@@ -20,7 +20,7 @@ class Mask(NamedTuple):
 
     @classmethod
     def draw(cls, rate: float, x: Tensor) -> Mask:
-        require(0 <= rate < 1, "dropout", rate, "at least 0 and below 1")
+        require_rate("dropout", rate)
         return cls(rate, int(torch.randint(2**62, ())) if rate and kernels_accept(x) else None)
 
     def __call__(self, x: Tensor) -> Tensor:

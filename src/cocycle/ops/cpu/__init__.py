@@ -1,5 +1,5 @@
 """Threaded numba kernels for the primitives, each with its own backward pass.
 
-Every loop runs over receiving rows and writes only what belongs to them, so there are no
-atomics and results repeat bit for bit on any number of threads.
+Each thread writes only its own receiving rows, or its own part of a sum, so there are no
+atomics and results repeat bit for bit on the same number of threads.
 """
