@@ -18,9 +18,7 @@ ops.__path__ = [{ops!r}]
 from cocycle.ops.kernel_cache import keep_on_disk
 
 def compiled(function):
-    kernel = numba.njit(function, cache="numba's" in sys.argv)
-    if "numba's" not in sys.argv:
-        keep_on_disk(kernel)
+    keep_on_disk(kernel := numba.njit(function))
     return kernel
 """
 MAIN = """
@@ -75,7 +73,7 @@ def test_processes_compile_each_signature_once_and_keep_them_apart():
 
 
 def test_a_changed_helper_or_constant_is_noticed_and_damage_is_mended():
-    assert at_once("3", how="numba's") == ["[6] 1"] and at_once("3") == ["[6] 0"]
+    assert at_once("3") == ["[6] 1"] and at_once("3") == ["[6] 0"]
     write_helpers(5, 0)
     assert at_once("3") == ["[15] 1"]
     write_helpers(5, 1)
