@@ -18,6 +18,7 @@ from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 _THREADS = "cocycle.ops.threads"  # it writes a prologue into the kernels that it compiles
 
@@ -86,12 +87,18 @@ class _Cache(FunctionCache):
         self.turn = ExitStack()  # holds the lock from a miss to the end of the compilation
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if (found := super().load_overload(signature, context)) is not None:
+        if (found := self._stored(signature, context)) is not None:
             return found
         _explain_the_pause()
         with suppress(OSError, NotImplementedError):
             self.turn.enter_context(self._lock())
-        return super().load_overload(signature, context)
+        return self._stored(signature, context)
+
+    def _stored(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, which takes 0.3 s. To run, its runtime is enough."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, kernel: Any) -> None:
         with suppress(OSError, NotImplementedError), self._lock():  # a full disk costs only a later compilation
