@@ -1,13 +1,13 @@
 import argparse
 import tempfile
-from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from benchmarks import suite
 from benchmarks.suite import ranking, runner
-from benchmarks.suite.cases import PARTS
+from benchmarks.suite.cases import PARTS, chosen
 from benchmarks.timing import THREADS
 
 
@@ -26,19 +26,14 @@ def main() -> None:
     )
     given = parser.parse_args()
     threads = 1 if given.cpu else min(THREADS, torch.get_num_threads())
-    torch.set_num_threads(1)  # a process that has started threads cannot fork
-    cases = [
-        case
-        for part in given.part
-        for case in PARTS[part]()
-        if any(fnmatch(case.name, name) for name in given.name) and any(fnmatch(case.input, i) for i in given.input)
-    ]
+    listing = partial(chosen, given.part, given.name, given.input)
+    cases = listing()
     if not cases:
         parser.error("no case has such a name and input")
     with tempfile.TemporaryDirectory() as folder:
         method = runner.Method(given.scale, threads, given.cpu, given.limit, given.memory, Path(folder))
         journal = runner.Journal(given.out or Path(folder, "journal"), method)
-        runner.run(cases, journal)
+        runner.run(listing, journal)
         ranking.report(cases, journal, most=None if given.all else 10)
 
 

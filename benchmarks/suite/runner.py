@@ -10,7 +10,7 @@ import statistics
 import sys
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from multiprocessing import get_context
 from pathlib import Path
@@ -78,12 +78,16 @@ class Journal:
         return *case.key, edges, self.method.threads, self.method.cpu
 
 
-def run(cases: Sequence[Case], journal: Journal) -> None:
-    """Nothing less than the end of its process interrupts a compiled loop. A new one goes on from the next case."""
-    context = get_context("fork")
+def run(listing: Callable[[], Sequence[Case]], journal: Journal) -> None:
+    """Nothing less than the end of its process interrupts a compiled loop. A new one goes on from the next case.
+
+    Each lists the cases for itself, since that runs kernels, after which a fork could use only one thread.
+    """
+    cases, context = listing(), get_context("forkserver")
+    context.set_forkserver_preload(["benchmarks.suite.cases"])
     at = context.Array("q", 3)
     while True:
-        worker = context.Process(target=_work, args=(cases, journal, at))
+        worker = context.Process(target=_work, args=(listing, journal, at))
         worker.start()
         worker.join()
         journal.reload()
@@ -98,8 +102,8 @@ def _sides(case: Case) -> tuple[Case, ...]:
     return case, *case.peers
 
 
-def _work(cases: Sequence[Case], journal: Journal, at: Any) -> None:
-    method = journal.method
+def _work(listing: Callable[[], Sequence[Case]], journal: Journal, at: Any) -> None:
+    cases, method = listing(), journal.method
     _set_up(method)
     for number, case in enumerate(cases):
         ending = "\033[K\r" if sys.stderr.isatty() else "\n"
