@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,10 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import cocycle
+from cocycle.catalogue import architecture
 from cocycle.cli import app
+from cocycle.options import assignments
+from cocycle.training.fitting.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -68,6 +72,14 @@ def test_a_tutorial_runs_and_prints_what_it_shows(page, monkeypatch):
             doctest.DocTestRunner(verbose=False).run(examples, out=failures.append, clear_globs=False)
             assert not failures, "".join(failures)
             names = examples.globs
+
+
+def test_the_tuned_examples_are_options_that_train_takes():
+    commands = [words for words in lines(read(ROOT / "examples/tuned.sh")) if words[0] == "cocycle"]
+    assert commands
+    for words in commands:
+        options = assignments([after for word, after in pairwise(words) if word == "--set"])
+        assert Settings.of(architecture(words[words.index("--model") + 1]), options).recipe.lr == float(options["lr"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -85,7 +85,7 @@ def run(listing: Callable[[], Sequence[Case]], journal: Journal) -> None:
     """
     cases, context = listing(), get_context("forkserver")
     context.set_forkserver_preload(["benchmarks.suite.cases"])
-    at = context.Array("q", 3)
+    at = context.RawArray("q", 3)
     while True:
         worker = context.Process(target=_work, args=(listing, journal, at))
         worker.start()
