@@ -33,7 +33,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         method = runner.Method(given.scale, threads, given.cpu, given.limit, given.memory, Path(folder))
         journal = runner.Journal(given.out or Path(folder, "journal"), method)
-        runner.run(listing, journal)
+        runner.run(cases, listing, journal)
         ranking.report(cases, journal, most=None if given.all else 10)
 
 

@@ -78,12 +78,12 @@ class Journal:
         return *case.key, edges, self.method.threads, self.method.cpu
 
 
-def run(listing: Callable[[], Sequence[Case]], journal: Journal) -> None:
+def run(cases: Sequence[Case], listing: Callable[[], Sequence[Case]], journal: Journal) -> None:
     """Nothing less than the end of its process interrupts a compiled loop. A new one goes on from the next case.
 
-    Each lists the cases for itself, since that runs kernels, after which a fork could use only one thread.
+    Each gets the same cases from ``listing``, since that runs kernels, after which a fork could use only one thread.
     """
-    cases, context = listing(), get_context("forkserver")
+    context = get_context("forkserver")
     context.set_forkserver_preload(["benchmarks.suite.cases"])
     at = context.RawArray("q", 3)
     while True:

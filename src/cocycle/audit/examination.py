@@ -12,7 +12,7 @@ import torch
 
 from cocycle import files, layout
 from cocycle.audit.excerpt import excerpt, most_twisted
-from cocycle.audit.held_out import opened
+from cocycle.audit.held_out import Record, opened
 from cocycle.audit.layers import core, read_layers
 from cocycle.audit.plain import plain
 from cocycle.audit.scores import CPU, scores
@@ -59,7 +59,6 @@ class Audit:
         return "\n\n".join(["\n".join([audit_page.headline(self.found), *self["notes"]]), *shown, "\n".join(answers)])
 
 
-@torch.no_grad()
 def audit(
     model: Result | Predictor | str | PathLike[str], data: Source, *, lift: str | None = None, metric: str | None = None
 ) -> Audit:
@@ -76,7 +75,12 @@ def audit(
     metric
         By default, that of training.
     """
-    predictor, record = opened(model)
+    return examine(*opened(model), data, lift, metric)
+
+
+@torch.no_grad()
+def examine(predictor: Predictor, record: Record, data: Source, lift: str | None, metric: str | None) -> Audit:
+    """`audit`, of a model that is already open."""
     network, inputs = predictor.network.to(CPU).eval(), predictor.inputs
     architecture = network.architecture
     if not isinstance(core(network.model), SheafNetwork | GaugeNetwork):

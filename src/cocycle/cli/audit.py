@@ -27,10 +27,11 @@ def audit(
     """Has a sheaf network learned holonomy, and does it use it?"""
     with one_message():
         from cocycle.audit import examination
+        from cocycle.audit.held_out import opened
 
         require_writable([out / name for name in examination.FILES if out], overwrite, data, *tables(reading))
-        loaded = cocycle.load(data, needed=cocycle.load_model(folder).columns, **reading)
-        found = examination.audit(folder, loaded, lift=lift, metric=metric)
+        model, record = opened(folder)
+        found = examination.examine(model, record, cocycle.load(data, needed=model.columns, **reading), lift, metric)
         show(found.to_dict(), str(found), as_json)
         if out is None:
             typer.echo("For a page with plots, add --out DIR.", err=True)

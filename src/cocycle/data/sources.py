@@ -98,7 +98,6 @@ def load(
     request = Request(
         nodes, target, categorical, ignore, merge, header, encoding, flows, graph_id, hyperedge, split_column
     )
-    request = replace(request, needed=needed or {})
     if labels is None and target is not None and is_collection(source):
         labels = folders.own_labels(Path(source), target, encoding)
     of_cells = None if cells is None else read_cell_table(cells, encoding)
@@ -106,7 +105,7 @@ def load(
     cell_columns = [] if of_cells is None else list(of_cells.cells.columns[1:])
     on_cells = labels is None and target is not None and key(target) in map(key, cell_columns)
     joined = cell_columns + ([] if of_complexes is None else list(of_complexes.cells))
-    request = replace(request, joined=joined)
+    request = replace(request, joined=joined, needed=needed or {})
     data = read_source(source, replace(request, target=None if of_complexes or on_cells else target), root, labels)
     if of_cells is not None:
         data = with_cells(data, of_cells, replace(request, target=target if on_cells else None))
