@@ -43,3 +43,10 @@ def test_figures_repeat_exactly_and_leave_the_users_settings_alone():
     first = render(drawing())
     with matplotlib.rc_context({"font.size": 31}):
         assert render(drawing()) == first and matplotlib.rcParams["font.size"] == 31
+
+
+def test_a_model_with_no_diagram_keeps_its_section_and_an_empty_section_goes():
+    sections = [Section("The model", ["It has 7 parameters.", None]), Section("Tuning", []), Section("Notes", [None])]
+    found = Parsed(page("", "", sections))
+    assert [tag for tag, _ in found.tags if tag in ("h2", "figure", "img")] == ["h2"]
+    assert "It has 7 parameters." in found.text

@@ -74,6 +74,35 @@ def test_the_worst_mistakes_come_first():
     assert "1 of 3 held-out edges are found, and 1 of 2" in blocks[0]
 
 
+def labelled(items, labels):
+    rng = np.random.default_rng(0)
+    truth = (rng.random((items, labels)) < np.geomspace(0.02, 0.5, labels)).astype(float)
+    probabilities = (0.3 * truth + 0.68 * rng.random(truth.shape) + 0.01).round(2)
+    truth[rng.random(truth.shape) < 0.2] = np.nan
+    return probabilities, truth, [f"l{i}" for i in range(labels)]
+
+
+def test_labels_are_scored_as_scikit_learn_does_on_what_is_known():
+    p, truth, names = labelled(400, 14)
+    truth[:, 0], truth[:, 1], truth[0] = np.nan, 0, np.nan
+    known = ~np.isnan(truth)
+    said, charts, hardest, worst = predictions.of_labels(p, truth, names, naming)
+
+    (right, false), (missed, found) = metrics.confusion_matrix(truth[known], p[known] > 0.5)
+    assert f"{found:,} of {found + missed:,} positive" in said and f"{false:,} of {false + right:,} negative" in said
+    assert "Only 12 of the 14 labels" in charts.caption
+    scores = sorted((metrics.roc_auc_score(truth[known[:, i], i], p[known[:, i], i]), i) for i in range(2, 14))
+    assert [(row[0], row[3]) for row in hardest.rows[1:]] == [(names[i], f"{auc:.3f}") for auc, i in scores[:10]]
+    losses = [(metrics.log_loss(truth[i, known[i]], p[i, known[i]], labels=[0, 1]), i) for i in range(1, 400)]
+    assert [(row[0], row[3]) for row in worst.rows[1:]] == [(f"n{i}", f"{x:.3g}") for x, i in sorted(losses)[:-11:-1]]
+
+
+def test_an_items_wrong_labels_are_named_from_the_most_confident():
+    p, truth = np.array([[0.4, 0.1, 0.3, 0.2, 0.9, 0.9]]), np.array([[1, 1, 1, 1, 0, np.nan]])
+    _, unscored, worst = predictions.of_labels(p, truth, list("abcdef"), naming)
+    assert unscored.startswith("No label has both") and worst.rows[1][:3] == ["n0", "b, d, c and 1 more", "e"]
+
+
 def test_size_is_bounded():
     rng = np.random.default_rng(0)
     noise, epochs = rng.random((2, 500_000)), list(range(1, 20_001))
@@ -82,6 +111,7 @@ def test_size_is_bounded():
         predictions.of_values(*noise, naming),
         predictions.of_links(noise[0], noise[1] > 0.5, naming),
         predictions.of_classes(*classified(5000, 1000)[:2], [f"{i}{'x' * 5000}" for i in range(1000)], naming),
+        predictions.of_labels(*labelled(300, 5000)[:2], [f"{i}{'x' * 5000}" for i in range(5000)], naming),
         [scores.learning_curves([curve] * 100, 3, "accuracy", "nsd")],
     ):
         assert len(page("", "", [Section("", blocks)])) < 200_000

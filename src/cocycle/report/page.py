@@ -87,14 +87,14 @@ Block = str | Facts | Table | Pairs | Code | Equations | Charts | Picture | Plot
 
 @dataclass(frozen=True)
 class Section:
-    """A plain string among the blocks is a paragraph."""
+    """A plain string among the blocks is a paragraph. None stands for a missing block, such as a model's diagram."""
 
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Block | None]
 
 
 def page(title: str, subtitle: str, sections: Sequence[Section]) -> bytes:
-    """One HTML file, which runs no script and fetches nothing.
+    """One HTML file, which runs no script and fetches nothing. Sections with nothing in them are left out.
 
     >>> b"<p>a &lt;b&gt; tag</p>" in page("Title", "", [Section("Notes", ["a <b> tag"])])
     True

@@ -8,7 +8,7 @@ from cocycle.report.charts import INK, LETTER, LONGEST_LABEL, Array, Axis, Chart
 from cocycle.report.figures import BLUE, RED, SLATE
 from cocycle.report.page import Block, Charts, Table
 
-MOST_CLASSES, MISTAKES_SHOWN, LONGEST_ID = 20, 10, 60
+MOST_CLASSES, MISTAKES_SHOWN, LABELS_NAMED, LONGEST_ID = 20, 10, 3, 60
 
 Naming = Callable[[Array], Sequence[Sequence[object]]]
 """For the positions of some items, a header and then a row that identifies each."""
@@ -39,6 +39,31 @@ def of_classes(probabilities: Array, truth: Array, classes: Sequence[str], namin
         }
         caption = "The worst mistakes: those that gave the true class the least probability."
         blocks.append(_listed(naming(worst), columns, caption, numbers=2))
+    return blocks
+
+
+def of_labels(probabilities: Array, truth: Array, names: Sequence[str], naming: Naming) -> list[Block]:
+    """Multi-label predictions. Both arrays are items × labels, and ``truth`` is 0, 1, or NaN where it is unknown."""
+    positive, negative, predicted = truth == 1, truth == 0, probabilities > 0.5
+    missed, mistaken = positive & ~predicted, negative & predicted
+    blocks: list[Block] = [
+        f"At a probability above one half, {(positive & predicted).sum():,} of {positive.sum():,} positive labels are "
+        f"found, and {mistaken.sum():,} of {negative.sum():,} negative ones are predicted as positive.",
+        *_label_scores(probabilities, positive, negative, names),
+    ]
+    wrong = np.flatnonzero((missed | mistaken).any(1))
+    if len(wrong):
+        likelihood = np.where(positive[wrong], probabilities[wrong], 1 - probabilities[wrong])
+        losses = -np.log(likelihood.clip(1e-7)).mean(1, where=(positive | negative)[wrong])
+        order = _largest(losses)
+        worst = wrong[order]
+        columns = {
+            "false negatives": [_label_list(names, missed[item], -probabilities[item]) for item in worst],
+            "false positives": [_label_list(names, mistaken[item], probabilities[item]) for item in worst],
+            "log loss": _numbers(losses[order]),
+        }
+        caption = "The worst mistakes: the items with the highest mean log loss over their known labels."
+        blocks.append(_listed(naming(worst), columns, caption, numbers=1))
     return blocks
 
 
@@ -129,13 +154,17 @@ def _separation(probability: Array, positive: Array, names: Sequence[str]) -> Ch
     roc = Chart("ROC curve", Axis.over("false positive rate", 0, 1), Axis.over("true positive rate", 0, 1))
     roc.guide([0, 1], [0, 1])
     roc.line(*roc_curve(probability, positive), BLUE)
-    edges = np.linspace(0, 1, 26)
-    shares = [np.histogram(probability[some], 25, (0, 1))[0] / some.sum() for some in (~positive, positive)]
-    x, y = Axis.over(f"probability of {clipped(names[1], LONGEST_LABEL)}", 0, 1), 1.05 * np.max(shares)
-    spread = Chart("Probabilities, by the truth", x, Axis("share", 0, y), {names[0]: RED, names[1]: BLUE})
-    for heights, colour in zip(shares, (RED, BLUE), strict=True):
-        spread.bars(edges, heights, colour)
+    spread = _histograms(probability[~positive], probability[positive], names)
     return Charts([roc, spread], "The dashed line is chance. The less the two histograms overlap, the better.")
+
+
+def _histograms(negatives: Array, positives: Array, names: Sequence[str]) -> Chart:
+    shares = [np.histogram(some, 25, (0, 1))[0] / len(some) for some in (negatives, positives)]
+    x, y = Axis.over(f"probability of {clipped(names[1], LONGEST_LABEL)}", 0, 1), 1.05 * np.max(shares)
+    chart = Chart("Predicted probabilities", x, Axis("share", 0, y), {names[0]: RED, names[1]: BLUE})
+    for heights, colour in zip(shares, (RED, BLUE), strict=True):
+        chart.bars(np.linspace(0, 1, 26), heights, colour)
+    return chart
 
 
 def _many_classes(chosen: Array, truth: Array, classes: Sequence[str]) -> list[Block]:
@@ -153,6 +182,45 @@ def _many_classes(chosen: Array, truth: Array, classes: Sequence[str]) -> list[B
         rows.append([*names, f"{counts[i]:,}", f"{counts[i] / sizes[true]:.1%}"])
     commonest = Table(rows, "The commonest confusions, among all the classes.", labels=2)
     return [Charts([chart], "A dot for each class in the test part."), *[commonest] * bool(len(pairs))]
+
+
+def _label_scores(probabilities: Array, positive: Array, negative: Array, names: Sequence[str]) -> list[Block]:
+    positives, negatives = positive.sum(0), negative.sum(0)
+    scored = np.flatnonzero((positives > 0) & (negatives > 0))
+    if not len(scored):
+        return ["No label has both positive and negative test items, so none has a ROC AUC."]
+    auc = np.array([_roc_auc(probabilities[positive[:, i], i], probabilities[negative[:, i], i]) for i in scored])
+    prevalence = positives[scored] / (positives + negatives)[scored]
+    x = Axis.over("prevalence", prevalence, may_be_logarithmic=True)
+    chart = Chart("ROC AUC of each label", x, Axis.over("ROC AUC", auc, 0.5, 1))
+    chart.guide([x.low, x.high], [0.5, 0.5])
+    chart.points(prevalence, auc, BLUE, 6, 0.7)
+    pooled = _histograms(probabilities[negative], probabilities[positive], ("negative", "positive"))
+    caption = "A label's prevalence is its share of positive items. The dashed line is chance. "
+    caption += "The histograms pool all labels."
+    if len(scored) < len(names):
+        caption += f" Only {len(scored):,} of the {len(names):,} labels have both positive and negative test items."
+    rows = [["label", "positive items", "prevalence", "ROC AUC"]]
+    for i in _largest(-auc):
+        name = clipped(names[scored[i]], LONGEST_ID)
+        rows.append([name, f"{positives[scored[i]]:,}", f"{100 * prevalence[i]:.3g}%", f"{auc[i]:.3f}"])
+    return [Charts([chart, pooled], caption), Table(rows, "The hardest labels, from the lowest ROC AUC up.")]
+
+
+def _roc_auc(positives: Array, negatives: Array) -> float:
+    """The chance that a positive scores above a negative. A tie counts as half."""
+    ordered = np.sort(negatives)
+    below, not_above = np.searchsorted(ordered, positives, "left"), np.searchsorted(ordered, positives, "right")
+    return float(np.mean(below + not_above) / (2 * len(negatives)))
+
+
+def _label_list(names: Sequence[str], chosen: Array, priority: Array) -> str:
+    """The first few of the chosen labels, and how many more there are."""
+    labels = np.flatnonzero(chosen)
+    text = ", ".join(clipped(names[i], LONGEST_LABEL) for i in labels[_largest(priority[labels], LABELS_NAMED)])
+    if len(labels) > LABELS_NAMED:
+        text += f" and {len(labels) - LABELS_NAMED:,} more"
+    return text or "–"
 
 
 def _largest(values: Array, count: int = MISTAKES_SHOWN) -> Array:
