@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
+import numpy as np
 import pytest
 
 from cocycle.errors import Diverged, InputError
@@ -69,7 +70,7 @@ def test_workers_stay_warm_and_keep_what_is_shared():
 
 
 def test_no_process_starts_for_nothing_or_unasked_for_one_item(monkeypatch):
-    monkeypatch.setattr(local, "Process", None)
+    monkeypatch.setattr(local, "Worker", None)
     monkeypatch.setattr(local, "cores", lambda: 64)
     assert list(Workers(4).run(count, [], [])) == []
     assert dict(Workers(None).run(count, [], "a")) == {"a": (os.getpid(), 1)}
@@ -101,6 +102,72 @@ def test_only_a_killed_workers_item_runs_again(two):
         list(two.run(die, 99, [2]))
 
 
+def test_a_worker_may_die_in_the_middle_of_its_reply(two):
+    def die_while_replying(*_):
+        from multiprocessing.connection import Connection
+
+        def send_half(pipe, data):
+            os.write(pipe.fileno(), data[: len(data) // 2])
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        if not Path("died").exists():
+            Path("died").touch()
+            Connection._send = send_half
+        return "whole"
+
+    assert list(two.run(die_while_replying, None, [0])) == [(0, "whole")] and Path("died").exists()
+
+
+def test_a_worker_that_died_while_idle_costs_no_run(two, caplog):
+    [(_, (pid, _))] = two.run(count, [], [0])
+    os.kill(pid, signal.SIGKILL)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    assert dict(two.run(pow, 2, [3])) == {3: 8} and not caplog.records
+
+
+def test_workers_that_die_as_they_start_stop_the_command(two, monkeypatch):
+    monkeypatch.setenv("PYTHONHOME", str(Path.cwd()))
+    with pytest.raises(ChildProcessError, match="exit status was 1"):
+        list(two.run(count, [bytes(10**7)], [0]))
+
+
+def test_a_worker_that_ignores_sigterm_is_stopped_too():
+    def ignore(*_):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        return os.getpid()
+
+    with Workers(2, threads=None) as workers:
+        [(_, pid)] = workers.run(ignore, None, [0])
+    assert not alive(pid)
+
+
+def test_local_classes_travel_by_value_and_read_only_arrays_stay_so(two):
+    class Holder:
+        def __init__(self):
+            self.fixed, self.free = np.arange(3), np.arange(3)
+            self.fixed.flags.writeable = False
+
+    [(_, copies)] = two.run(lambda *both: both, Holder(), [Holder()])
+    for copy in copies:
+        assert isinstance(copy, Holder) and copy.free.flags.writeable and not copy.fixed.flags.writeable
+
+
+def test_what_cannot_be_unpickled_is_an_error_and_not_a_death(two):
+    class Awkward(Exception):
+        def __init__(self, first, second):
+            super().__init__(f"{first} and {second}")
+
+    def raise_awkward(*_):
+        raise Awkward(1, 2)
+
+    with pytest.raises(RuntimeError, match="Awkward: 1 and 2"):
+        list(two.run(raise_awkward, None, [0]))
+    shared = Awkward(1, 2)
+    for _ in range(2):
+        with pytest.raises(TypeError, match="second"):
+            list(two.run(count, shared, [0]))
+
+
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_call_has_its_threads_wherever_it_runs(jobs):
     import torch
@@ -126,14 +193,18 @@ with Workers(2, threads=None) as workers:
 """
 
 
-@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGINT])
-def test_a_script_needs_no_guard_and_leaves_no_orphan(end):
+@pytest.mark.parametrize(
+    ("send", "end"), [(os.kill, signal.SIGKILL), (os.kill, signal.SIGINT), (os.killpg, signal.SIGINT)]
+)
+def test_a_script_needs_no_guard_and_leaves_no_orphan(send, end):
     Path("script.py").write_text(SCRIPT)
-    with subprocess.Popen([sys.executable, "script.py"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as driver:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "script.py"], start_new_session=True, **pipes) as driver:
         pids = {int(driver.stdout.readline()) for _ in range(2)}
-        driver.send_signal(end)
-        driver.communicate(timeout=60)  # the workers hold the pipe too
+        send(driver.pid, end)
+        _, errors = driver.communicate(timeout=60)  # the workers hold the pipes too
     assert len(pids - {driver.pid}) == 2
+    assert errors.count(b"Traceback") == (1 if end == signal.SIGINT else 0) and b"Warning" not in errors
 
 
 def test_mistakes_are_refused_at_once(monkeypatch):
@@ -163,6 +234,6 @@ def test_an_address_where_ray_does_not_answer(monkeypatch):
         Thread(target=greet_as_a_web_server).start()
         with pytest.raises(InputError, match="another kind of server"):
             Workers(cluster=address)
-        monkeypatch.setattr(cluster, "PATIENCE", 0.05)
+        monkeypatch.setattr(cluster, "TIMEOUT", 0.05)
         with pytest.raises(InputError, match="timed out"):
             Workers(cluster=address)

@@ -1,103 +1,98 @@
 """Workers as processes of this machine.
 
-loky starts them without importing the caller's script. Its executors are of no use here: one death breaks them all,
-and they replace a worker whose memory grows, along with all that it had cached.
+loky starts them without importing the caller's script. Its executor, even with one process, waits for ever if that
+process dies while it sends a result. A pipe that only the worker holds reports the death instead.
 """
 
 import os
 import signal
 from collections.abc import Collection
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing import Pipe, current_process
-from multiprocessing.connection import Connection, wait
-from queue import SimpleQueue
+from multiprocessing.connection import Connection
 from threading import Thread
-from typing import Any
 
-from cocycle.workers.messages import Lost, answer
+from cocycle.workers.messages import WorkerDied, answer
 
-MOST_UNASKED = 16  # each process holds PyTorch and a copy of the data
+MAX_DEFAULT_JOBS = 16  # each process holds PyTorch and a copy of the data
+SEND_SHARED = b""  # a worker's reply when it does not hold the shared value yet
 
 
 def cores() -> int:
-    """Those that this process may use, by its affinity and its control group."""
-    from joblib import cpu_count
+    from loky import cpu_count  # heeds the affinity and the control group
 
     return cpu_count()
 
 
-def usual_jobs(threads: int | None, gpu: bool) -> int:
+def default_jobs(threads: int | None, gpu: bool) -> int:
     if threads is None or gpu or current_process().daemon:  # a daemon may have no children
         return 1
-    return max(1, min(cores() // threads, MOST_UNASKED))
+    return max(1, min(cores() // threads, MAX_DEFAULT_JOBS))
 
 
-class Process:
+class Worker:
     def __init__(self, threads: int) -> None:
-        from joblib.externals.loky.backend import get_context
+        from loky.backend import get_context
 
-        self._pipe, theirs = Pipe()
-        limit = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(threads))}
-        self._process = get_context("loky").Process(target=_serve, args=(theirs,), daemon=True, env=limit)
-        with theirs:
-            self._process.start()
+        self._pipe, pipe = Pipe()
+        self._lifeline, lifeline = Pipe()
+        env = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(threads))}
+        self.process = get_context("loky").Process(target=_serve, args=(pipe, lifeline), daemon=True, env=env)
+        with pipe, lifeline:
+            self.process.start()
 
-    def greet(self) -> None:
-        self.send(b"", None)
-
-    def greeted(self) -> None:
-        self.receive()
-
-    def send(self, request: bytes, shared: bytes | None) -> None:
-        with suppress(OSError):  # if it has died, `receive` says so
-            self._pipe.send((request, shared))
-
-    def receive(self) -> bytes:
+    def call(self, request: bytes, shared: bytes) -> bytes:
         try:
-            return self._pipe.recv_bytes()
+            self._pipe.send_bytes(request)
+            while (reply := self._pipe.recv_bytes()) == SEND_SHARED:
+                self._pipe.send_bytes(shared)
+            return reply
         except (EOFError, OSError) as error:
-            self._process.join()
-            raise Lost(f"its exit status was {self._process.exitcode}") from error
+            self.process.join()
+            raise WorkerDied(f"its exit status was {self.process.exitcode}") from error
 
     def stop(self) -> None:
-        self._process.terminate()
-        self._pipe.close()
-        self._process.join()
+        self.process.terminate()
+        self._lifeline.close()
+        self.process.join()
 
 
 class Machine:
     def __init__(self, jobs: int, threads: int | None) -> None:
-        self._jobs, self._threads = jobs, threads
+        self.room, self._threads = jobs, threads
+        self._executor = ThreadPoolExecutor(jobs)  # its threads only wait for the processes
+        self._last_call: dict[Worker, Future[bytes]] = {}
 
-    def room(self) -> int:
-        return self._jobs
+    def submit(self, request: bytes, shared: bytes) -> Future[bytes]:
+        idle = (worker for worker, call in self._last_call.items() if call.done() and worker.process.is_alive())
+        worker = next(idle, None) or Worker(self._threads or max(1, cores() // self.room))
+        self._last_call[worker] = self._executor.submit(worker.call, request, shared)
+        return self._last_call[worker]
 
-    def start(self) -> Process:
-        return Process(self._threads or max(1, cores() // self._jobs))
+    def result(self, call: Future[bytes]) -> bytes:
+        return call.result()
 
-    def first_to_reply(self, workers: Collection[Process]) -> Process:
-        pipes: dict[Any, Process] = {worker._pipe: worker for worker in workers}
-        return pipes[wait(list(pipes))[0]]
+    def cancel(self, calls: Collection[Future[bytes]]) -> None:
+        for worker in [worker for worker, call in self._last_call.items() if call in calls]:
+            worker.stop()
+            del self._last_call[worker]
 
     def close(self) -> None:
-        pass
+        self.cancel(set(self._last_call.values()))
 
 
-def _serve(driver: Connection) -> None:
+def _serve(driver: Connection, lifeline: Connection) -> None:
+    def exit_with_driver() -> None:
+        lifeline.poll(None)  # it closes however the driver ends
+        os._exit(0)
+
+    def fetch_shared() -> bytes:
+        driver.send_bytes(SEND_SHARED)
+        return driver.recv_bytes()
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
-    inbox: SimpleQueue[tuple[bytes, bytes | None]] = SimpleQueue()
-
-    def listen() -> None:
-        """The pipe closes however the driver ends, and this notices even in the middle of a run."""
-        try:
-            while True:
-                inbox.put(driver.recv())
-        finally:
-            os._exit(0)
-
-    Thread(target=listen, daemon=True).start()
-    held: dict[str, Any] = {}
-    while True:
-        request, shared = inbox.get()
-        with suppress(OSError):
-            driver.send_bytes(request and answer(held, request, shared))
+    Thread(target=exit_with_driver, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            driver.send_bytes(answer(driver.recv_bytes(), fetch_shared))

@@ -8,45 +8,41 @@ import pickle
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+_shared: dict[str, Any] = {}  # what a worker keeps between calls: one value, under its key
 
-class Lost(Exception):
+
+class WorkerDied(Exception):
     """A worker died, or its machine did."""
 
 
 def pack(value: Any) -> bytes:
     """Classes and functions of a script or notebook go by value. Read-only arrays stay so, as kernels expect."""
-    from joblib.externals.loky.backend.reduction import dumps
+    import cloudpickle
 
-    return bytes(dumps(value, protocol=5))
+    return cloudpickle.dumps(value, protocol=5)
 
 
-def answer(held: dict[str, Any], request: bytes, shared: bytes | None) -> bytes:
-    """Carry out a request. ``held`` is what the worker keeps between them."""
+def answer(request: bytes, fetch_shared: Callable[[], Any]) -> bytes:
+    """Carry out a request, in a worker. The reply holds a result and None, or an exception and its traceback."""
     try:
-        if shared is not None:
-            held.clear()
-            held["shared"] = pickle.loads(shared)
-        function, item, threads = pickle.loads(request)
+        key, threads, call = pickle.loads(request)
+        if key not in _shared:
+            _shared.clear()
+            _shared[key] = pickle.loads(fetch_shared())
+        function, item = pickle.loads(call)
         with on_threads(threads):
-            return pack((function(held.get("shared"), item), None))
+            return pack((function(_shared[key], item), None))
     except Exception as error:
         trace = "In a worker:\n" + traceback.format_exc()
         try:
             return pack((pickle.loads(pack(error)), trace))
-        except Exception:  # not every exception survives the journey
+        except Exception:  # not every exception survives pickling
             return pack((RuntimeError(f"{type(error).__name__}: {error}"), trace))
-
-
-def result(reply: bytes) -> Any:
-    """Return what the worker's function returned, or raise what it raised."""
-    value, trace = pickle.loads(reply)
-    if trace is not None:
-        raise value from RuntimeError(trace)
-    return value
 
 
 @contextmanager
@@ -68,11 +64,8 @@ def on_threads(threads: int | None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def release(*_: Any) -> str:
+@cache
+def release() -> str:
     """The version, and a digest of the source, since installs from git share a version."""
     sources = sorted(path.read_text("utf-8") for path in Path(__file__).parents[1].rglob("*.py"))
     return f"{version('cocycle')} ({hashlib.sha256(''.join(sources).encode()).hexdigest()[:8]})"
-
-
-def request(function: Callable[[Any, Any], Any], item: Any = None, threads: int | None = None) -> bytes:
-    return pack((function, item, threads))

@@ -1,29 +1,23 @@
-"""Dealing items out to workers, and again if one is lost."""
+"""Handing items to workers, and again if a worker dies."""
 
 import logging
-from collections import deque
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sized
-from dataclasses import dataclass
-from itertools import islice
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from numbers import Integral
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
+from uuid import uuid4
 
 from cocycle.errors import require
 from cocycle.workers.cluster import Cluster
-from cocycle.workers.local import Machine, usual_jobs
-from cocycle.workers.messages import Lost, on_threads, pack, request, result
+from cocycle.workers.local import Machine, default_jobs
+from cocycle.workers.messages import WorkerDied, on_threads, pack
 
-ATTEMPTS = 3
+MAX_DEATHS = 3
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-@dataclass
-class _Task(Generic[Item]):
-    item: Item
-    losses: int = 0
 
 
 class Workers:
@@ -53,35 +47,31 @@ class Workers:
     ) -> None:
         for name, count in ("jobs", jobs), ("threads", threads):
             require(count is None or (isinstance(count, Integral) and count >= 1), name, count, "at least 1")
-        self._threads, self._chosen, gpu = threads, jobs is not None, device != "cpu"
-        self._place: Any
+        self._jobs, self._threads, gpu = jobs, threads, device != "cpu"
+        self._backend: Machine | Cluster
         if cluster is None:
-            self._place = Machine(jobs or usual_jobs(threads, gpu), threads)
+            self._backend = Machine(jobs or default_jobs(threads, gpu), threads)
         else:
             require(device in ("cpu", "cuda"), "device", device, "cpu or cuda on a cluster, where Ray picks the GPU")
-            self._place = Cluster(cluster, jobs, threads, gpu)
-        self._idle: list[Any] = []
-        self._greeted: list[Any] = []  # and yet to answer; one that never does holds up no item
-        self._shared: Any = None
-        self._informed: set[Any] = set()  # those that hold it
+            self._backend = Cluster(cluster, jobs, threads, gpu)
+        self._shared, self._pickled, self._key = None, b"", ""  # the last shared value that went to a worker
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop([*self._idle, *self._greeted, *self._informed])
-        self._idle, self._greeted, self._shared = [], [], None
-        self._place.close()
+        self._backend.close()
+        self._shared, self._pickled, self._key = None, b"", ""
 
     @property
     def room(self) -> int:
         """How many calls can run at a time."""
-        return self._place.room()
+        return self._backend.room
 
     def stays_here(self, count: int | None) -> bool:
         """Whether so many items would run in this process."""
-        alone = count == 1 and not (self._chosen or self._idle)
-        return isinstance(self._place, Machine) and (self.room == 1 or alone)
+        not_worth_starting = count == 1 and self._jobs is None and not self._key
+        return isinstance(self._backend, Machine) and (self.room == 1 or not_worth_starting)
 
     def run(
         self,
@@ -97,75 +87,47 @@ class Workers:
         What the function raises is raised here, and ends the calls under way.
         """
         if not self.stays_here(len(items) if isinstance(items, Sized) else count):
-            yield from self._deal(function, shared, iter(items))
+            yield from self._distribute(function, shared, items)
             return
         for item in items:
             with on_threads(self._threads):
-                found = function(shared, item)
-            yield item, found
+                result = function(shared, item)
+            yield item, result
 
-    def _deal(
-        self, function: Callable[..., Result], shared: Any, items: Iterator[Item]
-    ) -> Iterator[tuple[Item, Result]]:
-        if shared is not self._shared:
-            self._shared, self._informed = shared, set()
-        waiting = deque(map(_Task, islice(items, 1)))
-        busy: dict[Any, _Task[Item]] = {}
-        false_starts = 0
-        try:
-            while waiting or busy:
-                room = self.room
-                waiting.extend(map(_Task, islice(items, max(0, room - len(waiting) - len(busy)))))
-                while waiting and self._idle:
-                    worker, task = self._idle.pop(), waiting.popleft()
-                    busy[worker], news = task, None if worker in self._informed else pack(shared)
-                    self._informed.add(worker)
-                    worker.send(request(function, task.item, self._threads), news)
-                self._greet([self._place.start() for _ in range(len(waiting) - len(self._greeted))])
-                worker = self._place.first_to_reply([*busy, *self._greeted])
+    def _distribute(self, function: Callable, shared: Any, items: Iterable[Item]) -> Iterator[tuple[Item, Any]]:
+        running: dict[Future, tuple[Item, int]] = {}
+
+        def submit(item: Item, deaths: int) -> None:
+            if not self._key or shared is not self._shared:
+                self._shared, self._pickled, self._key = shared, pack(shared), uuid4().hex
+            request = pack((self._key, self._threads, pack((function, item))))
+            running[self._backend.submit(request, self._pickled)] = item, deaths
+
+        def next_result() -> tuple[Item, Any]:
+            while True:
+                call = wait(running, return_when=FIRST_COMPLETED).done.pop()
+                item, deaths = running.pop(call)
                 try:
-                    if worker not in busy:
-                        worker.greeted()
-                        self._greeted.remove(worker)
-                        self._idle.append(worker)
-                        false_starts = 0
-                        continue
-                    reply = worker.receive()
-                except Lost as loss:
-                    self._replace(worker)
-                    if worker in busy:
-                        waiting.appendleft(_again(busy.pop(worker), loss))
-                    elif (false_starts := false_starts + 1) >= ATTEMPTS * room:
-                        raise ChildProcessError(f"Workers die as they start; of the last, {loss}.") from None
+                    result, trace = pickle.loads(self._backend.result(call))
+                except WorkerDied as death:
+                    if deaths + 1 == MAX_DEATHS:
+                        raise ChildProcessError(
+                            f"{MAX_DEATHS} workers in turn died on the same run; of the last, {death}. "
+                            "If memory ran out, lower `jobs=`."
+                        ) from None
+                    logging.getLogger("cocycle").warning("A worker died (%s). Its run starts again.", death)
+                    submit(item, deaths + 1)
                     continue
-                self._idle.append(worker)
-                yield busy.pop(worker).item, result(reply)
-                waiting.extend(map(_Task, islice(items, int(not waiting and not busy))))
+                if trace is not None:
+                    raise result from RuntimeError(trace)
+                return item, result
+
+        try:
+            for item in items:
+                submit(item, deaths=0)
+                while len(running) >= self.room:
+                    yield next_result()
+            while running:
+                yield next_result()
         finally:
-            self._stop([worker for worker in busy if worker in self._informed])
-
-    def _greet(self, workers: list[Any]) -> None:
-        self._greeted += workers
-        for worker in workers:
-            worker.greet()
-
-    def _replace(self, lost: Any) -> None:
-        """Idle workers may have gone with it, so they must answer before they get an item."""
-        self._stop([lost])
-        self._greeted = [worker for worker in self._greeted if worker is not lost]
-        self._greet(self._idle)
-        self._idle = []
-
-    def _stop(self, workers: list[Any]) -> None:
-        for worker in set(workers):
-            self._informed.discard(worker)
-            worker.stop()
-
-
-def _again(task: _Task[Item], loss: Lost) -> _Task[Item]:
-    if task.losses + 1 == ATTEMPTS:
-        raise ChildProcessError(
-            f"{ATTEMPTS} workers in turn died on the same run; of the last, {loss}. If memory ran out, lower --jobs."
-        ) from None
-    logging.getLogger("cocycle").warning("A worker died (%s). Its run starts again.", loss)
-    return _Task(task.item, task.losses + 1)
+            self._backend.cancel(running)
