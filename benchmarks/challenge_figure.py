@@ -21,5 +21,5 @@ def scores(task: str) -> dict[str, pd.Series]:
 
 
 if __name__ == "__main__":
-    figure = leaderboard.among([field(task, scores(task)) for task in TASKS])
+    figure = leaderboard.strip_plot([field(task, scores(task)) for task in TASKS])
     (RESULTS / "leaderboard.png").write_bytes(render(figure, "png"))

@@ -2,9 +2,8 @@ from base64 import b64decode
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-import matplotlib
-
-from cocycle.report import Facts, Plot, Section, Table, page, panels, render, styled
+from cocycle.report import Facts, Plot, Section, Table, page
+from cocycle.report.drawing import Drawing
 
 NAME = '<script>alert("x")</script> & $a^$ {{ 7 }} 東京'
 
@@ -22,27 +21,13 @@ class Parsed(HTMLParser):
         self.text.append(data)
 
 
-@styled
-def drawing():
-    figure, (axes,) = panels()
-    axes.plot([1, 2], [3, 1])
-    axes.set_title(NAME)
-    return figure
-
-
 def test_text_stays_text_in_every_block_and_in_figures():
-    blocks = [NAME, Facts({NAME: NAME}), Table([[NAME], [NAME]], NAME), Plot(drawing(), NAME)]
+    blocks = [NAME, Facts({NAME: NAME}), Table([[NAME], [NAME]], NAME), Plot(Drawing(NAME, 400, 30), NAME)]
     found = Parsed(page(NAME, NAME, [Section(NAME, blocks)]))
     assert found.text.count(NAME) == 11 and "script" not in dict(found.tags)
     (source,) = [attributes["src"] for _, attributes in found.tags if {"src", "href"} & set(attributes)]
     svg = ElementTree.fromstring(b64decode(source.removeprefix("data:image/svg+xml;base64,")))
     assert NAME in svg.itertext()
-
-
-def test_figures_repeat_exactly_and_leave_the_users_settings_alone():
-    first = render(drawing())
-    with matplotlib.rc_context({"font.size": 31}):
-        assert render(drawing()) == first and matplotlib.rcParams["font.size"] == 31
 
 
 def test_a_model_with_no_diagram_keeps_its_section_and_an_empty_section_goes():

@@ -21,7 +21,7 @@ def classified(items, classes, seed=0):
 
 
 def counted(drawing):
-    tips = (re.fullmatch(r"(.*) taken for (.*): (.*)", tip.text) for tip in drawing.root.iter("title"))
+    tips = (re.fullmatch(r"(.*) predicted as (.*): (.*)", tip.text) for tip in drawing.root.iter("title"))
     return {(tip[1], tip[2]): int(tip[3].replace(",", "")) for tip in tips}
 
 
@@ -137,4 +137,4 @@ def test_ticks_are_true_and_distinct_at_any_scale(seed):
         ticks = axis.ticks()
         read = [float(label.replace("−", "-").replace(",", "")) for label in ticks.values()]
         assert 1 <= len(set(read)) == len(ticks) <= 8
-        assert np.allclose(axis.share(read), axis.share(list(ticks)), atol=1e-4)
+        assert np.allclose(axis.fraction(read), axis.fraction(list(ticks)), atol=1e-4)

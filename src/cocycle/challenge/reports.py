@@ -22,7 +22,7 @@ def contents(summary: Summary, study_id: str) -> dict[str, bytes]:
     if summary.official:
         fields = [field(standing.task, {name: standing.scores}) for standing in standings]
         caption = "The mean over seeds in each setting. Each grey dot is a published entry."
-        sections.append(Section("Among the entrants", [Plot(leaderboard.among(fields), caption)]))
+        sections.append(Section("Among the entrants", [Plot(leaderboard.strip_plot(fields), caption)]))
     options = {key: str(value).lower() for key, value in summary.to_dict()["options"].items() if value is not None}
     sections += [
         Section("In distribution", [Plot(inside, "The mean test score over seeds. Blank cells were not run.")]),
@@ -37,9 +37,9 @@ def contents(summary: Summary, study_id: str) -> dict[str, bytes]:
     return dict(zip(FILES, (*made, render(inside, "png"), render(outside, "png")), strict=True))
 
 
-def field(task: str, own: dict[str, Any]) -> leaderboard.Field:
+def field(task: str, own: dict[str, Any]) -> leaderboard.TaskScores:
     """Some models' scores by setting, with the entrants'."""
-    return leaderboard.Field(_measure(task), entrants(task), own, logarithmic=task == TRIANGLES)
+    return leaderboard.TaskScores(_measure(task), entrants(task), own, logarithmic=task == TRIANGLES)
 
 
 def _measure(task: str) -> str:

@@ -1,14 +1,15 @@
 """The page and the tables of an audit, from its plain results."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.figure import Figure
 
-from cocycle.report.figures import BLACK, BLUE, GREY, panels, printable, styled
-from cocycle.report.page import Facts, Plot, Section, Table, page
+from cocycle.report.charts import Axis, Chart
+from cocycle.report.drawing import BLUE, GREY, INK, Drawing, panels, viridis
+from cocycle.report.graphs import GraphDrawing, colour_bar
+from cocycle.report.page import Block, Facts, Plot, Section, Table, page
+from cocycle.report.scores import intervals
 
 Found = dict[str, Any]
 Rows = list[list[str]]
@@ -18,7 +19,7 @@ QUESTIONS = {
     "used": "Is it used?",
     "beats_shortcut": "Does the model beat the shortcut?",
 }
-RIVALS = {
+BASELINES = {
     "flattened": "flattened",
     "nearest_flat": "nearest flat connection",
     "ridge": "degree ridge",
@@ -39,12 +40,6 @@ def answers(found: Found) -> dict[str, str]:
 
 
 def layer_rows(found: Found) -> Rows:
-    def shares(reading: Found) -> str:
-        channels = reading["frustration"]
-        return " ".join(f"{share:.2f}" for share in channels[:CHANNELS_SHOWN]) + " ..." * (
-            len(channels) > CHANNELS_SHOWN
-        )
-
     readings = [
         (label, name, reading)
         for number, layer in enumerate(found["layers"] if found["cells"] else [], 1)
@@ -54,7 +49,9 @@ def layer_rows(found: Found) -> Rows:
     rows += [[label, name, *(_number(reading[key], 3) for key in READOUTS)] for label, name, reading in readings]
     extras = {}
     if any(reading["frustration"] for *_, reading in readings):
-        extras["frustration"] = [shares(reading) for *_, reading in readings]
+        extras["frustration"] = [
+            _abridged([f"{x:.2f}" for x in reading["frustration"]], " ", CHANNELS_SHOWN) for *_, reading in readings
+        ]
     if any(reading["singular"] for *_, reading in readings):
         extras["singular"] = [_number(reading["singular"] / reading["cells"], 2) for *_, reading in readings]
     return [[*row, *([name, *column][i] for name, column in extras.items())] for i, row in enumerate(rows)]
@@ -69,18 +66,17 @@ def score_rows(found: Found) -> Rows:
     ]
     for name, entry in found["scores"].items():
         interval = " to ".join(_number(end, 2) for end in entry["interval"] or ())
-        rows.append([RIVALS[name], _number(entry["score"]), _number(entry["lead"], 3), interval])
+        rows.append([BASELINES[name], _number(entry["score"]), _number(entry["lead"], 3), interval])
     return rows
 
 
 def audit_page(found: Found) -> bytes:
     kind, sections = found["kind"], [Section("Verdict", [Facts(answers(found)), *found["notes"]])]
     if found["scores"]:
-        caption = (
-            "Flattening sets every restriction map to the identity. "
-            + "The nearest flat connection removes only the holonomy. " * ("nearest_flat" in found["scores"])
-            + "The degree ridge is told the degrees and nothing else. Intervals come from resampling the scored items."
-        )
+        caption = "Flattening sets every restriction map to the identity. "
+        if "nearest_flat" in found["scores"]:
+            caption += "The nearest flat connection removes only the holonomy. "
+        caption += "The degree ridge is a ridge regression on the degrees alone. Intervals come from a bootstrap."
         lead = Plot(_leads(found), "An interval that lies wholly to the right of 0 is a clear lead for the model.")
         sections.append(Section("Scores", [Table(score_rows(found), caption), lead]))
     if found["cells"]:
@@ -98,72 +94,63 @@ def _number(value: float | None, digits: int = 4) -> str:
     return "-" if value is None else f"{value:.{digits}g}"
 
 
+def _abridged(words: list[str], separator: str, most: int) -> str:
+    return separator.join(words if len(words) <= most else [*words[:most], "..."])
+
+
 def _where(found: Found) -> Section:
     part, kind, top = found["excerpt"], found["kind"], found["most_twisted"]
-    what = "The graph" if part["whole"] else f"{len(part['ids']):,} nodes round one chosen at random"
+    what = "The graph" if part["whole"] else f"{len(part['ids']):,} nodes around one chosen at random"
     caption = f"{what}, with {len(part['cells']):,} {kind} coloured by the last layer's twist"
     caption += ". Small ones lie on top, and singular ones are grey."
     named = ["complex"] if top and "complex" in top[0] else []
-    rows = [
-        [
-            *(cell[key] for key in named),
-            " – ".join(cell["nodes"][:12]) + " – ..." * (len(cell["nodes"]) > 12),
-            _number(cell["twist"], 3),
-        ]
-        for cell in top
-    ]
-    table = Table([[*named, "nodes", "twist"], *rows], f"The most twisted {kind} of all.", labels=len(named) + 1)
-    return Section(
-        "Where it twists", [Plot(_graph(part, top[0]["twist"] if top else 0), caption), *([table] if top else [])]
-    )
+    blocks: list[Block] = [Plot(_graph(part, top[0]["twist"] if top else 0), caption)]
+    if top:
+        rows = [[*(c[key] for key in named), _abridged(c["nodes"], " – ", 12), _number(c["twist"], 3)] for c in top]
+        blocks.append(Table([[*named, "nodes", "twist"], *rows], f"The most twisted {kind} of all.", len(named) + 1))
+    return Section("Where it twists", blocks)
 
 
-@styled
-def _leads(found: Found) -> Figure:
-    figure, (axes,) = panels(height=0.75 + 0.27 * len(found["scores"]))
-    for row, entry in enumerate(found["scores"].values()):
-        axes.plot(entry["interval"] or [], [row, row] if entry["interval"] else [], color=BLUE, lw=2)
-        axes.plot(entry["lead"], row, "o", color=BLUE)
-    axes.axvline(0, color=GREY, lw=1, zorder=0)
-    axes.set_yticks(range(len(found["scores"])), [f"over {RIVALS[name]}" for name in found["scores"]])
-    axes.set(xlabel=f"the model's lead in {found['metric']}", ylim=(len(found["scores"]) - 0.5, -0.5))
-    return figure
+def _leads(found: Found) -> Drawing:
+    leads = {
+        BASELINES[name]: SimpleNamespace(runs=(), mean=entry["lead"], interval=entry["interval"])
+        for name, entry in found["scores"].items()
+    }
+    return panels([intervals("The model's lead over each", f"lead in {found['metric']}", leads, zero=True)])
 
 
-@styled
-def _distributions(found: Found) -> Figure:
+def _distributions(found: Found) -> Drawing:
     shown = np.unique(np.linspace(0, len(found["layers"]) - 1, LAYERS_SHOWN).round().astype(int))
-    figure, axes = panels(len(shown), 2, height=4, sharey="row")
-    for row, (name, label) in enumerate((("twist", "twist (radians)"), ("log_gain", "log₁₀ gain"))):
-        for panel, layer in zip(axes[row * len(shown) :], shown, strict=False):
-            counts = found["layers"][layer]["histograms"][name]
-            edges = np.linspace(counts["range"][0], counts["range"][1], len(counts["trained"]) + 1)
-            panel.stairs(counts["untrained"], edges, fill=True, color=GREY, alpha=0.45, label="untrained")
-            panel.stairs(counts["trained"], edges, color=BLUE, lw=1.5, label="trained")
-            panel.set(xlabel=label, title="" if row else f"Layer {layer + 1}")
-            panel.locator_params(nbins=4)
-        axes[row * len(shown)].set_ylabel("share")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    return figure
+    colours = {"untrained": GREY, "trained": BLUE}
+    rows: list[list[Chart]] = []
+    for layer in shown:
+        charts = []
+        for name, label in (("twist", "twist (radians)"), ("log_gain", "log₁₀ gain")):
+            shares = found["layers"][layer]["histograms"][name]
+            highest = max(max(found["layers"][i]["histograms"][name][state]) for i in shown for state in colours)
+            edges = np.linspace(shares["range"][0], shares["range"][1], len(shares["trained"]) + 1)
+            x, y = Axis.over(label, edges), Axis("share", 0, 1.05 * highest or 1)
+            chart = Chart(f"Layer {layer + 1}", x, y, None if rows else colours, height=105)
+            for state, colour in colours.items():
+                chart.histogram(edges, shares[state], colour)
+            charts.append(chart)
+        rows.append(charts)
+    return panels(*rows)
 
 
-@styled
-def _graph(part: Found, greatest: float) -> Figure:
-    figure, (axes,) = panels(height=6)
-    at, twist = np.array(part["positions"]).reshape(-1, 2), np.array(part["twist"], float)
-    shapes = [at[cell] for cell in part["cells"]]
-    order = np.argsort([-np.ptp(shape, axis=0).sum() for shape in shapes])  # the small on top
-    colours = colormaps["viridis"].with_extremes(bad=GREY)
-    cells = PolyCollection(
-        [shapes[i] for i in order], array=twist[order], cmap=colours, edgecolor="white", lw=0.4, zorder=2
+def _graph(part: Found, greatest: float) -> Drawing:
+    drawing = GraphDrawing("", np.array(part["positions"]).reshape(-1, 2), 720, 580)
+    drawing.edges(part["edges"], GREY, 0.8)
+    scale = Axis("twist (radians)", 0, max(greatest, 0.01))
+    shapes, fractions = (
+        [drawing.positions[cell] for cell in part["cells"]],
+        scale.fraction(np.array(part["twist"], float)),
     )
-    cells.set_clim(0, max(greatest, 0.01))
-    axes.add_collection(cells)
-    axes.add_collection(LineCollection([at[edge] for edge in part["edges"]], color=GREY, lw=0.6, zorder=1))
-    axes.scatter(*at.T, s=14, color=BLACK, edgecolor="white", lw=0.5, zorder=3)
-    backing = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 1}
-    for name, position in zip(part["ids"], at, strict=True) if len(at) <= NODES_NAMED else ():
-        axes.annotate(printable(name[:20]), position, (3, 3), textcoords="offset points", fontsize=8, bbox=backing)
-    axes.set_axis_off()
-    figure.colorbar(cells, shrink=0.6, label="twist (radians)")
-    return figure
+    for i in np.argsort([-np.ptp(shape, axis=0).sum() for shape in shapes]):  # the small on top
+        drawing.polygon(shapes[i], viridis(fractions[i]), stroke="white", stroke_width=0.5)
+    for x, y in drawing.positions:
+        drawing.marker(x, y, INK, 5.5, stroke="white", stroke_width=0.7)
+    if len(part["ids"]) <= NODES_NAMED:
+        for node, name in enumerate(part["ids"]):
+            drawing.label(node, name)
+    return panels([drawing, colour_bar(scale)])

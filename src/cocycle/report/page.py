@@ -1,20 +1,14 @@
 """A page as a value: sections of paragraphs, facts, tables, plots and equations. All text in them stays text."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cocycle.report.charts import Drawing
-from cocycle.report.figures import render
+from cocycle.report.drawing import Drawing
+from cocycle.report.export import render
 from cocycle.scheme.typesetting import to_mathml
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -74,7 +68,9 @@ class Picture:
 
 @dataclass(frozen=True)
 class Plot:
-    figure: Figure
+    """One figure, shown as `render` saves it."""
+
+    figure: Drawing
     caption: str
 
     @property

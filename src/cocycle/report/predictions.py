@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cocycle.report.charts import INK, LETTER, LONGEST_LABEL, Array, Axis, Chart, Drawing, clipped
-from cocycle.report.figures import BLUE, RED, SLATE
+from cocycle.report.charts import Axis, Chart
+from cocycle.report.drawing import BLUE, INK, LETTER_WIDTH, LONGEST_LABEL, RED, SLATE, Array, Drawing, clipped
 from cocycle.report.page import Block, Charts, Table
 
 MOST_CLASSES, MISTAKES_SHOWN, LABELS_NAMED, LONGEST_ID = 20, 10, 3, 60
@@ -26,7 +26,7 @@ def of_classes(probabilities: Array, truth: Array, classes: Sequence[str], namin
         Charts([confusion_matrix(chosen, truth, classes)], caption),
     ]
     if len(classes) == 2 and np.ptp(truth):
-        blocks.append(_separation(probabilities[:, 1], truth == 1, classes))
+        blocks.append(_roc_and_histograms(probabilities[:, 1], truth == 1, classes))
     if len(classes) > MOST_CLASSES:
         blocks += _many_classes(chosen, truth, classes)
     if len(wrong):
@@ -68,18 +68,20 @@ def of_labels(probabilities: Array, truth: Array, names: Sequence[str], naming: 
 
 
 def of_links(probability: Array, linked: Array, naming: Naming) -> list[Block]:
-    found, invented = (np.count_nonzero(probability[some] > 0.5) for some in (linked, ~linked))
+    found, false_positives = (np.count_nonzero(probability[some] > 0.5) for some in (linked, ~linked))
     blocks: list[Block] = [
         f"At a probability above one half, {found:,} of {linked.sum():,} held-out edges are found, and "
-        f"{invented:,} of {(~linked).sum():,} non-edges are taken for edges.",
-        _separation(probability, linked, ("non-edge", "edge")),
+        f"{false_positives:,} of {(~linked).sum():,} non-edges are predicted as edges.",
+        _roc_and_histograms(probability, linked, ("non-edge", "edge")),
     ]
     missed, mistaken = np.flatnonzero(linked & (probability <= 0.5)), np.flatnonzero(~linked & (probability > 0.5))
     half = MISTAKES_SHOWN // 2
     worst = np.append(missed[_largest(-probability[missed], half)], mistaken[_largest(probability[mistaken], half)])
     columns = {"truth": np.where(linked[worst], "edge", "non-edge").tolist(), "p(edge)": _numbers(probability[worst])}
     caption = "The worst mistakes: the least likely edges, and the likeliest non-edges, which the data may be missing."
-    return blocks + [_listed(naming(worst), columns, caption, numbers=1)] * bool(len(worst))
+    if len(worst):
+        blocks.append(_listed(naming(worst), columns, caption, numbers=1))
+    return blocks
 
 
 def of_values(predicted: Array, truth: Array, naming: Naming, flows: bool = False) -> list[Block]:
@@ -89,10 +91,12 @@ def of_values(predicted: Array, truth: Array, naming: Naming, flows: bool = Fals
     columns = {"true": _numbers(truth[worst], 6), "predicted": _numbers(predicted[worst], 6)}
     table = _listed(naming(worst), columns | {"residual": _numbers(residuals[worst])}, "The largest errors.", numbers=3)
     half, most = _numbers(np.quantile(abs(residuals), [0.5, 0.9]))
-    said = f"Half of the {len(truth):,} errors are within {half}, and nine in ten within {most}."
+    summary = f"Half of the {len(truth):,} errors are within {half}, and nine in ten within {most}."
     caption = "A perfect model would lie on the dashed lines. A curve in the residuals is a pattern that was missed."
     if flows and (moving := np.count_nonzero(truth)):
-        said += f" Of the flows that are not 0, {np.sum(predicted * truth > 0) / moving:.1%} get the right direction."
+        summary += (
+            f" Of the flows that are not 0, {np.sum(predicted * truth > 0) / moving:.1%} get the right direction."
+        )
         caption += " A flow's sign says only whether it runs with its cell's stored orientation."
     ends = [predicted.min(), predicted.max(), truth.min(), truth.max()]
     fit = Chart("Predicted against true", Axis.over("true", ends), Axis.over("predicted", ends))
@@ -101,7 +105,7 @@ def of_values(predicted: Array, truth: Array, naming: Naming, flows: bool = Fals
     left = Chart("Residuals", Axis.over("predicted", predicted), Axis.over("true − predicted", residuals, 0))
     left.points(predicted, residuals, BLUE)
     left.guide([left.x.low, left.x.high], [0, 0])
-    return [said, Charts([fit, left], caption), table]
+    return [summary, Charts([fit, left], caption), table]
 
 
 def confusion_matrix(chosen: Array, truth: Array, classes: Sequence[str]) -> Drawing:
@@ -111,13 +115,16 @@ def confusion_matrix(chosen: Array, truth: Array, classes: Sequence[str]) -> Dra
     kept = np.argsort(-sizes, kind="stable")[: MOST_CLASSES - 1] if pooled else np.arange(len(classes))
     places = np.full(len(classes), len(kept))
     places[kept] = np.arange(len(kept))
-    names = [clipped(classes[i], LONGEST_LABEL) for i in kept] + ["(the others)"] * pooled
-    n, longest = len(names), LETTER * max(map(len, names))
+    names = [clipped(classes[i], LONGEST_LABEL) for i in kept]
+    if pooled:
+        names.append("(the others)")
+    n, longest = len(names), LETTER_WIDTH * max(map(len, names))
     counts = np.bincount(places[truth] * n + places[chosen], minlength=n * n).reshape(n, n)
     right = np.bincount(places, right)
 
     side = float(np.clip(520 / n, 34, 72))
-    slanted, digits = longest > side - 4, int((side - 4) / LETTER)
+    slanted, digits = longest > side - 4, int((side - 4) / LETTER_WIDTH)
+    anchor, angle = ("end", -45) if slanted else ("middle", 0)
     left, top = 30 + longest, 40
     bottom = top + n * side + (16 + 0.72 * longest if slanted else 24)
     drawing = Drawing("Confusion matrix", left + n * side + 56, bottom + 20)
@@ -125,19 +132,19 @@ def confusion_matrix(chosen: Array, truth: Array, classes: Sequence[str]) -> Dra
         x, y, share = left + column * side, top + row * side, count / max(counts[row].sum(), 1)
         colour = SLATE if pooled and row == column == n - 1 else BLUE if row == column else RED
         look = {"fill": colour, "fill_opacity": 0.08 + 0.92 * share} if count else {"fill": "#f7f8fa"}
-        tip = f"{names[row]} taken for {names[column]}: {count:,}" if count else ""
-        drawing.add("rect", tip, x=x, y=y, width=side - 1, height=side - 1, **look)
+        tooltip = f"{names[row]} predicted as {names[column]}: {count:,}" if count else ""
+        drawing.add("rect", tooltip, x=x, y=y, width=side - 1, height=side - 1, **look)
         if count:
             ink = "white" if share > 0.7 else INK
             drawing.text(x + side / 2, y + side / 2, _count(int(count), digits), fill=ink, pointer_events="none")
     for i, name in enumerate(names):
         middle, total = (i + 0.5) * side, counts[i].sum()
         drawing.text(left - 7, top + middle, name, "end")
-        drawing.text(left + middle, top + n * side + 11, name, "end" if slanted else "middle", -45 * slanted)
+        drawing.text(left + middle, top + n * side + 11, name, anchor, angle)
         drawing.text(left + n * side + 44, top + middle, f"{right[i] / total:.0%}" if total else "–", "end")
     drawing.text(left + n * side + 44, top - 10, "recall", "end")
     drawing.text(left + n * side / 2, bottom + 8, "predicted")
-    drawing.text(7, top + n * side / 2, "true", turn=-90)
+    drawing.text(7, top + n * side / 2, "true", angle=-90)
     return drawing
 
 
@@ -150,7 +157,7 @@ def roc_curve(scores: Array, positive: Array) -> tuple[Array, Array]:
     return false, true
 
 
-def _separation(probability: Array, positive: Array, names: Sequence[str]) -> Charts:
+def _roc_and_histograms(probability: Array, positive: Array, names: Sequence[str]) -> Charts:
     roc = Chart("ROC curve", Axis.over("false positive rate", 0, 1), Axis.over("true positive rate", 0, 1))
     roc.guide([0, 1], [0, 1])
     roc.line(*roc_curve(probability, positive), BLUE)
@@ -163,7 +170,7 @@ def _histograms(negatives: Array, positives: Array, names: Sequence[str]) -> Cha
     x, y = Axis.over(f"probability of {clipped(names[1], LONGEST_LABEL)}", 0, 1), 1.05 * np.max(shares)
     chart = Chart("Predicted probabilities", x, Axis("share", 0, y), {names[0]: RED, names[1]: BLUE})
     for heights, colour in zip(shares, (RED, BLUE), strict=True):
-        chart.bars(np.linspace(0, 1, 26), heights, colour)
+        chart.histogram(np.linspace(0, 1, 26), heights, colour)
     return chart
 
 
@@ -175,13 +182,15 @@ def _many_classes(chosen: Array, truth: Array, classes: Sequence[str]) -> list[B
     chart = Chart("Recall of every class", x, Axis.over("recall", 0, 1))
     chart.points(sizes[seen], 1 - missed[seen] / sizes[seen], BLUE)
     pairs, counts = np.unique(truth[wrong] * len(classes) + chosen[wrong], return_counts=True)
-    rows = [["true class", "taken for", "items", "share of the class"]]
+    rows = [["true class", "predicted as", "items", "share of the class"]]
     for i in _largest(counts):
         true, taken = divmod(pairs[i], len(classes))
         names = (clipped(classes[some], LONGEST_ID) for some in (true, taken))
         rows.append([*names, f"{counts[i]:,}", f"{counts[i] / sizes[true]:.1%}"])
-    commonest = Table(rows, "The commonest confusions, among all the classes.", labels=2)
-    return [Charts([chart], "A dot for each class in the test part."), *[commonest] * bool(len(pairs))]
+    blocks: list[Block] = [Charts([chart], "A dot for each class in the test set.")]
+    if len(pairs):
+        blocks.append(Table(rows, "The commonest confusions, among all the classes.", labels=2))
+    return blocks
 
 
 def _label_scores(probabilities: Array, positive: Array, negative: Array, names: Sequence[str]) -> list[Block]:

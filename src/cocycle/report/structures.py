@@ -1,4 +1,4 @@
-"""Some connected sets of nodes, each drawn within its surroundings."""
+"""Some connected sets of nodes, each drawn within its neighbourhood."""
 
 from collections.abc import Sequence
 from itertools import chain, islice
@@ -7,13 +7,11 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from matplotlib.collections import LineCollection
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from cocycle.ops.pattern import Indices
-from cocycle.report.figures import GREY, RED, panels, plain_numbers, printable, styled
+from cocycle.report.charts import Axis
+from cocycle.report.drawing import GREY, RED, Array, Drawing, panels, viridis
+from cocycle.report.graphs import GraphDrawing, colour_bar
 from cocycle.report.page import Plot, Section, Table, page
 from cocycle.topology import Complex
 
@@ -26,7 +24,7 @@ METHOD = (
 
 
 def structures_page(
-    headline: str, rows: Sequence[Sequence[str]], K: Complex, errors: NDArray[Any], structures: Sequence[Indices]
+    headline: str, rows: Sequence[Sequence[str]], K: Complex, errors: Array, structures: Sequence[Indices]
 ) -> bytes:
     blocks: list[str | Table | Plot] = [METHOD]
     if structures:
@@ -35,33 +33,32 @@ def structures_page(
     return page("Invariant structures", headline, [Section("Where the frames agree", blocks)])
 
 
-@styled
-def draw_structures(K: Complex, errors: NDArray[Any], structures: Sequence[Indices]) -> Figure:
+def draw_structures(K: Complex, errors: Array, structures: Sequence[Indices]) -> Drawing:
     """A panel for each structure, with nodes coloured by their errors."""
     columns = min(COLUMNS, ceil(len(structures) ** 0.5))
-    rows = ceil(len(structures) / columns)
-    figure, axes = panels(columns, rows, height=rows * min(7 / columns, 5))
-    graphs = [_surroundings(K, nodes) for nodes in structures]
+    graphs = [_neighbourhood(K, nodes) for nodes in structures]
     errors = np.maximum(errors, 1e-12)
-    shown = errors[list(chain(*graphs))]
-    scale, ids = LogNorm(shown.min(), max(shown.max(), 10 * shown.min())), K.ids
-    for number, (panel, G, nodes) in enumerate(zip(axes, graphs, structures, strict=False), 1):
-        at, inner = nx.kamada_kawai_layout(G), G.subgraph(nodes.tolist())
-        for part, colour, width in ((G, GREY, 0.6), (inner, RED, 2.0)):
-            panel.add_collection(LineCollection([(at[u], at[v]) for u, v in part.edges], color=colour, lw=width))
-        for part, size, rim in ((G, 22, "white"), (inner, 46, RED)):
-            x, y = np.array([at[node] for node in part]).T
-            dots = panel.scatter(x, y, size, errors[list(part)], norm=scale, edgecolor=rim, lw=size / 36, zorder=3)
-        for node in islice(inner, NODES_NAMED):
-            panel.annotate(printable(str(ids[node])[:16]), at[node], (4, 4), textcoords="offset points", fontsize=7.5)
-        panel.set_title(str(number))
-    for panel in axes:
-        panel.set_axis_off()
-    plain_numbers(figure.colorbar(dots, ax=axes, shrink=0.7 / rows**0.5, label="node error").ax.yaxis)
-    return figure
+    shown, ids = errors[list(chain(*graphs))], K.ids
+    scale = Axis("node error", shown.min(), max(shown.max(), 10 * shown.min()), logarithmic=True)
+    drawings: list[Drawing] = []
+    for number, (G, structure) in enumerate(zip(graphs, structures, strict=True), 1):
+        nodes, G = list(G), nx.convert_node_labels_to_integers(G)
+        inner = G.subgraph(np.flatnonzero(np.isin(nodes, structure)).tolist())
+        positions = np.array(list(nx.kamada_kawai_layout(G).values()))
+        drawing = GraphDrawing(str(number), positions, 740 / columns, min(740 / columns, 500))
+        drawing.edges(G.edges, GREY, 0.8)
+        drawing.edges(inner.edges, RED, 2.5)
+        for i, (x, y) in enumerate(drawing.positions):
+            size, rim, width = (9, RED, 1.7) if i in inner else (7, "white", 0.8)
+            drawing.marker(x, y, viridis(scale.fraction(errors[nodes[i]])), size, stroke=rim, stroke_width=width)
+        for i in islice(inner, NODES_NAMED):
+            drawing.label(i, ids[nodes[i]])
+        drawings.append(drawing)
+    first, *others = (drawings[start : start + columns] for start in range(0, len(drawings), columns))
+    return panels([*first, colour_bar(scale, 200)], *others)
 
 
-def _surroundings(K: Complex, nodes: Indices) -> Any:
+def _neighbourhood(K: Complex, nodes: Indices) -> Any:
     """Breadth first from one node through the structure, and then outwards, so that it stays connected."""
 
     def neighbours(node: int) -> list[int]:

@@ -1,34 +1,32 @@
 """The eight figures of the holonomy study, from the rows of its experiments."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Arc
 from pandas import DataFrame, Series
 from scipy import stats
 
-from cocycle.report.figures import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, panels, plain_numbers, styled
+from cocycle.report.charts import Axis, Chart
+from cocycle.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Array, Drawing, panels
 from cocycle.report.page import Plot
 
 MAPS = {"bundle": BLUE, "diagonal": RED, "general": GREEN}
 TASKS = {"counting": PINK, "community": ORANGE}
-DYNAMICS = ("wave", "heat")
-DAMAGES = {"flattened": BLUE, "nearest_flat": SKY}
+DYNAMICS = {"wave": BLUE, "heat": RED}
+ABLATIONS = {"flattened": BLUE, "nearest_flat": SKY}
 SEEDS = "Dots are seeds; bars are means with 95% intervals."
+EXCESS, GAINED = "MSE − the constant's", "twist gained (radians)"
 
 Groups = Mapping[str, tuple[Series, str]]
+"""For each name, a value for each seed, and a colour."""
 
 
 def figures(experiments: Mapping[str, DataFrame]) -> Iterator[tuple[str, str, Plot]]:
     """The file name, experiment and plot of each figure whose experiment is there."""
-    yield (
-        "1-schematic",
-        "holonomy",
-        Plot(_schematic(), "1. Three transports of 40° bring a vector back turned by 120°."),
-    )
+    schematic = panels([_transport("Flat", (40, 40, -80)), _transport("With holonomy", (40, 40, 40))])
+    yield "1-schematic", "holonomy", Plot(schematic, "1. Three transports of 40° bring a vector back turned by 120°.")
     drawings = {
         "2-twist": ("sweep", _twist, "Bundles' twist before and after training, for each seed. Bars are medians."),
         "3-families": ("sweep", _families, f"What training does to each family of maps, under the wave. {SEEDS}"),
@@ -49,195 +47,179 @@ def _where(rows: DataFrame, test: str = "many", **values: Any) -> DataFrame:
     return rows
 
 
-def _strips(axes: Axes, groups: Groups, title: str, label: str, zero: bool = True, median: bool = False) -> None:
-    for x, (values, colour) in enumerate(groups.values()):
-        axes.scatter(x - 0.1 + np.linspace(-0.1, 0.1, len(values)), values, 16, colour, alpha=0.8, lw=0)
-        if median:
-            axes.hlines(values.median(), x - 0.32, x + 0.12, BLACK, lw=1.5)
-        else:
-            margin = stats.t.ppf(0.975, len(values) - 1) * values.sem()
-            axes.errorbar(x + 0.17, values.mean(), margin, fmt="o", color=BLACK, ms=3.5, lw=1.2, capsize=2.5)
-    if zero:
-        axes.axhline(0, color=GREY, lw=0.8, zorder=0)
-    axes.set_xticks(range(len(groups)), list(groups))
-    axes.set(title=title, ylabel=label, xlim=(-0.55, len(groups) - 0.45))
+def _interval(values: Series) -> Array:
+    return values.mean() + np.array([-1, 1]) * stats.t.ppf(0.975, len(values) - 1) * values.sem()
 
 
-def _logarithmic(axes: Axes) -> None:
-    axes.set_yscale("log")
-    plain_numbers(axes.yaxis)
+def _axis(label: str, *groups: Groups) -> Axis:
+    """Wide enough for 0, every seed and every interval."""
+    return Axis.over(label, 0, *([*values, *_interval(values)] for some in groups for values, _ in some.values()))
 
 
-@styled
-def _schematic() -> Figure:
-    figure, both = panels(2, height=3.1)
-    corners = np.array([[0, 0], [2.2, 0], [1.1, 1.75]])
-
-    def arrow(axes: Axes, start: Any, end: Any, colour: str, width: float, gap: float = 0) -> None:
-        style = {"arrowstyle": "-|>", "color": colour, "lw": width, "shrinkA": gap, "shrinkB": gap}
-        axes.annotate("", end, start, arrowprops=style)
-
-    for axes, turns, title in zip(both, ((40, 40, -80), (40, 40, 40)), ("Flat", "With holonomy"), strict=True):
-        axes.fill(*corners.T, color=BLUE, alpha=0.07, lw=0)
-        headings = 90 + np.cumsum([0, *turns])
-        for k, (name, at, after) in enumerate(zip("uvw", corners, np.roll(corners, -1, 0), strict=True)):
-            axes.add_patch(Arc(at, 0.9, 0.9, color=GREY, lw=0.8))
-            arrow(axes, at, after, GREY, 1.2, gap=31)
-            middle, outward = (at + after) / 2, (at + after) / 2 - corners.mean(0)
-            label = f"{turns[k]:+}°".replace("-", "−")
-            axes.text(*(middle + 0.24 * outward / np.hypot(*outward)), label, ha="center", va="center")
-            axes.text(at[0] + 0.1, at[1] - 0.2, name, style="italic", fontsize=11)
-        for k, heading in enumerate(np.radians(headings)):
-            tip = corners[k % 3] + 0.47 * np.array([np.cos(heading), np.sin(heading)])
-            arrow(axes, corners[k % 3], tip, RED if k == 3 else BLUE, 1 if k == 3 and not sum(turns) else 2.2)
-        if sum(turns):
-            axes.add_patch(Arc((0, 0), 0.4, 0.4, theta1=90, theta2=headings[-1], color=RED, lw=1.2))
-        axes.scatter(*corners.T, 14, BLACK, zorder=4)
-        axes.text(1.1, 0.55, f"twist {sum(turns)}°", ha="center", color=RED, weight="bold")
-        axes.set(title=title, xlim=(-0.6, 2.8), ylim=(-0.55, 2.3), aspect=1)
-        axes.set_axis_off()
-    return figure
+def _strips(title: str, y: Axis | str, groups: Groups, width: int = 425, by_task: Sequence[str] = ()) -> Chart:
+    """A column for each group. If the groups come in pairs, one for each task, ``by_task`` names the pairs."""
+    x = Axis.of_columns(list(groups))
+    if by_task:
+        x = replace(x, fixed_ticks={2 * pair + 0.5: name for pair, name in enumerate(by_task)})
+    chart = Chart(title, x, _axis(y, groups) if isinstance(y, str) else y, TASKS if by_task else None, width)
+    chart.guide([x.low, x.high], [0, 0])
+    for column, (values, colour) in enumerate(groups.values()):
+        chart.points(column + np.linspace(-0.25, 0, len(values)), values, colour, 5.5, 0.8)
+        chart.line([column + 0.17] * 2, _interval(values), INK, 1.5)
+        chart.points(column + 0.17, values.mean(), INK, 6, 1)
+    return chart
 
 
-@styled
-def _twist(rows: DataFrame) -> Figure:
-    figure, (*slopes, heat) = panels(3, sharey=True)
-    rows = _where(rows, data="universe", maps="bundle")
-    for axes, (task, colour) in zip(slopes, TASKS.items(), strict=True):
-        some = _where(rows, task=task, dynamics="wave")
-        axes.plot([0, 1], [some.start_twist, some.twist], "o-", color=colour, lw=1, ms=3.5, alpha=0.8)
-        axes.set_xticks([0, 1], ["untrained", "trained"])
-        axes.set(title=f"Wave, {task}", xlim=(-0.3, 1.3))
-    slopes[0].set_ylabel("mean twist (radians)")
+def _transport(title: str, turns: Sequence[int]) -> Drawing:
+    """A vector carried round a triangle, and turned by so many degrees along each edge."""
+    drawing, corners, radius = Drawing(title, 360, 290), np.array([[65, 235], [285, 235], [175, 62]]), 46
+
+    def direction(degrees: Array) -> Array:
+        return np.transpose([np.cos(np.radians(degrees)), -np.sin(np.radians(degrees))])
+
+    def arrow(start: Array, end: Array, colour: str, width: float) -> None:
+        along = (end - start) / np.hypot(*(end - start))
+        base, across = end - (7 + width) * along, (2.5 + width / 1.5) * along[::-1] * [1, -1]
+        drawing.polyline([start, base], colour, width)
+        drawing.polygon([end, base + across, base - across], colour)
+
+    drawing.polygon(corners, BLUE, opacity=0.07)
+    for name, turn, corner, following in zip("uvw", turns, corners, np.roll(corners, -1, 0), strict=True):
+        drawing.marker(corner[0], corner[1], "none", 2 * radius, stroke=GREY)
+        gap = radius * (following - corner) / np.hypot(*(following - corner))
+        arrow(corner + gap, following - gap, GREY, 1.5)
+        x, y = (corner + following) / 2 + 0.5 * gap[::-1] * [-1, 1]
+        drawing.text(x, y, f"{turn:+}°".replace("-", "−"))
+        drawing.text(corner[0] + 14, corner[1] + 17, name, font_style="italic", font_size=15)
+    headings = 90 + np.cumsum([0, *turns])
+    tips = corners[[0, 1, 2, 0]] + radius * direction(headings)
+    for corner, tip in zip(corners, tips, strict=False):
+        arrow(corner, tip, BLUE, 3)
+    arrow(corners[0], tips[3], RED, 3 if sum(turns) else 1.3)
+    drawing.polyline(corners[0] + 20 * direction(np.linspace(90, headings[-1], 20)), RED, 1.5)
+    for x, y in corners:
+        drawing.marker(x, y, INK, 6)
+    drawing.text(175, 178, f"twist {sum(turns)}°", fill=RED, font_weight=600)
+    return drawing
+
+
+def _twist(rows: DataFrame) -> Drawing:
+    rows, charts = _where(rows, data="universe", maps="bundle"), []
+    y = Axis.over("mean twist (radians)", rows.start_twist, rows.twist, may_be_logarithmic=True)
+    for task, colour in TASKS.items():
+        chart = Chart(f"Wave, {task}", Axis.of_columns(["untrained", "trained"]), y, width=260)
+        for twists in _where(rows, task=task, dynamics="wave")[["start_twist", "twist"]].to_numpy():
+            chart.line([0, 1], twists, colour, 1.3, opacity=0.8)
+            chart.points([0, 1], twists, colour, 5.5, 0.8)
+        charts.append(chart)
     groups = {"untrained": (_where(rows, task="counting", dynamics="heat").start_twist, GREY)}
     groups |= {task: (_where(rows, task=task, dynamics="heat").twist, colour) for task, colour in TASKS.items()}
-    _strips(heat, groups, "Heat", "", zero=False, median=True)
-    _logarithmic(heat)
-    return figure
+    heat = Chart("Heat", Axis.of_columns(list(groups)), y, width=320)
+    for column, (values, colour) in enumerate(groups.values()):
+        heat.points(column + np.linspace(-0.12, 0.12, len(values)), values, colour, 5.5, 0.8)
+        heat.line([column - 0.25, column + 0.25], [values.median()] * 2, INK, 2)
+    return panels([*charts, heat])
 
 
-@styled
-def _families(rows: DataFrame) -> Figure:
-    figure, (twist, flips, gains) = panels(3, width=9, width_ratios=(2, 3.2, 3.6))
+def _families(rows: DataFrame) -> Drawing:
     rows = _where(rows, data="universe", dynamics="wave")
     rows = rows.assign(change=rows.twist - rows.start_twist, log_gain=np.log10(rows.gain))
     rows = rows.assign(frustration=(rows.frustration_1 + rows.frustration_2) / 2)
-    groups = {task: (_where(rows, task=task, maps="bundle").change, colour) for task, colour in TASKS.items()}
-    _strips(twist, groups, "Bundle maps", "twist gained (radians)")
-    for axes, columns, title, label in (
-        (
-            flips,
-            {name: ("diagonal", name) for name in ("flipped", "frustration")},
-            "Diagonal maps",
-            "share of triangles",
-        ),
-        (gains, {maps: (maps, "log_gain") for maps in MAPS}, "Gain", "log₁₀ mean gain"),
+    charts = []
+    for title, label, width, columns in (
+        ("Bundle maps", GAINED, 230, {"twist": ("bundle", "change")}),
+        ("Diagonal maps", "share of triangles", 280, {name: ("diagonal", name) for name in ("flipped", "frustration")}),
+        ("Gain", "log₁₀ mean gain", 340, {maps: (maps, "log_gain") for maps in MAPS}),
     ):
         groups = {
             f"{name} {task}": (_where(rows, task=task, maps=maps)[column], colour)
             for name, (maps, column) in columns.items()
             for task, colour in TASKS.items()
         }
-        _strips(axes, groups, title, label)
-        axes.set_xticks(2 * np.arange(len(columns)) + 0.5, list(columns))
-    flips.legend(flips.collections[:3:2], TASKS, loc="upper left", handletextpad=0)
-    return figure
+        charts.append(_strips(title, label, groups, width, by_task=list(columns)))
+    return panels(charts)
 
 
-@styled
-def _twist_and_error(rows: DataFrame) -> Figure:
-    figure, both = panels(2, sharex=True)
-    for axes, test in zip(both, ("few", "many"), strict=True):
+def _twist_and_error(rows: DataFrame) -> Drawing:
+    charts, markers = [], {BLUE: 0, RED: 4}
+    for test in ("few", "many"):
         some = _where(rows, test, data="universe", maps="bundle", task="counting")
         gained, excess = some.twist - some.start_twist, some.score - some.constant
-        for dynamics, colour, marker in zip(DYNAMICS, (BLUE, RED), "os", strict=True):
-            mine = some.dynamics == dynamics
-            axes.scatter(gained[mine], excess[mine], 20, colour, marker=marker, lw=0, label=dynamics)
-        line, ends = stats.linregress(gained, excess), np.array([gained.min(), gained.max()])
-        axes.plot(ends, line.intercept + line.slope * ends, color=BLACK, lw=1)
-        axes.axhline(0, color=GREY, lw=0.8, zorder=0)
-        title = f"{some.tested.iloc[0]} test graphs: r = {line.rvalue:.2f}".replace("-", "−")
-        axes.set(title=title, xlabel="twist gained (radians)")
-    both[0].set_ylabel("MSE − the constant's")
-    both[0].legend(handletextpad=0)
-    return figure
+        fit, ends = stats.linregress(gained, excess), np.array([gained.min(), gained.max()])
+        fitted = fit.intercept + fit.slope * ends
+        title = f"{some.tested.iloc[0]} test graphs: r = {fit.rvalue:.2f}".replace("-", "−")
+        chart = Chart(title, Axis.over(GAINED, gained), Axis.over(EXCESS, excess, fitted, 0), DYNAMICS, sides=markers)
+        chart.guide([chart.x.low, chart.x.high], [0, 0])
+        chart.line(ends, fitted, INK, 1.3)
+        for name, colour in DYNAMICS.items():
+            chart.points(gained[some.dynamics == name], excess[some.dynamics == name], colour, 6.5, 1, markers[colour])
+        charts.append(chart)
+    return panels(charts)
 
 
-@styled
-def _flattening(rows: DataFrame) -> Figure:
-    figure, both = panels(2)
-    for axes, task, sign, label in zip(both, TASKS, (1, -1), ("MSE added", "accuracy lost"), strict=True):
+def _flattening(rows: DataFrame) -> Drawing:
+    charts = []
+    for task, sign, label in zip(TASKS, (1, -1), ("MSE added", "accuracy lost"), strict=True):
         groups = {
-            f"{dynamics},\n{name.replace('_', ' ')}": (sign * (some[name] - some.score), colour)
+            f"{dynamics}, {name.replace('_', ' ')}": (sign * (some[name] - some.score), colour)
             for dynamics, some in _where(rows, task=task).groupby("dynamics", sort=False)
-            for name, colour in DAMAGES.items()
+            for name, colour in ABLATIONS.items()
         }
-        _strips(axes, groups, task.capitalize(), label)
-    return figure
+        charts.append(_strips(task.capitalize(), label, groups))
+    return panels(charts)
 
 
-@styled
-def _regular(rows: DataFrame) -> Figure:
-    figure, (error, twist) = panels(2)
+def _regular(rows: DataFrame) -> Drawing:
     seeds = _where(rows, data="regular").groupby(["maps", "seed"]).mean(numeric_only=True)
-    for axes, values, title, label in (
-        (error, seeds.score - seeds.constant, "Error", "MSE − the constant's"),
-        (twist, seeds.twist - seeds.start_twist, "Twist", "twist gained (radians)"),
-    ):
-        _strips(axes, {maps: (values[maps], colour) for maps, colour in MAPS.items()}, title, label)
-    return figure
+    errors = {maps: ((seeds.score - seeds.constant)[maps], colour) for maps, colour in MAPS.items()}
+    twists = {maps: ((seeds.twist - seeds.start_twist)[maps], colour) for maps, colour in MAPS.items()}
+    return panels([_strips("Error", EXCESS, errors), _strips("Twist", GAINED, twists)])
 
 
-@styled
-def _scaling(rows: DataFrame) -> Figure:
-    figure, (error, damage, excess, twist) = panels(2, 2, height=5.2, sharex=True)
+def _scaling(rows: DataFrame) -> Drawing:
+    sizes = {size: f"{size:,}" for size in sorted(set(rows.graphs))}
+    x = Axis("training graphs", min(sizes) / 1.3, max(sizes) * 1.3, logarithmic=True, fixed_ticks=sizes)
 
-    def trend(axes: Axes, some: DataFrame, values: Series, label: str, colour: str, style: str = "-") -> None:
-        axes.scatter(some.graphs, values, 10, colour, alpha=0.5, lw=0)
-        axes.plot(values.groupby(some.graphs).mean(), style, color=colour, lw=1.5, label=label.replace("_", " "))
+    def trends(title: str, label: str, groups: Groups) -> Chart:
+        legend = {name.replace("_", " "): colour for name, (_, colour) in groups.items()}
+        chart = Chart(title, x, Axis.over(label, 0, *(values for values, _ in groups.values())), legend)
+        chart.guide([x.low, x.high], [0, 0])
+        for name, (values, colour) in groups.items():
+            means, dashes = values.groupby(level="graphs").mean(), {"stroke_dasharray": "6 3"}
+            chart.points(values.index, values, colour, 4.5)
+            chart.line(means.index, means, colour, 2, **dashes if name in ("constant", "degree ridge") else {})
+        return chart
 
-    bundle = _where(rows, data="universe", maps="bundle")
-    for maps in ("bundle", "diagonal"):
-        some, regular = (_where(rows, data=data, maps=maps) for data in ("universe", "regular"))
-        trend(error, some, some.score, maps, MAPS[maps])
-        trend(excess, regular, regular.score - regular.constant, maps, MAPS[maps])
-    trend(error, bundle, bundle.constant, "constant", GREY, "--")
-    trend(error, bundle, bundle.ridge, "degree ridge", BLACK, "--")
-    for name, colour in DAMAGES.items():
-        trend(damage, bundle, bundle[name] - bundle.score, name, colour)
-    for data, label, colour in (("universe", "GraphUniverse", BLUE), ("regular", "regular", PINK)):
-        some = _where(rows, data=data, maps="bundle")
-        trend(twist, some, some.twist, label, colour)
-    error.set(title="GraphUniverse: error", ylabel="MSE", xscale="log")
-    error.set_ylim(0, 1.3 * error.get_ylim()[1])
-    damage.set(title="GraphUniverse: damage to bundles", ylabel="MSE added")
-    excess.set(title="Regular graphs: error", ylabel="MSE − the constant's", xlabel="training graphs")
-    twist.set(title="Bundles' twist", ylabel="mean twist (radians)", xlabel="training graphs", ylim=(0, None))
-    for axes in (damage, excess):
-        axes.axhline(0, color=GREY, lw=0.8, zorder=0)
-    for axes in (error, damage, excess, twist):
-        axes.legend(ncols=2 if axes is error else 1)
-        axes.set_xticks(sizes := sorted(set(rows.graphs)), map(str, sizes))
-        axes.set_xticks([], minor=True)
-    return figure
+    rows = rows.set_index("graphs")
+    universe, regular = (
+        {maps: _where(rows, data=data, maps=maps) for maps in ("bundle", "diagonal")}
+        for data in ("universe", "regular")
+    )
+    bundle = universe["bundle"]
+    errors = {maps: (some.score, MAPS[maps]) for maps, some in universe.items()}
+    errors |= {"constant": (bundle.constant, GREY), "degree ridge": (bundle.ridge, INK)}
+    ablations = {name: (bundle[name] - bundle.score, colour) for name, colour in ABLATIONS.items()}
+    excess = {maps: (some.score - some.constant, MAPS[maps]) for maps, some in regular.items()}
+    twists = {"GraphUniverse": (bundle.twist, BLUE), "regular": (regular["bundle"].twist, PINK)}
+    return panels(
+        [trends("GraphUniverse: error", "MSE", errors), trends("GraphUniverse: ablations", "MSE added", ablations)],
+        [trends("Regular graphs: error", EXCESS, excess), trends("Bundles' twist", "mean twist (radians)", twists)],
+    )
 
 
-@styled
-def _recheck(rows: DataFrame) -> Figure:
-    figure, (few, many, damage) = panels(3, width=9)
-    largest = rows.graphs.max()
-    for axes, test in ((few, "few"), (many, "many")):
-        bundle, diagonal = (_where(rows, test, data="universe", graphs=largest, maps=m) for m in ("bundle", "diagonal"))
+def _recheck(rows: DataFrame) -> Drawing:
+    errors = []
+    for test in ("few", "many"):
+        largest = _where(rows, test, data="universe", graphs=rows.graphs.max())
+        bundle, diagonal = (_where(largest, test, maps=maps) for maps in ("bundle", "diagonal"))
         groups = {"constant": (bundle.constant, GREY), "bundle": (bundle.score, BLUE)}
-        groups |= {"diagonal": (diagonal.score, RED), "ridge": (bundle.ridge, BLACK)}
-        _strips(axes, groups, f"On {bundle.tested.iloc[0]} test graphs", "MSE" * (axes is few))
-    limits = np.array([few.get_ylim(), many.get_ylim()])
-    for axes in (few, many):
-        axes.set_ylim(limits.min(), limits.max())
-    groups = {
-        f"{graphs},\n{name.replace('_', chr(10))}": (some[name] - some.score, colour)
+        groups |= {"diagonal": (diagonal.score, RED), "ridge": (bundle.ridge, INK)}
+        errors.append((f"On {bundle.tested.iloc[0]} test graphs", groups))
+    y = _axis("MSE", *(groups for _, groups in errors))
+    ablations = {
+        f"{graphs}, {name.replace('_', ' ')}": (some[name] - some.score, colour)
         for graphs, some in _where(rows, data="universe", maps="bundle").groupby("graphs")
-        for name, colour in DAMAGES.items()
+        for name, colour in ABLATIONS.items()
     }
-    _strips(damage, groups, "Damage, by training graphs", "MSE added")
-    return figure
+    charts = [_strips(title, y, groups, 290) for title, groups in errors]
+    return panels([*charts, _strips("Ablations, by training graphs", "MSE added", ablations, 300)])

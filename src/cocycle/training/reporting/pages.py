@@ -178,7 +178,7 @@ def _learning(result: Result) -> list[Block]:
     curves = [_curve(history, result.settings["validate_every"]) for history in result.histories]
     blocks: list[Block] = [scores.learning_curves(curves, result.best_run, result.metric, result.runner.entry.name)]
     saved = curves[result.best_run]
-    if saved.kept > 0.9 * result.settings["epochs"]:
+    if saved.best_epoch > 0.9 * result.settings["epochs"]:
         blocks.append("It was still improving near the last epoch, so more --epochs may help.")
     return blocks
 
@@ -188,7 +188,7 @@ def _race(comparison: Comparison) -> list[Block]:
         model.name: _curve(model.histories[0], model.options.get("validate_every", Recipe.validate_every))
         for model in comparison.models
     }
-    return [scores.race(curves, comparison.winner.metric)] * (len(curves) > 1)
+    return [scores.validation_curves(curves, comparison.winner.metric)] * (len(curves) > 1)
 
 
 def _data(result: Result) -> list[Block]:
