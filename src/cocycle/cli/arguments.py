@@ -38,7 +38,12 @@ _READING = {
         Path | None,
         option("A label per complex: one per line, or a table (for a folder, with file names).", metavar="FILE"),
     ],
-    "target": Annotated[str | None, option("The column or attribute to predict.", metavar="COLUMN")],
+    "target": Annotated[
+        list[str] | None, option("The column or attribute to predict. Repeat it for several.", metavar="COLUMN")
+    ],
+    "multilabel": Annotated[
+        str | None, option("The target lists labels with this between them, as in a;b.", metavar="SEPARATOR")
+    ],
     "graph_id": Annotated[str | None, option("The column that tells many graphs apart.", metavar="COLUMN")],
     "hyperedge": Annotated[str | None, option("The column of hyperedges, beside one of nodes.", metavar="COLUMN")],
     "split_column": Annotated[str | None, option("The column of train, val and test.", metavar="COLUMN")],

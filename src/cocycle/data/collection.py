@@ -1,19 +1,42 @@
 """Data sets of one complex each, as one data set of many."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Dataset, Target
+from cocycle.data.attributes import Attributes, key
+from cocycle.data.dataset import Dataset
+from cocycle.data.request import Request
+from cocycle.data.target import NoTarget, Target
 from cocycle.errors import InputError
 from cocycle.topology import batch
 
 MAX_NOTES = 10
+
+
+def read_each(read: Callable[[Any, Request], Dataset], sources: Iterable[Any], request: Request) -> list[Dataset]:
+    """A complex that lacks the targets' attributes is unlabelled, unless they all do."""
+    parts, lacking = {}, {}
+    for number, source in enumerate(sources):
+        try:
+            parts[number] = read(source, request)
+        except NoTarget as error:
+            lacking[number] = source, error.with_traceback(None)
+    for number, (source, absence) in lacking.items():
+        if not parts:
+            raise absence
+        data, like = read(source, replace(request, targets=())), next(iter(parts.values())).targets[0]
+        notes = (*data.notes, "Read as unlabelled a complex that has none of the targets.")
+        parts[number] = replace(data, target=_unknown(like, data.count(like.rank)), notes=notes)
+    return [parts[number] for number in sorted(parts)]
+
+
+def _unknown(like: Target, items: int) -> Target:
+    return like.on(like.rank, np.full(items, -1))
 
 
 def side_by_side(parts: Sequence[Dataset], name: str, names: Sequence[Any] | None = None) -> Dataset:
@@ -33,7 +56,7 @@ def side_by_side(parts: Sequence[Dataset], name: str, names: Sequence[Any] | Non
     return Dataset(
         K,
         {rank: _columns(parts, rank) for rank in sorted({rank for part in parts for rank in part.attributes})},
-        _target([part.target for part in parts if part.target]),
+        _targets(parts),
         name=name,
         names=None if names is None else np.array(names, object),
         notes=tuple(shown),
@@ -70,9 +93,44 @@ def _columns(parts: Sequence[Dataset], rank: int) -> Attributes:
     return Attributes(pd.concat(numbers, ignore_index=True), pd.concat(text, ignore_index=True), faults)
 
 
-def _target(targets: Sequence[Target]) -> Target | None:
-    if not targets:
+def _targets(parts: Sequence[Dataset]) -> Target | None:
+    """Targets are matched by name, and are unknown in a part that lacks them."""
+    if parts[0].target is None:
         return None
+    _require_same_widths(parts)
+    held = [{key(target.name): target for target in part.targets} for part in parts]
+    joined = []
+    for name in dict.fromkeys(name for targets in held for name in targets):
+        like = next(targets[name] for targets in held if name in targets)
+        pieces = [
+            targets.get(name) or _unknown(like, part.count(like.rank))
+            for part, targets in zip(parts, held, strict=True)
+        ]
+        joined.append(_target(pieces))
+    return Target.joint(joined)
+
+
+def _require_same_widths(parts: Sequence[Dataset]) -> None:
+    seen: dict[str, tuple[Dataset, int]] = {}
+    for part in parts:
+        if part.target is None or not part.target.known.any():
+            continue
+        known = Counter(target.array or target.name for target in part.targets if target.array or target.known.any())
+        for name, width in known.items():
+            first, expected = seen.setdefault(name, (part, width))
+            if width != expected:
+                raise InputError(
+                    f"The target {name!r} has another length in {part.name} than in {first.name}. Give it one "
+                    "length, with NaN in the gaps; or, if it lists labels, pass `multilabel=`."
+                )
+
+
+def _target(targets: Sequence[Target]) -> Target:
+    if any(target.separator for target in targets):
+        return Target.of_lists((labels for t in targets for labels in t.labels), targets[0].name, targets[0].rank)
+    # A part with no known label says nothing about their type.
+    like = next((target for target in targets if target.known.any()), targets[0])
+    targets = [t if t.known.any() else _unknown(like, len(t.labels)) for t in targets]
     numbers = [target.numbers for target in targets if target.numbers is not None]
     numeric = len(numbers) == len(targets)
     labels = pd.concat([t.labels if numeric else t.labels.astype("string") for t in targets], ignore_index=True)

@@ -12,12 +12,15 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
+from cocycle.data.target import Target
 from cocycle.errors import InputError, choose, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, batch
 from cocycle.topology.structure import ORIENTED, Domain
 
 LEVELS = {"node": 0, "edge": 1, "hyperedge": 1, "face": 2, "complex": None}
+_INDEXED = (pd.Series, pd.DataFrame)
+_ADVICE = {1: ("dict(y)", "list(y)"), 2: ('y.rename_axis("id")', "y.to_numpy()")}  # to match by id, or by position
 
 
 class Split(NamedTuple):
@@ -34,54 +37,6 @@ class Split(NamedTuple):
         if wrong := [part.shape for part in parts if part.dtype == bool and items and part.shape != (items,)]:
             raise InputError(f"A mask has the shape {wrong[0]}, but must be true or false for each of {items} items.")
         return cls(*(np.flatnonzero(part) if part.dtype == bool else part.astype(np.int64) for part in parts))
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """A label for each item, missing where it is not known.
-
-    Attributes
-    ----------
-    rank
-        The rank of the cells that carry it, or None for whole complexes.
-    numbers
-        The labels as numbers, if they all are.
-    categorical
-        Whether the source says that these are classes; None leaves it to the values.
-    oriented
-        Whether it is a flow: measured along each cell's stored orientation, and changing sign with it.
-    notes
-        What the reader assumed about the labels.
-    """
-
-    name: str
-    rank: int | None
-    labels: pd.Series
-    numbers: NDArray[np.float64] | None
-    categorical: bool | None = None
-    oriented: bool = False
-    notes: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, values: Any, name: str, rank: int | None, categorical: bool | None = None) -> Target:
-        values = values.numpy(force=True) if isinstance(values, torch.Tensor) else values
-        if np.shape(values)[1:] not in ((), (1,)):
-            raise InputError(f"The target has shape {np.shape(values)}, but must be one label or number per item.")
-        labels = pd.Series(np.asarray(values, dtype=object).ravel()).convert_dtypes()
-        numeric = pd.api.types.is_numeric_dtype(labels) and not pd.api.types.is_bool_dtype(labels)
-        numbers = labels.to_numpy(np.float64, na_value=np.nan) if numeric else None
-        if numbers is not None and np.isinf(numbers).any():
-            raise InputError(f"The target of item {np.isinf(numbers).argmax()} is infinite; use NaN if unknown.")
-        return cls(name, rank, labels, numbers, categorical)
-
-    @property
-    def known(self) -> NDArray[np.bool_]:
-        return self.labels.notna().to_numpy()
-
-    def on(self, rank: int | None, rows: Indices) -> Target:
-        """From a label per row of a table to one per item, given each item's row, or −1 if it has none."""
-        numbers = None if self.numbers is None else np.append(self.numbers, np.nan)[rows]
-        return replace(self, rank=rank, labels=self.labels.reindex(rows).reset_index(drop=True), numbers=numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +111,9 @@ class Dataset:
         y
             A label or number per cell of one rank, in the order of `Complex.cells`, or per complex;
             None or NaN where it is unknown. A dict, or a pandas Series with an index of its own, gives
-            the labels of nodes by id.
+            the labels of nodes by id. A 2-D array, a tensor or a DataFrame has a column for each of several
+            targets. A set or a list of labels for each item is a multi-label target; but lists that all have
+            one length, and hold numbers, are the rows of a 2-D array.
         level
             "node", "edge", "hyperedge", "face", a rank, or "complex". By default "complex" if there are
             as many complexes as labels, else "node".
@@ -172,7 +129,8 @@ class Dataset:
         }
         target, notes = None, []
         if y is not None:
-            y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else y
+            if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+                y = y.iloc[:, 0]
             y = y if isinstance(y, Mapping | list | tuple) or np.ndim(y) else np.atleast_1d(y)
             if level is None:
                 level = "complex" if len(y) == len(K) and not (len(K) == 1 and _has_keys(y)) else "node"
@@ -180,13 +138,17 @@ class Dataset:
             require(rank is None or rank in range(K.rank + 1), "level", level, f"among the ranks, 0 to {K.rank}")
             if rank == 0 and _has_keys(y):
                 y = _by_node(y, K)
-            elif isinstance(y, Mapping) or (isinstance(y, pd.Series) and y.index.nlevels > 1):
+            elif isinstance(y, Mapping) or (isinstance(y, _INDEXED) and y.index.nlevels > 1):
                 raise InputError("Only the labels of nodes can be given by id. Give y as a list, in the items' order.")
-            elif rank == 0 and isinstance(y, pd.Series) and K.given_ids is not None:
-                _require_one_reading(K)
-                notes.append("y has a default index, so it is matched by position. To match by id, give dict(y).")
-            target = replace(Target.of(y, "y", rank, False if oriented else None), oriented=oriented)
-        if oriented and not (target and target.rank and target.numbers is not None and K.domain in ORIENTED):
+            elif rank == 0 and isinstance(y, _INDEXED) and K.given_ids is not None:
+                by_id, by_position = _ADVICE[y.ndim]
+                _require_one_reading(K, type(y).__name__, by_id, by_position)
+                notes.append(f"y has a default index, so it is matched by position. To match by id, give {by_id}.")
+            target = Target.of(y, "y", rank)
+            if oriented:
+                target = Target.joint([replace(one, categorical=False, oriented=True) for one in target.singles])
+        numeric = target is not None and all(one.numbers is not None for one in target.singles)
+        if oriented and not (target and target.rank and numeric and K.domain in ORIENTED):
             raise InputError(
                 "An oriented target is a number on each edge or higher cell of a graph, or of a simplicial or cell "
                 "complex. Give such a y and its level, or leave out `oriented`."
@@ -194,6 +156,11 @@ class Dataset:
         items = len(target.labels) if target else None
         stored = tuple(Split.of(train, validation, test, items) for train, validation, test in splits)
         return cls(replace(K, features={}).to("cpu"), attributes, target, stored, notes=tuple(notes))
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        """The single targets, in the user's order. With several, ``target`` stands for them all."""
+        return () if self.target is None else self.target.singles
 
     @property
     def edge_splits(self) -> tuple[Split, ...]:
@@ -240,23 +207,26 @@ class Dataset:
 
 
 def _has_keys(y: Any) -> bool:
-    if not isinstance(y, pd.Series):
+    if not isinstance(y, _INDEXED):
         return isinstance(y, Mapping)
     return not (isinstance(y.index, pd.RangeIndex) and y.index.name is None and y.index.equals(pd.RangeIndex(len(y))))
 
 
-def _require_one_reading(K: Complex) -> None:
+def _require_one_reading(K: Complex, kind: str, by_id: str, by_position: str) -> None:
     """A default index is no order of the nodes if its numbers are also their ids, in another order."""
     ids, index = pd.Index(K.ids).astype(str), pd.RangeIndex(K.count(0)).astype(str)
     if not ids.equals(index) and ids.is_unique and ids.isin(index).all():
         raise InputError(
-            f"y is a Series with the index 0, 1, 2, ..., and those are the nodes' ids, but in the order "
-            f"{', '.join(ids[:3])}, ... Give dict(y) to match by id, or list(y) to match by position."
+            f"y is a {kind} with the index 0, 1, 2, ..., and those are the nodes' ids, but in the order "
+            f"{', '.join(ids[:3])}, ... Give {by_id} to match by id, or {by_position} to match by position."
         )
 
 
-def _by_node(y: Any, K: Complex) -> list[Any]:
+def _by_node(y: Any, K: Complex) -> Any:
     """In the order of the nodes. Ids that were read from a file are text, so the key 7 also finds "7"."""
+    if isinstance(y, pd.DataFrame):
+        rows = _by_node(pd.Series(range(len(y)), y.index), K)
+        return y.reset_index(drop=True).reindex([-1 if row is None else row for row in rows])
     numbers = {name: number for number, name in enumerate(K.ids.tolist())}
     if len(numbers) < K.count(0):
         raise InputError("y is keyed by id, but these complexes share ids. Give y as a list, in the nodes' order.")

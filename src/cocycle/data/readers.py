@@ -33,7 +33,7 @@ from cocycle.data.named.names import default_root, is_name, read_named
 from cocycle.data.objects.libraries import read_object
 from cocycle.data.request import Request
 from cocycle.data.selection import has_heading, select_columns
-from cocycle.data.table import is_table, read_table
+from cocycle.data.table import is_table
 from cocycle.data.tabular.graph import read_csv_graph
 from cocycle.data.tabular.nodes import with_nodes
 from cocycle.errors import InputError
@@ -131,11 +131,9 @@ def _without_collections() -> Iterator[None]:
 
 def _with_node_table(read: Callable[[Request], Dataset], request: Request, source: object) -> Dataset:
     """What the request names is looked for in the table first."""
-    table = read_table(request.nodes, request.encoding, "nodes")
-    names = filter(None, (request.target, *request.ignore, *request.categorical))
-    in_table = [name for name in names if has_heading(table, name)]
-    target = None if request.target in in_table else request.target
-    rest = replace(request, nodes=None, graph_id=None, target=target, joined=[*request.joined, *in_table])
+    table = request.table(request.nodes, "nodes")
+    in_table = [name for name in (*request.targets, *request.ignore, *request.categorical) if has_heading(table, name)]
+    rest = replace(request.without_targets(in_table), nodes=None, graph_id=None, joined=[*request.joined, *in_table])
     return with_nodes(_as_asked(read, rest, source), table, request)
 
 

@@ -6,11 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
-from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats import folders
+from cocycle.data.multilabel import split_labels, with_separator_hint
 from cocycle.data.readers import is_collection, read_source
 from cocycle.data.request import Columns, Request
 from cocycle.data.selection import column_names, with_columns_as
@@ -21,7 +22,8 @@ from cocycle.data.table.columns import find_column
 from cocycle.data.tabular.cells import read_cell_table, with_cells
 from cocycle.data.tabular.labels import name_label_columns, with_labels
 from cocycle.data.tabular.triples import with_triples
-from cocycle.errors import choose
+from cocycle.data.target import Target, named, require_distinct
+from cocycle.errors import InputError, choose, require
 from cocycle.topology.simplify import MERGES
 
 Source = Any
@@ -36,7 +38,8 @@ def load(
     features: TableSource | None = None,
     cells: TableSource | None = None,
     labels: TableSource | None = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
+    multilabel: str | None = None,
     graph_id: str | None = None,
     hyperedge: str | None = None,
     split_column: str | None = None,
@@ -69,6 +72,9 @@ def load(
         A label for each complex: one per line, or a table whose column ``target`` names.
     target
         The column to predict: of ``labels`` if given, else the first found in ``cells``, ``nodes`` and the source.
+        A list names several targets, which must be of the same items.
+    multilabel
+        The separator between labels, such as ``";"``, if each target lists any number of them for an item.
     graph_id
         The column that says which of many graphs a row belongs to, if it is not called ``graph_id`` or the like.
     hyperedge
@@ -94,30 +100,35 @@ def load(
     """
     if merge is not None:
         choose("merge", merge, MERGES)
+    if multilabel is not None:
+        require(isinstance(multilabel, str) and multilabel != "", "`multilabel=`", multilabel, 'a separator, like ";"')
+    targets = [] if target is None else list(map(str, _listed(target)))
+    require_distinct(targets)
     categorical, ignore, flows = map(_listed, (categorical, ignore, flows))
     request = Request(
-        nodes, target, categorical, ignore, merge, header, encoding, flows, graph_id, hyperedge, split_column
+        nodes, targets, categorical, ignore, merge, header, encoding, flows, graph_id, hyperedge, split_column
     )
-    if labels is None and target is not None and is_collection(source):
-        labels = folders.own_labels(Path(source), target, encoding)
-    of_cells = None if cells is None else read_cell_table(cells, encoding)
-    of_complexes = None if labels is None else name_label_columns(read_table(labels, encoding, "labels"), request)
+    request = replace(request, multilabel=multilabel)
+    if labels is None and targets and is_collection(source):
+        labels = folders.own_labels(Path(source), request)
+    of_cells = None if cells is None else read_cell_table(cells, request)
+    of_complexes = None if labels is None else name_label_columns(request.table(labels, "labels"), request)
     cell_columns = [] if of_cells is None else list(of_cells.cells.columns[1:])
-    on_cells = labels is None and target is not None and key(target) in map(key, cell_columns)
     joined = cell_columns + ([] if of_complexes is None else list(of_complexes.cells))
     request = replace(request, joined=joined, needed=needed or {})
-    data = read_source(source, replace(request, target=None if of_complexes or on_cells else target), root, labels)
+    for_cells = request if of_complexes is None else replace(request, targets=())
+    data = read_source(source, for_cells.without_targets(cell_columns), root, labels)
     if of_cells is not None:
-        data = with_cells(data, of_cells, replace(request, target=target if on_cells else None))
+        data = with_cells(data, of_cells, for_cells)
     if of_complexes is not None:
         data = with_labels(data, of_complexes, request)
-    data = with_own_splits(data, request)
+    data = with_own_splits(_with_final_targets(data, request), request)
     if features is not None:
         data = with_triples(data, read_table(features, encoding, "features"), request)
     if len(ignore_hyperedges):
         data = without_hyperedges(data, _listed(ignore_hyperedges))
     pa.default_memory_pool().release_unused()  # the text of the tables
-    if target is not None:  # this is training data, so every column will be used
+    if targets:  # this is training data, so every column will be used
         for attributes in data.attributes.values():
             attributes.require_sound(attributes.numeric)
     return replace(data, notes=tuple(dict.fromkeys((*data.notes, *data.target.notes)))) if data.target else data
@@ -147,5 +158,17 @@ def as_dataset(source: Source, *, labelled: bool = True, needed: Columns | None 
     return with_own_splits(read_source(source, request, labelled=False), request)
 
 
+def _with_final_targets(data: Dataset, request: Request) -> Dataset:
+    """In the user's order, whichever tables they came from, and with their lists of labels split."""
+    targets = [target for name in request.targets for target in named(data.targets, name)] or list(data.targets)
+    if request.multilabel is None:
+        targets = list(map(with_separator_hint, targets))
+    elif not targets or targets[0].oriented:
+        raise InputError("`multilabel=` needs a target that lists labels. Name that column with `target=`.")
+    else:
+        targets = [split_labels(one, request.multilabel, request.keeps_as_written(one.name)) for one in targets]
+    return data if tuple(targets) == data.targets else replace(data, target=Target.joint(targets))
+
+
 def _listed(names: Any) -> Sequence[Any]:
-    return [names] if isinstance(names, str) else names
+    return list(names) if pd.api.types.is_list_like(names) else [names]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cocycle.data.dataset import Split, Target
+from cocycle.data.dataset import Split
 from cocycle.data.formats.limits import require_few_cells, require_few_features
+from cocycle.data.target import Target
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops.pattern import Indices
 
@@ -77,10 +78,9 @@ def require_indices(values: NDArray[Any], name: str, path: Path, nodes: int) -> 
     return values.astype(np.int64)
 
 
-def target_of(labels: NDArray[Any] | None, path: Path, name: str = "label", rank: int | None = 0) -> Target | None:
-    """Integers are classes."""
-    if labels is None:
-        return None
+def target_of(labels: NDArray[Any], path: Path, array: str, rank: int | None = 0, name: str = "label") -> Target:
+    """Integers are classes. Several columns are several targets, which are called after their array."""
+    name = array if labels.ndim == 2 and labels.shape[1] > 1 else name
     if labels.dtype.kind not in "biufUS" or labels.ndim == 0:
         raise InputError(f"The labels in {path} are {labels.dtype} {labels.shape}, but must be numbers or text.")
     labels = np.char.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels

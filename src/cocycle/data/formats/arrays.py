@@ -9,7 +9,7 @@ import scipy.sparse
 import torch
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import Attributes, key
+from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split
 from cocycle.data.formats.archives import (
     array_names,
@@ -24,6 +24,7 @@ from cocycle.data.formats.archives import (
 from cocycle.data.formats.limits import require_few_cells, require_few_features
 from cocycle.data.formats.matrices import read_matrix, require_shape
 from cocycle.data.request import Request
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.topology import from_edge_index
 
@@ -45,15 +46,20 @@ _COMPRESSED = ("data", "indices", "indptr", "shape")
 def read_npz_graph(path: Path, request: Request) -> Dataset:
     archive = _Archive(path)
     x = _features(archive)
-    named = [name for name in archive.held if key(name) == key(request.target)]
-    labels = archive.take("labels", *named)
-    data = _structure(archive, x, labels, request)
+    names = list(filter(request.predicts, archive.held))
+    if not names or len(names) < len(request.targets):  # the others may be columns of the usual array
+        names += [name for name in _NAMES["labels"] if name in archive.held and name not in names][:1]
+    labels = dict(zip(names, archive.arrays("labels", *names), strict=True)) if names else {}
+    data = _structure(archive, x, next(iter(labels.values()), None), request)
     if x is not None:
         if len(x) != data.count(0):
             raise InputError(f"{path} has {len(x):,} rows of features for {data.count(0):,} nodes; give one each.")
         data = replace(data, attributes={**data.attributes, 0: Attributes.of(x, str(path))})
-    whole = labels is not None and len(data.complex) > 1 and labels.shape[:1] == (len(data.complex),)
-    target = target_of(labels, path, named[0] if named else "label", None if whole else 0)
+    targets = []
+    for name, y in labels.items():
+        whole = len(data.complex) > 1 and y.shape[:1] == (len(data.complex),)
+        targets.append(target_of(y, path, name, None if whole else 0, name if request.predicts(name) else "label"))
+    target = Target.joint(targets) if targets else None
     # The heterophilous graphs (Platonov et al., 2023) score two classes by ROC AUC.
     binary = "node_features" in archive.held and target and target.categorical and target.labels.nunique() == 2
     return replace(

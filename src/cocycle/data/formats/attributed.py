@@ -10,11 +10,12 @@ import pandas as pd
 import torch
 
 from cocycle.data.attributes import Attributes, key
-from cocycle.data.dataset import Dataset, Target
+from cocycle.data.dataset import Dataset
 from cocycle.data.formats.hypergraphs import from_incidences
-from cocycle.data.formats.records import Records, few, pop_target
+from cocycle.data.formats.records import Records, few, pop_targets
 from cocycle.data.request import Request
 from cocycle.data.table.columns import find_column
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
@@ -67,12 +68,12 @@ def attributed_graph(listing: Listing, request: Request) -> Dataset:
     simple = Simplified(members.reshape(-1, 2), len(ids), lambda row: f"edge {row + 1} {listing.edges[row][0]}")
     records, K, merge = listing.records("edge"), simple_graph(simple, ids), request.merge
     flows = {name: _pop_flow(records[1], name, simple, request) for name in request.flows}
-    if flow := next((name for name in flows if key(name) == key(request.target)), None):
-        target: Target | None = replace(Target.of(flows.pop(flow), flow, 1, categorical=False), oriented=True)
-    elif (target := pop_target(records, request, listing.name)) and target.rank == 1:
-        if merge != "first":
+    oriented = list(filter(request.predicts, flows))
+    targets = [replace(Target.of(flows.pop(name), name, 1, categorical=False), oriented=True) for name in oriented]
+    for target in pop_targets(records, request.without_targets(oriented), listing.name):
+        if target.rank == 1 and merge != "first":
             simple.require_same(f"values of {target.name!r}", pd.factorize(target.labels)[0])
-        target = target.on(1, simple.first)
+        targets.append(target.on(1, simple.first) if target.rank == 1 else target)
     weights, roles = _pop_weights(records[1], request)
     K = replace(
         K,
@@ -82,7 +83,8 @@ def attributed_graph(listing: Listing, request: Request) -> Dataset:
     numbered = [note for rank in (0, 1) for note in _pop_ids(records[rank], rank, request)]
     attributes = {0: records[0].attributes(), 1: _on_edges(records[1].attributes(), simple, request)}
     notes = (*listing.notes, *numbered, *_notes(records))
-    return Dataset(K, attributes, target, name=listing.name, notes=notes, flow_names=tuple(flows), roles=roles)
+    joint = Target.joint(targets) if targets else None
+    return Dataset(K, attributes, joint, name=listing.name, notes=notes, flow_names=tuple(flows), roles=roles)
 
 
 def attributed_hypergraph(listing: Listing, request: Request) -> Dataset:
@@ -99,7 +101,8 @@ def attributed_complex(
     """A complex with records in the order of its cells. Those of the rank None are of the whole."""
     if request.flows:
         raise InputError(f"--flow goes with the edges of a graph, but {name} is of the {K.domain} domain.")
-    target = pop_target(records, request, name)
+    targets = pop_targets(records, request, name)
+    target = Target.joint(targets) if targets else None
     weights, roles = _pop_weights(records[1], request)
     K = replace(K, weights={} if weights is None else {1: weights})
     attributes = {rank: some.attributes() for rank, some in records.items() if rank is not None}
@@ -132,7 +135,7 @@ def _pop_flow(edges: Records, wanted: str, simple: Simplified, request: Request)
     """From along source → target to along the stored edge. Only a target may have gaps."""
     name = find_column(wanted, edges.columns, f"The edge list of {edges.where}")
     values = edges.values(name).to_numpy()
-    if values.dtype != float or not (key(name) == key(request.target) or np.isfinite(values).all()):
+    if values.dtype != float or not (request.predicts(name) or np.isfinite(values).all()):
         raise InputError(f"A flow is a number on every edge, but {name!r} in {edges.where} is not. Leave out --flow.")
     del edges.columns[name]
     along = torch.from_numpy(np.where(simple.backward, 0 - values, values))

@@ -7,12 +7,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from cocycle.data.attributes import key
-from cocycle.data.collection import side_by_side
-from cocycle.data.dataset import Dataset, Target
+from cocycle.data.collection import read_each, side_by_side
+from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
 from cocycle.data.selection import has_heading
-from cocycle.data.table import read_table
+from cocycle.data.target import Target, named
 from cocycle.errors import InputError, TooLarge
 
 MAX_FILES = 1_000_000
@@ -28,10 +27,14 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def own_labels(folder: Path, target: str, encoding: str | None) -> Path | None:
-    """The folder's labels.csv, or the like, if the target is one of its columns."""
-    tables = (path for path in sorted(folder.iterdir()) if _LABELS.fullmatch(path.name))
-    return next((path for path in tables if has_heading(read_table(path, encoding, "labels"), target)), None)
+def own_labels(folder: Path, request: Request) -> Path | None:
+    """The folder's labels.csv, or the like, if a target is one of its columns."""
+    for path in sorted(folder.iterdir()):
+        if _LABELS.fullmatch(path.name):
+            table = request.table(path, "labels")
+            if any(has_heading(table, name) for name in request.targets):
+                return path
+    return None
 
 
 def listed(folder: Path, labels: object) -> list[Path]:
@@ -58,12 +61,15 @@ def read_folder(
     folder: Path, files: list[Path], read: Callable[[Path, Request], Dataset], request: Request, skipped: list[Path]
 ) -> Dataset:
     names = [path.relative_to(folder).as_posix() for path in files]
-    by_folder = key(request.target) == SUBFOLDER and all("/" in name for name in names)
-    parts = [_one(path, read, replace(request, target=None) if by_folder else request) for path in files]
+    by_folder = request.predicts(SUBFOLDER) and all("/" in name for name in names)
+    request = request.without_targets([SUBFOLDER]) if by_folder else request
+    parts = read_each(lambda path, asked: _one(path, read, asked), files, request)
     parts = [replace(part, name=name) for part, name in zip(parts, names, strict=True)]
     data = side_by_side(parts, folder.resolve().name, names)
     if by_folder:
-        data = data.with_target(Target.of([name.partition("/")[0] for name in names], SUBFOLDER, None, True))
+        target = Target.of([name.partition("/")[0] for name in names], SUBFOLDER, None, True)
+        others = [one for name in request.targets for one in named(data.targets, name)]
+        data = data.with_target(Target.joint([target, *others]))
     notes = [f"Read {len(files):,} files as one complex each."]
     notes += [f"Skipped {len(skipped):,} other files, like {path.name}." for path in skipped[:1]]
     if data.target is None and (unread := [path.name for path in skipped if _LABELS.fullmatch(path.name)]):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cocycle.data.collection import side_by_side
+from cocycle.data.collection import read_each, side_by_side
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.attributed import UNDIRECTED, Listing, attributed_graph
 from cocycle.data.request import Request
@@ -29,14 +29,24 @@ class _Block(dict[str, list[Any]]):
 
     def attributes(self, *others: str) -> dict[str, Any]:
         """A key that comes again makes a list."""
-        return {name: values[0] if len(values) == 1 else values for name, values in self.items() if name not in others}
+        return {name: _attribute(values) for name, values in self.items() if name not in others}
+
+
+def _attribute(values: list[Any]) -> Any:
+    """NetworkX marks a list of one item, and writes an empty one as text."""
+    if values[0] == "_networkx_list_start":
+        return values[1:]
+    if values in (["[]"], ["()"]):
+        return []
+    return values[0] if len(values) == 1 else values
 
 
 def read_gml(path: Path, request: Request) -> Dataset:
     graphs = _blocks(_parse(read_text(path, request.encoding), path), "graph", path)
     if not graphs:
         raise InputError(f"{path} has no graph [ ... ]. Export it again as GML, the Graph Modelling Language.")
-    return side_by_side([attributed_graph(_listing(graph, path), request) for graph in graphs], path.name)
+    listings = (_listing(graph, path) for graph in graphs)
+    return side_by_side(read_each(attributed_graph, listings, request), path.name)
 
 
 def _listing(graph: _Block, path: Path) -> Listing:

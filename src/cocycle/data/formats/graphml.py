@@ -8,7 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from cocycle.data.collection import side_by_side
+from cocycle.data.collection import read_each, side_by_side
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.attributed import UNDIRECTED, Listing, attributed_graph, attributed_hypergraph
 from cocycle.data.formats.records import require_few_values
@@ -38,7 +38,7 @@ def read_graphml(path: Path, request: Request) -> Dataset:
     if not graphs:
         raise InputError(f"{path} has no <graph> within <graphml>. Export it again as GraphML.")
     read = attributed_graph if document.root.find(".//hyperedge") is None else attributed_hypergraph
-    parts = [read(document.listing(graph), request) for graph in graphs]
+    parts = read_each(read, map(document.listing, graphs), request)
     names = [graph.get("id") for graph in graphs]
     return side_by_side(parts, path.name, names if all(names) and len(set(names)) == len(names) else None)
 

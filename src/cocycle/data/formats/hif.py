@@ -10,8 +10,9 @@ import numpy as np
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.hif_rules import read_document
 from cocycle.data.formats.hypergraphs import from_incidences
-from cocycle.data.formats.records import Records, pop_target
+from cocycle.data.formats.records import Records, pop_targets
 from cocycle.data.request import Request
+from cocycle.data.target import Target
 
 _OF_INCIDENCES = {"direction": "directions", "weight": "weights", "attrs": "attrs"}
 
@@ -53,7 +54,8 @@ def read_hif(path: Path, request: Request) -> Dataset:
     if edges.weighted and (weights := edges.records.pop_weights(edges.weight)) is not None:
         K = replace(K, weights={1: weights})
     records = {0: nodes.records, 1: edges.records}
-    target = pop_target(records, request, path)
+    targets = pop_targets(records, request, path)
+    target = Target.joint(targets) if targets else None
     attributes = {rank: some.attributes() for rank, some in records.items()}
     notes = (*nodes.notes(), *edges.notes(), *_left_out(document))
     return Dataset(K, attributes, target, name=path.name, notes=notes, hyperedge_ids=edges.ids)

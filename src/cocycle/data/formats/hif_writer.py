@@ -55,7 +55,7 @@ def _records(data: Dataset, rank: int, kind: str, ids: Sequence[Any]) -> list[di
             record["weight"] = weight
     some = data.attributes.get(rank, Attributes())
     columns = {name: some.numbers[name] for name in some.numeric} | {name: some.text[name] for name in some.categorical}
-    if (target := data.target) is not None and target.rank == rank:
+    for target in (target for target in data.targets if target.rank == rank):
         require(target.name not in columns, "The target's name", target.name, "unlike that of any column")
         columns[target.name] = (
             target.labels if target.numbers is None else pd.Series(target.numbers).where(target.known)

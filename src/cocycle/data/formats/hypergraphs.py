@@ -54,7 +54,7 @@ def read_npz_hypergraph(path: Path, request: Request) -> Dataset:
     return Dataset(
         from_incidences(nodes, hyperedges, (len(names), len(x)), None),
         {0: Attributes.of(x, str(path))},
-        target_of(labels, path),
+        None if labels is None else target_of(labels, path, "y"),
         splits_of_masks(*masks, items=len(x)),
         path.stem,
         notes=unread(path, "x", "hyperedge_index", "y", *_MASKS),

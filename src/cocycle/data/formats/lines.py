@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices
 
 INTEGER = r"[+-]?\d{1,18}"  # no more digits than int64 holds
+_EMPTY_FIELD = re.compile(r'(?<![^,])(?:""| *)(?![^,])')  # pandas quotes the empty field of a single column
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +102,13 @@ def read_lines(path: Path, encoding: str | None, comment: str = r"(^|\s)#.*") ->
     return lines
 
 
-def read_number_rows(path: Path, dtype: type, rows: int | None = None, columns: int | None = None) -> NDArray[Any]:
+def read_number_rows(
+    path: Path, dtype: type, rows: int | None = None, columns: int | None = None, gaps: bool = False
+) -> NDArray[Any]:
+    """With ``gaps``, an empty field is NaN."""
     lines = [line for line in read_text(path).splitlines() if line.partition("#")[0].strip()]
+    if gaps:
+        lines = [_EMPTY_FIELD.sub("nan", line) for line in lines]
     matrix: NDArray[Any]
     try:
         matrix = np.loadtxt(lines, dtype, delimiter=",", ndmin=2) if lines else np.empty((0, columns or 1), dtype)

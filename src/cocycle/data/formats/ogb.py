@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Dataset, Split, Target
+from cocycle.data.dataset import Dataset, Split
 from cocycle.data.formats.limits import require_few_cells
 from cocycle.data.formats.lines import read_number_rows
 from cocycle.data.request import Request
-from cocycle.data.table.columns import find_column
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.ops.pattern import offsets
 from cocycle.topology.constructors import simple_graph
@@ -50,19 +50,11 @@ def read_ogb(marker: Path, request: Request) -> Dataset:
     data = Dataset(replace(K, structure=K.structure.regrouped(sizes)), attributes, name=home.name)
     for kind, rank in (("graph", None), ("node", 0)):
         if (file := path(f"{kind}-label")).exists():
-            labels = read_number_rows(file, np.float64, data.count(rank))
-            return replace(_labelled(data, labels, rank, request), splits=_splits(home, suffix))
+            labels = read_number_rows(file, np.float64, data.count(rank), gaps=True)
+            # One column of whole numbers is classes. Several may as well be counts, so their values decide.
+            categorical = not (np.floor(labels) < labels).any() if labels.shape[1] == 1 else None
+            return replace(data, target=Target.of(labels, "label", rank, categorical), splits=_splits(home, suffix))
     return data
-
-
-def _labelled(data: Dataset, labels: NDArray[np.float64], rank: int | None, request: Request) -> Dataset:
-    """Whole numbers are classes. Of several tasks, the first is the default."""
-    names = ["label"] if labels.shape[1] == 1 else [f"label{task}" for task in range(labels.shape[1])]
-    name = find_column(request.target or names[0], names, data.name)
-    values = labels[:, names.index(name)]
-    target = Target.of(values, name, rank, categorical=not (np.floor(values) < values).any())
-    notes = [f"There are {len(names)} tasks, label0 to {names[-1]}; --target chooses one."] * (len(names) > 1)
-    return replace(data, target=target, notes=tuple(notes))
 
 
 def _splits(home: Path, suffix: str) -> tuple[Split, ...]:

@@ -10,12 +10,12 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Target
+from cocycle.data.attributes import Attributes, key
 from cocycle.data.formats.limits import require_few_features
 from cocycle.data.request import Request
 from cocycle.data.table.columns import MAX_WEIGHT, find_column
-from cocycle.errors import TooLarge
+from cocycle.data.target import NoTarget, Target
+from cocycle.errors import InputError, TooLarge
 
 MAX_VALUES = 2**27  # cells times distinct attributes
 
@@ -37,12 +37,15 @@ class Records:
         self.columns: dict[str, dict[int, Any]] = {}
         self._nested: dict[str, dict[int, Any]] = {}
         self._differing: dict[Any, None] = {}
+        self.blank: set[str] = set()  # the attributes that are empty somewhere
         for cell, attributes in given:
             for name, value in attributes.items():
                 value = _plain(value)
                 if not isinstance(value, str | int | float | None):
                     self._nested.setdefault(str(name), {}).setdefault(cell, value)
-                elif _is_given(value) and self.columns.setdefault(str(name), {}).setdefault(cell, value) != value:
+                elif not _is_given(value):
+                    self.blank.add(str(name))
+                elif self.columns.setdefault(str(name), {}).setdefault(cell, value) != value:
                     self._differing[ids[cell]] = None
         require_few_values(len(ids), len(self.columns) + len(self._nested), kind, where)
         self._vectors = {name: rows for name in self._nested if (rows := self._matrix(name)) is not None}
@@ -55,6 +58,22 @@ class Records:
         else:
             column = pd.Series({cell: v if isinstance(v, str) else json.dumps(v) for cell, v in given.items()})
         return column.reindex(range(len(self.ids)))
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.columns, *self._nested]
+
+    def pop_target(self, name: str, rank: int | None, multilabel: bool) -> Target:
+        if name in self.columns and name not in self._nested:
+            target = Target.of(self.values(name), name, rank)
+            del self.columns[name]
+            return target
+        given = self.columns.pop(name, {}) | self._nested.pop(name, {})
+        self._vectors.pop(name, None)
+        values = [given.get(cell) for cell in range(len(self.ids))]
+        if any(isinstance(value, Mapping) for value in values):
+            raise InputError(f"The attribute {name!r} of {self.where} holds objects, but a target needs labels.")
+        return Target.of_lists(values, name, rank) if multilabel and given else Target.of(values, name, rank)
 
     def pop_weights(self, name: str) -> torch.Tensor | None:
         """A column as weights, 1 where missing. If it holds anything that no weight can be, it stays a column."""
@@ -102,15 +121,21 @@ class Records:
         return None if any(f"{name}{i}" in self.columns for i in range(rows.shape[1])) else rows
 
 
-def pop_target(records: Mapping[Any, Records], request: Request, where: object) -> Target | None:
-    """Take out the attribute that the request names, from the first rank that has it."""
-    if request.target is None:
-        return None
-    ranks = {name: rank for rank in reversed(list(records)) for name in records[rank].columns}
-    name = find_column(request.target, ranks, where)
-    target = Target.of(records[ranks[name]].values(name), name, ranks[name])
-    del records[ranks[name]].columns[name]
-    return target
+def pop_targets(records: Mapping[Any, Records], request: Request, where: object) -> list[Target]:
+    """Take out the attributes that the request names, each from the first rank that has it.
+
+    One of many graphs may lack some of the targets, so `select_columns` checks later that each was found.
+    """
+    if not request.targets:
+        return []
+    ranks = {name: rank for rank in reversed(list(records)) for name in records[rank].blank if request.predicts(name)}
+    ranks |= {name: rank for rank in reversed(list(records)) for name in records[rank].names}
+    found = [name for name in request.targets if key(name) in map(key, ranks)]
+    try:
+        names = [find_column(name, ranks, where) for name in found or request.targets]
+    except InputError as error:
+        raise NoTarget(str(error)) from None
+    return [records[ranks[name]].pop_target(name, ranks[name], bool(request.multilabel)) for name in names]
 
 
 def require_few_values(cells: int, names: int, kind: str, where: object) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Dataset, Target
+from cocycle.data.dataset import Dataset
 from cocycle.data.formats.lines import read_number_rows
 from cocycle.data.request import Request
 from cocycle.data.table.columns import find_column
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
@@ -50,19 +51,18 @@ def read_tu(indicator: Path, request: Request) -> Dataset:
         return found
 
     nodes, graphs = read("node", len(owner)), read("graph", len(names))
-    target = _target(nodes, graphs, request.target, name)
-    nodes = nodes.without([] if target is None else [target.name])
+    # Without a choice, the graphs' classes are predicted, or else all of their attributes.
+    targets = [_target(nodes, graphs, one, name) for one in request.targets or graphs.categorical or graphs.numeric]
+    target, nodes = Target.joint(targets) if targets else None, nodes.without(one.name for one in targets)
     edges = read("edge", len(pairs)).on_edges(simple, request.merge)
     K = replace(K, structure=K.structure.regrouped(sizes))
     notes = () if len(pairs) else (f"{path('A').name} is empty, so the graphs have no edges.",)
     return Dataset(K, {0: nodes, 1: edges}, target, name=name, names=names, notes=notes)
 
 
-def _target(nodes: Attributes, graphs: Attributes, wanted: str | None, name: str) -> Target | None:
+def _target(nodes: Attributes, graphs: Attributes, wanted: str, name: str) -> Target:
     of_graphs = graphs.categorical + graphs.numeric
-    if wanted is None and not of_graphs:
-        return None
-    column = find_column(wanted or of_graphs[0], of_graphs + nodes.categorical + nodes.numeric, name)
+    column = find_column(wanted, of_graphs + nodes.categorical + nodes.numeric, name)
     source, rank = (graphs, None) if column in of_graphs else (nodes, 0)
     if column in source.numeric:
         return Target.of(source.numbers[column], column, rank, categorical=False)

@@ -17,6 +17,7 @@ from cocycle.data.named.turns import turn_to_make
 from cocycle.data.named.universe import read_universe
 from cocycle.data.objects.pyg import read_pyg
 from cocycle.data.request import Request
+from cocycle.data.target import Target
 from cocycle.errors import InputError, choose
 
 
@@ -75,10 +76,9 @@ def default_root() -> Path:
 def read_named(text: str, root: Path, request: Request) -> Dataset:
     family, _, name = text.partition(":")
     family = family.lower()
-    if family == "universe":
-        return replace(read_universe(name, root, request.target), name=text)
-    if family == "triangles":
-        return replace(read_triangles(name, root, request.target), name=text)
+    if read := {"universe": read_universe, "triangles": read_triangles}.get(family):
+        made = [read(name, root, target) for target in request.targets] or [read(name, root, None)]
+        return replace(made[0], target=Target.joint([one for data in made for one in data.targets]), name=text)
     collection = COLLECTIONS[family]
     if collection.names:
         name = choose(f"{family} data set", name.lower().replace("-", "_"), {n.lower(): n for n in collection.names})

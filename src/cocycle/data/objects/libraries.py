@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cocycle.data.collection import side_by_side
+from cocycle.data.collection import read_each, side_by_side
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.attributed import (
     UNDIRECTED,
@@ -46,7 +46,9 @@ def read_object(source: Any, request: Request, labelled: bool = True) -> Dataset
         raise InputError(f"The list has a {type(first).__name__} and a {type(others[0]).__name__}. Keep one kind.")
     else:
         parts = zip(names or range(len(listed)), listed, strict=True)
-        data = side_by_side([read(item, f"item {name!r}", request) for name, item in parts], "data")
+        data = side_by_side(
+            read_each(lambda one, asked: read(one[1], f"item {one[0]!r}", asked), parts, request), "data"
+        )
     return data if names is None else replace(data, names=np.fromiter(names, object))
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from cocycle.data.dataset import Dataset, Target
+from cocycle.data.dataset import Dataset
 from cocycle.data.formats.archives import splits_of_masks
+from cocycle.data.target import Target
 from cocycle.errors import InputError, choose
 from cocycle.topology import from_pyg
 from cocycle.topology.simplify import MERGES
@@ -20,6 +21,8 @@ _MASKS = ("train_mask", "val_mask", "test_mask")
 
 def read_pyg(source: Any, merge: str | None = None, *, labelled: bool = True) -> Dataset:
     """From a ``Data``, a ``Batch``, or a list or data set of ``Data``. Integer labels are classes.
+
+    A ``y`` with several columns gives the targets y0, y1, ..., with NaN in their gaps.
 
     Parameters
     ----------
@@ -41,10 +44,9 @@ def read_pyg(source: Any, merge: str | None = None, *, labelled: bool = True) ->
         return Dataset.of(K)
     y = _array(data.y, "y")
     dataset = Dataset.of(K, y)
-    assert dataset.target is not None
-    target = replace(dataset.target, categorical=y.dtype.kind != "f" or None)
+    targets = [replace(target, categorical=y.dtype.kind != "f" or None) for target in dataset.targets]
     masks = {name: _mask(data[name], name, len(y)) for name in _MASKS if name in data}
-    target = _without_placeholders(target, masks)
+    target = Target.joint([_without_placeholders(target, masks) for target in targets])
     masks, notes = _with_test_mask(masks, target.known)
     splits = splits_of_masks(*map(masks.get, _MASKS), items=len(y))
     return replace(dataset, target=target, splits=splits, notes=(*target.notes, *notes))
@@ -113,7 +115,7 @@ def _without_placeholders(target: Target, masks: dict[str, NDArray[np.bool_]]) -
     if not unknown.any():
         return target
     values = ", ".join(f"{value:g}" for value in np.unique(target.numbers[unknown])[:5])
-    note = f"Read as unlabelled: {unknown.sum():,} with y = {values}."
+    note = f"Read as unlabelled: {unknown.sum():,} with {target.name} = {values}."
     return replace(target.on(target.rank, np.where(unknown, -1, np.arange(len(unknown)))), notes=(note,))
 
 

@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from cocycle import topology
-from cocycle.data.dataset import Dataset, Target
+from cocycle.data.dataset import Dataset
 from cocycle.data.lifting import coordinates, lifted
 from cocycle.data.sources import Source, as_dataset
 from cocycle.data.summary import statistics
 from cocycle.data.summary.leaks import leaks
+from cocycle.data.target import Target
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Domain
 
 MAX_CLASSES_SHOWN = 100
 MAX_NAMES_SHOWN = 8
+MAX_TARGETS_SHOWN = 12
 
 
 def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[str, Any]:
@@ -29,9 +31,8 @@ def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[
     """
     given = as_dataset(data)
     data = given if lift is None else lifted(given, lift, coordinates(given, lift))
-    K, classes = data.complex, None if data.target is None else _classes(data.target)
+    K, targets = data.complex, [_single_target(data, target) for target in data.targets]
     edges, components = K.structure.members(1), statistics.component_sizes(K)
-    on_nodes = data.target is not None and data.target.rank == 0
     faults = [fault for some in data.attributes.values() for fault in some.faults.values()]
     return {
         "name": data.name,
@@ -52,8 +53,9 @@ def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[
         },
         "flows": list(data.flow_names),
         "weighted": 1 in K.weights,
-        "target": _target(data, classes),
-        "homophily": statistics.homophily(edges, classes[0]) if classes and on_nodes else None,
+        "target": None if data.target is None else _target(data, data.target, _classes(data.target)),
+        "targets": targets,
+        "homophily": targets[0]["homophily"] if len(targets) == 1 else None,
         "splits": len(data.splits),
         "first_split": [len(part) for part in data.splits[0]] if data.splits else None,
         "dropped": dict(K.dropped),
@@ -70,7 +72,7 @@ def summary_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _classes(target: Target) -> tuple[Indices, list[str]] | None:
     """Each item's class or −1, and the names of the classes in order, if the labels may be classes."""
-    if target.categorical is False:
+    if target.categorical is False or target.separator or target.parts:
         return None
     codes, labels = pd.factorize(target.labels)
     if target.numbers is not None and not target.categorical:
@@ -82,13 +84,30 @@ def _classes(target: Target) -> tuple[Indices, list[str]] | None:
     return np.append(np.argsort(order), -1)[codes], names[order].tolist()
 
 
-def _target(data: Dataset, classes: tuple[Indices, list[str]] | None) -> dict[str, Any] | None:
-    if (target := data.target) is None:
-        return None
+def _single_target(data: Dataset, target: Target) -> dict[str, Any]:
+    classes, edges = _classes(target), data.complex.structure.members(1)
+    homophily = statistics.homophily(edges, classes[0]) if classes and target.rank == 0 else None
+    return _target(data, target, classes) | {"missing": int((~target.known).sum()), "homophily": homophily}
+
+
+def _multilabel(target: Target) -> dict[str, Any]:
+    counts = target.labels.explode().value_counts().sort_index()
+    return {
+        "values": counts.to_dict() if 0 < len(counts) <= MAX_CLASSES_SHOWN else None,
+        "multilabel": {
+            "separator": target.separator,
+            "labels": len(counts),
+            "memberships": int(counts.sum()),
+            "per_item": statistics.spread(target.labels.dropna().map(len).to_numpy()),
+        },
+    }
+
+
+def _target(data: Dataset, target: Target, classes: tuple[Indices, list[str]] | None) -> dict[str, Any]:
     codes, names = classes or (np.empty(0, np.int64), [])
     sizes = np.bincount(codes[codes >= 0])
     shares = sizes / max(sizes.sum(), 1)
-    return {
+    found = {
         "name": target.name,
         "level": data.level(target.rank),
         "oriented": target.oriented,
@@ -99,6 +118,7 @@ def _target(data: Dataset, classes: tuple[Indices, list[str]] | None) -> dict[st
         else None,
         "range": None if classes or target.numbers is None else statistics.spread(target.numbers[target.known]),
     }
+    return found | _multilabel(target) if target.separator else found
 
 
 def _structure_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -125,16 +145,24 @@ def _column_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _target_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    if target := found["target"]:
+    targets = found["targets"]
+    if len(targets) > 1:
+        labelled, missing = found["target"]["labelled"], sum(target["missing"] for target in targets)
+        yield "targets", f"{len(targets):,}; {labelled:,} items have a label, and {missing:,} labels are missing"
+    for target in targets[:MAX_TARGETS_SHOWN]:
         kind = "a flow " if target["oriented"] else ""
         yield "target", f"{target['name']!r}, {kind}per {target['level']}; {target['labelled']:,} labelled"
+        if lists := target.get("multilabel"):
+            yield "multi-label", "{labels:,} labels, {memberships:,} memberships".format(**lists)
+            yield f"labels per {target['level']}", _spread(lists["per_item"])
         counts = [f"{value!r} × {count:,}" for value, count in (target["values"] or {}).items()]
         yield "its values", _few(counts) or _spread(target["range"])
         if balance := target["balance"]:
             yield "class balance", "{classes:,} classes, from {smallest:.1%} to {largest:.1%}".format(**balance)
-    if alike := found["homophily"]:
-        adjusted = "" if alike["adjusted"] is None else f"; {alike['adjusted']:.3f} adjusted for chance"
-        yield "homophily", f"{alike['edge']:.3f}{adjusted}"
+        if alike := target["homophily"]:
+            adjusted = "" if alike["adjusted"] is None else f"; {alike['adjusted']:.3f} adjusted for chance"
+            yield "homophily", f"{alike['edge']:.3f}{adjusted}"
+    yield "other targets", _few([repr(target["name"]) for target in targets[MAX_TARGETS_SHOWN:]])
     if found["splits"]:
         yield "stored splits", f"{found['splits']}; the first is {_counts(found['first_split'])}"
 

@@ -12,7 +12,8 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Dataset, Split, Target
+from cocycle.data.dataset import Dataset, Split
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
@@ -27,11 +28,12 @@ STRAYS = 0.1  # how far a set may differ from a class, over the size of that cla
 EVIDENCE = 10  # how many more changes of label chance must bring than a perfect column does
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 1000, 100_000, 2**22  # of the sample in which columns are judged
 MOST_NAMED = 20
+MOST_LABELS = 50  # of a multi-label target, only so many of the commonest labels are judged
 SEED = 0x5EED_1EA4  # not a usual one: if it had also dealt out the labels, the shuffle would sort them
 
 
 def leaks(data: Dataset) -> list[str]:
-    """A note on each column, or group of columns or hyperedges, that all but tells the target.
+    """A note on each column, or group of columns or hyperedges, that all but tells a target.
 
     It reads all the labels, so nothing that trains a model may depend on it.
 
@@ -40,20 +42,41 @@ def leaks(data: Dataset) -> list[str]:
     >>> print(*leaks(Dataset.of(graph([], x=np.c_[np.arange(40), 5 - y]), y)))
     The column 'x1' gives the label 'y' away. Unless it is known before the label is, leave it out: --ignore x1
     """
-    if (target := data.target) is None:
-        return []
+    notes = []
+    for target in data.targets:
+        if target.separator is None:
+            found = list(_telling(data, target, len(data.targets)))
+        else:
+            found = _telling_labels(data, target)
+        notes += [_note(kind, names, target) for kind, names in found]
+    return notes
+
+
+def _telling(data: Dataset, target: Target, judged: int) -> Iterator[tuple[str, Array]]:
+    """Groups of columns or of hyperedges. The ``judged`` targets share one budget of values."""
     items = np.random.default_rng(SEED).permutation(np.flatnonzero(target.known))
-    notes: list[str] = []
     for rank, columns in data.attributes.items():
         if target.rank in (rank, None) and (width := len(columns.numeric + columns.categorical)):
             some = items if target.rank == rank else items[data.complex.structure.sizes(rank)[items] > 0]
-            some = some[: int(np.clip(MOST_VALUES // width, FEWEST_ROWS, MOST_ROWS))]
+            some = some[: int(np.clip(MOST_VALUES // (width * judged), FEWEST_ROWS, MOST_ROWS))]
             # A copy of a complex's label is in all its cells, so the first can stand for them.
             rows = some if target.rank == rank else data.complex.structure.starts(rank)[some]
-            notes += _of_columns(columns.take(rows), target, some)
+            yield from (("column", names) for names in _of_columns(columns.take(rows), target, some))
     if target.rank == 0 and data.complex.domain is Domain.HYPERGRAPH:
-        notes += _of_hyperedges(data, target, items)
-    return notes
+        yield from (("hyperedge", ids) for ids in _of_hyperedges(data, target, items))
+
+
+def _telling_labels(data: Dataset, target: Target) -> list[tuple[str, Array]]:
+    """Each label of a multi-label target is judged as two classes."""
+    memberships = target.labels.explode().dropna()
+    commonest = memberships.value_counts().index[:MOST_LABELS]
+    found: dict[str, dict[Any, None]] = {}
+    for label in commonest:
+        member = pd.Series(target.labels.index.isin(memberships.index[memberships == label]), dtype="boolean")
+        binary = Target(target.name, target.rank, member.where(target.known), None)
+        for kind, names in _telling(data, binary, len(commonest)):
+            found.setdefault(kind, {}).update(dict.fromkeys(names.tolist()))
+    return [(kind, np.fromiter(names, object)) for kind, names in found.items()]
 
 
 def without_hyperedges(data: Dataset, names: Sequence[object]) -> Dataset:
@@ -91,7 +114,7 @@ def without_hyperedges(data: Dataset, names: Sequence[object]) -> Dataset:
     )
 
 
-def _of_columns(columns: Attributes, target: Target, items: Indices) -> Iterator[str]:
+def _of_columns(columns: Attributes, target: Target, items: Indices) -> Iterator[Array]:
     """``columns`` has a row for each of the items, which come in a random order."""
     if len(items) < EVIDENCE:
         return
@@ -109,18 +132,18 @@ def _of_columns(columns: Attributes, target: Target, items: Indices) -> Iterator
         for column in np.flatnonzero(~telling & (explained >= NEAR_COPY)):
             telling[column] = _explained(pd.factorize(values[column])[0], classes[None], np.array([False])) >= NEAR_COPY
     if telling.any():
-        yield _note("column", names[telling], target)
+        yield names[telling]
     if classes is not None and classes.max() > 1:  # a one-hot code, of which no column tells much alone
         others = np.flatnonzero(~telling)
         if len(found := _one_per_class(scipy.sparse.csr_array(values[others] != 0), classes)):
-            yield _note("column", names[others[found]], target)
+            yield names[others[found]]
 
 
-def _of_hyperedges(data: Dataset, target: Target, items: Indices) -> Iterator[str]:
+def _of_hyperedges(data: Dataset, target: Target, items: Indices) -> Iterator[Array]:
     if (classes := _classes(target, items)) is not None:
         members = Operator(data.complex.structure.members(1)).to_scipy()[:, items]
         if len(found := _one_per_class(members, classes)):
-            yield _note("hyperedge", _hyperedge_ids(data)[found], target)
+            yield _hyperedge_ids(data)[found]
 
 
 def _classes(target: Target, items: Indices) -> Indices | None:

@@ -1,6 +1,7 @@
 """Every kind of table, as a grid of text that knows where its rows came from."""
 
 import re
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -30,10 +31,19 @@ def is_table(source: TableSource) -> bool:
     return bool(_SHEET.fullmatch(str(source))) or Path(source).suffix.lower() in _PARQUET
 
 
-def read_table(source: TableSource, encoding: str | None = None, role: str = "edges") -> Table:
-    """``role`` says what the rows are. It names a DataFrame in messages, and picks among a workbook's sheets."""
+def read_table(
+    source: TableSource,
+    encoding: str | None = None,
+    role: str = "edges",
+    targets: Sequence[str] = (),
+    multilabel: str | None = None,
+) -> Table:
+    """``role`` says what the rows are. It names a DataFrame in messages, and picks among a workbook's sheets.
+
+    A column among ``targets`` may hold lists, or labels with the separator ``multilabel`` between them.
+    """
     if isinstance(source, pd.DataFrame):
-        return read_frame(source, Path(f"the DataFrame of {role}"), role)
+        return read_frame(source, Path(f"the DataFrame of {role}"), role, targets)
     if not isinstance(source, str | PathLike):
         raise InputError(f"The {role} are a {type(source).__name__}, but must be a file's path or a DataFrame.")
     path = Path(source)
@@ -42,6 +52,8 @@ def read_table(source: TableSource, encoding: str | None = None, role: str = "ed
     try:
         if workbook := _SHEET.fullmatch(str(path)):
             return read_sheet(Path(workbook[1]), workbook[2], role)
-        return read_parquet(path, role) if path.suffix.lower() in _PARQUET else read_delimited(path, encoding)
+        if path.suffix.lower() in _PARQUET:
+            return read_parquet(path, role, targets)
+        return read_delimited(path, encoding, multilabel if targets or role == "labels" else None, targets)
     except MemoryError as error:
         raise TooLarge(f"{path} does not fit in the memory that is free. Keep fewer rows or columns.") from error

@@ -1,5 +1,6 @@
 """Which columns of a table are numbers, and what they are worth."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, SupportsInt
@@ -11,9 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes, key
-from cocycle.data.dataset import Target
+from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.spellings import composed, lookalikes
+from cocycle.data.table.typed import is_list
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 
 MAX_WEIGHT = 1e30
@@ -148,10 +151,16 @@ def read_attributes(table: Table, categorical: Iterable[str] = ()) -> Attributes
     )
 
 
-def read_target(table: Table, name: str, categorical: bool) -> Target:
-    """With ``categorical``, every value is a class as it is written, and only an empty cell is unlabelled."""
+def read_target(table: Table, name: str, request: Request) -> Target:
+    """In a categorical column, every value is a class as it is written, and only an empty cell is unlabelled.
+
+    Text that lists labels stays as it is written too, and `load` splits it.
+    """
     text = composed(table.cells[name].reset_index(drop=True))
-    if categorical or _is_categorical(table, name):
+    if is_list(table.type_of(name)):
+        lists = [json.loads(cell or "null") for cell in text]
+        return Target.of_lists(lists, name, 0) if request.multilabel else Target.of(lists, name, 0)
+    if request.multilabel or request.keeps_as_written(name) or _is_categorical(table, name):
         return Target(name, 0, text.where(text != ""), None)
     numbers = read_numbers(table, name, UNLABELLED)
     if numbers and numbers.fault:

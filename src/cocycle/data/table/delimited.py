@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 from pathlib import Path
@@ -32,11 +32,28 @@ Rows = list[tuple[int, list[str]]]
 """The cells of each row, after the line on which it ends."""
 
 
-def read_delimited(path: Path, encoding: str | None) -> Table:
-    return parse_delimited(path, read_utf8(path, encoding, MAX_UNPACKED))
+def read_delimited(
+    path: Path, encoding: str | None, multilabel: str | None = None, targets: Sequence[str] = ()
+) -> Table:
+    content = read_utf8(path, encoding, MAX_UNPACKED)
+    separators = SEPARATORS
+    if multilabel and _only_within_cells(multilabel, targets, _sample(content[0])):
+        separators = "".join(mark for mark in SEPARATORS if mark not in multilabel)
+    return parse_delimited(path, content, separators)
 
 
-def parse_delimited(path: Path, content: Text) -> Table:
+def _only_within_cells(multilabel: str, targets: Sequence[str], lines: list[str]) -> bool:
+    """Whether the separator of labels is not that of the columns too, as a header that names a target would show."""
+    if not targets:
+        return True
+    wanted = set(map(key, targets))
+    headers = [
+        line for line in lines for mark in SEPARATORS if wanted & {key(n.strip('"\n')) for n in line.split(mark)}
+    ]
+    return bool(headers) and not set(multilabel) & set(headers[0].strip())
+
+
+def parse_delimited(path: Path, content: Text, separators: str = SEPARATORS) -> Table:
     text, lines, marks, _ = content
     require_size(path, lines, 1)
     top = _sample(text)
@@ -45,7 +62,7 @@ def parse_delimited(path: Path, content: Text) -> Table:
     text = _without_alignment(text, _size(comments))
     top = _sample(text)[len(comments) :]
     try:
-        separator, width, rows = _layout("".join(top))
+        separator, width, rows = _layout("".join(top), separators)
     except csv.Error as error:
         raise InputError(f"{path} is not a table of text: {error}. Check its quotation marks.") from error
     require_size(path, lines, width)
@@ -115,11 +132,11 @@ def _rows(text: io.TextIOBase, separator: str) -> Iterator[tuple[int, list[str]]
     return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
 
 
-def _layout(sample: str) -> tuple[str, int, Rows]:
+def _layout(sample: str, separators: str) -> tuple[str, int, Rows]:
     """The separator on which most rows agree, their width, and the rows that it gives."""
-    best: tuple[str, int, Rows] = ",", 1, []
+    best: tuple[str, int, Rows] = "," if "," in separators else "\t", 1, []
     agreement = 0
-    for separator in SEPARATORS:
+    for separator in separators:
         if separator not in sample:
             continue
         try:

@@ -1,6 +1,7 @@
 """DataFrames and Parquet files. Their values become text that loses nothing, so that one set of rules reads all."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cocycle.data.attributes import key
 from cocycle.data.table.grid import Table, require_size
 from cocycle.data.table.strings import TEXT
 from cocycle.data.table.text import require_file
+from cocycle.data.target import Target
 from cocycle.errors import InputError, TooLarge
 
 MAX_UNPACKED = 2**31
@@ -21,7 +24,7 @@ _NAMES = {"edges": ["source", "target", "weight"], "features": ["node", "feature
 Columns = list[tuple[str, pa.ChunkedArray]]
 
 
-def read_frame(frame: pd.DataFrame, path: Path, role: str) -> Table:
+def read_frame(frame: pd.DataFrame, path: Path, role: str, targets: Sequence[str] = ()) -> Table:
     """The index comes first, as in ``to_csv``. Unnamed row numbers can only be the ids of nodes."""
     require_size(path, *frame.shape)
     index = frame.index
@@ -34,7 +37,18 @@ def read_frame(frame: pd.DataFrame, path: Path, role: str) -> Table:
     levels = range(0 if numbered and role != "nodes" else index.nlevels)
     named = [(index.names[level], index.get_level_values(level)) for level in levels]
     named = [(name, values) for name, values in named if name not in frame.columns] + list(frame.items())
-    return _table(path, [("" if name is None else str(name).strip(), _arrow(values)) for name, values in named])
+    named = [("" if name is None else str(name).strip(), values) for name, values in named]
+    wanted = set(map(key, targets))
+    return _table(path, [(n, _arrow(_as_lists(v) if key(n) in wanted else v)) for n, v in named], targets)
+
+
+def _as_lists(values: pd.Series | pd.Index) -> Any:
+    """Arrow has no sets, and no lists of mixed types. Both hold labels, which lists of text do too."""
+    kinds = set(map(type, values)) if values.dtype == object else set()
+    if not any(issubclass(kind, list | tuple | set | frozenset | np.ndarray) for kind in kinds):
+        return values
+    target = Target.of(values, str(values.name), 0)
+    return values if target.separator is None else target.labels
 
 
 def _is_matrix(frame: pd.DataFrame) -> bool:
@@ -44,7 +58,7 @@ def _is_matrix(frame: pd.DataFrame) -> bool:
     return bool(np.isin(values, (0, 1)).all() or (len(values) == values.shape[1] and np.allclose(values, values.T)))
 
 
-def read_parquet(path: Path, role: str) -> Table:
+def read_parquet(path: Path, role: str, targets: Sequence[str] = ()) -> Table:
     import pyarrow.parquet
 
     require_file(path)
@@ -65,7 +79,7 @@ def read_parquet(path: Path, role: str) -> Table:
             )
             for field, column in zip(schema, grid.columns, strict=True)
         ]
-        return _table(path, _index_first(columns, index, role))
+        return _table(path, _index_first(columns, index, role), targets)
     except (InputError, MemoryError):
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
@@ -115,18 +129,28 @@ def _arrow(values: pd.Series | pd.Index) -> pa.ChunkedArray:
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
 
 
-def _table(path: Path, columns: Columns) -> Table:
-    columns = [part for name, column in columns for part in _spread(path, name, column)]
+def _table(path: Path, columns: Columns, targets: Sequence[str]) -> Table:
+    """A target's lists stay in one column, as JSON."""
+    lists = {name for name, column in columns if is_list(column.type) and key(name) in map(key, targets)}
+    columns = [part for one in columns for part in ([one] if one[0] in lists else _spread(path, *one))]
     rows = len(columns[0][1]) if columns else 0
     require_size(path, rows, len(columns))
-    headed = [pa.chunked_array([pa.array([name], TEXT), *_text(column).chunks]) for name, column in columns]
+    texts = [(name, _json(column) if name in lists else _text(column)) for name, column in columns]
+    headed = [pa.chunked_array([pa.array([name], TEXT), *text.chunks]) for name, text in texts]
     return Table.of(path, headed, pd.RangeIndex(-1, rows), types={name: column.type for name, column in columns})
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _json(lists: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array([["" if one is None else json.dumps(one, default=str) for one in lists.to_pylist()]], TEXT)
 
 
 def _spread(path: Path, name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
     """A column of lists of one length, such as embeddings, as a column for each position."""
-    lists = isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-    lengths = pc.list_value_length(column).unique().to_pylist() if lists else []
+    lengths = pc.list_value_length(column).unique().to_pylist() if is_list(column.type) else []
     if len(lengths) == 1 and lengths[0]:
         require_size(path, len(column), lengths[0])
         yield from ((f"{name}_{i}", pc.list_element(column, i)) for i in range(lengths[0]))

@@ -8,9 +8,10 @@ import numpy as np
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
+from cocycle.data.selection import with_table_targets
 from cocycle.data.splitting.own_splits import read_splits, split_columns
-from cocycle.data.table import Table, TableSource, read_table
-from cocycle.data.table.columns import find_column, read_attributes, read_target
+from cocycle.data.table import Table, TableSource
+from cocycle.data.table.columns import find_column, read_attributes
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology.structure import Domain
@@ -19,8 +20,8 @@ OWNER = "complex"  # the column that tells the complexes of a batch apart, as in
 _AMBIGUOUS = -1
 
 
-def read_cell_table(source: TableSource, encoding: str | None) -> Table:
-    table = read_table(source, encoding, "cells")
+def read_cell_table(source: TableSource, request: Request) -> Table:
+    table = request.table(source, "cells")
     path = table.path
     if table.separator == " " or table.cells.shape[1] < 2:
         raise InputError(
@@ -33,14 +34,17 @@ def read_cell_table(source: TableSource, encoding: str | None) -> Table:
 
 
 def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
-    """Join the table to the cells. The request's target, if any, is one of its columns."""
+    """Join the table to the cells. The request's targets are read if they are among its columns."""
     owner = [find_column(OWNER, table.cells, f"{table.path}, for many complexes,")] if len(data.complex) > 1 else []
     rank, rows = _match(data, table, _nodes(data, table, *owner))
     table = table.without(table.cells.columns[0], *owner)
-    if request.target is not None:
-        name = find_column(request.target, table.cells, table.path)
-        data = data.with_target(read_target(table, name, request.keeps_as_written(name)).on(rank, rows))
-        table = table.without(name)
+    own, targets = data.attributes.get(rank, Attributes()), set(map(key, filter(request.predicts, table.cells)))
+    if replaced := [name for name in own.numeric + own.categorical if key(name) in targets]:
+        table = table.noting(
+            *(f"The column {name!r} of {table.path.name} replaces that of {data.name}." for name in replaced)
+        )
+        data = replace(data, attributes={**data.attributes, rank: own.without(replaced)})
+    data, table = with_table_targets(data, table, request, rank, rows)
     table = table.without(*(name for name in table.cells if request.ignores(name)))
     data = replace(data, notes=(*data.notes, *table.notes))
     if parts := split_columns(table.cells, request, rank):

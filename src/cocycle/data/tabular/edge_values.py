@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cocycle.data.attributes import key
-from cocycle.data.dataset import Target
 from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.columns import MAX_WEIGHT, Numbers, read_complete_numbers, read_numbers, read_target
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.topology.simplify import Simplified
 
@@ -38,10 +37,10 @@ def read_flows(edges: Table, names: Sequence[str], simple: Simplified, merge: st
 
 
 def read_edge_target(edges: Table, name: str, simple: Simplified, request: Request) -> Target:
-    if key(name) in map(key, request.flows):
+    if request.is_flow(name):
         flow = _orient(edges, name, read_numbers(edges, name), simple, request.merge)
         return replace(Target.of(flow, name, 1, categorical=False), oriented=True)
-    target = read_target(edges, name, request.keeps_as_written(name))
+    target = read_target(edges, name, request)
     if request.merge != "first":  # even numbers may be classes, which have no sum or mean
         simple.require_same(f"values of {name!r}", pd.factorize(target.labels)[0])
     return target.on(1, simple.first)

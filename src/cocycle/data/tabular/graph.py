@@ -9,7 +9,7 @@ import pyarrow as pa
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
-from cocycle.data.table import Table, TableSource, read_table
+from cocycle.data.table import Table, TableSource
 from cocycle.data.table.columns import find_column, read_attributes
 from cocycle.data.table.spellings import category_notes
 from cocycle.data.tabular.bare_edges import read_bare_edges
@@ -20,6 +20,7 @@ from cocycle.data.tabular.node_header import name_node_columns
 from cocycle.data.tabular.nodes import with_node_columns
 from cocycle.data.tabular.numbering import Graphs, Numbering, number_nodes
 from cocycle.data.tabular.wide import read_wide
+from cocycle.data.target import Target, require_same_items
 from cocycle.errors import InputError
 from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
@@ -28,8 +29,7 @@ from cocycle.topology.simplify import Simplified
 def read_csv_graph(source: TableSource, request: Request) -> Dataset:
     edges, nodes, roles = _read_tables(source, request)
     pa.default_memory_pool().release_unused()  # the text of the ids, which is most of the memory
-    on_nodes = _is_on_nodes(edges.table, nodes.table, request)
-    for_edges = replace(request, target=None) if on_nodes else request
+    for_edges = request.without_targets(_targets_of_nodes(edges.table, nodes.table, request))
     data = (_read_edges if edges.hyperedge is None else read_incidences)(edges, nodes, for_edges)
     notes = (*edges.table.notes, *nodes.notes, *data.notes)
     data = replace(data, name=edges.table.path.name, notes=notes, roles=roles | {**data.roles})
@@ -37,7 +37,7 @@ def read_csv_graph(source: TableSource, request: Request) -> Dataset:
         K = replace(data.complex, structure=data.complex.structure.regrouped(nodes.graphs.sizes))
         data = replace(data, complex=K, names=nodes.graphs.names, keys=(roles["complex"],))
     if nodes.table is not None:
-        data = with_node_columns(data, nodes.table, request if on_nodes else replace(request, target=None))
+        data = with_node_columns(data, nodes.table, request.without_targets(filter(request.is_flow, for_edges.targets)))
     return data if nodes.graphs is None else _with_target_of_graphs(data, nodes.graphs)
 
 
@@ -47,9 +47,9 @@ def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numb
     if bare := read_bare_edges(source, request):
         edges, encoded = bare
     else:
-        table = read_table(source, request.encoding)
+        table = request.table(source)
         if request.nodes is not None:
-            of_nodes = read_table(request.nodes, request.encoding, "nodes")
+            of_nodes = request.table(request.nodes, "nodes")
             listed = name_node_columns(of_nodes, table.cells.iloc[1:], request)
             graph = listed.graph
         if wide := read_wide(table, request):
@@ -78,17 +78,15 @@ def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numb
     )
 
 
-def _is_on_nodes(edges: Table, nodes: Table | None, request: Request) -> bool:
-    """Whether the target is. Of two columns with one name, that of the nodes is meant unless it is a flow."""
+def _targets_of_nodes(edges: Table, nodes: Table | None, request: Request) -> list[str]:
+    """Of two columns with one name, that of the nodes is meant unless it is a flow."""
     of_nodes = [] if nodes is None else list(nodes.cells)
     both = str(edges.path) if nodes is None else f"{edges.path}, with {nodes.path},"
     for name in (*request.ignore, *request.categorical):
         find_column(name, [*edges.cells, *of_nodes, *request.joined], both)
-    if request.target is None:
-        return False
     where = both if nodes else f"No node table was given with --nodes, and {both}"
-    name = key(find_column(request.target, [*edges.cells, *of_nodes], where))
-    return name in map(key, of_nodes) and name not in map(key, request.flows)
+    names = [find_column(name, [*edges.cells, *of_nodes], where) for name in request.targets]
+    return [name for name in names if key(name) in map(key, of_nodes) and not request.is_flow(name)]
 
 
 def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset:
@@ -96,9 +94,9 @@ def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset
     simple = Simplified(nodes.ends, len(nodes.ids), table.where)
     K, target, roles = simple_graph(simple, nodes.ids), None, {}
     flows = list(dict.fromkeys(find_column(name, table.cells, table.path) for name in request.flows))
-    if request.target is not None:
-        target = read_edge_target(table, find_column(request.target, table.cells, table.path), simple, request)
-        table = table.without(target.name)
+    if names := [find_column(name, table.cells, table.path) for name in request.targets]:
+        target = Target.joint([read_edge_target(table, name, simple, request) for name in names])
+        table = table.without(*names)
     table = table.without(*filter(request.ignores, table.cells))
     if flows := [name for name in flows if name in table.cells]:
         K, table = replace(K, flows={1: read_flows(table, flows, simple, request.merge)}), table.without(*flows)
@@ -115,10 +113,18 @@ def _with_target_of_graphs(data: Dataset, graphs: Graphs) -> Dataset:
     target = data.target
     if target is None or target.oriented or len(graphs.names) < 2:
         return data
-    owners, labels = data.owners(target.rank), pd.factorize(target.labels)[0]
-    rows = np.full(len(graphs.names), -1)
+    owners, rows = data.owners(target.rank), np.full(len(graphs.names), -1)
     rows[owners] = np.arange(len(owners))
-    if (labels != labels[rows[owners]]).any():
+
+    def varies(one: Target) -> bool:
+        labels = pd.factorize(one.labels)[0]
+        return bool((labels != labels[rows[owners]]).any())
+
+    if varying := list(filter(varies, data.targets)):
+        for one in data.targets:
+            if one not in varying and one.labels.nunique() > 1:
+                require_same_items(one.on(None, rows), varying[0])
         return data
-    note = f"{target.name!r} has one value throughout each graph, so it is predicted for whole graphs."
-    return replace(data, target=target.on(None, rows), notes=(*data.notes, note))
+    note = "{!r} has one value throughout each graph, so it is predicted for whole graphs."
+    notes = [note.format(one.name) for one in data.targets]
+    return replace(data, target=target.on(None, rows), notes=(*data.notes, *notes))

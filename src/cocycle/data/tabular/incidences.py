@@ -14,6 +14,7 @@ from cocycle.data.table.columns import find_column, read_attributes, read_target
 from cocycle.data.tabular.edge_header import WEIGHT, EdgeTable
 from cocycle.data.tabular.edge_values import read_weights
 from cocycle.data.tabular.numbering import Numbering, as_given, encode
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 
@@ -35,28 +36,29 @@ def read_incidences(edges: EdgeTable, nodes: Numbering, request: Request) -> Dat
         ids = ids[keys % len(ids)]
     K = from_incidences(members, hyperedges, (len(ids), len(nodes.ids)), nodes.ids)
 
-    wanted = request.target and find_column(request.target, table.cells, table.path)
+    wanted = [find_column(name, table.cells, table.path) for name in request.targets]
     table = table.without(edges.hyperedge)
-    table = table.without(*(name for name in table.cells if request.ignores(name) and name != wanted))
+    table = table.without(*(name for name in table.cells if request.ignores(name) and name not in wanted))
     items = members, hyperedges
     rows = [_first_rows(item, K.count(rank)) for rank, item in enumerate(items)]
     columns = [[name for name in table.cells if _is_constant(table, name, rows[r][items[r]])] for r in (0, 1)]
-    target, roles = None, {}
-    if wanted:
-        if (rank := next((r for r in (0, 1) if wanted in columns[r]), None)) is None:
+    targets, roles = [], {}
+    for name in wanted:
+        if (rank := next((r for r in (0, 1) if name in columns[r]), None)) is None:
             raise InputError(
-                f"The column {wanted!r} of {table.path} has neither one value per node nor one per hyperedge. Give "
+                f"The column {name!r} of {table.path} has neither one value per node nor one per hyperedge. Give "
                 "the labels of nodes in a table of --nodes."
             )
-        target = read_target(table, wanted, request.keeps_as_written(wanted)).on(rank, rows[rank])
-    if (weight := table.column_like(WEIGHT)) in columns[1] and weight and weight != wanted:
+        targets.append(read_target(table, name, request).on(rank, rows[rank]))
+    if (weight := table.column_like(WEIGHT)) in columns[1] and weight and weight not in wanted:
         K, roles = replace(K, weights={1: read_weights(table.take(rows[1]), weight)}), {"weight": weight}
     listed = [] if nodes.table is None else list(map(key, nodes.table.cells))
     columns[0] = [name for name in columns[0] if key(name) not in listed and (rows[0] >= 0).all()]
-    columns = [[name for name in names if name not in (wanted, *roles.values())] for names in columns]
+    columns = [[name for name in names if name not in (*wanted, *roles.values())] for names in columns]
     attributes = {r: read_attributes(table.only(*columns[r]).take(rows[r]), request.categorical) for r in (0, 1)}
-    unread = [name for name in table.cells if name not in (*columns[0], *columns[1], wanted, *roles.values())]
+    unread = [name for name in table.cells if name not in (*columns[0], *columns[1], *wanted, *roles.values())]
     notes = tuple(f"Left out {name!r}: it is no feature of whole nodes or whole hyperedges." for name in unread)
+    target = Target.joint(targets) if targets else None
     return Dataset(K, attributes, target, notes=notes, hyperedge_ids=ids, roles=roles)
 
 

@@ -13,6 +13,7 @@ from cocycle.data.splitting.own_splits import read_splits, split_columns
 from cocycle.data.table import Table
 from cocycle.data.table.columns import find_column, read_target
 from cocycle.data.tabular.edge_header import GRAPH
+from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 
@@ -23,8 +24,8 @@ _LABEL = re.compile("label|class|target|y")
 
 def name_label_columns(table: Table, request: Request) -> Table:
     """Without a target, the table is one bare column, or has a header that shows which column is meant."""
-    if request.target is not None:
-        table = table.with_header(table.find_header(lambda names: key(request.target) in names) or 0)
+    if request.targets:
+        table = table.with_header(table.find_header(lambda names: any(map(request.predicts, names))) or 0)
     elif table.cells.shape[1] == 1 and table.types is None:
         return table.named(["label"])
     elif (row := table.find_header(lambda names: any(map(_NAME.fullmatch, names)))) is not None or table.types:
@@ -39,10 +40,10 @@ def name_label_columns(table: Table, request: Request) -> Table:
 def with_labels(data: Dataset, table: Table, request: Request) -> Dataset:
     """Join a table from `name_label_columns`. It may hold splits; its other columns never become features."""
     parts = split_columns(table.cells, request)
-    name = _target(data, table, request, parts)
-    columns = _key_columns(data, table.without(name, *parts))
+    names = _targets(data, table, request, parts)
+    columns = _key_columns(data, table.without(*names, *parts))
     rows = _by_key(data, table, columns) if columns else _by_position(data, table)
-    target = read_target(table, name, request.keeps_as_written(name)).on(None, rows)
+    target = Target.joint([read_target(table, name, request) for name in names]).on(None, rows)
     how = f"on {', '.join(map(key if data.keys else str, columns))}" if columns else "by position"
     note = f"Joined {table.path.name} {how}: {(rows >= 0).sum():,} of the {len(rows):,} complexes have a row."
     data = replace(data.with_target(target), notes=(*data.notes, *table.notes, note))
@@ -50,16 +51,17 @@ def with_labels(data: Dataset, table: Table, request: Request) -> Dataset:
     return read_splits(data, marks, None, request) if parts else data
 
 
-def _target(data: Dataset, table: Table, request: Request, parts: list[str]) -> str:
-    if request.target is not None:
-        return find_column(request.target, table.cells, f"{table.path}, whose first line is the header for --target,")
+def _targets(data: Dataset, table: Table, request: Request, parts: list[str]) -> list[str]:
+    if request.targets:
+        where = f"{table.path}, whose first line is the header for --target,"
+        return [find_column(name, table.cells, where) for name in request.targets]
     keys = [name for name in table.cells if _NAME.fullmatch(key(name)) or key(name) in map(key, data.keys)]
     rest = [name for name in table.cells if name not in keys + parts and not request.ignores(name)]
     if len(rest) > 1:
         rest = [name for name in rest if _LABEL.fullmatch(key(name))]
     if len(rest) != 1:
         raise _no_target(table, list(table.cells))
-    return rest[0]
+    return rest
 
 
 def _no_target(table: Table, names: list[str]) -> InputError:

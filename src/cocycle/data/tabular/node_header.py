@@ -40,7 +40,7 @@ class NodeTable(NamedTuple):
 
 def name_node_columns(table: Table, mentions: pd.DataFrame, request: Request) -> NodeTable:
     """``mentions`` holds ids of nodes, among other things."""
-    row = 0 if table.types is not None else _header_row(table, mentions, request.target)
+    row = 0 if table.types is not None else _header_row(table, mentions, request)
     if table.types is None and is_number(table.cells.iloc[row, 0]):
         if not table.comment or not _ID.fullmatch(key(table.comment[0])):
             raise InputError(
@@ -52,7 +52,7 @@ def name_node_columns(table: Table, mentions: pd.DataFrame, request: Request) ->
     return NodeTable(table, graph_column(table.cells, request) if table.cells.shape[1] > 1 else None, request)
 
 
-def _header_row(table: Table, mentions: pd.DataFrame, target: str | None) -> int:
+def _header_row(table: Table, mentions: pd.DataFrame, request: Request) -> int:
     """The first row, unless it is a title and a row above all the nodes is plainly the header."""
     for row, names in enumerate(top := table.top):
         if row == 0 and len(top) > 1 and _is_title(names) and _PLAIN_ID.fullmatch(key(top[1][0])):
@@ -61,7 +61,7 @@ def _header_row(table: Table, mentions: pd.DataFrame, target: str | None) -> int
         telling = list(filter(None, names if gap else names[:1]))
         if row and telling and any(holds(column, telling) for _, column in mentions.items()):
             break
-        if not names[0] or _ID.fullmatch(key(names[0])) or (target and key(target) in map(key, names)):
+        if not names[0] or _ID.fullmatch(key(names[0])) or any(map(request.predicts, names)):
             return row
         if row and any(map(_PLAIN_ID.fullmatch, map(key, names))) and not any(map(is_number, names)):
             return row

@@ -8,8 +8,9 @@ import pandas as pd
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
+from cocycle.data.selection import with_table_targets
 from cocycle.data.table import Table
-from cocycle.data.table.columns import find_column, read_attributes, read_target
+from cocycle.data.table.columns import read_attributes
 from cocycle.data.table.spellings import category_notes
 from cocycle.data.tabular.node_header import name_node_columns, split_ids
 from cocycle.data.tabular.numbering import require_one_row_each
@@ -18,7 +19,7 @@ from cocycle.ops.pattern import Indices
 
 
 def with_nodes(data: Dataset, table: Table, request: Request) -> Dataset:
-    """Join a table by id to nodes that exist already. The request's target is read if it is one of its columns."""
+    """Join a table by id to nodes that exist already. The request's targets are read if they are among its columns."""
     known = pd.Series(data.complex.ids).astype(str)
     listed = name_node_columns(table, known.to_frame(), request)
     table, ids = split_ids(listed, pd.Index(known.unique()))
@@ -26,18 +27,14 @@ def with_nodes(data: Dataset, table: Table, request: Request) -> Dataset:
     rows = np.full(data.count(0), -1)
     rows[find_nodes(data, table, ids, listed.graph)] = np.arange(len(ids))
     table = table.without(*filter(None, [listed.graph]))
-    if key(request.target or "") not in map(key, table.cells):
-        request = replace(request, target=None)
     data = replace(data, roles={**data.roles, "node id": ids.name or "the row numbers"})
     return with_node_columns(data, table, request, rows)
 
 
 def with_node_columns(data: Dataset, table: Table, request: Request, rows: Indices | None = None) -> Dataset:
-    """``rows`` has the row of each node, or −1; by default they are in order. A target is one of the columns."""
-    if request.target is not None:
-        name = find_column(request.target, table.cells, table.path)
-        target = read_target(table, name, request.keeps_as_written(name))
-        data, table = data.with_target(target if rows is None else target.on(0, rows)), table.without(name)
+    """``rows`` has the row of each node, or −1; by default they are in order."""
+    targets = list(filter(request.predicts, table.cells))
+    data, table = with_table_targets(data, table, request, 0, rows)
     table = table.without(*filter(request.ignores, table.cells))
     if rows is not None and table.cells.shape[1] and (rows < 0).any():
         raise InputError(
@@ -45,7 +42,7 @@ def with_node_columns(data: Dataset, table: Table, request: Request, rows: Indic
             f"{table.cells.columns[0]!r} needs one for each. Add the rows, or pass --ignore with the column's name."
         )
     added = read_attributes(table if rows is None else table.take(rows), request.categorical)
-    known, given = data.attributes.get(0, Attributes()), {*map(key, table.cells), key(request.target or "")}
+    known, given = data.attributes.get(0, Attributes()), set(map(key, [*table.cells, *targets]))
     replaced = [name for name in known.numeric + known.categorical if key(name) in given]
     notes = [f"The column {name!r} of {table.path.name} replaces that of {data.name}." for name in replaced]
     notes += category_notes(table, added.categorical)
