@@ -15,12 +15,14 @@ from torch.testing import assert_close
 
 import cocycle
 from cocycle import TooLarge
-from cocycle.catalogue.survey import Surveyed
+from cocycle.catalogue.survey import SchemeArchitecture
 from cocycle.sheaf import Sheaf
 from cocycle.testing import assert_batch_independent
 from tests.catalogue.examples import lifted
 
-other_models = pytest.mark.parametrize("name", [m.name for m in cocycle.models() if not issubclass(m, Surveyed)])
+other_models = pytest.mark.parametrize(
+    "name", [m.name for m in cocycle.models() if not issubclass(m, SchemeArchitecture)]
+)
 
 
 def graph(edges, nodes, offset=0):

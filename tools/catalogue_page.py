@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cocycle
 from cocycle.catalogue import Architecture
-from cocycle.catalogue.survey import Surveyed
+from cocycle.catalogue.survey import SchemeArchitecture
 
 DOCS = Path(__file__).parents[1] / "docs"
 HEADINGS = {
@@ -30,15 +30,15 @@ The models of graphs have their own pages: [`nsd` and `nsp`](sheaves.md), [`gaug
 
 
 @cache
-def surveyed() -> list[Surveyed]:
-    return [entry() for entry in cocycle.models() if issubclass(entry, Surveyed)]
+def surveyed() -> list[SchemeArchitecture]:
+    return [entry() for entry in cocycle.models() if issubclass(entry, SchemeArchitecture)]
 
 
-def latex(model: Surveyed) -> str:
+def latex(model: SchemeArchitecture) -> str:
     return f"```math\n{model.equations(latex=True)}\n```"
 
 
-def section(model: Surveyed, equations: str) -> str:
+def section(model: SchemeArchitecture, equations: str) -> str:
     shared = {field.name for field in fields(Architecture)} | {"max_pairs"}
     options = {name: value for name, value in asdict(model).items() if name not in shared or name == "depth"}
     listed = ", ".join(f"`{name}={'auto' if value is None else str(value).lower()}`" for name, value in options.items())
@@ -49,7 +49,7 @@ def section(model: Surveyed, equations: str) -> str:
     )
 
 
-def page(equations: Callable[[Surveyed], str] = latex) -> str:
+def page(equations: Callable[[SchemeArchitecture], str] = latex) -> str:
     index, sections = [], []
     for domain, group in groupby(surveyed(), lambda model: model.domain):
         some = list(group)

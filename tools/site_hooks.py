@@ -10,7 +10,7 @@ from mkdocs.structure.pages import Page
 from typer.main import get_command
 
 from cocycle.catalogue.depiction import depict
-from cocycle.catalogue.survey import Surveyed
+from cocycle.catalogue.survey import SchemeArchitecture
 from cocycle.cli import app
 from cocycle.scheme.typesetting import to_mathml
 
@@ -42,7 +42,7 @@ def on_page_markdown(text: str, page: Page, **context: object) -> str:
     return re.sub(r"\[([^\]]*)\]\(\.\./[^)]*\)", r"\1", text)  # the rest of the repository is not on the site
 
 
-def mathml(model: Surveyed) -> str:
+def mathml(model: SchemeArchitecture) -> str:
     """Browsers draw MathML themselves, where LaTeX would need a script."""
     rows = []
     for heading, lines in depict(model).equations:

@@ -4,10 +4,10 @@ import torch
 
 import cocycle
 from cocycle.catalogue import architecture, models
-from cocycle.catalogue.survey import Surveyed
+from cocycle.catalogue.survey import SchemeArchitecture
 from cocycle.topology import lift
 
-NAMES = [entry.name for entry in models() if issubclass(entry, Surveyed)]
+NAMES = [entry.name for entry in models() if issubclass(entry, SchemeArchitecture)]
 
 _PAIRS = [(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (3, 4), (4, 5), (2, 4, 5), (6, 7)]
 _HYPEREDGES = [(0, 1, 2, 3), (2, 3, 4), (5,), (1, 4), (0, 4, 5, 6, 7), (1, 4), (3, 7), ()]

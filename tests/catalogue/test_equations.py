@@ -121,7 +121,7 @@ def test_every_architecture_has_a_transcription():
 @pytest.mark.parametrize(("name", "options"), CASES, ids=str)
 @pytest.mark.parametrize("crowded", [False, True])
 def test_layer_computes_its_equation(monkeypatch, name, options, crowded):
-    monkeypatch.setattr("cocycle.scheme.run._is_crowded", lambda _: crowded)
+    monkeypatch.setattr("cocycle.scheme.context._is_crowded", lambda _: crowded)
     layer = perturbed(layer_of(name, **AS_PUBLISHED.get(name, {}) | options))
     for number, (label, K) in enumerate(complexes_for(name, options).items()):
         try:

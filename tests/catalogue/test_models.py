@@ -63,14 +63,14 @@ def tangle():
 @every_model
 def test_every_parameter_gets_a_gradient(name, tangle):
     """A receiver's score cancels in the softmax unless a row straddles lrelu's kink, so weights are drawn again."""
-    K, heard = lifted(name, tangle), set()
+    K, trained = lifted(name, tangle), set()
     for _ in range(30):
         model = perturbed(cocycle.build(name, 3, width=16, depth=2))
         loss_of(model(K, {0: torch.randn(14, 3).double()})).backward()
-        heard |= {key for key, p in model.named_parameters() if p.grad is not None and p.grad.abs().max() > 1e-8}
-        if heard >= (expected := {key for key, _ in model.named_parameters() if not idle(name, key)}):
+        trained |= {key for key, p in model.named_parameters() if p.grad is not None and p.grad.abs().max() > 1e-8}
+        if trained >= (expected := {key for key, _ in model.named_parameters() if not idle(name, key)}):
             break
-    assert heard == expected
+    assert trained == expected
 
 
 @every_model

@@ -43,7 +43,7 @@ from cocycle.topology import Domain
 
 
 def cwn(top: int = 2, learn_epsilon: bool = False, variance_floor: float = 1e-5, sigma: Function = relu) -> Scheme:
-    """The authors' instance, CIN: a cell hears its upper neighbours with their bridges, and its boundary.
+    """The authors' instance, CIN: a cell receives messages from its boundary and its upper neighbours.
 
     Batch norms add ``variance_floor`` to the variance. The whole model raises it (ours): where all cells look
     alike, as on regular graphs, a chain of batch norms otherwise magnifies rounding errors into noise.
@@ -68,7 +68,7 @@ def can(heads: int = 1, from_nodes: bool = False, keep: float = 1.0, sigma: Func
     """Attention among edges, over lower and upper neighbours.
 
     ``from_nodes`` joins each edge's features with a sum over its ends before the first layer (ours).
-    With ``keep`` below 1, each layer pools: edges outside that share of each complex become 0 and are heard no more.
+    With ``keep`` below 1, each layer pools: edges outside that share of each complex become 0 and stop sending.
     """
     require(0 < keep <= 1, "keep", keep, "above 0 and at most 1")
     own: Expression = x
@@ -91,17 +91,17 @@ def can(heads: int = 1, from_nodes: bool = False, keep: float = 1.0, sigma: Func
 
 
 def ccxn_amps(top: int = 2, sigma: Function = relu) -> Scheme:
-    """Every rank but the top hears its upper neighbours. The linear maps and normalisation are ours."""
+    """Message passing between upper neighbours, below the top rank. The linear maps and normalisation are ours."""
     return Scheme(*(convolution(sigma, sn(Au(r)), own=True) for r in ranks(top)[:-1]))
 
 
 def ccxn_cmps(top: int = 2, sigma: Function = relu) -> Scheme:
-    """Every rank but the nodes hears its lower neighbours. The linear maps and normalisation are ours."""
+    """Message passing between lower neighbours, on every rank from 1. The linear maps and normalisation are ours."""
     return Scheme(*(convolution(sigma, sn(Ad(r)), own=True) for r in ranks(top)[1:]))
 
 
 def ccxn_hcmps(top: int = 2, sigma: Function = relu) -> Scheme:
-    """Every rank hears its faces and cofaces. The linear maps are ours."""
+    """Every cell receives messages from its faces and cofaces. The linear maps are ours."""
     return Scheme(*(convolution(sigma, *around(r, top, faces, cofaces), own=True) for r in ranks(top)))
 
 

@@ -15,8 +15,8 @@ from cocycle.errors import Diverged, require
 from cocycle.nn import Dense
 from cocycle.ops import Operator, Pattern
 from cocycle.scheme import Computed, Expression, Fixed, Matrix
+from cocycle.scheme.context import Context, Place
 from cocycle.scheme.notation import Printer
-from cocycle.scheme.run import Place, Run
 from cocycle.topology import Complex, nearest
 from cocycle.topology.limits import require_at_most
 from cocycle.topology.rows import stack
@@ -26,8 +26,8 @@ def nearest_hyperedges(k: int, clusters: int) -> Matrix:
     """Nodes by hyperedges: the given ones, each node with its k nearest, and each complex's k-means clusters."""
     require(k >= 1, "k", k, "at least 1")
 
-    def make(run: Run) -> Operator:
-        K, H = run.K, run.h[0].detach()
+    def make(context: Context) -> Operator:
+        K, H = context.K, context.h[0].detach()
         if not H.isfinite().all():
             raise Diverged("The features are no longer finite, so they have no nearest neighbours. Try a smaller lr.")
         hyperedges = [K.structure.members(1), nearest(K, H, k, "cosine")]
@@ -88,16 +88,16 @@ class TopFraction(Expression):
         super().__init__(("top", share), score, candidates)
         self.share = share
 
-    def _on_cells(self, run: Run, place: Place) -> Tensor:
-        score, candidates = (part.on_cells(run, place)[:, 0].detach() for part in self.parts)
-        complexes = run.K.membership(int(place.rank))
+    def _on_cells(self, context: Context, place: Place) -> Tensor:
+        score, candidates = (part.on_cells(context, place)[:, 0].detach() for part in self.parts)
+        complexes = context.K.membership(int(place.rank))
         owners, starts = (complexes.pattern.index(name, score.device) for name in ("rows", "indptr"))
         order = positions = torch.arange(len(score), device=score.device)
         for key in (-score, -candidates, owners):  # the last decides first
             order = order[key[order].argsort(stable=True)]
         quota = self.share * (complexes @ candidates.double()) - 1e-9
         kept = positions - starts[owners] < quota[owners]
-        return torch.empty_like(kept).scatter_(0, order, kept).to(run.like)[:, None]
+        return torch.empty_like(kept).scatter_(0, order, kept).to(context.like)[:, None]
 
     def show(self, printer: Printer) -> str:
         return f"top^{self.share:g}({self.parts[0].show(printer)}; {self.parts[1].show(printer)})"

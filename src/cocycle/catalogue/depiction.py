@@ -7,7 +7,7 @@ from cocycle.catalogue.belief import Belief
 from cocycle.catalogue.entry import Architecture
 from cocycle.catalogue.gauge import Gauge
 from cocycle.catalogue.graphs import MLP, NSD, NSP
-from cocycle.catalogue.survey import Surveyed
+from cocycle.catalogue.survey import SchemeArchitecture
 from cocycle.scheme.diagram import Arrows, Dot, draw_arrows
 from cocycle.scheme.equations import Line
 
@@ -31,7 +31,7 @@ class Depiction(NamedTuple):
 def depict(model: Architecture) -> Depiction:
     """A scheme writes itself out. The models of graphs are written out here."""
     match model:
-        case Surveyed():
+        case SchemeArchitecture():
             scheme = model.scheme()
             written = scheme.writing.lines
             ranks = groupby(written, scheme.writing.heading)

@@ -77,13 +77,13 @@ def _half(local: Matrix, senders: Matrix, receivers: Matrix, X: Stage, average: 
 
 
 def _up(H: Expression, average: Average, sigma: Function) -> Stage:
-    heard = _half(P.T, whole(0), whole(0, 1), Stage(rank=0, update=_Residual()(H)), average)
-    return Stage(rank=P.columns, update=sigma(_Residual()(x[heard], SIZE) + MLP(pe(SIZE))))
+    received = _half(P.T, whole(0), whole(0, 1), Stage(rank=0, update=_Residual()(H)), average)
+    return Stage(rank=P.columns, update=sigma(_Residual()(x[received], SIZE) + MLP(pe(SIZE))))
 
 
 def _down(E: Expression, average: Average) -> Stage:
-    heard = _half(P, whole(0, 1), whole(0), Stage(rank=P.columns, update=_Residual()(E, SIZE)), average)
-    return Stage(rank=0, update=Bias()(_Residual()(x[heard])))
+    received = _half(P, whole(0, 1), whole(0), Stage(rank=P.columns, update=_Residual()(E, SIZE)), average)
+    return Stage(rank=0, update=Bias()(_Residual()(x[received])))
 
 
 def ehnn_mlp(sigma: Function = relu) -> Scheme:

@@ -82,7 +82,7 @@ class Architecture:
 
     @property
     def hops(self) -> int | None:
-        """How many steps along edges reach all the nodes and edges that a node's embedding depends on.
+        """The receptive field: all nodes and edges that a node's embedding depends on lie within this many hops.
 
         None says that it may read the whole complex, which is then never sampled or cut into chunks.
         """

@@ -202,7 +202,7 @@ def dist2cycle(max_edges: int = 15_000, sigma: Function = tanh) -> Scheme:
 def sgat(top: int = 2, heads: int = 1, sigma: Function = relu) -> Scheme:
     """Attention over upper neighbours that also scores the shared coface.
 
-    A cell hears itself, with no coface (ours).
+    Each cell also has a self-loop, with no coface (ours).
     """
 
     def stage(r: int) -> Stage:
@@ -246,7 +246,7 @@ def scn(top: int = 2, norm: bool = True, sigma: Function = tanh) -> Scheme:
 
 
 def sccn(top: int = 2, scale: bool = True, sigma: Function = tanh) -> Scheme:
-    """Each rank hears its own Hodge Laplacian and the ranks beside it."""
+    """Each rank receives messages through its Hodge Laplacian, and from the ranks beside it."""
     return equivariant(*(convolution(sigma, L(r, scale), *across(r, top)) for r in ranks(top)))
 
 

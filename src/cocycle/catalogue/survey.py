@@ -11,8 +11,8 @@ from cocycle.errors import require
 from cocycle.nn import Model
 from cocycle.options import is_plain
 from cocycle.scheme import Aggregation, Function, Layer, Max, Mean, Orientation, Scheme, SchemeNetwork, Sum
+from cocycle.scheme.context import MAX_PAIRS
 from cocycle.scheme.expressions import ACTIVATIONS
-from cocycle.scheme.run import MAX_PAIRS
 from cocycle.topology import Complex, Domain
 from cocycle.topology.structure import ORIENTED
 
@@ -30,7 +30,7 @@ _SYMMETRIES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surveyed(Architecture):
+class SchemeArchitecture(Architecture):
     """A stack of one scheme. The options here are those of `SchemeNetwork`; subclasses add the scheme's."""
 
     function: ClassVar[Callable[..., Scheme]]
@@ -118,9 +118,9 @@ class Surveyed(Architecture):
         return "Try a smaller lr" + "." * self.layer_norm + ", or layer_norm=true." * (not self.layer_norm)
 
 
-def entry(domain: Domain, function: Callable[..., Scheme], paper: str, **traits: Any) -> type[Surveyed]:
-    """``traits`` sets attributes of `Surveyed`, and defaults of options for the whole model."""
-    hints = get_type_hints(Surveyed) | {"singletons": bool}
+def entry(domain: Domain, function: Callable[..., Scheme], paper: str, **traits: Any) -> type[SchemeArchitecture]:
+    """``traits`` sets attributes of `SchemeArchitecture`, and defaults of options for the whole model."""
+    hints = get_type_hints(SchemeArchitecture) | {"singletons": bool}
     options = {"singletons": False} if domain is Domain.HYPERGRAPH else {}
     for name, parameter in inspect.signature(function).parameters.items():
         hint, default = parameter.annotation, parameter.default
@@ -132,7 +132,7 @@ def entry(domain: Domain, function: Callable[..., Scheme], paper: str, **traits:
     about = {"name": function.__name__, "paper": paper, "domain": domain, "function": staticmethod(function)}
     fields = [(name, hints[name], field(default=default)) for name, default in (options | traits).items()]
     made = make_dataclass(
-        function.__name__, fields, bases=(Surveyed,), namespace=about | fixed, frozen=True, kw_only=True
+        function.__name__, fields, bases=(SchemeArchitecture,), namespace=about | fixed, frozen=True, kw_only=True
     )
     made.__doc__ = inspect.getdoc(function)
     return made

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from cocycle import ops
+from cocycle.scheme.context import Context, Pairs
 from cocycle.scheme.expressions import Expression, lrelu
 from cocycle.scheme.learned import Query
 from cocycle.scheme.matrices import Entrywise, Matrix, Sparse
 from cocycle.scheme.notation import Printer
-from cocycle.scheme.run import Pairs, Run
 
 
 class Softmax(Matrix):
@@ -20,14 +20,14 @@ class Softmax(Matrix):
         self.neighbourhood, self.score, self.factor, self.nonnegative = neighbourhood, score, factor, factor is None
         self._aligned = factor and Entrywise("on({}, {})", _sample, neighbourhood, factor)
 
-    def pairs(self, run: Run) -> Pairs:
-        return replace(self.neighbourhood.pairs(run), operator=self.operator(run))
+    def pairs(self, context: Context) -> Pairs:
+        return replace(self.neighbourhood.pairs(context), operator=self.operator(context))
 
-    def _operator(self, run: Run) -> ops.Operator:
-        pairs = self.neighbourhood.pairs(run)
-        weights = ops.softmax(pairs.pattern, self.score.on_pairs(run, pairs))
+    def _operator(self, context: Context) -> ops.Operator:
+        pairs = self.neighbourhood.pairs(context)
+        weights = ops.softmax(pairs.pattern, self.score.on_pairs(context, pairs))
         if self._aligned:
-            weights = weights * self._aligned.operator(run).like(weights).values[:, None]
+            weights = weights * self._aligned.operator(context).like(weights).values[:, None]
         return pairs.operator.with_values(weights)
 
     def __mul__(self, other: Matrix) -> Matrix:

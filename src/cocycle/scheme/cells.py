@@ -7,9 +7,9 @@ from torch import Tensor
 
 from cocycle import ops
 from cocycle.errors import InputError
+from cocycle.scheme.context import Context, Rank
 from cocycle.scheme.expressions import Expression, Lookup, Oriented
 from cocycle.scheme.notation import Printer
-from cocycle.scheme.run import Rank, Run
 
 INITIAL = "initial"
 
@@ -20,12 +20,12 @@ class Source(Protocol):
     @property
     def rank(self) -> Rank: ...
     def __hash__(self) -> int: ...
-    def value(self, run: Run) -> Tensor: ...
+    def value(self, context: Context) -> Tensor: ...
     def label(self, printer: Printer) -> str: ...
 
 
-def _features(run: Run, rank: Any) -> Tensor:
-    return run.h[rank]
+def _features(context: Context, rank: Any) -> Tensor:
+    return context.h[rank]
 
 
 class Cell(Lookup):
@@ -37,12 +37,12 @@ class Cell(Lookup):
     def __getitem__(self, source: Source) -> Expression:
         """What an earlier stage computed for this cell, or its entry in a diagonal matrix."""
 
-        def fetch(run: Run, rank: Rank) -> Tensor:
+        def fetch(context: Context, rank: Rank) -> Tensor:
             if rank != source.rank:
                 raise InputError(
                     f"{self.end} is a cell of rank {rank} here, but is asked for a value on rank {source.rank}."
                 )
-            return source.value(run)
+            return source.value(context)
 
         return Lookup(self.end, source, source.label, fetch)
 
@@ -50,14 +50,20 @@ class Cell(Lookup):
     def initial(self) -> Expression:
         """Its features at the first layer of the stack; for a layer used alone, its present ones."""
         return Lookup(
-            self.end, INITIAL, lambda _: "h⁰", lambda run, r: run.h[INITIAL, r] if (INITIAL, r) in run.h else run.h[r]
+            self.end,
+            INITIAL,
+            lambda _: "h⁰",
+            lambda context, r: context.h[INITIAL, r] if (INITIAL, r) in context.h else context.h[r],
         )
 
     @property
     def weight(self) -> Expression:
         """Its weight in the complex, which is 1 if none was given."""
         return Lookup(
-            self.end, "weight", lambda _: "ω", lambda run, rank: _per_cell(run, rank, run.K.weights.get(rank))
+            self.end,
+            "weight",
+            lambda _: "ω",
+            lambda context, rank: _per_cell(context, rank, context.K.weights.get(rank)),
         )
 
     @property
@@ -71,16 +77,16 @@ class Cell(Lookup):
             self.end,
             ("memory", name),
             lambda _: name,
-            lambda run, r: run.h[name, r] if (name, r) in run.h else _per_cell(run, r, None),
+            lambda context, r: context.h[name, r] if (name, r) in context.h else _per_cell(context, r, None),
         )
 
     def type(self, types: int) -> Expression:
         """The one-hot code of its type, which is 0 if none was given."""
 
-        def fetch(run: Run, rank: Any) -> Tensor:
-            codes = torch.eye(types, dtype=run.like.dtype, device=run.like.device)
-            if (given := run.K.types.get(rank)) is None:
-                return codes[0].repeat(run.K.count(rank), 1)
+        def fetch(context: Context, rank: Any) -> Tensor:
+            codes = torch.eye(types, dtype=context.like.dtype, device=context.like.device)
+            if (given := context.K.types.get(rank)) is None:
+                return codes[0].repeat(context.K.count(rank), 1)
             if len(given) and not 0 <= given.min() <= given.max() < types:
                 raise InputError(
                     f"Rank {rank} has types from {given.min()} to {given.max()}, "
@@ -91,8 +97,8 @@ class Cell(Lookup):
         return Lookup(self.end, ("type", types), lambda _: "type", fetch)
 
 
-def _per_cell(run: Run, rank: Any, values: Tensor | None) -> Tensor:
-    return run.like.new_ones(run.K.count(rank), 1) if values is None else values.to(run.like)[:, None]
+def _per_cell(context: Context, rank: Any, values: Tensor | None) -> Tensor:
+    return context.like.new_ones(context.K.count(rank), 1) if values is None else values.to(context.like)[:, None]
 
 
 x, y, z = Cell("x"), Cell("y"), Cell("z")

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from html import escape
 
 from cocycle.scheme.attention import Softmax
+from cocycle.scheme.context import Rank
 from cocycle.scheme.equations import Writing
 from cocycle.scheme.expressions import Expression, Lookup
-from cocycle.scheme.run import Rank
 from cocycle.scheme.steps import Stage
 
 COLUMN, ROW, MARGIN, RADIUS = 190, 130, 95, 13
@@ -79,14 +79,10 @@ def _arrow(start: complex, end: complex, labels: Sequence[str], levels: int) -> 
     path = "M{:.0f} {:.0f}Q{:.0f} {:.0f} {:.0f} {:.0f}".format(
         *(v for p in (start, bend, end) for v in (p.real, p.imag))
     )
-    line = (
-        f'<path d="{path}" fill="none" stroke="#444" marker-end="url(#head)"'
-        + ' stroke-dasharray="4 3"' * (not named)
-        + "/>"
-    )
-    t = (
-        0.5 if levels > 1 else 0.62 if start.real == end.real else 0.27
-    )  # so that crossing arrows keep their labels apart
+    dashes = "" if named else ' stroke-dasharray="4 3"'
+    line = f'<path d="{path}" fill="none" stroke="#444" marker-end="url(#head)"{dashes}/>'
+    # Labels lie at different places along the arrows, so that those of crossing arrows stay apart.
+    t = 0.5 if levels > 1 else 0.62 if start.real == end.real else 0.27
     middle = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
     return line, "".join(_text(middle + 14j * (i - (len(named) - 1) / 2), name) for i, name in enumerate(named))
 

@@ -16,8 +16,8 @@ from torch import Tensor
 
 from cocycle import ops
 from cocycle.errors import InputError, require
+from cocycle.scheme.context import Context, Pairs, Place
 from cocycle.scheme.notation import Formula, Printer, number
-from cocycle.scheme.run import Pairs, Place, Run
 
 PAIR = "pair"
 
@@ -41,7 +41,7 @@ class Expression(Formula):
         self.ends: frozenset[str] = frozenset(ends).union(*(part.ends for part in parts))
         self.key: Hashable = _Key(identity, *(part.key for part in parts))
 
-    def combine(self, run: Run, *values: Tensor) -> Tensor:
+    def combine(self, context: Context, *values: Tensor) -> Tensor:
         raise NotImplementedError
 
     def walk(self) -> Iterator[Expression]:
@@ -49,28 +49,28 @@ class Expression(Formula):
         for part in self.parts:
             yield from part.walk()
 
-    def on_cells(self, run: Run, place: Place) -> Tensor:
+    def on_cells(self, context: Context, place: Place) -> Tensor:
         key = self.key, place if "m" in self.ends else place.rank
-        return run.once(key, lambda: self._on_cells(run, place))
+        return context.once(key, lambda: self._on_cells(context, place))
 
-    def _on_cells(self, run: Run, place: Place) -> Tensor:
-        return self.combine(run, *(part.on_cells(run, place) for part in self.parts))
+    def _on_cells(self, context: Context, place: Place) -> Tensor:
+        return self.combine(context, *(part.on_cells(context, place) for part in self.parts))
 
-    def terms(self, run: Run, pairs: Pairs) -> Terms:
+    def terms(self, context: Context, pairs: Pairs) -> Terms:
         if missing := self.ends - {*pairs.ranks, PAIR}:
             raise InputError(
                 f"This message or score reads {min(missing)}, but only {', '.join(pairs.ranks)} exist there."
             )
         if len(self.ends) > 1:
-            return self._terms(run, pairs)
+            return self._terms(context, pairs)
         end = next(iter(self.ends), "x")
-        return {end if self.ends else "": self.on_cells(run, Place(pairs.ranks[end]))}
+        return {end if self.ends else "": self.on_cells(context, Place(pairs.ranks[end]))}
 
-    def _terms(self, run: Run, pairs: Pairs) -> Terms:
-        return {PAIR: self.combine(run, *(part.on_pairs(run, pairs) for part in self.parts))}
+    def _terms(self, context: Context, pairs: Pairs) -> Terms:
+        return {PAIR: self.combine(context, *(part.on_pairs(context, pairs) for part in self.parts))}
 
-    def on_pairs(self, run: Run, pairs: Pairs) -> Tensor:
-        terms, gathered = dict(self.terms(run, pairs)), []
+    def on_pairs(self, context: Context, pairs: Pairs) -> Tensor:
+        terms, gathered = dict(self.terms(context, pairs)), []
         if "x" in terms and "y" in terms and terms["x"].shape[1] == terms["y"].shape[1]:
             gathered.append(ops.pair_sum(pairs.pattern, terms.pop("x"), terms.pop("y")))
         gathered += [value if end in (PAIR, "") else pairs.gather(end, value) for end, value in terms.items()]
@@ -128,8 +128,8 @@ class Constant(Expression):
         super().__init__(("constant", value))
         self.value = value
 
-    def combine(self, run: Run, *values: Tensor) -> Tensor:
-        return run.like.new_full((), self.value)
+    def combine(self, context: Context, *values: Tensor) -> Tensor:
+        return context.like.new_full((), self.value)
 
     def show(self, printer: Printer) -> str:
         return number(self.value)
@@ -154,7 +154,7 @@ class Operation(Expression):
         super().__init__(function, *parts)
         self.template, self.function, self.binding, self.inner = template, function, binding, inner
 
-    def combine(self, run: Run, *values: Tensor) -> Tensor:
+    def combine(self, context: Context, *values: Tensor) -> Tensor:
         return self.function(*values)
 
     def show(self, printer: Printer) -> str:
@@ -165,8 +165,8 @@ class Addition(Operation):
     def __init__(self, a: Expression, b: Expression) -> None:
         super().__init__("{} + {}", torch.add, a, b, binding=1, inner=1)
 
-    def _terms(self, run: Run, pairs: Pairs) -> Terms:
-        return add_terms(*(part.terms(run, pairs) for part in self.parts))
+    def _terms(self, context: Context, pairs: Pairs) -> Terms:
+        return add_terms(*(part.terms(context, pairs) for part in self.parts))
 
 
 def add_terms(*sums: Terms) -> Terms:
@@ -233,15 +233,16 @@ class Dot(Expression):
         super().__init__(("dot", heads, scaled), receiver, sender)
         self.heads, self.scaled = heads, scaled
 
-    def _terms(self, run: Run, pairs: Pairs) -> Terms:
+    def _terms(self, context: Context, pairs: Pairs) -> Terms:
         a, b = (
-            split_heads(part.terms(run, pairs)[end], self.heads) for part, end in zip(self.parts, "xy", strict=True)
+            split_heads(part.terms(context, pairs)[end], self.heads) for part, end in zip(self.parts, "xy", strict=True)
         )
         scores = ops.pair_dot(pairs.pattern, a, b)
         return {PAIR: scores * a.shape[2] ** -0.5 if self.scaled else scores}
 
     def show(self, printer: Printer) -> str:
-        return " · ".join(part.shown(printer, 3) for part in self.parts) + " / √d" * self.scaled
+        product = " · ".join(part.shown(printer, 3) for part in self.parts)
+        return f"{product} / √d" if self.scaled else product
 
 
 def split_heads(rows: Tensor, heads: int) -> Tensor:
@@ -262,24 +263,24 @@ class Oriented(Expression):
             raise InputError("Orientations exist only along faces, cofaces, upper and lower; use one of those.")
         return pairs.gather(self.end, values) * pairs.signs(self.end).to(values.dtype)[:, None]
 
-    def _terms(self, run: Run, pairs: Pairs) -> Terms:
-        return {PAIR: self.turn(pairs, self.parts[0].terms(run, pairs)[self.end])}
+    def _terms(self, context: Context, pairs: Pairs) -> Terms:
+        return {PAIR: self.turn(pairs, self.parts[0].terms(context, pairs)[self.end])}
 
     def show(self, printer: Printer) -> str:
         return f"s_{{x{self.end}}} {self.parts[0].shown(printer, 2)}"
 
 
 class Lookup(Expression):
-    """Something that is known of the cell at one end: ``fetch(run, rank)``."""
+    """Something that is known of the cell at one end: ``fetch(context, rank)``."""
 
     def __init__(
-        self, end: str, identity: Hashable, label: Callable[[Printer], str], fetch: Callable[[Run, Any], Tensor]
+        self, end: str, identity: Hashable, label: Callable[[Printer], str], fetch: Callable[[Context, Any], Tensor]
     ) -> None:
         super().__init__(identity, ends=end)
         self.end, self.identity, self.label, self.fetch = end, identity, label, fetch
 
-    def _on_cells(self, run: Run, place: Place) -> Tensor:
-        return self.fetch(run, place.rank)
+    def _on_cells(self, context: Context, place: Place) -> Tensor:
+        return self.fetch(context, place.rank)
 
     def show(self, printer: Printer) -> str:
         return f"{self.label(printer)}_{self.end}"

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from cocycle import ops
 from cocycle.errors import require
 from cocycle.nn import Dense, statistics
+from cocycle.scheme.context import Context, Pairs, Place
 from cocycle.scheme.expressions import PAIR, Expression, Joined, Oriented, Terms, add_terms, join, relu, split_heads
 from cocycle.scheme.notation import Printer
-from cocycle.scheme.run import Pairs, Place, Run
 
 
 class Learned:
@@ -43,8 +43,8 @@ class Application(Expression):
         super().__init__(learned, argument)
         self.learned, self.argument, self.binding = learned, argument, binding
 
-    def combine(self, run: Run, *values: Tensor) -> Tensor:
-        return self.learned.apply(run.weights(self.learned, values[0].shape[1]), values[0])
+    def combine(self, context: Context, *values: Tensor) -> Tensor:
+        return self.learned.apply(context.weights(self.learned, values[0].shape[1]), values[0])
 
     def show(self, printer: Printer) -> str:
         return self.learned.show(printer, self.argument)
@@ -77,11 +77,11 @@ class LinearMap(Application):
     def pieces(self) -> tuple[Expression, ...]:
         return self.argument.parts if isinstance(self.argument, Joined) else (self.argument,)
 
-    def _terms(self, run: Run, pairs: Pairs) -> Terms:
+    def _terms(self, context: Context, pairs: Pairs) -> Terms:
         """The map of joined parts is a sum of maps, each applied per cell before any gather."""
-        inputs = [(piece, self._input(piece, run, pairs)) for piece in self.pieces]
+        inputs = [(piece, self._input(piece, context, pairs)) for piece in self.pieces]
         widths = [value.shape[1] for _, (_, value) in inputs]
-        linear, sums = run.weights(self.learned, sum(widths)), []
+        linear, sums = context.weights(self.learned, sum(widths)), []
         bias = linear.bias
         for (piece, (end, value)), weight in zip(inputs, linear.weight.split(widths, dim=1), strict=True):
             if isinstance(piece, Oriented):
@@ -94,10 +94,12 @@ class LinearMap(Application):
         return add_terms(*sums, {} if bias is None else {"": bias})
 
     @staticmethod
-    def _input(piece: Expression, run: Run, pairs: Pairs) -> tuple[str, Tensor]:
+    def _input(piece: Expression, context: Context, pairs: Pairs) -> tuple[str, Tensor]:
         piece = piece.parts[0] if isinstance(piece, Oriented) else piece
         return (
-            next(iter(piece.terms(run, pairs).items())) if len(piece.ends) == 1 else (PAIR, piece.on_pairs(run, pairs))
+            next(iter(piece.terms(context, pairs).items()))
+            if len(piece.ends) == 1
+            else (PAIR, piece.on_pairs(context, pairs))
         )
 
 
@@ -181,7 +183,8 @@ class Query(Learned):
         return scores * per_head.shape[1] ** -0.5 if self.scaled else scores
 
     def show(self, printer: Printer, argument: Expression) -> str:
-        return f"{printer.name(self, self.letter)} · {argument.shown(printer, 3)}" + " / √d" * self.scaled
+        product = f"{printer.name(self, self.letter)} · {argument.shown(printer, 3)}"
+        return f"{product} / √d" if self.scaled else product
 
     def plus(self, value: Expression) -> Expression:
         """``a + v``, with the same a."""
@@ -195,8 +198,8 @@ class _Shifted(Expression):
         super().__init__((query, "plus"), value)
         self.query = query
 
-    def combine(self, run: Run, *values: Tensor) -> Tensor:
-        return values[0] + run.weights(self.query, values[0].shape[1]).weight
+    def combine(self, context: Context, *values: Tensor) -> Tensor:
+        return values[0] + context.weights(self.query, values[0].shape[1]).weight
 
     def show(self, printer: Printer) -> str:
         return f"{printer.name(self.query, self.query.letter)} + {self.parts[0].shown(printer, 1)}"
@@ -212,8 +215,8 @@ class Scalar(Expression):
     def create(self, width: int, channels: int) -> nn.Module:
         return _Values(torch.tensor(float(self.start)))
 
-    def _on_cells(self, run: Run, place: Place) -> Tensor:
-        return run.weights(self, 1).weight
+    def _on_cells(self, context: Context, place: Place) -> Tensor:
+        return context.weights(self, 1).weight
 
     def show(self, printer: Printer) -> str:
         return printer.name(self, self.letter)

@@ -19,8 +19,8 @@ from torch import Tensor
 
 from cocycle.errors import InputError, TooLarge, require
 from cocycle.ops import Operator
+from cocycle.scheme.context import Context, Pairs, Rank, Regime
 from cocycle.scheme.notation import Formula, Printer, number
-from cocycle.scheme.run import Pairs, Rank, Regime, Run
 from cocycle.topology import Complex
 from cocycle.topology.structure import Structure
 
@@ -54,25 +54,25 @@ class Matrix(Formula):
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Matrix) and self.key == other.key)
 
-    def sparse(self, run: Run) -> Sparse:
+    def sparse(self, context: Context) -> Sparse:
         """The entries of a fixed matrix."""
         raise NotImplementedError
 
-    def operator(self, run: Run) -> Operator:
-        return run.once((self, "operator"), lambda: self._operator(run))
+    def operator(self, context: Context) -> Operator:
+        return context.once((self, "operator"), lambda: self._operator(context))
 
-    def _operator(self, run: Run) -> Operator:
+    def _operator(self, context: Context) -> Operator:
         if not self.fixed:
             raise InputError(
                 f"The entries of {self} are never formed, so it can carry only messages of y alone, summed."
             )
-        S = run.K.structure
+        S = context.K.structure
         if isinstance(self.rows, int) and isinstance(self.columns, int):
-            return S.operator(_form, self.rows, self.columns, self, run.max_pairs)
-        return S.remember(self, lambda: _form(S, self.rows, self.columns, self, run.max_pairs))
+            return S.operator(_form, self.rows, self.columns, self, context.max_pairs)
+        return S.remember(self, lambda: _form(S, self.rows, self.columns, self, context.max_pairs))
 
-    def pairs(self, run: Run) -> Pairs:
-        return Pairs(self.operator(run), {"x": self.rows, "y": self.columns})
+    def pairs(self, context: Context) -> Pairs:
+        return Pairs(self.operator(context), {"x": self.rows, "y": self.columns})
 
     def chain(self, regime: Regime) -> Chain:
         """The factors through which a product is cheapest, from left to right."""
@@ -87,12 +87,12 @@ class Matrix(Formula):
         """Whether it is fixed, and no dearer to form than to apply."""
         return self.fixed and len(self.chain(regime)) == 1
 
-    def step(self, run: Run, values: Tensor) -> Tensor:
+    def step(self, context: Context, values: Tensor) -> Tensor:
         """The product with one factor of a chain."""
-        return self.operator(run) @ values
+        return self.operator(context) @ values
 
-    def apply(self, run: Run, values: Tensor) -> Tensor:
-        return through(self.chain(run.regime), run, values)
+    def apply(self, context: Context, values: Tensor) -> Tensor:
+        return through(self.chain(context.regime), context, values)
 
     @property
     def T(self) -> Matrix:
@@ -126,13 +126,13 @@ class Matrix(Formula):
 
 
 def _form(S: Structure, rows: Rank, columns: Rank, matrix: Matrix, max_pairs: int) -> Operator:
-    return Operator.of(matrix.sparse(Run(Complex(S), max_pairs=max_pairs)))
+    return Operator.of(matrix.sparse(Context(Complex(S), max_pairs=max_pairs)))
 
 
-def through(chain: Chain, run: Run, values: Tensor) -> Tensor:
+def through(chain: Chain, context: Context, values: Tensor) -> Tensor:
     """Apply factors from the right. Each step is remembered, so that a power reuses the one below it."""
     for factor in reversed(chain):
-        values = run.once((factor, id(values)), lambda: (factor.step(run, values), values))[0]  # noqa: B023
+        values = context.once((factor, id(values)), lambda: (factor.step(context, values), values))[0]  # noqa: B023
     return values
 
 
@@ -154,8 +154,8 @@ class Fixed(Matrix):
         super().__init__(rows, columns, (make, options))
         self.name, self.make, self.options, self.nonnegative = name, make, options, nonnegative
 
-    def sparse(self, run: Run) -> Sparse:
-        made = self.make(run.K, *self.options)
+    def sparse(self, context: Context) -> Sparse:
+        made = self.make(context.K, *self.options)
         return made.to_scipy().astype(np.float64) if isinstance(made, Operator) else made
 
     def show(self, printer: Printer) -> str:
@@ -163,16 +163,16 @@ class Fixed(Matrix):
 
 
 class Computed(Matrix):
-    """``make(run)``, an `Operator` made anew at each pass."""
+    """``make(context)``, an `Operator` made anew at each pass."""
 
     def __init__(
-        self, label: Callable[[Printer], str], rows: Rank, columns: Rank, make: Callable[[Run], Operator]
+        self, label: Callable[[Printer], str], rows: Rank, columns: Rank, make: Callable[[Context], Operator]
     ) -> None:
         super().__init__(rows, columns, make, fixed=False)
         self.label, self.make, self.nonnegative = label, make, True
 
-    def _operator(self, run: Run) -> Operator:
-        return self.make(run)
+    def _operator(self, context: Context) -> Operator:
+        return self.make(context)
 
     def show(self, printer: Printer) -> str:
         return self.label(printer)
@@ -197,11 +197,11 @@ class Named(Matrix):
             body.nonnegative,
         )
 
-    def sparse(self, run: Run) -> Sparse:
-        return self.body.sparse(run)
+    def sparse(self, context: Context) -> Sparse:
+        return self.body.sparse(context)
 
-    def _operator(self, run: Run) -> Operator:
-        return self.body.operator(run)
+    def _operator(self, context: Context) -> Operator:
+        return self.body.operator(context)
 
     def _chain(self, regime: Regime) -> Chain:
         return (self.relay(regime) or self.body).chain(regime)
@@ -225,11 +225,11 @@ class _Transposed(Matrix):
         super().__init__(matrix.columns, matrix.rows, "transposed", matrix)
         self.nonnegative = matrix.nonnegative
 
-    def sparse(self, run: Run) -> Sparse:
-        return self.T.sparse(run).T
+    def sparse(self, context: Context) -> Sparse:
+        return self.T.sparse(context).T
 
-    def _operator(self, run: Run) -> Operator:
-        return super()._operator(run) if self.fixed else self.T.operator(run).T
+    def _operator(self, context: Context) -> Operator:
+        return super()._operator(context) if self.fixed else self.T.operator(context).T
 
     @property
     def T(self) -> Matrix:
@@ -251,18 +251,18 @@ class Product(Matrix):
         super().__init__(parts[0].rows, parts[-1].columns, "product", *parts)
         self.nonnegative = all(part.nonnegative for part in parts)
 
-    def sparse(self, run: Run) -> Sparse:
+    def sparse(self, context: Context) -> Sparse:
         def multiply(a: Sparse, b: Sparse) -> Sparse:
             a, b = a.tocsr(), b.tocsr()
-            if (pairs := int(np.diff(b.indptr)[a.indices].sum(dtype=np.int64))) > max(run.max_pairs, a.nnz + b.nnz):
+            if (pairs := int(np.diff(b.indptr)[a.indices].sum(dtype=np.int64))) > max(context.max_pairs, a.nnz + b.nnz):
                 raise TooLarge(
                     f"This layer needs the entries of {self}, up to {pairs:,} pairs, "
-                    f"and the limit is {run.max_pairs:,}. Raise max_pairs, or use a layer that only multiplies by "
+                    f"and the limit is {context.max_pairs:,}. Raise max_pairs, or use a layer that only multiplies by "
                     "incidences and Laplacians, such as sccn, which costs linear time."
                 )
             return a @ b
 
-        return reduce(multiply, (part.sparse(run) for part in self.parts))
+        return reduce(multiply, (part.sparse(context) for part in self.parts))
 
     def _chain(self, regime: Regime) -> Chain:
         """A fixed diagonal is folded into a neighbouring factor."""
@@ -300,8 +300,8 @@ class Plus(Matrix):
         super().__init__(a.rows, a.columns, "plus", a, b)
         self.nonnegative = a.nonnegative and b.nonnegative
 
-    def sparse(self, run: Run) -> Sparse:
-        return reduce(add, (part.sparse(run) for part in self.parts))
+    def sparse(self, context: Context) -> Sparse:
+        return reduce(add, (part.sparse(context) for part in self.parts))
 
     def is_light(self, regime: Regime) -> bool:
         if all(part.is_light(regime) for part in self.parts):
@@ -309,10 +309,10 @@ class Plus(Matrix):
         chains = [part.chain(regime) for part in self.parts]
         return not regime.crowded and all(len(c) <= 2 and all(f.is_light(regime) for f in c) for c in chains)
 
-    def step(self, run: Run, values: Tensor) -> Tensor:
-        if self.is_light(run.regime):
-            return super().step(run, values)
-        return reduce(add, (part.apply(run, values) for part in self.parts))
+    def step(self, context: Context, values: Tensor) -> Tensor:
+        if self.is_light(context.regime):
+            return super().step(context, values)
+        return reduce(add, (part.apply(context, values) for part in self.parts))
 
     @property
     def T(self) -> Matrix:
@@ -336,22 +336,22 @@ class Entrywise(Matrix):
         super().__init__(parts[0].rows, parts[0].columns, template, *parts)
         self.template, self.function, self.binding, self.nonnegative = template, function, binding, nonnegative
 
-    def sparse(self, run: Run) -> Sparse:
-        return self.function(*(part.sparse(run).tocsr() for part in self.parts))
+    def sparse(self, context: Context) -> Sparse:
+        return self.function(*(part.sparse(context).tocsr() for part in self.parts))
 
     def show(self, printer: Printer) -> str:
         return self.template.format(*(part.shown(printer, 0 if self.binding == 3 else 2) for part in self.parts))
 
 
 class Diagonal(Matrix):
-    """One number per cell, ``entries(run)``. Powers are entrywise, and those of 0 are 0."""
+    """One number per cell, ``entries(context)``. Powers are entrywise, and those of 0 are 0."""
 
     def __init__(
         self,
         rank: Rank,
         identity: Hashable,
         label: Callable[[Printer], str],
-        entries: Callable[[Run], Tensor],
+        entries: Callable[[Context], Tensor],
         *parts: Matrix,
         fixed: bool = True,
         binding: int = 3,
@@ -366,21 +366,25 @@ class Diagonal(Matrix):
             nonnegative,
         )
 
-    def entries(self, run: Run) -> Tensor:
+    def entries(self, context: Context) -> Tensor:
         """A column. A fixed one is in float64, on the CPU."""
-        return run.once((self, "entries"), lambda: self._entries(run))
+        return context.once((self, "entries"), lambda: self._entries(context))
 
-    def value(self, run: Run) -> Tensor:
-        return self.operator(run).like(run.like).values[:, None] if self.fixed else self.entries(run).to(run.like)
+    def value(self, context: Context) -> Tensor:
+        return (
+            self.operator(context).like(context.like).values[:, None]
+            if self.fixed
+            else self.entries(context).to(context.like)
+        )
 
-    def sparse(self, run: Run) -> Sparse:
-        entries = self.entries(run)[:, 0].numpy()
+    def sparse(self, context: Context) -> Sparse:
+        entries = self.entries(context)[:, 0].numpy()
         return scipy.sparse.csr_array(
             (entries, np.arange(len(entries)), np.arange(len(entries) + 1)), (len(entries),) * 2
         )
 
-    def step(self, run: Run, values: Tensor) -> Tensor:
-        return run.once((self, "value"), lambda: self.value(run)) * values
+    def step(self, context: Context, values: Tensor) -> Tensor:
+        return context.once((self, "value"), lambda: self.value(context)) * values
 
     def derived(
         self, template: str, function: Callable[..., Tensor], *others: Diagonal, binding: int, nonnegative: bool = True
@@ -392,7 +396,7 @@ class Diagonal(Matrix):
             self.rank,
             template,
             lambda p: template.format(*(part.shown(p, binding + (binding == 2 and not others)) for part in parts)),
-            lambda run: function(*(part.entries(run) if fixed else part.value(run) for part in parts)),
+            lambda context: function(*(part.entries(context) if fixed else part.value(context) for part in parts)),
             *parts,
             binding=binding,
             nonnegative=nonnegative and all(part.nonnegative for part in parts),
@@ -436,4 +440,6 @@ class Diagonal(Matrix):
 
 def I(rank: Any) -> Diagonal:  # noqa: E743
     """The identity on the cells of a rank."""
-    return Diagonal(rank, "identity", lambda _: "I", lambda run: torch.ones(run.K.count(rank), 1, dtype=torch.float64))
+    return Diagonal(
+        rank, "identity", lambda _: "I", lambda context: torch.ones(context.K.count(rank), 1, dtype=torch.float64)
+    )

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from cocycle import ops
 from cocycle.errors import require_rate
+from cocycle.scheme.context import Context, Pairs, Rank, Regime
 from cocycle.scheme.matrices import Computed, Diagonal, Entrywise, Fixed, Matrix, Named, Sparse
 from cocycle.scheme.notation import Printer
-from cocycle.scheme.run import Pairs, Rank, Regime, Run
 from cocycle.scheme.weighting import degree
 from cocycle.topology import Complex, Domain, triples
 from cocycle.topology.structure import ORIENTED
@@ -37,17 +37,17 @@ class _Incident(Named):
         super().__init__(name, unsigned)
         self.signed = signed
 
-    def pairs(self, run: Run) -> Pairs:
-        return replace(super().pairs(run), signs=lambda _: self.signed.operator(run).like(run.like).values)
+    def pairs(self, context: Context) -> Pairs:
+        return replace(super().pairs(context), signs=lambda _: self.signed.operator(context).like(context.like).values)
 
 
 def faces(rank: int) -> Matrix:
-    """Each cell of a rank hears the cells of its boundary."""
+    """Each cell of a rank receives messages from the cells of its boundary."""
     return _Incident(f"|B_{rank}|ᵀ", C(rank - 1, rank).T, B(rank).T)
 
 
 def cofaces(rank: int) -> Matrix:
-    """Each cell of a rank hears the cells that it bounds."""
+    """Each cell of a rank receives messages from the cells that it bounds."""
     return _Incident(f"|B_{rank + 1}|", C(rank, rank + 1), B(rank + 1))
 
 
@@ -58,33 +58,34 @@ class _Triples(Matrix):
         super().__init__(rank, rank, ("triples", via, itself), fixed=False)
         self.rank, self.via, self.itself = rank, via, itself
 
-    def pairs(self, run: Run) -> Pairs:
-        found = triples.triples(run.K, self.rank, self.via, self.itself, run.max_pairs)
+    def pairs(self, context: Context) -> Pairs:
+        found = triples.triples(context.K, self.rank, self.via, self.itself, context.max_pairs)
 
         def signed() -> list[ops.Operator]:
             with torch.inference_mode(False):  # they are cached, and may later meet autograd
-                both = map(torch.from_numpy, triples.signs(run.K, self.rank, self.via, found))
+                both = map(torch.from_numpy, triples.signs(context.K, self.rank, self.via, found))
                 return [found.senders.with_values(some) for some in both]
 
         def signs(end: str) -> Tensor:
-            return run.K.structure.remember((self, "signs"), signed)[end == "z"].like(run.like).values
+            return context.K.structure.remember((self, "signs"), signed)[end == "z"].like(context.like).values
 
         return Pairs(found.senders, {"x": self.rank, "y": self.rank, "z": self.via}, found.bridges, signs)
 
-    def _operator(self, run: Run) -> ops.Operator:
-        return self.pairs(run).operator
+    def _operator(self, context: Context) -> ops.Operator:
+        return self.pairs(context).operator
 
     def show(self, printer: Printer) -> str:
-        return f"{'up' if self.via > self.rank else 'down'}_{self.rank}" + " ∪ I" * self.itself
+        name = f"{'up' if self.via > self.rank else 'down'}_{self.rank}"
+        return f"{name} ∪ I" if self.itself else name
 
 
 def upper(rank: int, itself: bool = False) -> Matrix:
-    """Each cell x hears every other cell y of each coface z. With ``itself``, also x, with z = 0."""
+    """Each cell x receives messages from every other cell y of each coface z. With ``itself``, also x, with z = 0."""
     return _Triples(rank, rank + 1, itself)
 
 
 def lower(rank: int, itself: bool = False) -> Matrix:
-    """Each cell x hears every other cell y that has a face z of x."""
+    """Each cell x receives messages from every other cell y that has a face z of x."""
     return _Triples(rank, rank - 1, itself)
 
 
@@ -125,9 +126,9 @@ def spectral_bound(rank: int, on: int) -> Diagonal:
     """For the cells of rank ``on``, their complex's largest row sum of ``|B_r|ᵀ|B_r| + |B_r+1||B_r+1|ᵀ``."""
     sums = degree(cofaces(rank) @ cofaces(rank).T + faces(rank) @ faces(rank).T)
 
-    def entries(run: Run) -> Tensor:
-        largest = ops.maximum(run.K.membership(rank).pattern, sums.entries(run))
-        return run.K.membership(on).T @ largest
+    def entries(context: Context) -> Tensor:
+        largest = ops.maximum(context.K.membership(rank).pattern, sums.entries(context))
+        return context.K.membership(on).T @ largest
 
     return Diagonal(on, ("bound", rank), lambda _: f"s_{rank}", entries)
 
@@ -135,7 +136,11 @@ def spectral_bound(rank: int, on: int) -> Diagonal:
 def _laplacian(name: str, rank: int, via: int, scale: bool) -> Matrix:
     incidence = B(via) if via > rank else B(rank).T
     back = spectral_bound(rank, via) ** -1 @ incidence.T if scale else incidence.T
-    return Named(name + f" / s_{rank}" * scale, incidence @ back, binding=2 if scale else 3)
+    return _named_laplacian(name, rank, incidence @ back, scale)
+
+
+def _named_laplacian(name: str, rank: int, body: Matrix, scale: bool) -> Matrix:
+    return Named(f"{name} / s_{rank}", body, binding=2) if scale else Named(name, body)
 
 
 def Ld(rank: int, scale: bool = False) -> Matrix:
@@ -151,7 +156,7 @@ def Lu(rank: int, scale: bool = False) -> Matrix:
 def L(rank: int, scale: bool = False) -> Matrix:
     """The Hodge Laplacian."""
     body = Ld(rank, scale) + Lu(rank, scale) if rank else Lu(rank, scale)
-    return Named(f"L_{rank}" + f" / s_{rank}" * scale, body, binding=2 if scale else 3)
+    return _named_laplacian(f"L_{rank}", rank, body, scale)
 
 
 def unsigned_Ld(rank: int) -> Matrix:
@@ -176,7 +181,7 @@ def union(*ranks: int) -> Rank:
 
 
 def whole(*ranks: int) -> Matrix:
-    """Each complex of a batch hears all of its cells of these ranks. The transpose sends back."""
+    """Each complex of a batch receives messages from all of its cells of these ranks. The transpose sends back."""
     return Fixed(f"G_{{{union(*ranks)}}}", WHOLE, union(*ranks), _membership, ranks, nonnegative=True)
 
 
@@ -189,8 +194,8 @@ def dropped(matrix: Matrix, rate: float) -> Matrix:
     """In training, each entry is left out with some probability, and the others are scaled up."""
     require_rate("The rate of dropped incidences", rate)
 
-    def make(run: Run) -> ops.Operator:
-        whole = matrix.operator(run)
-        return whole.with_values(ops.dropout(whole.like(run.like).values, rate, run.training))
+    def make(context: Context) -> ops.Operator:
+        whole = matrix.operator(context)
+        return whole.with_values(ops.dropout(whole.like(context.like).values, rate, context.training))
 
     return Computed(lambda p: f"drop({matrix.show(p)})", matrix.rows, matrix.columns, make) if rate else matrix

@@ -10,7 +10,7 @@ from cocycle.errors import InputError
 from cocycle.nn import Dense, Dropout, Model
 from cocycle.ops.pattern import ranges
 from cocycle.scheme.cells import INITIAL
-from cocycle.scheme.run import MAX_PAIRS
+from cocycle.scheme.context import MAX_PAIRS
 from cocycle.scheme.scheme import Orientation, Scheme, require_rank
 from cocycle.topology import Complex, Features, lift
 from cocycle.topology.neighbourhoods import mean_over
@@ -33,7 +33,7 @@ class SchemeNetwork(Model):
     layer_norm
         Normalise what each layer writes, for schemes whose sums grow with the degree. Flows are left alone.
     singletons
-        Give each node of a hypergraph a hyperedge of its own, so that it hears itself.
+        Give each node of a hypergraph a hyperedge of its own, which acts as a self-loop.
     """
 
     def __init__(
@@ -73,8 +73,8 @@ class SchemeNetwork(Model):
         self.shares = nn.ParameterDict(faint)
         self.flow_encoders = nn.ModuleDict({str(r): nn.Linear(n, width, False) for r, n in self.flow_channels.items()})
         normalized = [r for r in self.ranks if layer_norm and not (self.oriented and r)]
-        heard = [(t, r) for t in range(self.depth) for r in normalized if r in self.reads or t == self.depth - 1]
-        self.norms = nn.ModuleDict({f"{t}_{r}": nn.LayerNorm(width) for t, r in heard})
+        used = [(t, r) for t in range(self.depth) for r in normalized if r in self.reads or t == self.depth - 1]
+        self.norms = nn.ModuleDict({f"{t}_{r}": nn.LayerNorm(width) for t, r in used})
 
     def input_weights(self) -> list[Tensor]:
         return [encoder.get_parameter("weight") for encoder in self.encoders.values()]

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from cocycle.errors import InputError, require
 from cocycle.nn.model import require_features
 from cocycle.ops import Pattern
+from cocycle.scheme.context import MAX_PAIRS, Context
 from cocycle.scheme.diagram import draw
 from cocycle.scheme.equations import Writing
-from cocycle.scheme.run import MAX_PAIRS, Run
 from cocycle.scheme.steps import Stage
 from cocycle.topology import Complex, Domain
 from cocycle.topology.structure import Structure
@@ -114,8 +114,8 @@ class Layer(nn.Module):
         # A pass over a complex with no cells finds every width, and creates the weights to fit.
         blank, empty = _Blank(inputs), Structure.single(Domain.SIMPLICIAL, 0, [Pattern([0], np.empty(0), 0)])
         with torch.no_grad():
-            run = Run(Complex(empty), blank, self._create, like=torch.empty(0))
-            self.widths = {stage.rank: stage.value(run).shape[1] for stage in scheme.stages if not stage.memory}
+            context = Context(Complex(empty), blank, self._create, like=torch.empty(0))
+            self.widths = {stage.rank: stage.value(context).shape[1] for stage in scheme.stages if not stage.memory}
         self.reads = {rank: values.shape[1] for rank, values in sorted(blank.items())}
         self.top = max(*self.reads, *scheme.writes)
         self.train()
@@ -134,8 +134,8 @@ class Layer(nn.Module):
         advice = "Make some with lift.sum_features(K), or build the layer with other `inputs`."
         for rank, width in self.reads.items():
             require_features(h, rank, (K.count(rank), width), "This layer", advice)
-        run = Run(K, h, self._find, self.training, self.max_pairs, h[next(iter(self.reads))])
-        return {**h, **{(s.memory, s.rank) if s.memory else s.rank: s.value(run) for s in self.scheme.stages}}
+        context = Context(K, h, self._find, self.training, self.max_pairs, h[next(iter(self.reads))])
+        return {**h, **{(s.memory, s.rank) if s.memory else s.rank: s.value(context) for s in self.scheme.stages}}
 
 
 def require_rank(K: Complex, rank: int) -> None:

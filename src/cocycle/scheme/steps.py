@@ -11,11 +11,11 @@ from torch import Tensor
 from cocycle.errors import InputError, require
 from cocycle.scheme.aggregation import Aggregation, Pending, Reduction, Sum
 from cocycle.scheme.cells import y
+from cocycle.scheme.context import Context, Place, Rank
 from cocycle.scheme.expressions import Expression
 from cocycle.scheme.learned import Custom
 from cocycle.scheme.matrices import Matrix, through
 from cocycle.scheme.notation import Printer
-from cocycle.scheme.run import Place, Rank, Run
 
 
 class Route:
@@ -32,8 +32,8 @@ class Route:
         self.matrix, self.message = matrix, message
         self.within = Reduction(within) if isinstance(within, Custom) else within or Sum()
 
-    def pending(self, run: Run) -> Pending:
-        return run.once(self, lambda: self.within.within(run, self.matrix, self.message))
+    def pending(self, context: Context) -> Pending:
+        return context.once(self, lambda: self.within.within(context, self.matrix, self.message))
 
 
 def _require_aggregation(step: str, given: object) -> None:
@@ -52,13 +52,13 @@ class _Messages(Expression):
     def __getitem__(self, route: int) -> Expression:
         return _Messages(route)
 
-    def _on_cells(self, run: Run, place: Place) -> Tensor:
+    def _on_cells(self, context: Context, place: Place) -> Tensor:
         stage: Stage = place.stage
         if self.route is not None:
-            return _finish([stage.routes[self.route].pending(run)], run)
+            return _finish([stage.routes[self.route].pending(context)], context)
         if type(stage.between) is Sum:
-            return _finish([route.pending(run) for route in stage.routes], run)
-        return stage.merged.on_cells(run, place)
+            return _finish([route.pending(context) for route in stage.routes], context)
+        return stage.merged.on_cells(context, place)
 
     def show(self, printer: Printer) -> str:
         return "m_x" if self.route is None else f"m^{{({self.route + 1})}}_x"
@@ -67,14 +67,16 @@ class _Messages(Expression):
 m = _Messages()
 
 
-def _finish(pending: list[Pending], run: Run) -> Tensor:
+def _finish(pending: list[Pending], context: Context) -> Tensor:
     """Horner's rule: sum the routes that end in the same factor, and apply it once."""
     by_factor: dict[Matrix, list[Pending]] = defaultdict(list)
     for chain, values in pending:
         if chain:
             by_factor[chain[0]].append(Pending(chain[1:], values))
     done = [values for chain, values in pending if not chain]
-    return reduce(add, done + [through((factor,), run, _finish(rest, run)) for factor, rest in by_factor.items()])
+    return reduce(
+        add, done + [through((factor,), context, _finish(rest, context)) for factor, rest in by_factor.items()]
+    )
 
 
 class Stage:
@@ -112,8 +114,8 @@ class Stage:
             each = [m[i] for i in range(len(routes))]
             self.merged = self.between(*each) if isinstance(self.between, Custom) else self.between.between(*each)
 
-    def value(self, run: Run) -> Tensor:
-        return self.update.on_cells(run, Place(self.rank, self))
+    def value(self, context: Context) -> Tensor:
+        return self.update.on_cells(context, Place(self.rank, self))
 
     def label(self, printer: Printer) -> str:
         if self not in printer.names:

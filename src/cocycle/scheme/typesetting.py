@@ -69,7 +69,7 @@ def _elements(text: str) -> Iterator[tuple[str, str]]:
         if symbol == " " and set(text[max(token.start() - 1, 0) : token.end() + 1]) & _SPACED:
             continue
         parts = [f"<mrow>{part}</mrow>" if part.count("</") > 1 else part for part in scripts.values() if part]
-        tag = "m" + "sub" * bool(scripts["_"]) + "sup" * bool(scripts["^"])
+        tag = "m" + "".join(name for side, name in (("_", "sub"), ("^", "sup")) if scripts[side])
         yield f"<{tag}>{_symbol(symbol)}{''.join(parts)}</{tag}>" if parts else _symbol(symbol), symbol
 
 
@@ -85,4 +85,5 @@ def _symbol(symbol: str) -> str:
     if symbol in _SPACED:
         return f'<mo stretchy="false">{_SHOWN_AS.get(symbol, symbol)}</mo>'
     upright = len(symbol) == 1 and not (symbol.isascii() and symbol.isalpha()) and not symbol.islower()
-    return f"""<mi{' mathvariant="normal"' * upright}>{escape(_SHOWN_AS.get(symbol, symbol))}</mi>"""
+    variant = ' mathvariant="normal"' if upright else ""
+    return f"<mi{variant}>{escape(_SHOWN_AS.get(symbol, symbol))}</mi>"

@@ -4,15 +4,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cocycle.scheme.context import Context, Place, Rank
 from cocycle.scheme.expressions import Expression
 from cocycle.scheme.matrices import Diagonal, Entrywise, Matrix, Named, Product
-from cocycle.scheme.run import Place, Rank, Run
 
 
 def diag(entry: Expression, rank: Rank) -> Diagonal:
     """The diagonal matrix of an expression of x with one column, which must not be negative."""
     return Diagonal(
-        rank, entry, lambda p: f"diag({entry.show(p)})", lambda run: entry.on_cells(run, Place(rank)), fixed=False
+        rank,
+        entry,
+        lambda p: f"diag({entry.show(p)})",
+        lambda context: entry.on_cells(context, Place(rank)),
+        fixed=False,
     )
 
 
@@ -20,13 +24,15 @@ def degree(matrix: Matrix, name: str | None = None) -> Diagonal:
     """The row sums of ``|matrix|``."""
     unsigned = abs(matrix)
 
-    def entries(run: Run) -> Tensor:
+    def entries(context: Context) -> Tensor:
         senders = matrix.columns
         count = (
-            run.K.count(senders) if isinstance(senders, int) else unsigned.chain(run.regime)[-1].operator(run).shape[1]
+            context.K.count(senders)
+            if isinstance(senders, int)
+            else unsigned.chain(context.regime)[-1].operator(context).shape[1]
         )
         return unsigned.apply(
-            run, torch.ones(count, 1, dtype=torch.float64) if matrix.fixed else run.like.new_ones(count, 1)
+            context, torch.ones(count, 1, dtype=torch.float64) if matrix.fixed else context.like.new_ones(count, 1)
         )
 
     return Diagonal(matrix.rows, "degree", lambda p: name or f"deg({matrix.show(p)})", entries, matrix)

@@ -14,9 +14,9 @@ def cwn(K, h, w, top=2, learn_epsilon=False, variance_floor=1e-5, sigma=relu):
         Lin, BN = w.Lin(), w.BN(floor=variance_floor)
         return lambda *X: sigma(BN(Lin(*X)))
 
-    def branch(H, heard):
+    def branch(H, received):
         outer, inner = new_f(), new_f()
-        return outer(inner((1 + (w.of("epsilon") if learn_epsilon else 0)) * H + heard))
+        return outer(inner((1 + (w.of("epsilon") if learn_epsilon else 0)) * H + received))
 
     def update(r):
         f = new_f()

@@ -29,7 +29,7 @@ def _hoan(K, h, w, sigma, reads, writes, wiring, attention, W_numbers, attention
         iter((attention_numbers if attention else W_numbers).replace("/", "").split()),
     )
     for level in wiring.split("/"):
-        heard, reverse = defaultdict(list), {}
+        received, reverse = defaultdict(list), {}
         for text in level.replace(",", " ").split():
             (s, t, G), own = _neighbourhood(K, text), next(numbers)
             if not attention:
@@ -43,8 +43,8 @@ def _hoan(K, h, w, sigma, reads, writes, wiring, attention, W_numbers, attention
                 Zt = H[t] @ w.W(receiver[0]) if t in H else None
                 e = lrelu(dot(w.a(a_s), Zs)[0] + (dot(w.a(receiver[1]), Zt)[0].T if t in H else 0))
                 F, reverse[t, s] = sm(G, e) @ Zs, (e.T, Zt)
-            heard[t].append(sigma(F))
-        H |= {t: sigma(sum(blocks)) for t, blocks in heard.items()}
+            received[t].append(sigma(F))
+        H |= {t: sigma(sum(blocks)) for t, blocks in received.items()}
     return {r: H[r] for r in writes}
 
 
@@ -108,8 +108,8 @@ def gccn(K, h, w, neighbourhoods="0u, 1>0, 0>1, 1u, 2>1, 1>2", network="gcn", me
         S = places(sorted({r for s, t, _ in routes for r in (s, t)}))
         Y = omega(1, pat(sum(S[t].T @ G @ S[s] for s, t, G in routes)), sum(S[r].T @ h[r] for r in S))
         return {t: sigma(S[t] @ Y) for _, t, _ in routes}
-    heard = defaultdict(list)
+    received = defaultdict(list)
     for i, (s, t, G) in enumerate(routes, 1):
         S = places(sorted({s, t}))
-        heard[t].append(S[t] @ omega(i, S[t].T @ G @ S[s], S[s].T @ h[s]))
-    return {t: sigma(sum(parts)) for t, parts in heard.items()}
+        received[t].append(S[t] @ omega(i, S[t].T @ G @ S[s], S[s].T @ h[s]))
+    return {t: sigma(sum(parts)) for t, parts in received.items()}

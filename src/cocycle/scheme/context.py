@@ -1,4 +1,4 @@
-"""One evaluation of a scheme on a complex."""
+"""The state of one forward pass of a scheme on a complex."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ class Pairs:
 
 
 @dataclass(eq=False)
-class Run:
+class Context:
     """The inputs, the weights, and all that has been computed so far.
 
     ``weights`` gives the module of a learned part, creating it if the layer is being built.
