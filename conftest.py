@@ -3,15 +3,24 @@
 import os
 import resource
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
+
+from cocycle import plugins
 
 
 @pytest.fixture(autouse=True)
 def seeded_scratch_folder(tmp_path, monkeypatch):
     torch.manual_seed(0)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def plugins_forgotten():
+    with patch.dict(plugins._plugins):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cocycle import audit, belief, catalogue, challenge, gauge, nn, ops, pyg, scheme, sheaf, testing
+    from cocycle import audit, belief, catalogue, challenge, gauge, nn, ops, plugins, pyg, scheme, sheaf, testing
     from cocycle.catalogue import build, models
     from cocycle.data import Dataset, inspect, load
     from cocycle.errors import Diverged, InputError, TooLarge
+    from cocycle.plugins import register
     from cocycle.topology import (
         Complex,
         batch,
@@ -76,9 +77,11 @@ __all__ = [
     "models",
     "nn",
     "ops",
+    "plugins",
     "predict",
     "pretrain",
     "pyg",
+    "register",
     "scheme",
     "sheaf",
     "simplicial_complex",
@@ -88,8 +91,21 @@ __all__ = [
     "train",
 ]  # fmt: skip
 
-_SUBMODULES = ("audit", "belief", "catalogue", "challenge", "gauge", "nn", "ops", "pyg", "scheme", "sheaf", "testing")
-_HOMES = ("errors", "topology", "data", "catalogue", "training")  # lightest first
+_SUBMODULES = (
+    "audit",
+    "belief",
+    "catalogue",
+    "challenge",
+    "gauge",
+    "nn",
+    "ops",
+    "plugins",
+    "pyg",
+    "scheme",
+    "sheaf",
+    "testing",
+)
+_HOMES = ("errors", "plugins", "topology", "data", "catalogue", "training")  # lightest first
 
 
 def __getattr__(name: str) -> Any:

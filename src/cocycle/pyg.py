@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cocycle.catalogue import architecture, build
+from cocycle.catalogue.entry import ModelLike
+from cocycle.catalogue.registry import build, configure
 from cocycle.errors import InputError
 from cocycle.topology import Complex, Domain, from_edge_index
 
@@ -21,7 +22,7 @@ class Backbone(torch.nn.Module):
     Parameters
     ----------
     name
-        A model from `cocycle.models`; ``options`` are its options.
+        A model from `cocycle.models`, or a scheme or function as `cocycle.build` takes; ``options`` are its options.
     edge_dim
         The number of columns of ``edge_attr``, for a model that reads edge features.
     merge
@@ -32,14 +33,17 @@ class Backbone(torch.nn.Module):
     torch.Size([3, 32])
     """
 
-    def __init__(self, name: str, in_channels: int, *, edge_dim: int = 0, merge: str | None = None, **options: Any):
+    def __init__(
+        self, name: ModelLike, in_channels: int, *, edge_dim: int = 0, merge: str | None = None, **options: Any
+    ):
         super().__init__()
-        if (entry := architecture(name)).domain is not Domain.GRAPH:
+        if (chosen := configure(name, options)).domain is not Domain.GRAPH:
             raise InputError(
-                f"{name} is a model of the {entry.domain} domain, not of graphs. Use cocycle.build on a lifted Complex."
+                f"{chosen.name} is a model of the {chosen.domain} domain, not of graphs. "
+                "Use cocycle.build on a lifted Complex."
             )
-        self.edge_dim, self.merge, self.reads_edges = edge_dim, merge, 1 in entry().reads
-        self._build = partial(build, name, {0: in_channels, 1: edge_dim * self.reads_edges}, **options)
+        self.edge_dim, self.merge, self.reads_edges = edge_dim, merge, 1 in chosen.reads
+        self._build = partial(build, name, {0: in_channels, 1: edge_dim if self.reads_edges else 0}, **options)
         self.model = self._build()
         self.in_channels, self.out_channels = in_channels, self.model.width
 

@@ -4,9 +4,9 @@ from importlib import import_module
 from types import ModuleType
 
 from cocycle.catalogue.entry import Architecture
-from cocycle.catalogue.registry import architecture, build, models
+from cocycle.catalogue.registry import architecture, build, models, resolve
 
-__all__ = ["Architecture", "architecture", "build", "models"]
+__all__ = ["Architecture", "architecture", "build", "models", "resolve"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from cocycle import belief
+from cocycle.catalogue.depiction import NODES_IN, Depiction
 from cocycle.catalogue.entry import MAX_WIDTH, Architecture, Goal
 from cocycle.errors import require
 from cocycle.nn import Model
+from cocycle.scheme.diagram import Arrows, Dot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,30 @@ class Belief(Architecture):
             return belief.BeliefClassifier(propagation, self.rounds_loss, goal.labels)
         triangles = goal.rank is None if self.triangles is None else self.triangles
         return belief.BeliefNetwork(self._propagation(channels[0], self.latent_classes), triangles, self.dropout)
+
+    def depiction(self) -> Depiction:
+        evidence = "u_i + B s_i" if self.top_cell else "u_i"
+        formulas = {
+            "cavity": "c_ij ∝ q_j / m_{i→j}",
+            "message": "m_{j→i} = 1 − t_ij + t_ij Ψᵀ c_ij",
+            "belief": f"q_i ∝ exp({evidence}) Π_j m_{{j→i}}",
+        }
+        key = (
+            "q is a node's belief in each class, and u its own evidence. "
+            "t is the trust in an arc, and Ψ the affinities."
+        )
+        if not self.top_cell:
+            return Depiction.of(formulas, key, {(NODES_IN, (1, 1)): ["c_{ij}"], ((1, 1), (2, 0)): ["m_{j→i}"]})
+        key += " The top cell covers a whole graph, and revises Ψ and the slopes B on the traits s of the degree."
+        top: Dot = 1, "top cell"
+        arrows: Arrows = {
+            (NODES_IN, top): ["qᵀ A q"],
+            (NODES_IN, (2, 1)): ["c_{ij}"],
+            (top, (2, 1)): ["Ψ"],
+            ((2, 1), (3, 0)): ["m_{j→i}"],
+            (top, (3, 0)): ["B"],
+        }
+        return Depiction.of(formulas, key, arrows)
 
     def _propagation(self, channels: int, classes: int) -> belief.Propagation:
         rates = {"dropout": self.dropout, "input_dropout": self.input_dropout}

@@ -1,11 +1,14 @@
 """What every entry of the catalogue is."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+from cocycle import plugins
+from cocycle.catalogue.depiction import Depiction
 from cocycle.errors import require, require_rate
 from cocycle.nn import Model
+from cocycle.scheme import Scheme
 from cocycle.scheme.typesetting import to_latex
 from cocycle.topology import Complex, Domain
 from cocycle.topology.structure import ORIENTED
@@ -35,22 +38,45 @@ class Goal(NamedTuple):
 class Architecture:
     """A subclass is a named architecture, and an instance a choice of its options.
 
-    Options are plain values, so that they can be typed in a shell and stored with a model.
+    Options are plain values, so that they can be typed in a shell and stored with a model. A subclass needs only
+    `build`; one that adds options is a frozen dataclass.
     """
 
     name: ClassVar[str]
-    paper: ClassVar[str]
-    formula: ClassVar[str]
+    """By default the name of the class, in lower case."""
+    paper: ClassVar[str] = ""
+    formula: ClassVar[str] = ""
+    plugin: ClassVar[str | None] = None
+    """The file, module or distribution that a user's model came from. None for the built-in ones."""
     domain: ClassVar[Domain] = Domain.GRAPH
     reads_labels: ClassVar[bool] = False
     """Whether `train` gives it the training labels unasked, to classify the nodes of one graph."""
     usual_training: ClassVar[Mapping[str, Any]] = {}
     """Its own defaults in `train`, over those that follow from the data."""
+    _source: ClassVar[tuple[Any, ...]] = ()  # the user's objects that the class was made from
 
     width: int = 64
     depth: int = 2
     dropout: float = 0.0
     input_dropout: float = 0.0
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        own = dict(vars(cls))
+        cls.name, cls.__doc__ = own.get("name", cls.__name__.lower()), cls.__doc__ or ""
+        if cls.plugin is not None or cls.__module__.startswith("cocycle."):
+            return
+        cls.plugin = plugins.origin(cls)
+        # A subclass that changes a built-in model is another model, and must not be shown as that one.
+        methods = [key for key, value in own.items() if callable(value) and not key.startswith("__")]
+        if cls.formula and ("formula" in own or any(hasattr(super(cls, cls), key) for key in methods)):
+            for key in {"paper", "formula", "depiction"} - own.keys():
+                setattr(cls, key, getattr(Architecture, key))
+
+    @classmethod
+    def digest(cls) -> str:
+        """A hash that changes when the code of a user's model does. It is the same for all built-in models."""
+        return "built-in" if cls.plugin is None else plugins.digest(cls, *cls._source)
 
     def __post_init__(self) -> None:
         require(1 <= self.width <= MAX_WIDTH, "width", self.width, f"from 1 to {MAX_WIDTH}")
@@ -99,6 +125,10 @@ class Architecture:
     def equations(self, latex: bool = False) -> str:
         return to_latex(self.formula) if latex else self.formula
 
+    def depiction(self) -> Depiction:
+        """One layer at these options, for the report. By default it is the ``formula``, if any, with no diagram."""
+        return Depiction.of({"update": self.formula} if self.formula else {})
+
     def lifting_for(self, K: Complex) -> str | None:
         """The usual next lifting, if K is not yet something that this model reads."""
         if K.domain in ORIENTED:
@@ -106,4 +136,9 @@ class Architecture:
         return "simplices:rank=1" if K.domain is Domain.HYPERGRAPH else "hyperedges"
 
     def advice_on_divergence(self) -> str:
-        return "Try a smaller lr."
+        return "Try a smaller learning rate, lr."
+
+
+Entry = type[Architecture]
+ModelLike = str | Scheme | Architecture | Callable[..., Any]
+"""Whatever `resolve` takes."""

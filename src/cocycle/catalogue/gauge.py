@@ -6,10 +6,12 @@ from types import MappingProxyType
 from typing import Literal
 
 from cocycle import gauge
+from cocycle.catalogue.depiction import NODES_IN, Depiction
 from cocycle.catalogue.entry import MAX_DEPTH, MAX_WIDTH, Architecture
 from cocycle.errors import require, require_rate
 from cocycle.gauge.scorers import Scorer
 from cocycle.nn import FeedForward
+from cocycle.scheme.diagram import Dot
 
 MAX_PATH_WEIGHTS = 2**30
 
@@ -69,6 +71,28 @@ class Gauge(Architecture):
 
     def footprint(self, nodes: int, edges: int) -> int:
         return 2 * self.heads * (self.width * nodes + 2 * edges)
+
+    def depiction(self) -> Depiction:
+        formulas = {
+            "paths": "u_ih = W_h z_i + b_h" if self.bias else "u_ih = W_h z_i",
+            "attention": "α_ijh = softmax_h(σ(score_ijh) / τ)",
+            "residual": "m_ih = z_i − Σ_j α_ijh u_jh / Σ_j α_ijh",
+            "frame": "Q_i = qr(LN(FF(m_i)))",
+        }
+        flat: Dot = (2 if self.gated_steps else 1), "frames"
+        out: Dot = flat[0] + 1, 0
+        arrows: dict[tuple[Dot, Dot], list[str]] = {
+            (NODES_IN, (1, "frames")): ["α_{ijh}"],
+            (flat, out): ["Q_j Q_jᵀ"],
+            (NODES_IN, out): ["mean_j"],
+        }
+        if self.gated_steps:
+            formulas["gate"] = "g_ij = softmax_j(−tr(I − Q_iᵀ Q_j) / τ)"
+            formulas[f"flatten × {self.gated_steps}"] = "Q_i ← qr((1 − γ) Q_i + γ Σ_j g_ij Q_j)"
+            arrows[(1, "frames"), flat] = ["g_{ij}"]
+        formulas["update"] = self.formula if self.residual else self.formula.partition(" + ")[0]
+        key = f"Node i has the embedding z and neighbours j. Its frame Q has a column for each of {self.heads} heads h."
+        return Depiction.of(formulas, key, arrows)
 
     def flattening(self) -> gauge.Flattening:
         return gauge.Flattening(self.gated_steps, self.gamma, self.tau)

@@ -7,8 +7,10 @@ from typing import Literal
 import torch
 
 from cocycle import nn, ops, sheaf
+from cocycle.catalogue.depiction import NODES_IN, Depiction
 from cocycle.catalogue.entry import MAX_WIDTH, Architecture
 from cocycle.errors import require
+from cocycle.scheme.diagram import Dot
 from cocycle.sheaf.dynamics import Dynamics
 from cocycle.sheaf.maps import Family, Squash, unchanged
 from cocycle.topology import Complex
@@ -16,6 +18,7 @@ from cocycle.topology import Complex
 MAX_STALK = 64
 
 _SQUASHES: dict[str, Squash] = {"tanh": torch.tanh, "elu": torch.nn.functional.elu, "none": unchanged}
+_NORMALIZED = {"augmented": "(D + I)^-½ L (D + I)^-½", "plain": "D^-½ L D^-½", "none": "L"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,9 @@ class MLP(Architecture):
     @property
     def hops(self) -> int:
         return 0
+
+    def depiction(self) -> Depiction:
+        return Depiction.of({"update": "X ← ReLU(X W + b)"}, "X has a row per node.", {(NODES_IN, (1, 0)): [""]})
 
     def lifting_for(self, K: Complex) -> str | None:
         return None
@@ -52,6 +58,10 @@ class GCN(Architecture):
     def hops(self) -> int:
         """The last hop gives only the degrees of the farthest senders."""
         return self.depth + 1
+
+    def depiction(self) -> Depiction:
+        key = "X has a row per node. A is the adjacency matrix, and D holds the row sums of A + I."
+        return Depiction.of({"update": self.formula}, key, {(NODES_IN, (1, 0)): ["A + I"]})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +95,9 @@ class _Sheaf(Architecture):
     @property
     def hops(self) -> int:
         """Each normalised sheaf adds a hop, since a neighbour's degree depends on the maps at all its edges."""
-        sheaves = 1 if self.fixed_sheaf else self.depth
-        return self.depth + sheaves * (self.normalize != "none")
+        if self.normalize == "none":
+            return self.depth
+        return self.depth + (1 if self.fixed_sheaf else self.depth)
 
     @property
     def squashed_by(self) -> str:
@@ -123,10 +134,39 @@ class _Sheaf(Architecture):
             input_dropout=self.input_dropout,
         )
 
+    def depiction(self) -> Depiction:
+        theta = "A x_v + B x_u" if self.squashed_by == "none" else f"{self.squashed_by}(A x_v + B x_u)"
+        maps = {"diagonal": "diag({})", "general": "matrix({})", "orthogonal": self.rotation + "(skew({}))"}
+        formulas = {
+            "restriction": "F_{v,e} = " + maps[self.maps].format(theta),
+            "Laplacian": "(L X)_v = Σ_{e=(v,u)} w_e F_{v,e}ᵀ (|S_e| F_{v,e} X_v − S_e F_{u,e} X_u)",
+            "normalised": f"Δ = {_NORMALIZED[self.normalize]}",
+            "update": self.formula.replace("step", "τ"),
+        }
+        key = (
+            "Node v holds a matrix X with a row for each dimension of its stalk; x is the same as a vector. The edge e "
+            "has the weight w, and S is learned from its features; without those, each is 1. D is the block diagonal "
+            f"of L, and the step τ is {self.step:g}."
+        )
+        if self.fixed_sheaf:
+            key += " The maps are learned once, from the first state."
+        if self.low_pass or self.high_pass:
+            key += " The stalk has rows with fixed maps too."
+        if self.learn_weights:
+            key += " A learned gate scales each weight."
+        arrows: dict[tuple[Dot, Dot], list[str]] = {
+            (NODES_IN, (1, 1)): ["F_{v,e}"],
+            ((1, 1), (2, 0)): ["F_{v,e}ᵀ"],
+            (NODES_IN, (2, 0)): [""],
+        }
+        if isinstance(self.dynamics(), sheaf.Wave):
+            arrows[(0, "step before"), (2, 0)] = [""]
+        return Depiction.of(formulas, key, arrows)
+
     def advice_on_divergence(self) -> str:
         if self.normalize == "none":
             return "With normalize=none the Laplacian grows with the degree; try normalize=augmented."
-        return "Try a smaller lr or step."
+        return "Try a smaller learning rate, lr, or a smaller step."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,7 @@ Its linear map is applied wherever along the product there are fewest rows.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -20,7 +19,7 @@ from cocycle.scheme.expressions import Expression, Operation, join
 from cocycle.scheme.learned import Custom, LinearMap
 from cocycle.scheme.matrices import Chain, Matrix, through
 from cocycle.scheme.notation import Printer, number
-from cocycle.scheme.weighting import degree
+from cocycle.scheme.weighting import row_normalized
 
 
 class Pending(NamedTuple):
@@ -63,11 +62,8 @@ class Sum(Aggregation):
 class Mean(Aggregation):
     """The sum over the row's total weight, and 0 for an empty row."""
 
-    def __init__(self) -> None:
-        self._scales: Callable[[Matrix], tuple[Matrix, Matrix]] = cache(lambda m: (s := degree(m) ** -1, s @ m))
-
     def within(self, context: Context, matrix: Matrix, message: Expression) -> Pending:
-        scale, normalized = self._scales(matrix)
+        scale, normalized = row_normalized(matrix)
         if message.ends == {"y"}:
             return Sum().within(context, normalized, message)
         return Pending((scale,), Sum().within(context, matrix, message).values)
@@ -97,7 +93,6 @@ class PowerMean(Mean):
     """``mean(max(m, 1e-7)^p)^(1/p)``, and 0 for an empty row."""
 
     def __init__(self, p: float) -> None:
-        super().__init__()
         require(p > 0, "p", p, "above 0")
         self.p = p
 

@@ -34,6 +34,9 @@ class Cell(Lookup):
     def __init__(self, end: str) -> None:
         super().__init__(end, "features", lambda _: "h", _features)
 
+    def __reduce__(self) -> str:
+        return self.end
+
     def __getitem__(self, source: Source) -> Expression:
         """What an earlier stage computed for this cell, or its entry in a diagonal matrix."""
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Iterator
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import torch
@@ -39,7 +39,7 @@ class Expression(Formula):
     def __init__(self, identity: Hashable, *parts: Expression, ends: str = "") -> None:
         self.parts = parts
         self.ends: frozenset[str] = frozenset(ends).union(*(part.ends for part in parts))
-        self.key: Hashable = _Key(identity, *(part.key for part in parts))
+        self.key: Hashable = _Key((identity, *(part.key for part in parts)))
 
     def combine(self, context: Context, *values: Tensor) -> Tensor:
         raise NotImplementedError
@@ -112,15 +112,15 @@ class Expression(Formula):
 class _Key(tuple[Hashable, ...]):
     """A tuple that hashes its depths only once."""
 
-    _hash: int
-
-    def __new__(cls, *items: Hashable) -> _Key:
-        key = super().__new__(cls, items)
-        key._hash = tuple.__hash__(key)
-        return key
+    @cached_property
+    def _hash(self) -> int:
+        return tuple.__hash__(self)
 
     def __hash__(self) -> int:
         return self._hash
+
+    def __getstate__(self) -> None:
+        """A hash holds in one process only."""
 
 
 class Constant(Expression):
@@ -140,7 +140,7 @@ def _wrap(value: Expression | float) -> Expression:
 
 
 def _checked(part: Expression) -> Expression:
-    expected = "an expression of x, y, z or m. Apply a learned part to one, as in Bias()(m), and give a width as out=16"
+    expected = "an expression of x, y, z or m. Apply a learned part to one, as in Bias(m), and give a width as out=16"
     require(isinstance(part, Expression), "A part of a formula", part, expected)
     return part
 
@@ -149,10 +149,17 @@ class Operation(Expression):
     """A function of rows with no weights, printed by filling its parts into a template."""
 
     def __init__(
-        self, template: str, function: Callable[..., Tensor], *parts: Expression, binding: int = 3, inner: int = 0
+        self,
+        template: str,
+        function: Callable[..., Tensor],
+        *parts: Expression,
+        binding: int = 3,
+        inner: int = 0,
+        rowwise: bool = True,
     ) -> None:
         super().__init__(function, *parts)
         self.template, self.function, self.binding, self.inner = template, function, binding, inner
+        self.rowwise = rowwise
 
     def combine(self, context: Context, *values: Tensor) -> Tensor:
         return self.function(*values)
@@ -192,13 +199,20 @@ def join(*parts: Expression) -> Expression:
 
 
 class Function:
-    """A named function of rows: ``relu(x + m)``."""
+    """A named function of rows: ``relu(x + m)``.
 
-    def __init__(self, name: str, function: Callable[[Tensor], Tensor]) -> None:
-        self.name, self.function = name, function
+    ``rowwise`` promises that it treats each row by itself, without which the scheme's receptive field is unknown.
+    """
+
+    def __init__(self, name: str, function: Callable[[Tensor], Tensor], rowwise: bool = False) -> None:
+        self.name, self.function, self.rowwise = name, function, rowwise
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        name = self.name or "identity"
+        return name if globals().get(name) is self else super().__reduce_ex__(protocol)
 
     def __call__(self, argument: Expression) -> Expression:
-        return Operation(f"{self.name}({{}})", self.function, argument) if self.name else argument
+        return Operation(f"{self.name}({{}})", self.function, argument, rowwise=self.rowwise) if self.name else argument
 
 
 def _leaky(values: Tensor) -> Tensor:
@@ -210,13 +224,13 @@ def _unit(rows: Tensor) -> Tensor:
     return rows * torch.where(square > 0, square, 1).rsqrt()
 
 
-relu, tanh, sigmoid = Function("relu", torch.relu), Function("tanh", ops.tanh), Function("sigmoid", torch.sigmoid)
-elu, lrelu, identity = (
-    Function("elu", torch.nn.functional.elu),
-    Function("lrelu", _leaky),
-    Function("", lambda rows: rows),
-)
-unit = Function("unit", _unit)
+relu = Function("relu", torch.relu, rowwise=True)
+tanh = Function("tanh", ops.tanh, rowwise=True)
+sigmoid = Function("sigmoid", torch.sigmoid, rowwise=True)
+elu = Function("elu", torch.nn.functional.elu, rowwise=True)
+lrelu = Function("lrelu", _leaky, rowwise=True)
+identity = Function("", lambda rows: rows, rowwise=True)
+unit = Function("unit", _unit, rowwise=True)
 """Each row divided by its own length; a zero row stays zero."""
 
 ACTIVATIONS = {"relu": relu, "tanh": tanh, "sigmoid": sigmoid, "elu": elu, "lrelu": lrelu, "identity": identity}

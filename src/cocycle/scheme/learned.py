@@ -1,14 +1,15 @@
 """The parts of a scheme that have weights.
 
 An object such as ``W = Weight()`` stands for one set of weights, shared wherever it is applied:
-``W(x)``, ``W(y)``. The functions `Linear`, `Affine` and `MLP` apply fresh ones. No weights exist
-until the scheme is built, and their sizes then follow from what they are applied to.
+``W(x)``, ``W(y)``. Given expressions, as in ``Linear(x)`` or ``LayerNorm(x + m)``, a part applies fresh ones.
+No weights exist until the scheme is built, and their sizes then follow from what they are applied to.
 """
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +22,22 @@ from cocycle.scheme.expressions import PAIR, Expression, Joined, Oriented, Terms
 from cocycle.scheme.notation import Printer
 
 
-class Learned:
+class Part:
+    """``Part(**options)`` can be applied many times, and ``Part(x, **options)`` is short for applying a new one."""
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        if arguments and isinstance(arguments[0], Expression):
+            return cls(**options)(*arguments)
+        return super().__new__(cls)
+
+    def __init__(self) -> None:
+        """Stated, so that a part with no options refuses any."""
+
+    def __call__(self, *parts: Expression) -> Expression:
+        raise NotImplementedError
+
+
+class Learned(Part):
     letter: str
 
     def create(self, width: int, channels: int) -> nn.Module:
@@ -103,7 +119,7 @@ class LinearMap(Application):
         )
 
 
-class Perceptron:
+class Perceptron(Part):
     """Affine, ReLU, affine."""
 
     def __init__(self, out: int | None = None) -> None:
@@ -260,12 +276,20 @@ class BatchNorm(Learned):
 
 
 class Custom(Learned):
-    """Any module of rows: an instance, copied at each build, or a function ``(in_channels, channels) -> module``."""
+    """Any module of rows: an instance, copied at each build, or a function ``(in_channels, channels) -> module``.
+
+    ``rowwise`` promises that, in evaluation, it treats each row by itself, or each receiver if it aggregates.
+    Without that, the scheme's receptive field is unknown.
+    """
 
     def __init__(
-        self, module: nn.Module | Callable[[int, int], nn.Module], name: str = "f", latex: str | None = None
+        self,
+        module: nn.Module | Callable[[int, int], nn.Module],
+        name: str = "f",
+        latex: str | None = None,
+        rowwise: bool = False,
     ) -> None:
-        self.module, self.letter, self.latex = module, name, latex
+        self.module, self.letter, self.latex, self.rowwise = module, name, latex, rowwise
 
     def create(self, width: int, channels: int) -> nn.Module:
         return copy.deepcopy(self.module) if isinstance(self.module, nn.Module) else self.module(width, channels)

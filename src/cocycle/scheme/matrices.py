@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
@@ -40,16 +40,24 @@ class Matrix(Formula):
     """
 
     nonnegative = False
+    normalized: tuple[Diagonal, Matrix] | None = None
 
     def __init__(self, rows: Rank, columns: Rank, identity: Hashable, *parts: Matrix, fixed: bool = True) -> None:
-        self.rows, self.columns, self.parts = rows, columns, parts
+        self.rows, self.columns, self.identity, self.parts = rows, columns, identity, parts
         self.fixed: bool = fixed and all(part.fixed for part in parts)
         self.key: Hashable = (identity, rows, columns, *parts)
-        self._hash = hash(self.key)
         self._chains: dict[Regime, Chain] = {}
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.key)
 
     def __hash__(self) -> int:
         return self._hash
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached: a hash holds in one process only."""
+        return {key: value for key, value in vars(self).items() if key not in ("_hash", "normalized")} | {"_chains": {}}
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Matrix) and self.key == other.key)
@@ -96,7 +104,7 @@ class Matrix(Formula):
 
     @property
     def T(self) -> Matrix:
-        return _Transposed(self)
+        return Transposed(self)
 
     def __matmul__(self, other: Matrix) -> Matrix:
         return Product(self, other)
@@ -220,7 +228,7 @@ class Named(Matrix):
         return self.label if isinstance(self.label, str) else self.label(printer)
 
 
-class _Transposed(Matrix):
+class Transposed(Matrix):
     def __init__(self, matrix: Matrix) -> None:
         super().__init__(matrix.columns, matrix.rows, "transposed", matrix)
         self.nonnegative = matrix.nonnegative

@@ -51,7 +51,7 @@ def cofaces(rank: int) -> Matrix:
     return _Incident(f"|B_{rank + 1}|", C(rank, rank + 1), B(rank + 1))
 
 
-class _Triples(Matrix):
+class Triples(Matrix):
     nonnegative = True
 
     def __init__(self, rank: int, via: int, itself: bool) -> None:
@@ -81,12 +81,12 @@ class _Triples(Matrix):
 
 def upper(rank: int, itself: bool = False) -> Matrix:
     """Each cell x receives messages from every other cell y of each coface z. With ``itself``, also x, with z = 0."""
-    return _Triples(rank, rank + 1, itself)
+    return Triples(rank, rank + 1, itself)
 
 
 def lower(rank: int, itself: bool = False) -> Matrix:
     """Each cell x receives messages from every other cell y that has a face z of x."""
-    return _Triples(rank, rank - 1, itself)
+    return Triples(rank, rank - 1, itself)
 
 
 def _off_diagonal(shared: Sparse) -> Sparse:
@@ -175,6 +175,10 @@ def _selection(K: Complex, rank: int, ranks: tuple[int, ...]) -> Any:
     return ops.Operator(ops.Pattern.uniform(before + own[:, None], sum(map(K.count, ranks))))
 
 
+UNSIGNED = (Complex.incidence, _membership, _selection)
+"""What makes the fixed matrices that need no orientations."""
+
+
 def union(*ranks: int) -> Rank:
     """The name of the rows that list the cells of several ranks, one rank after another."""
     return ranks[0] if len(ranks) == 1 else "+".join(map(str, ranks))
@@ -190,12 +194,17 @@ def select(rank: int, among: tuple[int, ...]) -> Matrix:
     return Fixed(f"S_{rank}", rank, union(*among), _selection, rank, among, nonnegative=True)
 
 
+class Dropped(Computed):
+    def __init__(self, matrix: Matrix, rate: float) -> None:
+        def make(context: Context) -> ops.Operator:
+            whole = matrix.operator(context)
+            return whole.with_values(ops.dropout(whole.like(context.like).values, rate, context.training))
+
+        super().__init__(lambda p: f"drop({matrix.show(p)})", matrix.rows, matrix.columns, make)
+        self.parts = (matrix,)
+
+
 def dropped(matrix: Matrix, rate: float) -> Matrix:
     """In training, each entry is left out with some probability, and the others are scaled up."""
     require_rate("The rate of dropped incidences", rate)
-
-    def make(context: Context) -> ops.Operator:
-        whole = matrix.operator(context)
-        return whole.with_values(ops.dropout(whole.like(context.like).values, rate, context.training))
-
-    return Computed(lambda p: f"drop({matrix.show(p)})", matrix.rows, matrix.columns, make) if rate else matrix
+    return Dropped(matrix, rate) if rate else matrix

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Mapping
 from enum import StrEnum
 from functools import cached_property
@@ -11,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cocycle.errors import InputError, require
+from cocycle.errors import InputError, choose, require
 from cocycle.nn.model import require_features
 from cocycle.ops import Pattern
+from cocycle.scheme import analysis
 from cocycle.scheme.context import MAX_PAIRS, Context
 from cocycle.scheme.diagram import draw
 from cocycle.scheme.equations import Writing
@@ -35,6 +37,8 @@ class Orientation(StrEnum):
 class Scheme:
     """The stages whose results a layer writes. Other ranks pass through. It holds no weights.
 
+    It works out its `domain`, unless that is given, and its receptive field, `hops`.
+
     >>> from cocycle.scheme import Au, Linear, Route, Stage, m, relu, rn, x, y
     >>> print(Scheme(Stage(Route(rn(Au(0)), Linear(y)), update=relu(Linear(x) + m))))
     rank 0
@@ -45,15 +49,39 @@ class Scheme:
     """
 
     remake: Callable[[], Scheme] | None = None
-    """A picklable call that gives an equal scheme. Setting it lets layers be pickled."""
+    """A picklable call that gives an equal scheme. With it, a pickle holds that call and not the scheme's code."""
 
-    def __init__(self, *stages: Stage, orientation: Orientation = Orientation.INVARIANT) -> None:
+    def __init__(
+        self, *stages: Stage, orientation: Orientation = Orientation.INVARIANT, domain: Domain | str | None = None
+    ) -> None:
         for stage in stages:
             require(isinstance(stage, Stage), "A part of a scheme", type(stage).__name__, "a Stage; put routes in one")
         self.stages, self.orientation = stages, Orientation(orientation)
+        self._domain = None if domain is None else choose("domain", domain, {str(each): each for each in Domain})
         self.writes = tuple(sorted(stage.rank for stage in stages if isinstance(stage.rank, int) and not stage.memory))
         written = [stage.rank for stage in stages if not stage.memory]
         require(0 < len(written) == len(set(self.writes)), "The ranks that the stages write", written, "distinct ranks")
+        if self._domain in (Domain.GRAPH, Domain.HYPERGRAPH) and (rank := analysis.highest_rank(stages)) > 1:
+            raise InputError(f"This scheme involves rank {rank}, which no {domain} has. Leave its domain out.")
+
+    @property
+    def domain(self) -> Domain:
+        """That of graphs if it involves only nodes and edges; of cell complexes up to rank 2; and else simplicial."""
+        if self._domain is not None:
+            return self._domain
+        rank = analysis.highest_rank(self.stages)
+        return Domain.GRAPH if rank <= 1 else Domain.CELL if rank == 2 else Domain.SIMPLICIAL
+
+    @cached_property
+    def fits_any_domain(self) -> bool:
+        """Whether it runs on any complex that has its ranks: it names no domain, and needs no orientations."""
+        signed = self.orientation is Orientation.EQUIVARIANT or analysis.may_read_signs(self.stages)
+        return self._domain is None and not signed
+
+    @property
+    def hops(self) -> int | None:
+        """The receptive field of one layer on a graph, or None if it may be the whole complex."""
+        return analysis.receptive_field([self.stages]) if self.domain is Domain.GRAPH else None
 
     def build(self, channels: int, inputs: int | Mapping[int, int] | None = None, max_pairs: int = MAX_PAIRS) -> Layer:
         """A module with fresh weights.
@@ -94,9 +122,20 @@ class Scheme:
         return self
 
     def __reduce__(self) -> tuple[Callable[..., Scheme], tuple[Any, ...]]:
-        if self.remake is None:
-            raise TypeError("A scheme holds functions, and cannot be pickled. Save its layer's state_dict instead.")
-        return self.remake, ()
+        if self.remake is not None:
+            return self.remake, ()
+        import cloudpickle  # its parts hold lambdas
+
+        return _unpickled, (type(self), cloudpickle.dumps(self.__getstate__()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in vars(Scheme)}  # without cached properties
+
+
+def _unpickled(cls: type[Scheme], state: bytes) -> Scheme:
+    scheme = cls.__new__(cls)
+    vars(scheme).update(pickle.loads(state))
+    return scheme
 
 
 class Layer(nn.Module):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import reduce
 from operator import add
+from typing import Any
 
 from torch import Tensor
 
@@ -42,15 +43,18 @@ def _require_aggregation(step: str, given: object) -> None:
     )
 
 
-class _Messages(Expression):
+class Messages(Expression):
     """``m`` is the result of step 3, and ``m[i]`` that of step 2 for route i, counted from 0."""
 
     def __init__(self, route: int | None = None) -> None:
         super().__init__(("m", route), ends="m")
         self.route = route
 
+    def __reduce__(self) -> Any:
+        return "m" if self.route is None else (Messages, (self.route,))
+
     def __getitem__(self, route: int) -> Expression:
-        return _Messages(route)
+        return Messages(route)
 
     def _on_cells(self, context: Context, place: Place) -> Tensor:
         stage: Stage = place.stage
@@ -64,7 +68,7 @@ class _Messages(Expression):
         return "m_x" if self.route is None else f"m^{{({self.route + 1})}}_x"
 
 
-m = _Messages()
+m = Messages()
 
 
 def _finish(pending: list[Pending], context: Context) -> Tensor:
@@ -106,7 +110,7 @@ class Stage:
         self.routes, self.update, self.rank, self.memory = routes, update, ranks.pop(), memory
         self.between = between or Sum()
         for part in update.walk():
-            if isinstance(part, _Messages) and part.route not in (None, *range(len(routes))):
+            if isinstance(part, Messages) and part.route not in (None, *range(len(routes))):
                 raise InputError(
                     f"The update reads m[{part.route}], but the stage has {len(routes)} routes, counted from 0."
                 )

@@ -38,6 +38,14 @@ def degree(matrix: Matrix, name: str | None = None) -> Diagonal:
     return Diagonal(matrix.rows, "degree", lambda p: name or f"deg({matrix.show(p)})", entries, matrix)
 
 
+def row_normalized(matrix: Matrix) -> tuple[Diagonal, Matrix]:
+    """The inverse degrees, and their product with the matrix. The matrix keeps them for the next pass."""
+    if matrix.normalized is None:
+        scale = degree(matrix) ** -1
+        matrix.normalized = scale, scale @ matrix
+    return matrix.normalized
+
+
 def rn(matrix: Matrix) -> Matrix:
     """Each row divided by the sum of its magnitudes. An empty row stays empty."""
     return Named(lambda p: f"rn({matrix.show(p)})", degree(matrix) ** -1 @ matrix)
