@@ -26,6 +26,7 @@ nav:
       - The report: report.md
       - Links: links.md
       - Pretraining: transfer.md
+      - Your own training loop: loops.md
       - Scaling up:
           - Large graphs: sampling.md
           - Resuming, and torchrun: distributed.md

@@ -202,6 +202,11 @@ def test_subfolders_beside_an_attribute():
     assert values(load("pets", target=["a", "folder"])) == {"a": [1.5, 2.5], "folder": ["cat", "dog"]}
 
 
+def test_several_targets_of_a_named_data_set():
+    data = load("triangles:regular:train=2:validation=1:test=1", root=".", target=["log_triangles", "triangles"])
+    np.testing.assert_allclose(data.targets[0].numbers, np.log1p(data.targets[1].numbers))
+
+
 def test_the_flags():
     def inspected(*flags):
         result = CliRunner().invoke(app, ["inspect", save("e.csv", EDGES), "--nodes", save("n.csv", NODES), *flags])
@@ -343,6 +348,8 @@ def test_npz():
     data = load("g.npz", target=["other", "y1", "x0"])
     assert values(data) == {"other": [7, 8, 9, 7], "y1": COLUMNS["y1"], "x0": [1, 0, 0, 0]}
     assert (features(data), data.splits[0].test.tolist()) == (["x1"], [2, 3])
+    with pytest.raises(InputError, match="'y0' holds one number per item"):
+        load("g.npz", multilabel=";")
     np.savez("h.npz", hyperedge_index=[[0, 1], [0, 0]], x=np.eye(4), y=MATRIX)
     assert values(load("h.npz")) == COLUMNS
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from torch.utils.data import Subset
 
 from cocycle.data.attributes import Attributes
+from cocycle.data.items import Item, Items
 from cocycle.data.target import Target
 from cocycle.errors import InputError, choose, require
 from cocycle.ops.pattern import Indices
@@ -40,8 +43,11 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(torch.utils.data.Dataset[Item]):
     """Everything that `train` and `predict` read. Make one with `load` or `Dataset.of`.
+
+    It is also a PyTorch data set of its complexes: ``data[i]`` is an `Item`, and a slice, a mask or an array of
+    positions gives a ``Subset``.
 
     Attributes
     ----------
@@ -129,8 +135,6 @@ class Dataset:
         }
         target, notes = None, []
         if y is not None:
-            if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-                y = y.iloc[:, 0]
             y = y if isinstance(y, Mapping | list | tuple) or np.ndim(y) else np.atleast_1d(y)
             if level is None:
                 level = "complex" if len(y) == len(K) and not (len(K) == 1 and _has_keys(y)) else "node"
@@ -156,6 +160,29 @@ class Dataset:
         items = len(target.labels) if target else None
         stored = tuple(Split.of(train, validation, test, items) for train, validation, test in splits)
         return cls(replace(K, features={}).to("cpu"), attributes, target, stored, notes=tuple(notes))
+
+    def __len__(self) -> int:
+        return len(self.complex)
+
+    @overload
+    def __getitem__(self, chosen: int) -> Item: ...
+    @overload
+    def __getitem__(self, chosen: slice | Sequence[int] | NDArray[Any] | torch.Tensor) -> Subset[Item]: ...
+    def __getitem__(self, chosen: Any) -> Item | Subset[Item]:
+        found = self._items[chosen.numpy(force=True) if isinstance(chosen, torch.Tensor) else chosen]
+        return found if isinstance(found, Item) else Subset(self, found.positions.tolist())
+
+    def __getitems__(self, positions: list[int]) -> Sequence[Item]:
+        """What a `DataLoader` calls for each mini-batch."""
+        return self._items[np.asarray(positions)]
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._items)
+
+    @cached_property
+    def _items(self) -> Items:
+        """All the complexes are encoded together, so that they agree on their categories and classes."""
+        return Items.of(self)
 
     @property
     def targets(self) -> tuple[Target, ...]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cocycle.data.table.columns import UNLABELLED
 from cocycle.data.target import Target
+from cocycle.errors import InputError
 
 
 def split_labels(target: Target, separator: str, as_written: bool) -> Target:
@@ -16,6 +17,8 @@ def split_labels(target: Target, separator: str, as_written: bool) -> Target:
     """
     if target.separator is not None:
         return replace(target, separator=separator)
+    if target.array or target.oriented:
+        raise InputError(f"The target {target.name!r} holds one number per item, not a list. Leave out `multilabel=`.")
     rows, distinct = pd.factorize(target.labels)
     cells = [str(cell) for cell in distinct]
     marks = [] if as_written else [cell for cell in cells if cell.lower() in UNLABELLED and cell != "Na"]  # sodium
@@ -38,7 +41,7 @@ def split_labels(target: Target, separator: str, as_written: bool) -> Target:
     if not any(separator in cell for cell in known):
         notes.append(f"No value of {target.name!r} holds the separator {separator!r}. Check `multilabel=`.")
     of_cells = Target.of_lists(map(lists.get, cells), target.name, target.rank, separator)
-    return replace(of_cells.on(target.rank, rows), notes=tuple(notes), array=target.array)
+    return replace(of_cells.on(target.rank, rows), notes=tuple(notes))
 
 
 def with_separator_hint(target: Target) -> Target:

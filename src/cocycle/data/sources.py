@@ -163,7 +163,7 @@ def _with_final_targets(data: Dataset, request: Request) -> Dataset:
     targets = [target for name in request.targets for target in named(data.targets, name)] or list(data.targets)
     if request.multilabel is None:
         targets = list(map(with_separator_hint, targets))
-    elif not targets or targets[0].oriented:
+    elif not targets:
         raise InputError("`multilabel=` needs a target that lists labels. Name that column with `target=`.")
     else:
         targets = [split_labels(one, request.multilabel, request.keeps_as_written(one.name)) for one in targets]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from cocycle.data.attributes import key
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 
+IGNORE_INDEX = -100  # the label that PyTorch's losses skip
 SEPARATOR = ";"  # of labels that came as lists
 _LISTS = (list, tuple, Set, np.ndarray, torch.Tensor)
 
@@ -114,6 +116,17 @@ class Target:
     def known(self) -> NDArray[np.bool_]:
         return self.labels.notna().to_numpy()
 
+    @cached_property
+    def classes(self) -> tuple[Any, ...] | None:
+        """The distinct labels in sorted order; None for a quantity, or for several targets."""
+        if self.separator:
+            return tuple(sorted(self.labels.explode().dropna().unique()))
+        if self.parts or not _has_classes(self):
+            return None
+        distinct = self.labels[self.known].drop_duplicates()
+        order = distinct.astype(str).to_numpy() if self.numbers is None else self.numbers[distinct.index]
+        return tuple(distinct.iloc[np.argsort(order)].tolist())
+
     def on(self, rank: int | None, rows: Indices) -> Target:
         """From a label per row of a table to one per item, given each item's row, or −1 if it has none."""
         numbers = None if self.numbers is None else np.append(self.numbers, np.nan)[rows]
@@ -155,6 +168,18 @@ def require_same_items(first: Target, other: Target) -> None:
             f"The target {flow.name!r} is a flow, but {plain.name!r} is not. Name both in `flows=`, or train a "
             "model for each."
         )
+
+
+def _has_classes(target: Target) -> bool:
+    """Text is classes. So are whole numbers that recur, if they are few, or are codes counted from 0 or 1."""
+    if target.categorical is not None or target.numbers is None:
+        return target.categorical is not False
+    known = target.numbers[target.known]
+    values = np.unique(known)
+    if not len(values) or (values % 1).any():
+        return False
+    codes = values[0] in (0, 1) and values[-1] - values[0] < len(values) <= min(200, len(known) / 5)
+    return len(values) <= 2 or len(values) <= min(10, len(known) / 2) or bool(codes)
 
 
 def _of_column(column: pd.Series, title: Any, name: str, rank: int | None) -> Target:

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.archives import splits_of_masks
-from cocycle.data.target import Target
+from cocycle.data.target import IGNORE_INDEX, Target
 from cocycle.errors import InputError, choose
 from cocycle.topology import from_pyg
 from cocycle.topology.simplify import MERGES
 
-IGNORE_INDEX = -100  # the label that PyTorch's losses skip
 _MASKS = ("train_mask", "val_mask", "test_mask")
 
 

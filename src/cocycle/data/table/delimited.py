@@ -50,7 +50,7 @@ def _only_within_cells(multilabel: str, targets: Sequence[str], lines: list[str]
     headers = [
         line for line in lines for mark in SEPARATORS if wanted & {key(n.strip('"\n')) for n in line.split(mark)}
     ]
-    return bool(headers) and not set(multilabel) & set(headers[0].strip())
+    return bool(headers) and not any(set(multilabel) & set(header.strip()) for header in headers)
 
 
 def parse_delimited(path: Path, content: Text, separators: str = SEPARATORS) -> Table:
