@@ -1,5 +1,6 @@
 """The primitives of frames and of feed-forward blocks, against theorems and finite differences."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -13,8 +14,14 @@ from cocycle.errors import InputError
 from tests.ops.cases import FRAMES, directed, random, value_and_gradients
 
 
+@pytest.fixture(params=[nullcontext, ops.plain_torch], ids=["kernel", "definition"])
+def both_ways(request):
+    with request.param():
+        yield
+
+
 @pytest.mark.parametrize(("r", "d"), FRAMES)
-def test_orthonormalize_is_the_qr_with_a_positive_diagonal(r, d):
+def test_orthonormalize_is_the_qr_with_a_positive_diagonal(r, d, both_ways):
     x = random(20, r, d)
     Q = ops.orthonormalize(x)
     L = x @ Q.mT
@@ -23,12 +30,43 @@ def test_orthonormalize_is_the_qr_with_a_positive_diagonal(r, d):
     assert (L.diagonal(dim1=1, dim2=2) > 0).all()
 
 
-def test_dependent_rows_give_the_axes_and_no_gradient():
-    x = torch.randn(4, 3, 7).double()
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_dependent_rows_give_the_axes_and_no_gradient(dtype, both_ways):
+    x = torch.randn(4, 3, 7, dtype=dtype)
     x[0], x[1, 2], x[2, 0] = 0, x[1, 0] - x[1, 1], 1e-6 * x[2, 0]
     (Q,), (dx,) = value_and_gradients(ops.orthonormalize, [x.requires_grad_()])
-    assert_close(Q[:3], torch.eye(3, 7).double().expand(3, 3, 7))
+    assert_close(Q[:3], torch.eye(3, 7, dtype=dtype).expand(3, 3, 7))
     assert not dx[:3].any() and dx[3].all()
+
+
+def test_many_copies_of_one_row_give_the_axes(both_ways):
+    (Q,), (dx,) = value_and_gradients(ops.orthonormalize, [torch.randn(9, 1, 64).repeat(1, 32, 1).requires_grad_()])
+    assert torch.equal(Q, torch.eye(32, 64).expand(9, 32, 64)) and not dx.any()
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+def test_the_definition_orthonormalizes_nearly_dependent_rows_in_float32(autocast):
+    x = torch.randn(200, 1, 128) + 3e-4 * torch.randn(200, 16, 128)
+    with ops.plain_torch(), torch.autocast("cpu", enabled=autocast):
+        Q = ops.orthonormalize(x)
+    assert_close(Q @ Q.mT, torch.eye(16).expand(200, 16, 16), atol=2e-6, rtol=0)
+    assert_close((x @ Q.mT).tril() @ Q, x)
+
+
+def test_the_definition_has_the_first_three_derivatives_of_qr():
+    def by_lapack(x):
+        Q, R = torch.linalg.qr(x.mT)
+        return (Q * R.diagonal(dim1=1, dim2=2).sign()[:, None]).mT
+
+    def derivatives(function):
+        found = [function(x)]
+        for direction in directions:
+            found += torch.autograd.grad(found[-1], x, direction, create_graph=True)
+        return found
+
+    x, *directions = (random(5, 4, 6) for _ in range(4))
+    with ops.plain_torch():
+        assert_close(derivatives(ops.orthonormalize), derivatives(by_lapack))
 
 
 def test_derivatives_match_finite_differences():

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -32,7 +33,7 @@ def nearest_hyperedges(k: int, clusters: int) -> Matrix:
             raise Diverged("The features are no longer finite, so they have no nearest neighbours. Try a smaller lr.")
         hyperedges = [K.structure.members(1), nearest(K, H, k, "cosine")]
         if clusters and len(H):
-            hyperedges.append(_k_means(K, H.double().numpy(force=True), clusters))
+            hyperedges.append(_k_means(K, H.cpu().double().numpy(force=True), clusters))
         return Operator(stack(hyperedges).transposition.pattern)
 
     return Computed(lambda _: "R", 0, "rebuilt", make)
@@ -95,8 +96,9 @@ class TopFraction(Expression):
         order = positions = torch.arange(len(score), device=score.device)
         for key in (-score, -candidates, owners):  # the last decides first
             order = order[key[order].argsort(stable=True)]
-        quota = self.share * (complexes @ candidates.double()) - 1e-9
-        kept = positions - starts[owners] < quota[owners]
+        counts = owners.new_zeros(len(context.K), dtype=torch.int32).index_add(0, owners, candidates.int()).long()
+        numerator, denominator = Fraction(self.share).limit_denominator(10**9).as_integer_ratio()
+        kept = (positions - starts[owners]) * denominator < numerator * counts[owners]  # exact without float64
         return torch.empty_like(kept).scatter_(0, order, kept).to(context.like)[:, None]
 
     def show(self, printer: Printer) -> str:

@@ -39,7 +39,8 @@ def invariant_structures(
     """
     require_sizes(keep, smallest)
     require(errors.shape == (K.count(0),), "The shape of the errors", tuple(errors.shape), f"({K.count(0)},)")
-    values, starts, graphs = errors.double().numpy(force=True), K.structure.starts(0), K.membership().pattern.rows
+    values = errors.cpu().double().numpy(force=True)
+    starts, graphs = K.structure.starts(0), K.membership().pattern.rows
     order = np.lexsort((values, graphs))
     kept = np.zeros(len(values), bool)
     kept[order] = (np.arange(len(values)) - starts[graphs] < keep) & ~np.isnan(values[order])

@@ -8,6 +8,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from cocycle.ops.devices import has_float64
+
 _ADD_UP: ContextVar[Callable[[Tensor], Tensor] | None] = ContextVar("add_up", default=None)
 
 
@@ -22,8 +24,11 @@ def divided(add_up: Callable[[Tensor], Tensor] | None) -> Iterator[None]:
 
 
 def power_sums(x: Float[Tensor, "rows k"]) -> Float[Tensor, "3 k"]:
-    """``Σ 1``, ``Σ x`` and ``Σ x²`` over the whole batch, in float64. Every part must ask, even one with no rows."""
-    x, add_up = x.double(), _ADD_UP.get()
+    """``Σ 1``, ``Σ x`` and ``Σ x²`` over the whole batch, in float64 if the device has it.
+
+    Every process must call this, even one with no rows.
+    """
+    x, add_up = x.double() if has_float64(x.device) else x.float(), _ADD_UP.get()
     sums = torch.stack([x.new_full(x.shape[1:], len(x)), x.sum(0), x.square().sum(0)])
     return sums if add_up is None else add_up(sums)
 

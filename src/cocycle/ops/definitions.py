@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cocycle.ops.devices import in_chunks
 from cocycle.ops.mask import Mask
 from cocycle.ops.pattern import Arcs, Pattern
 
@@ -104,7 +105,7 @@ def inverse_root(matrices: Tensor, shift: float = 0.0, tolerance: float = 0.0) -
     value as it is, and each makes one more order of derivative exact.
     """
     work = matrices.to(torch.promote_types(matrices.dtype, torch.float32))
-    values, U = torch.linalg.eigh(work.detach().nan_to_num(0, 0, 0))
+    values, U = in_chunks(torch.linalg.eigh, work.detach().nan_to_num(0, 0, 0))
     roots = _inverse_roots(values, shift, tolerance)
     a, b = roots[..., :, None], roots[..., None, :]
     step = a * b / torch.where(a + b > 0, a + b, 1)

@@ -43,12 +43,37 @@ def head_residuals(
 
 
 def _orthonormalize(tolerance: float, x: Tensor) -> Tensor:
-    columns = x.mT.to(torch.promote_types(x.dtype, torch.float32))
-    pivots = torch.linalg.qr(columns.detach(), mode="r").R.diagonal(dim1=1, dim2=2).abs()
-    dependent = pivots.amin(1) <= tolerance * pivots.amax(1)
-    axes = torch.eye(*columns.shape[1:], dtype=columns.dtype, device=x.device)
-    Q, R = torch.linalg.qr(torch.where(dependent[:, None, None], axes, columns))  # masking afterwards would give NaN
-    return (Q * R.detach().diagonal(dim1=1, dim2=2).sign()[:, None]).mT.to(x.dtype).contiguous()
+    """It calls no batched `qr`, which on CUDA is one solver call per matrix.
+
+    Autograd through Gram–Schmidt would keep a copy of the frame for each row. So Q and L are taken as constants, and
+    the derivatives come from two Newton steps on ``Q Qᵀ = I``, which leave the value as it is.
+    """
+    work = x.to(torch.promote_types(x.dtype, torch.float32))
+    Q, inverse, pivots = _gram_schmidt(work.detach())
+    dependent = pivots.amin(1, keepdim=True) <= tolerance * pivots.amax(1, keepdim=True)
+    axes = torch.eye(*x.shape[1:], dtype=work.dtype, device=x.device)
+    Q = torch.where(dependent, axes, Q) + torch.where(dependent, 0, inverse) @ (work - work.detach())
+    for _ in range(2):
+        gram = Q @ Q.mT
+        error = gram - gram.detach()
+        Q = Q - (error.tril() + error.tril(-1)) / 2 @ Q
+    return Q.to(x.dtype)
+
+
+def _gram_schmidt(x: Float[Tensor, "n r d"]) -> tuple[Tensor, Tensor, Float[Tensor, "n r 1"]]:
+    """Q, ``L⁻¹`` and the diagonal of L in ``x = L Q``. The row operations that turn x into Q turn I into ``L⁻¹``."""
+    n, r, d = x.shape
+    rows = torch.cat([x, torch.eye(r, dtype=x.dtype, device=x.device).expand(n, r, r)], dim=2)
+    done, pivots = rows[:, :0], []
+    for row in rows.split(1, dim=1):
+        for _ in range(2):  # the second pass removes what rounding left in the first
+            # Not a matrix product, whose precision autocast or TF32 would lower.
+            overlaps = (done[..., :d] * row[..., :d]).sum(2, keepdim=True)
+            row = row - (overlaps * done).sum(1, keepdim=True)
+        length = row[..., :d].norm(dim=2, keepdim=True)
+        done = torch.cat([done, row / length.where(length > 0, 1)], dim=1)
+        pivots.append(length)
+    return done[..., :d], done[..., d:], torch.cat(pivots, dim=1)
 
 
 def orthonormalize(x: Float[Tensor, "n r d"]) -> Float[Tensor, "n r d"]:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from cocycle.ops.cpu.rows import Array, portion
 from cocycle.ops.cpu.tile import Size, size
+from cocycle.ops.devices import in_chunks
 from cocycle.ops.dispatch import as_array, kernels_accept
 from cocycle.ops.jit import inlined
 from cocycle.ops.threads import Thread, threaded
@@ -19,7 +20,7 @@ SWEEPS = 30
 def polar(H: Float[Tensor, "n d d"]) -> tuple[Float[Tensor, "n d d"], Float[Tensor, " n"]]:
     """``U Vᵀ`` and ``σ_min / σ_max`` of each ``H = U Σ Vᵀ``. Where the ratio is 0 or NaN, the factor means nothing."""
     if H.shape[1] > LARGEST or not kernels_accept(H):
-        U, sigma, Vt = torch.linalg.svd(H)
+        U, sigma, Vt = in_chunks(torch.linalg.svd, H)
         return U @ Vt, sigma[:, -1] / sigma[:, 0]
     blocks = as_array(H)
     Q, ratio = np.empty_like(blocks), np.empty(len(H), blocks.dtype)

@@ -4,11 +4,14 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from cocycle.ops.devices import in_chunks
+
 
 def cayley(d: int, theta: Float[Tensor, "n size"]) -> Float[Tensor, "n d d"]:
     if d > 3:
         S, identity = skew(theta, d), torch.eye(d, dtype=theta.dtype, device=theta.device)
-        return torch.linalg.solve_ex(identity - S / 2, identity + S / 2).result  # never singular, so not checked
+        rotations, _ = in_chunks(torch.linalg.solve_ex, identity - S / 2, identity + S / 2)  # it is never singular
+        return rotations
     a = 4 / (4 + theta.square().sum(1, keepdim=True))
     return _rodrigues(theta, d, a, a / 2)
 
@@ -16,7 +19,7 @@ def cayley(d: int, theta: Float[Tensor, "n size"]) -> Float[Tensor, "n d d"]:
 def exponential(theta: Float[Tensor, "n size"], d: int) -> Float[Tensor, "n d d"]:
     """``exp(S)`` for the `skew` matrix S of θ. For d ≤ 3 it turns by ``|θ|``."""
     if d > 3:
-        return torch.linalg.matrix_exp(skew(theta, d))
+        return in_chunks(torch.linalg.matrix_exp, skew(theta, d))
     square = theta.square().sum(1, keepdim=True)
     small = square < torch.finfo(theta.dtype).eps ** 0.5  # where the series is exact to rounding
     angle = torch.where(small, 1, square).sqrt()

@@ -33,7 +33,7 @@ def nearest_flat(sheaf: Sheaf) -> Sheaf:
             "The nearest flat connection is for plane rotations: maps=orthogonal and stalk=2, with no edge features "
             "or fixed rows. For other sheaves, use identity_maps."
         )
-    T = sheaf.transports().double().numpy(force=True)
+    T = sheaf.transports().cpu().double().numpy(force=True)
     phi = potentials(sheaf.arcs, np.arctan2(T[:, 1, 0], T[:, 0, 0]))
     maps = ops.exponential(torch.from_numpy(-phi[sheaf.arcs.rows, None]), 2)
     return Sheaf(sheaf.arcs, maps.to(sheaf.maps), weights=sheaf.weights)

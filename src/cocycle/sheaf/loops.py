@@ -14,6 +14,7 @@ from cocycle import ops
 from cocycle.errors import InputError
 from cocycle.nn import MLP
 from cocycle.nn.statistics import power_sums
+from cocycle.ops.devices import has_float64
 from cocycle.ops.pattern import Indices
 from cocycle.sheaf.maps import Diagonal
 from cocycle.sheaf.network import SheafNetwork
@@ -93,8 +94,9 @@ def invariants(steps: list[Tensor]) -> Float[Tensor, "cells k"]:
     A product of small maps has almost no gradient, so each cell's transports are first scaled to
     unit mean square: channel by channel if they are diagonal.
     """
-    dtype, diagonal = steps[0].dtype, steps[0].ndim == 2
-    steps = steps if diagonal or len(steps) <= LONG else [T.double() for T in steps]
+    dtype, device, diagonal = steps[0].dtype, steps[0].device, steps[0].ndim == 2
+    if not diagonal and len(steps) > LONG:
+        steps = [T.double() if has_float64(device) else T.cpu().double() for T in steps]
     square = torch.stack([T * T for T in steps]).mean(0)
     scale = ((square if diagonal else square.sum((1, 2), keepdim=True) / square.shape[1]) + 1e-12).rsqrt()
     steps = [T * scale for T in steps]
@@ -102,4 +104,5 @@ def invariants(steps: list[Tensor]) -> Float[Tensor, "cells k"]:
     if diagonal:
         return H
     det = math.prod(map(determinant, steps[1:]), start=determinant(steps[0]))  # that of a long product is rounding
-    return torch.stack([H.diagonal(dim1=1, dim2=2).sum(1), (H * H.mT).sum((1, 2)), det], dim=1).asinh().to(dtype)
+    found = torch.stack([H.diagonal(dim1=1, dim2=2).sum(1), (H * H.mT).sum((1, 2)), det], dim=1)
+    return found.asinh().to(dtype).to(device)

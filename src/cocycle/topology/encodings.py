@@ -44,7 +44,7 @@ def as_graph(K: Complex) -> tuple[Complex, Indices]:
 
 def degrees(K: Complex) -> Float[Tensor, "nodes 1"]:
     """``log(1 + degree)``, where the degree sums the edges' weights."""
-    weights = K.weights[1].double().numpy(force=True).repeat(2) if 1 in K.weights else None
+    weights = K.weights[1].cpu().double().numpy(force=True).repeat(2) if 1 in K.weights else None
     return _tensor(np.log1p(np.bincount(K.edges.ravel(), weights, K.count(0)))[:, None])
 
 

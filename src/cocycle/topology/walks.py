@@ -14,6 +14,7 @@ from torch import Tensor
 
 from cocycle.errors import InputError
 from cocycle.ops import Arcs, Blocks, Pattern, upload
+from cocycle.ops.devices import in_chunks
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices
 from cocycle.topology.complex import Complex
@@ -77,7 +78,9 @@ def compose(steps: list[Tensor]) -> Tensor:
 def determinant(H: Float[Tensor, "cells d d"]) -> Float[Tensor, " cells"]:
     if H.shape[1] == 2:
         return H[:, 0, 0] * H[:, 1, 1] - H[:, 0, 1] * H[:, 1, 0]
-    return (H[:, 0] * torch.linalg.cross(H[:, 1], H[:, 2])).sum(1) if H.shape[1] == 3 else torch.linalg.det(H)
+    if H.shape[1] == 3:
+        return (H[:, 0] * torch.linalg.cross(H[:, 1], H[:, 2])).sum(1)
+    return in_chunks(torch.linalg.det, H)
 
 
 def walks_for(K: Complex, transports: Blocks, cells: Pattern) -> Iterator[Walks]:
