@@ -83,3 +83,19 @@ def test_python_threads_may_call_kernels_at_once(layer):
     environment = os.environ | {"NUMBA_THREADING_LAYER": layer, "NUMBA_NUM_THREADS": "2"}
     done = subprocess.run([sys.executable, "-c", CALLERS], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+AS_ON_MACOS = """
+import sys, types, numba, torch
+from cocycle import ops
+
+ops.threads.sys = types.SimpleNamespace(platform="darwin")
+assert ops.product(ops.Pattern([0, 2], [0, 1], 2), torch.ones(2), torch.tensor([[2.0], [3.0]])).item() == 5
+assert numba.threading_layer() != "omp" and "numba.np.ufunc.omppool" not in sys.modules
+"""
+
+
+def test_numba_loads_no_openmp_on_macos():
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_THREADING_LAYER")}
+    done = subprocess.run([sys.executable, "-c", AS_ON_MACOS], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

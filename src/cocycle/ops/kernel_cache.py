@@ -1,7 +1,10 @@
 """numba's cache of kernels, made safe to share among processes, and aware of helpers in other files.
 
 Reading takes no lock. A process that finds nothing takes the kernel's lock and looks again, so it waits for another's
-compilation and reuses it. A kernel's lock is always taken before its helpers', so none can wait in a circle.
+compilation and reuses it. A kernel's lock is always taken before its helpers', so they cannot deadlock.
+
+This rests on numba's internals. With ``cache=True`` instead, every ``train`` starts 0.13 s (5%) later, each worker
+compiles for itself, and a kernel goes on running the old code of a helper that has changed in another file.
 """
 
 import hashlib

@@ -1,11 +1,15 @@
 """Kernels that run on as many threads as PyTorch uses.
 
-numba's own parallel loops optimise their body three times over, which doubles a new user's wait. So a kernel here is
-a serial function, whose first argument says which `Thread` it is, and one parallel loop calls any of them by address.
-Each kernel gets a prologue for that: called as the thread `_ALL`, it hands itself and its arguments to the loop.
+A kernel is a serial function, whose first argument says which `Thread` it is, and one parallel loop calls any of them
+by address. Each kernel gets a prologue for that: called as the thread `_ALL`, it hands itself and its arguments to
+the loop.
+
+This rests on numba's internals. With ``parallel=True`` on each kernel instead, a step is at most 4% slower, but
+compiling doubles the time of a new user's first ``train``, from 13 s to 26 s.
 """
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache, partial, wraps
@@ -59,6 +63,9 @@ def per_thread(like: NDArray[Any], *shape: int) -> NDArray[Any]:
 
 @cache
 def _start() -> Any:
+    if sys.platform == "darwin" and "NUMBA_THREADING_LAYER_PRIORITY" not in os.environ:
+        # There numba's OpenMP would be a second copy beside PyTorch's, and two in one process can abort it.
+        numba.config.THREADING_LAYER_PRIORITY = ["tbb", "workqueue", "omp"]
     wanted = torch.get_num_threads()
     numba.get_num_threads()  # starts numba's pool, which resets the OpenMP setting that it shares with PyTorch
     torch.set_num_threads(wanted)
