@@ -1,3 +1,6 @@
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -31,11 +34,23 @@ def test_memory_is_reused_only_after_its_last_view_is_gone(view):
 
 
 def test_idle_memory_is_bounded_and_makes_way_for_other_sizes(monkeypatch, idle):
-    monkeypatch.setattr(memory, "MOST_IDLE", 16 * LARGE)
+    monkeypatch.setattr(memory, "_idle_limit", lambda: 16 * LARGE)
     [memory.empty((LARGE,), LIKE) for _ in range(9)]
     assert len(idle) == 3
     larger = memory.empty((8 * LARGE,), LIKE)
     assert larger.size and not idle
+
+
+@pytest.mark.parametrize(
+    ("machine", "container", "expected"),
+    [(6, None, 2), (6, "max", 2), (6, 2**63 - 4096, 2), (64, 3 * 2**30, 1), (64, None, 8)],
+)
+def test_idle_memory_is_at_most_a_third_of_what_the_process_may_use(monkeypatch, machine, container, expected):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=machine * 2**30))
+    monkeypatch.setattr(memory, "CONTAINER_LIMITS", ("missing", "limit"))
+    if container is not None:
+        Path("limit").write_text(f"{container}\n")
+    assert memory._idle_limit.__wrapped__() == expected * 2**30
 
 
 def test_idle_memory_can_be_given_back(idle):

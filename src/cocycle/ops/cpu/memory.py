@@ -6,6 +6,9 @@ would return them to the system after each training step, and faulting them in a
 
 import math
 import weakref
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,6 +19,7 @@ from cocycle.ops.jit import compiled
 
 SMALLEST_REUSED = 2**20  # bytes
 MOST_IDLE = 2**33
+CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"  # cgroups v2 and v1
 
 _idle: dict[int, Array] = {}  # oldest first; each change is one dict operation, which threads and finalizers may share
 
@@ -47,13 +51,25 @@ def _borrow(size: int) -> Array:
         _release(size)  # so that reuse does not raise the peak
         room = np.empty(size + size // 4, np.uint8)  # the next batch may be larger; untouched pages cost nothing
     lent = np.frombuffer(room.data, np.uint8)  # through a memoryview, so that views keep it alive and not the room
-    weakref.finalize(lent, _give_back, room).atexit = False
+    weakref.finalize(lent, _give_back, room, _idle_limit()).atexit = False
     return lent
 
 
-def _give_back(room: Array) -> None:
+@cache
+def _idle_limit() -> int:
+    """A third of the machine's memory, or of its container's, and at most `MOST_IDLE`."""
+    import psutil
+
+    total = psutil.virtual_memory().total
+    for file in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # with no limit, the file is missing or says "max"
+            total = min(total, int(Path(file).read_text()))
+    return min(total // 3, MOST_IDLE)
+
+
+def _give_back(room: Array, limit: int) -> None:
     _idle[id(room)] = room
-    _release(sum(map(len, _idle.copy().values())) - MOST_IDLE)
+    _release(sum(map(len, _idle.copy().values())) - limit)
 
 
 def _release(size: int) -> None:
