@@ -22,8 +22,8 @@ def tangle(nodes=9, edges=16, seed=0):
 def shaken(module):
     """No parameter is left at its start, where much of the model is silent."""
     for name, part in module.double().named_modules():
-        if hasattr(part, "pace"):
-            part.stored.data += 0.2 * torch.randn_like(part.stored) / part.pace * (10 if "gain" in name else 1)
+        if hasattr(part, "lr_multiplier"):
+            part.stored.data += 0.2 * torch.randn_like(part.stored) / part.lr_multiplier * (10 if "gain" in name else 1)
     return module.eval()
 
 

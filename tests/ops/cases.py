@@ -239,8 +239,8 @@ def tanh():
     return ops.tanh, random(300, 200)
 
 
-def stretches(K):
-    return propagation.Stretches.of(K.arcs, K.structure.starts(0))
+def node_chunks(K):
+    return propagation.NodeChunks.of(K.arcs, K.structure.starts(0))
 
 
 def _awkward_batch():
@@ -257,7 +257,7 @@ def messages(classes):
     trust = positive(K.arcs.entries)
     trust.data[:2] = torch.tensor([0, 1])
     inputs = positive(K.count(0), classes), positive(K.arcs.entries, classes), positive(5, classes, classes), trust
-    return partial(propagation.messages, stretches(K)), *inputs
+    return partial(propagation.messages, node_chunks(K)), *inputs
 
 
 @case((None, 2), (None, 37))
@@ -265,7 +265,7 @@ def messages(classes):
 def beliefs(classes):
     K = _awkward_batch()
     inputs = positive(K.count(0), classes), positive(K.count(0), classes), positive(5, classes, 3)
-    return partial(propagation.beliefs, stretches(K)), *inputs, random(K.count(0), 3).detach()
+    return partial(propagation.beliefs, node_chunks(K)), *inputs, random(K.count(0), 3).detach()
 
 
 @case((None, 2), (None, 37))
@@ -273,7 +273,7 @@ def beliefs(classes):
 def contacts(classes):
     K = _awkward_batch()
     weights = K.arcs.from_edges(positive(K.count(1)).detach())
-    return partial(propagation.contacts, stretches(K)), positive(K.count(0), classes), weights
+    return partial(propagation.contacts, node_chunks(K)), positive(K.count(0), classes), weights
 
 
 def placed(x, device, dtype):

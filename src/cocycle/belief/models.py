@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from cocycle import ops
-from cocycle.belief.paced import Paced
-from cocycle.belief.propagation import Propagation, Trace
+from cocycle.belief.lr_multiplier import ScaledParameter
+from cocycle.belief.propagation import BeliefTrace, Propagation
 from cocycle.nn import Answers, Classifier, Dropout, Model
 from cocycle.topology import Complex, Features, lift
 
 
 class BeliefClassifier(Classifier):
-    """The beliefs are the prediction. Its own loss is ``rounds_loss`` times the mean cross-entropy of the rounds.
+    """The beliefs are the prediction. Its auxiliary loss is ``rounds_loss`` times the rounds' mean cross-entropy.
 
     With ``labels``, the last features are each node's label, one-hot, or zeros where it is not known.
     """
@@ -19,9 +19,9 @@ class BeliefClassifier(Classifier):
     def __init__(self, propagation: Propagation, rounds_loss: float = 0.3, labels: bool = False) -> None:
         super().__init__()
         self.propagation, self.rounds_loss, self.width = propagation, rounds_loss, propagation.classes
-        self.certainty = Paced(torch.tensor(0.0), pace=60) if labels else None
+        self.certainty = ScaledParameter(torch.tensor(0.0), lr_multiplier=60) if labels else None
 
-    def trace(self, K: Complex, h: Features | None = None) -> Trace:
+    def trace(self, K: Complex, h: Features | None = None) -> BeliefTrace:
         channels = self.propagation.in_channels
         if self.certainty is None:
             return self.propagation(K, self.read(K, h, 0, channels))
@@ -41,7 +41,7 @@ class BeliefClassifier(Classifier):
 
 
 class BeliefNetwork(Model):
-    """Embeds each node from its beliefs in latent classes, what it heard, and its own hidden layer.
+    """Embeds each node from its beliefs in latent classes, the messages it received, and its hidden layer.
 
     With ``triangles``, it adds a linear map of the sum of ``(1, q_i q_j q_k)`` over the node's triangles:
     their number, and for each class the chance that all three corners are in it.
@@ -53,7 +53,7 @@ class BeliefNetwork(Model):
         self.from_nodes = nn.Linear(2 * propagation.classes + self.width, self.width)
         self.triangles = _Triangles(propagation.classes, self.width) if triangles else None
 
-    def trace(self, K: Complex, h: Features | None = None) -> Trace:
+    def trace(self, K: Complex, h: Features | None = None) -> BeliefTrace:
         return self.propagation(K, self.read(K, h, 0, self.propagation.in_channels))
 
     def input_weights(self) -> list[Tensor]:
@@ -67,11 +67,11 @@ class BeliefNetwork(Model):
 
 
 class _Triangles(nn.Module):
-    """What depends on the beliefs starts faint, or the noise of learning them would drown the count."""
+    """The terms that depend on the beliefs start small, or their noise in early training would hide the count."""
 
     def __init__(self, classes: int, width: int) -> None:
         super().__init__()
-        self.from_count = Paced(torch.empty(width).uniform_(-0.3, 0.3), pace=60)
+        self.from_count = ScaledParameter(torch.empty(width).uniform_(-0.3, 0.3), lr_multiplier=60)
         self.from_agreement, self.gate = nn.Linear(classes, width, bias=False), nn.Parameter(torch.full((width,), 0.01))
 
     def forward(self, K: Complex, log_q: Tensor, x: Tensor) -> Tensor:

@@ -30,7 +30,10 @@ def nearest_hyperedges(k: int, clusters: int) -> Matrix:
     def make(context: Context) -> Operator:
         K, H = context.K, context.h[0].detach()
         if not H.isfinite().all():
-            raise Diverged("The features are no longer finite, so they have no nearest neighbours. Try a smaller lr.")
+            raise Diverged(
+                "The features are no longer finite, so they have no nearest neighbours. "
+                "Try a smaller learning rate (lr)."
+            )
         hyperedges = [K.structure.members(1), nearest(K, H, k, "cosine")]
         if clusters and len(H):
             hyperedges.append(_k_means(K, H.cpu().double().numpy(force=True), clusters))
@@ -112,16 +115,16 @@ def _pyg_layer(name: str, in_channels: int, channels: int) -> nn.Module:
         return layers.GINConv(nn.Sequential(Dense(in_channels, channels), nn.ReLU(), Dense(channels, channels)))
     if name == "gcn":
         layer = layers.GCNConv(in_channels, channels, add_self_loops=False)
-        layer.register_forward_pre_hook(_with_one_loop_each)
+        layer.register_forward_pre_hook(_with_self_loops)
         return layer
     return {"sage": layers.SAGEConv, "gat": layers.GATConv}[name](in_channels, channels)
 
 
-def _with_one_loop_each(_: nn.Module, inputs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-    """Given loops get no weight. PyG would remove them, and wait for a GPU to say how many arcs are left."""
+def _with_self_loops(_: nn.Module, inputs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """Existing self-loops get weight 0. PyG would remove them, and wait for a GPU to say how many arcs are left."""
     x, arcs = inputs
-    loops = torch.arange(len(x), device=x.device).expand(2, -1)
-    return x, torch.cat([arcs, loops], dim=1), torch.cat([(arcs[0] != arcs[1]).to(x.dtype), x.new_ones(len(x))])
+    self_loops = torch.arange(len(x), device=x.device).expand(2, -1)
+    return x, torch.cat([arcs, self_loops], dim=1), torch.cat([(arcs[0] != arcs[1]).to(x.dtype), x.new_ones(len(x))])
 
 
 def graph_network(name: str) -> Callable[[int, int], nn.Module]:

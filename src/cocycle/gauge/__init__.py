@@ -1,7 +1,7 @@
 """GAUGE: a network that gives each node a frame, and the structures on which its frames agree."""
 
 from cocycle.gauge.frames import Flattening, LocalFrames, transports
-from cocycle.gauge.network import GaugeLayer, GaugeNetwork, Trace
+from cocycle.gauge.network import GaugeLayer, GaugeNetwork, GaugeTrace, Trace
 from cocycle.gauge.scorers import HeadMLPScorer, HeadScorer, Paths, RawScorer
 from cocycle.gauge.structures import Invariant, invariant_structures
 
@@ -9,6 +9,7 @@ __all__ = [
     "Flattening",
     "GaugeLayer",
     "GaugeNetwork",
+    "GaugeTrace",
     "HeadMLPScorer",
     "HeadScorer",
     "Invariant",

@@ -18,21 +18,23 @@ Frames = Float[Tensor, "nodes r d"]
 
 
 def senders_of(K: Complex) -> ops.Pattern:
-    """The arcs, with each isolated node as its own sender; else all its heads would coincide."""
-    return K.structure.remember("senders", lambda: _with_loops_where_alone(K.arcs))
+    """The arcs, with a self-loop on each isolated node, whose heads would otherwise all coincide."""
+    return K.structure.remember("senders", lambda: _with_self_loops_if_isolated(K.arcs))
 
 
-def _with_loops_where_alone(arcs: ops.Arcs) -> ops.Pattern:
-    alone = np.flatnonzero(arcs.sizes == 0)
-    if len(alone) == 0:
+def _with_self_loops_if_isolated(arcs: ops.Arcs) -> ops.Pattern:
+    isolated = np.flatnonzero(arcs.sizes == 0)
+    if len(isolated) == 0:
         return arcs
-    return ops.Pattern(offsets(arcs.sizes.clip(1)), np.insert(arcs.columns, arcs.indptr[alone], alone), arcs.shape[1])
+    return ops.Pattern(
+        offsets(arcs.sizes.clip(1)), np.insert(arcs.columns, arcs.indptr[isolated], isolated), arcs.shape[1]
+    )
 
 
 class LocalFrames(nn.Module):
     """``Q_i = qr(LN(FF(m_i)))``, where ``m_ih = z_i − Σ_j α_ijh u_jh / Σ_j α_ijh``.
 
-    Each edge shares its attention α out among the heads, by a softmax of ``activation(score) / τ``.
+    The attention α of each edge is a softmax, over the heads, of ``activation(score) / τ``.
     """
 
     def __init__(

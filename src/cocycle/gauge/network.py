@@ -16,7 +16,7 @@ from cocycle.nn.readout import POOLS
 from cocycle.topology import Complex, Features
 
 
-def _from_neighbours(arcs: ops.Arcs, x: Tensor, reduction: str = "mean") -> Tensor:
+def _aggregate(arcs: ops.Arcs, x: Tensor, reduction: str = "mean") -> Tensor:
     return POOLS[reduction](ops.Operator(arcs, x.new_ones(arcs.entries)), x)
 
 
@@ -26,8 +26,8 @@ def _directions(frames: Frames, *vectors: Float[Tensor, "nodes d"]) -> tuple[Flo
 
 
 @dataclass(frozen=True, eq=False)
-class Trace:
-    """What a network made on the way.
+class GaugeTrace:
+    """The intermediate values of a forward pass.
 
     Attributes
     ----------
@@ -51,19 +51,23 @@ class Trace:
     def errors(self) -> Float[Tensor, " nodes"]:
         """``‖p_i − mean_j p_j‖²`` of the `directions`; NaN at a node with no neighbour."""
         p = self.directions()
-        errors = (p - _from_neighbours(self.arcs, p)).square().sum(1)
+        errors = (p - _aggregate(self.arcs, p)).square().sum(1)
         return errors.masked_fill(self.arcs.index("sizes", p.device) == 0, torch.nan)
 
     def remarks(self) -> list[str]:
         fixed = torch.stack(self.degenerate).any(0)
         count = int(fixed.sum())
-        said = (
+        note = (
             f"At {count:,} of {len(fixed):,} nodes checked, some layer's heads were dependent, so it used fixed axes."
         )
-        return [said] if count else []
+        return [note] if count else []
 
 
-class Step(NamedTuple):
+Trace = GaugeTrace
+"""Another name for `GaugeTrace`."""
+
+
+class LayerOutput(NamedTuple):
     z: Float[Tensor, "nodes d"]
     local: Frames
     flattened: Frames
@@ -77,18 +81,18 @@ class GaugeLayer(nn.Module):
         self.frames, self.flatten, self.residual = frames, flatten, residual
         self.linear = Dense(width, width, bias=False)
 
-    def forward(self, arcs: ops.Arcs, senders: ops.Pattern, z: Float[Tensor, "nodes d"]) -> Step:
+    def forward(self, arcs: ops.Arcs, senders: ops.Pattern, z: Float[Tensor, "nodes d"]) -> LayerOutput:
         local = self.frames(senders, z)
         flattened = self.flatten(senders, local)
-        heard = self.linear(_from_neighbours(arcs, ops.project(flattened, z)))
-        return Step(heard if self.residual is None else heard + self.residual(z), local, flattened)
+        aggregated = self.linear(_aggregate(arcs, ops.project(flattened, z)))
+        return LayerOutput(aggregated if self.residual is None else aggregated + self.residual(z), local, flattened)
 
 
 class GaugeNetwork(Model):
     """GAUGE (Sun et al., 2026): ``z = LN(Lin(x))``, and then the layers. It reads node features only.
 
-    Its own loss is ``dirichlet · mean_i ‖ν(Q_iᵀ z⁰_i) − reduction_j ν(Q_jᵀ z_j)‖²``, with the last layer's frames
-    and no gradient through z⁰. The outer mean is over the nodes that have neighbours.
+    Its auxiliary loss is ``dirichlet · mean_i ‖ν(Q_iᵀ z⁰_i) − reduction_j ν(Q_jᵀ z_j)‖²``, with the last layer's
+    frames and no gradient through z⁰. The outer mean is over the nodes that have neighbours.
     """
 
     def __init__(
@@ -115,15 +119,15 @@ class GaugeNetwork(Model):
         first = self._encoded(K, h)
         z, frames = self._propagate(K, first)
         target, p = _directions(frames, first.detach(), z)
-        errors = (target - _from_neighbours(K.arcs, p, self.reduction)).square().sum(1)
-        heard = K.arcs.index("sizes", z.device) > 0
+        errors = (target - _aggregate(K.arcs, p, self.reduction)).square().sum(1)
+        counted = K.arcs.index("sizes", z.device) > 0
         if seeds is not None:
-            errors, heard = errors[seeds], heard[seeds]
-        return {0: z}, self.dirichlet * (errors * heard).sum() / heard.sum().clamp(min=1)
+            errors, counted = errors[seeds], counted[seeds]
+        return {0: z}, self.dirichlet * (errors * counted).sum() / counted.sum().clamp(min=1)
 
-    def trace(self, K: Complex, h: Features | None = None) -> Trace:
-        """Run the layers, and return what they made on the way."""
-        trace, senders = Trace(K.arcs, [self._encoded(K, h)], [], []), senders_of(K)
+    def trace(self, K: Complex, h: Features | None = None) -> GaugeTrace:
+        """Run the layers, and return their intermediate values."""
+        trace, senders = GaugeTrace(K.arcs, [self._encoded(K, h)], [], []), senders_of(K)
         for layer in self.layers:
             z, local, flattened = layer(K.arcs, senders, trace.states[-1])
             trace.states.append(z)

@@ -1,4 +1,4 @@
-"""How much each head listens to each sender.
+"""The attention score of each head for each sender.
 
 The paths ``u_ih = W_h z_i + b_h`` are never formed: whatever is linear in them is linear in z.
 """
@@ -61,7 +61,7 @@ class HeadScorer(nn.Module):
 class HeadMLPScorer(nn.Module):
     """``MLP_h(u_jh ‖ u_ih)``, with the activation and dropout after each hidden layer.
 
-    Entries go through in chunks that the backward pass recomputes, so memory follows the nodes.
+    Entries go through in chunks that the backward pass recomputes, so memory is linear in the number of nodes.
     """
 
     def __init__(

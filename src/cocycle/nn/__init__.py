@@ -1,4 +1,4 @@
-"""What models share: their signature, perceptrons, pooling and readouts."""
+"""What models share: their signature, MLPs, pooling and readouts."""
 
 from cocycle.nn.baselines import GCN, NodeMLP
 from cocycle.nn.classifier import Answers, Classifier

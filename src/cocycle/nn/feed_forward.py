@@ -17,10 +17,10 @@ class FeedForward(nn.Module):
 
     def forward(self, x: Tensor, then: nn.LayerNorm | None = None) -> Tensor:
         """``then`` normalises the result, in the same pass as the last dropout."""
-        (first, *rest), rate = self.linears, self.dropout if self.training else 0.0
+        (first, *rest), p = self.linears, self.dropout if self.training else 0.0
         weight = first.get_parameter("weight")
         shift = nn.functional.linear(self.norm.bias, weight, first.bias)  # type: ignore[arg-type]
         x = ops.linear(x, weight * self.norm.weight, shift, first="standardize")
         for linear in rest:
-            x = ops.linear(x, linear.weight, linear.bias, first=self.activation, dropout=rate)  # type: ignore[arg-type]
-        return ops.dropout(x, rate) if then is None else ops.layer_norm(x, then.weight, then.bias, dropout=rate)
+            x = ops.linear(x, linear.weight, linear.bias, first=self.activation, dropout=p)  # type: ignore[arg-type]
+        return ops.dropout(x, p) if then is None else ops.layer_norm(x, then.weight, then.bias, dropout=p)

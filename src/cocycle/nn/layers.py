@@ -9,6 +9,8 @@ from cocycle.errors import require_rate
 
 
 class Dropout(nn.Module):
+    """`torch.nn.Dropout`, on the primitive. ``rate`` is the dropout probability."""
+
     def __init__(self, rate: float) -> None:
         super().__init__()
         require_rate("dropout", rate)

@@ -25,19 +25,19 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def with_loss(self, K: Complex, h: Features | None = None, seeds: Tensor | None = None) -> tuple[Features, Tensor]:
-        """The embeddings, and the model's own loss, which training adds to the task's. Most have none.
+        """The embeddings, and the model's auxiliary loss, which training adds to the task's. Most have none.
 
-        If K was sampled round some nodes, the loss is taken at those ``seeds`` alone.
+        If K is a sampled subgraph, ``seeds`` are its target nodes, and the loss is computed on them alone.
         """
         embeddings = self(K, h)
         return embeddings, next(iter(embeddings.values())).new_zeros(())
 
     def input_weights(self) -> list[Tensor]:
-        """Those of the first maps of the features, on which training's ``input_decay`` bears."""
+        """The weights of the input layers, which training's ``input_decay`` penalises."""
         return []
 
     def remarks(self, K: Complex) -> list[str]:
-        """What a user should know of how the trained model fares on K."""
+        """Notes for the user on how the trained model behaves on K."""
         return []
 
     def read(self, K: Complex, h: Features | None, rank: int, channels: int) -> Tensor:

@@ -19,8 +19,8 @@ DEPENDENT = 1e-4  # the least ratio between two entries on the diagonal of R
 
 
 def _head_residuals(pattern: Pattern, weights: Tensor, x: Tensor, maps: Tensor, bias: Tensor | None) -> Tensor:
-    heard = torch.stack([definitions.product(pattern, w[:, None], None, x[:, None])[:, 0] for w in weights.T])
-    residuals = x[:, None] - (heard @ maps.mT).transpose(0, 1)
+    aggregated = torch.stack([definitions.product(pattern, w[:, None], None, x[:, None])[:, 0] for w in weights.T])
+    residuals = x[:, None] - (aggregated @ maps.mT).transpose(0, 1)
     return (residuals if bias is None else residuals - bias).contiguous()
 
 

@@ -15,18 +15,18 @@ from cocycle.ops.dispatch import as_array, kernels_accept
 class Mask(NamedTuple):
     """With a seed, the kernels recompute the mask wherever they need it. Without, PyTorch draws it."""
 
-    rate: float
+    probability: float
     seed: int | None
 
     @classmethod
-    def draw(cls, rate: float, x: Tensor) -> Mask:
-        require_rate("dropout", rate)
-        return cls(rate, int(torch.randint(2**62, ())) if rate and kernels_accept(x) else None)
+    def draw(cls, probability: float, x: Tensor) -> Mask:
+        require_rate("dropout", probability)
+        return cls(probability, int(torch.randint(2**62, ())) if probability and kernels_accept(x) else None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        if self.rate == 0:
+        if self.probability == 0:
             return x
-        return torch.nn.functional.dropout(x, self.rate) if self.seed is None else _Masked.apply(x, self)
+        return torch.nn.functional.dropout(x, self.probability) if self.seed is None else _Masked.apply(x, self)
 
 
 class _Masked(torch.autograd.Function):

@@ -1,4 +1,4 @@
-"""What can be done to a learned sheaf, to see whether the network needed it. See `SheafNetwork.under`."""
+"""Ablations of a learned sheaf, which show whether the network needs it. See `SheafNetwork.under`."""
 
 from collections.abc import Callable
 
@@ -28,7 +28,7 @@ def nearest_flat(sheaf: Sheaf) -> Sheaf:
 
     It is for plane rotations, and is not differentiable.
     """
-    if not _turns_in_a_plane(sheaf):
+    if not _has_plane_rotations(sheaf):
         raise InputError(
             "The nearest flat connection is for plane rotations: maps=orthogonal and stalk=2, with no edge features "
             "or fixed rows. For other sheaves, use identity_maps."
@@ -39,7 +39,7 @@ def nearest_flat(sheaf: Sheaf) -> Sheaf:
     return Sheaf(sheaf.arcs, maps.to(sheaf.maps), weights=sheaf.weights)
 
 
-def _turns_in_a_plane(sheaf: Sheaf) -> bool:
+def _has_plane_rotations(sheaf: Sheaf) -> bool:
     if sheaf.maps.shape[1:] != (2, 2):
         return False
     a, b, c, d = sheaf.transports().flatten(1).T

@@ -20,11 +20,15 @@ from cocycle.sheaf.sheaf import Normalization, Sheaf
 from cocycle.topology import Complex, Features
 
 
-class Trace(NamedTuple):
+class SheafTrace(NamedTuple):
     """The state before each layer and after the last, and the sheaf of each layer."""
 
     states: list[Float[Tensor, "nodes d f"]]
     sheaves: list[Sheaf]
+
+
+Trace = SheafTrace
+"""Another name for `SheafTrace`."""
 
 
 class Mixing(nn.Module):
@@ -59,7 +63,7 @@ class SheafNetwork(Model):
     learn_weights
         Learn a weight in (0, 1) for each edge.
     orthogonal_start
-        Start W₂ as a random orthogonal matrix, not as the identity.
+        Initialise W₂ as a random orthogonal matrix, not as the identity.
     """
 
     def __init__(
@@ -83,7 +87,9 @@ class SheafNetwork(Model):
         input_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        fixed_rows = [1] * low_pass + [-1] * high_pass
+        fixed_rows = [1] if low_pass else []
+        if high_pass:
+            fixed_rows.append(-1)
         d = maps.d + len(fixed_rows)
         f = ceil(width / d) if channels is None else channels
         for name, value in (("width", width), ("depth", depth), ("channels", f)):
@@ -120,11 +126,11 @@ class SheafNetwork(Model):
         changed.intervention = intervention
         return changed
 
-    def trace(self, K: Complex, h: Features | None = None) -> Trace:
-        """Run the layers, and return what they made on the way."""
+    def trace(self, K: Complex, h: Features | None = None) -> SheafTrace:
+        """Run the layers, and return their intermediate values."""
         first = self._encoded(K, h)
         states, sheaves = zip(*self._propagate(K, h, first), strict=True)
-        return Trace([first, *states], list(sheaves))
+        return SheafTrace([first, *states], list(sheaves))
 
     def _encoded(self, K: Complex, h: Features | None) -> Tensor:
         return self.encode(self.read(K, h, 0, self.in_channels)).view(-1, *self.shape)
@@ -134,8 +140,8 @@ class SheafNetwork(Model):
         state: State = (x,)
         for t, (mix, advance) in enumerate(zip(self.mixings, self.steppers, strict=True)):
             if t < len(self.learners):
-                seen = self.drop(state[0]) if t else state[0]
-                sheaf = self.learners[t](K.arcs, seen.flatten(1), y, K.weights.get(1))
+                inputs = self.drop(state[0]) if t else state[0]
+                sheaf = self.learners[t](K.arcs, inputs.flatten(1), y, K.weights.get(1))
                 sheaf = sheaf if self.intervention is None else self.intervention(sheaf)
                 laplacian = sheaf.laplacian(self.normalize)
             state = advance(laplacian @ mix(state[0]), *state)

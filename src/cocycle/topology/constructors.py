@@ -41,7 +41,7 @@ def graph(
 ) -> Complex:
     """A simple undirected graph, from pairs of ids.
 
-    Loops are dropped, and a pair given again, in either direction, is the same edge. Its
+    Self-loops are dropped, and a pair given again, in either direction, is the same edge. Its
     features, weights and flows must then agree, unless ``merge`` is one of first, sum, mean,
     max or min. A flow is measured along the pair as it was given.
 
@@ -115,7 +115,7 @@ def closure(tables: Mapping[int, Indices], nodes: int, top: int, max_cells: int)
 
 
 def cell_complex(polygons: Cells, *, edges: Cells = (), nodes: Nodes = None, x: Values = None) -> Complex:
-    """Polygons, each given and oriented by a walk round it, with their sides and any other edges."""
+    """Polygons, each given and oriented by a walk around it, with their sides and any other edges."""
     polygons = list(polygons)
     given = _number([*polygons, *edges], nodes, x)
     count, faces = given.cells.shape[1], take(given.cells, np.arange(len(polygons)))

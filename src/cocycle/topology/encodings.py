@@ -1,4 +1,4 @@
-"""Features made from the edges alone. Each complex of a batch gets what it would get by itself."""
+"""Structural and positional encodings. Each complex of a batch gets what it would get by itself."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ from cocycle.topology.structure import ORIENTED
 __all__ = ["as_graph", "degrees", "laplacian_eigenvectors", "random_walk_returns"]
 
 MAX_WALK_WORK = 50_000_000_000
-TOGETHER = 16  # walks that share a pass over the arcs, where most would cross the same ones
+WALKS_PER_PASS = 16  # walks that share a pass over the arcs, where most would cross the same ones
 
 
 def as_graph(K: Complex) -> tuple[Complex, Indices]:
@@ -49,7 +49,7 @@ def degrees(K: Complex) -> Float[Tensor, "nodes 1"]:
 
 
 def laplacian_eigenvectors(K: Complex, k: int) -> Float[Tensor, "nodes k"]:
-    """The k lowest non-trivial eigenvectors of each complex's normalised Laplacian.
+    """The Laplacian positional encoding: the k lowest non-trivial eigenvectors of each normalised Laplacian.
 
     One trivial vector per connected component is left out, and zeros pad a complex with fewer
     than k others. Each has mean square 1, and the sign that makes the sum of its cubes positive.
@@ -61,7 +61,7 @@ def laplacian_eigenvectors(K: Complex, k: int) -> Float[Tensor, "nodes k"]:
 
 
 def random_walk_returns(K: Complex, steps: int, max_work: int = MAX_WALK_WORK) -> Float[Tensor, "nodes steps"]:
-    """The exact probability that a random walk is back at its start after 1, ..., ``steps`` steps.
+    """The random-walk structural encoding (RWSE): the exact return probabilities after 1, ..., ``steps`` steps.
 
     >>> from cocycle import graph
     >>> random_walk_returns(graph([(0, 1), (1, 2), (2, 0)]), 3)[0]
@@ -74,8 +74,10 @@ def random_walk_returns(K: Complex, steps: int, max_work: int = MAX_WALK_WORK) -
     degree = A.sum(axis=1)
     scale = np.divide(1, np.sqrt(degree), out=np.zeros_like(degree), where=degree > 0)
     S = scipy.sparse.diags_array(scale) @ A @ scipy.sparse.diags_array(scale)
-    overlap = TOGETHER * work >= 2.0 * K.structure.sizes(1) @ K.structure.sizes(0)  # else each walk is better alone
-    lanes = TOGETHER if overlap else 1
+    overlap = WALKS_PER_PASS * work >= 2.0 * K.structure.sizes(1) @ K.structure.sizes(
+        0
+    )  # else each walk is better alone
+    lanes = WALKS_PER_PASS if overlap else 1
     returns = np.zeros((groups := -(-K.count(0) // lanes), steps, lanes))
     _returns(S.indptr.astype(np.int64), S.indices.astype(np.int64), S.data, returns, size(lanes))
     return _tensor(returns.mT.reshape(groups * lanes, steps)[: K.count(0)])

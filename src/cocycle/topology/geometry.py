@@ -73,7 +73,7 @@ class Readouts:
 
 @torch.no_grad()
 def readouts(K: Complex, transports: Blocks, cells: Pattern | None = None) -> Readouts:
-    """Read the `holonomy` round K's `polygons`, or round other ``cells`` on its edges, in float64 and in chunks.
+    """Read the `holonomy` around K's `polygons`, or around other ``cells`` on its edges, in float64 and in chunks.
 
     Under general maps, magnitude and twist depend on the node at which a walk starts, so they are
     averaged over all of them.

@@ -33,7 +33,7 @@ def boundary(S: Structure, faces: int, rank: int) -> Operator:
     cells = S.members(rank)
     if rank == 0 or cells.entries == 0:
         return Operator(Pattern.from_pairs([], [], (S.count(faces), S.count(rank))))
-    if rank == 2:  # a polygon, triangles included, is bounded by the steps of a walk round it
+    if rank == 2:  # a polygon, triangles included, is bounded by the steps of a walk around it
         found, signs = walk(cells, S.members(1))
     else:
         table = cells.columns.reshape(-1, rank + 1)
@@ -50,7 +50,7 @@ def steps(polygons: Pattern) -> Indices:
 
 
 def walk(polygons: Pattern, edges: Pattern) -> tuple[Indices, Any]:
-    """The edge under each step round the polygons, and whether the step follows it."""
+    """The edge under each step around the polygons, and whether the step follows it."""
     tail, head = steps(polygons).T
     return find(np.stack([np.minimum(tail, head), np.maximum(tail, head)], axis=1), edges), 2.0 * (tail < head) - 1
 

@@ -16,7 +16,7 @@ BLOCK = 2**14  # pairs at a time, so that temporary arrays stay in the processor
 
 
 class Simplified:
-    """The distinct edges among some pairs, without loops, in lexicographic order.
+    """The distinct edges among some pairs, without self-loops, in lexicographic order.
 
     ``describe`` names a pair, given its position, in the message about a conflict.
     """
@@ -25,19 +25,19 @@ class Simplified:
         self.pairs, self.nodes, self.describe, self._shift = pairs, nodes, describe, int(nodes).bit_length()
         keys = self._keys()
         keys.sort()
-        loops = int(np.searchsorted(keys, 0))
-        edges, count = np.empty((len(keys) - loops, 2), np.int64), 0
-        for start in range(loops, len(keys), BLOCK):
+        self_loops = int(np.searchsorted(keys, 0))
+        edges, count = np.empty((len(keys) - self_loops, 2), np.int64), 0
+        for start in range(self_loops, len(keys), BLOCK):
             block = keys[start : start + BLOCK]
             block = block[np.diff(block, prepend=keys[start - 1] if start else -1) > 0]
             rows, count = edges[count : count + len(block)], count + len(block)
             rows[:, 0], rows[:, 1] = block >> self._shift, block & ((1 << self._shift) - 1)
         self.edges = edges[:count] if count > 0.9 * len(edges) else edges[:count].copy()
-        counts = {"loops": loops, "repeats": len(edges) - count}
+        counts = {"loops": self_loops, "repeats": len(edges) - count}
         self.dropped = {what: count for what, count in counts.items() if count}
 
     def _keys(self) -> Indices:
-        """For each pair, a number that orders the edges; −1 for a loop."""
+        """For each pair, a number that orders the edges; −1 for a self-loop."""
         keys = np.empty(len(self.pairs), np.int64)
         for start in range(0, len(keys), BLOCK):
             u, v = self.pairs[start : start + BLOCK].T
@@ -54,7 +54,7 @@ class Simplified:
 
     @cached_property
     def kept(self) -> Indices:
-        """The pairs that are not loops."""
+        """The pairs that are not self-loops."""
         return np.flatnonzero(self.pairs[:, 0] != self.pairs[:, 1])
 
     @cached_property

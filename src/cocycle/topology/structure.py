@@ -39,7 +39,7 @@ class Structure:
 
     ``counts[c, r]`` is the number of rank-r cells in complex c; a complex's cells are consecutive.
     ``cells[r - 1]`` has a row of nodes for each cell of rank r. A polygon lists its nodes in
-    order round its boundary, and every other cell in ascending order. Edges and simplices
+    order around its boundary, and every other cell in ascending order. Edges and simplices
     are stored in lexicographic order. ``signs`` is −1 for a cell oriented against the order of its nodes.
     """
 

@@ -1,4 +1,4 @@
-"""Walks round 2-cells, and the product of transports along them.
+"""Walks around 2-cells, and the product of transports along them.
 
 *Transports* are one block per arc: on the arc in row v and column u, the map from u to v.
 """
@@ -37,7 +37,7 @@ class Walks(NamedTuple):
 
 
 def polygons(K: Complex) -> Pattern:
-    """The nodes round each 2-cell of K or, if K stops at its edges, round each triangle."""
+    """The nodes around each 2-cell of K or, if K stops at its edges, around each triangle."""
     require_oriented(K.structure, "boundaries to walk round")
     if K.rank >= 2:
         return K.structure.members(2)
@@ -84,7 +84,7 @@ def determinant(H: Float[Tensor, "cells d d"]) -> Float[Tensor, " cells"]:
 
 
 def walks_for(K: Complex, transports: Blocks, cells: Pattern) -> Iterator[Walks]:
-    """The walks round some polygons of K, in chunks that suit the size of these transports."""
+    """The walks around some polygons of K, in chunks that suit the size of these transports."""
     arcs, (*_, d) = K.arcs.entries, transports.shape
     if d == 0 or tuple(transports.shape) not in ((arcs, d), (arcs, d, d)):
         raise InputError(
@@ -95,7 +95,7 @@ def walks_for(K: Complex, transports: Blocks, cells: Pattern) -> Iterator[Walks]
 
 
 def holonomy(K: Complex, transports: Blocks) -> Blocks:
-    """What a vector undergoes round each of K's `polygons`, from its first node back to it. Differentiable.
+    """What a vector undergoes around each of K's `polygons`, from its first node back to it. Differentiable.
 
     For the triangle u < v < w it is ``H = T_uw T_wv T_vu``.
 

@@ -42,7 +42,7 @@ def to_senders(setting: Setting, x: Array, gate: Array, dy: Array, ddots: Array)
 @threaded
 def _forward(thread: Thread, layout: Layout, part: float, temperature: float, x: Array, gate: Array, y: Array) -> None:
     for node in share(layout[0], thread):
-        listen(layout, node, part, temperature, x, gate, y)
+        aggregate(layout, node, part, temperature, x, gate, y)
 
 
 @threaded
@@ -54,7 +54,7 @@ def _through_gates(
 
 
 @compiled
-def listen(layout: Layout, node: int, part: float, temperature: float, x: Array, gate: Array, y: Array) -> None:
+def aggregate(layout: Layout, node: int, part: float, temperature: float, x: Array, gate: Array, y: Array) -> None:
     indptr, columns, r, panels = layout
     entries, largest, norm = range(indptr[node], indptr[node + 1]), -np.inf, 0.0
     for entry in entries:

@@ -18,16 +18,16 @@ def multiply(a: Array, b: Array, product: Array, later: Array | None = None) -> 
     """``product = a @ b``, for a multiple of HEIGHT rows."""
     inner, width = b.shape
     groups, lanes = len(product) // HEIGHT, range(0, width, _stride(b))
-    pace, fetched = 0 if later is None else _pace(later, groups * len(lanes) * inner), 0
+    fetch_stride, fetched = 0 if later is None else _fetch_stride(later, groups * len(lanes) * inner), 0
     for group in range(groups):
         for lane in lanes:
             if later is not None:
                 _fetch_below(product, group, lane)
-            left, right = _sums(a, (group * HEIGHT * inner, 1, inner), b, lane, later, fetched, pace)
+            left, right = _sums(a, (group * HEIGHT * inner, 1, inner), b, lane, later, fetched, fetch_stride)
             put_panel(product, group, lane, left)
             if _has_second(b, lane):
                 put_panel(product, group, lane + LANES, right)
-            fetched += pace * inner
+            fetched += fetch_stride * inner
 
 
 @compiled
@@ -35,14 +35,14 @@ def accumulate(a: Array, b: Array, sums: Array, later: Array | None = None) -> N
     """``sums += aᵀ @ b``. The rows of sums come in groups of HEIGHT; spare ones read past the end of a."""
     count, width = b.shape
     lanes = range(0, width, _stride(b))
-    pace, fetched = 0 if later is None else _pace(later, len(sums) * len(lanes) * count), 0
+    fetch_stride, fetched = 0 if later is None else _fetch_stride(later, len(sums) * len(lanes) * count), 0
     for lane in lanes:
         for group in range(len(sums)):
-            left, right = _sums(a, (group * HEIGHT, a.shape[1], 1), b, lane, later, fetched, pace)
+            left, right = _sums(a, (group * HEIGHT, a.shape[1], 1), b, lane, later, fetched, fetch_stride)
             put_panel(sums, group, lane, panel(sums, group, lane, ROWS) + left)
             if _has_second(b, lane):
                 put_panel(sums, group, lane + LANES, panel(sums, group, lane + LANES, ROWS) + right)
-            fetched += pace * count
+            fetched += fetch_stride * count
 
 
 @inlined
@@ -65,20 +65,20 @@ def _fetch_below(product: Array, group: int, lane: int) -> None:
 
 
 @inlined
-def _pace(later: Array, turns: int) -> int:
+def _fetch_stride(later: Array, turns: int) -> int:
     return -(-later.size // max(turns, 1))
 
 
 @inlined
 def _sums(
-    a: Array, walk: tuple[int, int, int], b: Array, lane: int, later: Array | None, fetched: int, pace: int
+    a: Array, walk: tuple[int, int, int], b: Array, lane: int, later: Array | None, fetched: int, fetch_stride: int
 ) -> tuple[Any, Any]:
     """Two panels of ``Σ_k a_k b[k]``. The walk says where the column a_0 starts, where a_1, and how it steps down."""
     (first, onward, down), left, right = walk, zero_panel(a, ROWS), zero_panel(a, ROWS)
     both = _has_second(b, lane)
     for k in range(len(b)):
         if later is not None:
-            touch(later, fetched + k * pace)
+            touch(later, fetched + k * fetch_stride)
         factors = column(a, first + k * onward, down, ROWS)
         left += factors @ panel(b, k, lane, ROW)
         if both:

@@ -12,33 +12,33 @@ from cocycle.ops.cpu.tile import Context, Intrinsic, Value
 from cocycle.ops.jit import compiled, inlined
 from cocycle.ops.threads import Thread, threaded
 
-Mask = tuple[float, int | None]  # a rate and a seed
+MaskState = tuple[float, int | None]  # the dropout probability and a seed
 
 
-def apply(x: Array, rate: float, seed: int | None) -> Array:
+def apply(x: Array, p_drop: float, seed: int | None) -> Array:
     y = empty_like(x)
-    _apply(x.reshape(-1), y.reshape(-1), float(rate), seed or 0)
+    _apply(x.reshape(-1), y.reshape(-1), float(p_drop), seed or 0)
     return y
 
 
 @threaded
-def _apply(thread: Thread, x: Array, y: Array, rate: float, seed: int) -> None:
+def _apply(thread: Thread, x: Array, y: Array, p_drop: float, seed: int) -> None:
     start, stop = span(len(x), thread)
-    drop(x[start:stop], y[start:stop], start, rate, seed)
+    drop(x[start:stop], y[start:stop], start, p_drop, seed)
 
 
 @compiled
-def drop(x: Array, y: Array, position: int, rate: float, seed: int) -> None:
+def drop(x: Array, y: Array, position: int, p_drop: float, seed: int) -> None:
     """Write to y what is left of x, a flat run that starts at ``position`` in its tensor."""
     for i in range(len(x)):
-        y[i] = x[i] * factor(position, i, rate, seed, x)
+        y[i] = x[i] * factor(position, i, p_drop, seed, x)
 
 
 @inlined
-def factor(position: int, i: int, rate: float, seed: int, like: Array) -> float:
+def factor(position: int, i: int, p_drop: float, seed: int, like: Array) -> float:
     """What multiplies number i of a run."""
     word, real = np.uint32, like.dtype.type
-    keep, threshold = real(1 / (1 - rate)), word(rate * 2**32)
+    keep, threshold = real(1 / (1 - p_drop)), word(p_drop * 2**32)
     return keep if _hash(word(seed + position), word(i), word(seed >> 32)) >= threshold else real(0)
 
 

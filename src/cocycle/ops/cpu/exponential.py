@@ -1,4 +1,4 @@
-"""An exponential that loops can be vectorised round."""
+"""An exponential that does not stop a loop from being vectorised."""
 
 import math
 

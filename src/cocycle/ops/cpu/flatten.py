@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cocycle.ops.cpu.blend import Layout, Setting, layout_of, listen, through_gate, to_senders
+from cocycle.ops.cpu.blend import Layout, Setting, aggregate, layout_of, through_gate, to_senders
 from cocycle.ops.cpu.memory import empty, empty_like, scratch
 from cocycle.ops.cpu.orthonormalize import factorize, pull_back
 from cocycle.ops.cpu.rows import Array, share
@@ -32,7 +32,7 @@ def _forward(
 ) -> None:
     part, temperature, tolerance = numbers
     for node in share(layout[0], thread):
-        listen(layout, node, part, temperature, x, gate, Q)
+        aggregate(layout, node, part, temperature, x, gate, Q)
         factorize(Q, tolerance, Q, L, node, x, layout[3])
 
 

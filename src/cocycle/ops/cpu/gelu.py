@@ -24,9 +24,9 @@ def _normal(x: float, like: Array) -> tuple[float, float]:
 
 
 @compiled
-def gelu(x: Array, y: Array, slope: Array | None, position: int, rate: float, seed: int) -> None:
+def gelu(x: Array, y: Array, slope: Array | None, position: int, p_drop: float, seed: int) -> None:
     for i in range(len(x)):
-        (below, density), kept = _normal(x[i], x), factor(position, i, rate, seed, x)
+        (below, density), kept = _normal(x[i], x), factor(position, i, p_drop, seed, x)
         y[i] = x[i] * below * kept
         if slope is not None:
             slope[i] = (below + x[i] * density) * kept

@@ -46,13 +46,13 @@ def _scratch(x: Array) -> Array:
 
 
 @compiled
-def _gather(inputs: Inputs, head: int, rows: range, heard: Array) -> None:
+def _gather(inputs: Inputs, head: int, rows: range, aggregated: Array) -> None:
     indptr, columns, weights, x, panels = inputs
     for row in rows:
         summed = zero_panel(x, panels)
         for entry in range(indptr[row], indptr[row + 1]):
             summed += weights[head, entry] * line(x, columns[entry], panels)
-        put_line(heard, row - rows.start, summed)
+        put_line(aggregated, row - rows.start, summed)
 
 
 @compiled
@@ -64,14 +64,14 @@ def _later(y: Array, rows: range, head: int, heads: int) -> Array:
 @threaded
 def _forward(thread: Thread, inputs: Inputs, flipped: Array, bias: Array, y: Array) -> None:
     (_, _, _, x, panels), heads = inputs, len(flipped)
-    heard, mapped = _scratch(x), _scratch(x)
+    aggregated, mapped = _scratch(x), _scratch(x)
     first, last = span(len(x), thread)
     for start in range(first, last, BATCH):
         rows = range(start, min(start + BATCH, last))
         whole = -(-len(rows) // HEIGHT) * HEIGHT
         for head in range(heads):
-            _gather(inputs, head, rows, heard)
-            multiply(heard, flipped[head], mapped[:whole], _later(y, rows, head, heads))
+            _gather(inputs, head, rows, aggregated)
+            multiply(aggregated, flipped[head], mapped[:whole], _later(y, rows, head, heads))
             for row in rows:
                 fetch(y, (row + AHEAD) * heads + head)
                 predicted = line(mapped, row - start, panels) + line(bias, head, panels)
@@ -93,7 +93,7 @@ def _backward(
     (indptr, columns, weights, x, panels), heads = inputs, len(maps)
     if thread[0] >= len(dx):
         return
-    heard, back, dheard, own = _scratch(x), _scratch(x), _scratch(x), dx[thread[0]]
+    aggregated, back, daggregated, own = _scratch(x), _scratch(x), _scratch(x), dx[thread[0]]
     for start in range(0, len(x), BATCH):
         rows = range(start, min(start + BATCH, len(x)))
         whole = -(-len(rows) // HEIGHT) * HEIGHT
@@ -107,11 +107,11 @@ def _backward(
                 dshift -= given
             put_line(dbias, head, dshift)
             if dmaps is not None:
-                _gather(inputs, head, rows, heard)
-                accumulate(back[: len(rows)], heard[: len(rows)], dmaps[head], _later(dy, rows, head, heads))
-            multiply(back, maps[head], dheard[:whole], maps[(head + 1) % heads])
+                _gather(inputs, head, rows, aggregated)
+                accumulate(back[: len(rows)], aggregated[: len(rows)], dmaps[head], _later(dy, rows, head, heads))
+            multiply(back, maps[head], daggregated[:whole], maps[(head + 1) % heads])
             for row in rows:
-                pulled = line(dheard, row - start, panels)
+                pulled = line(daggregated, row - start, panels)
                 for entry in range(indptr[row], indptr[row + 1]):
                     sender = columns[entry]
                     dweights[head, entry] = total(pulled * line(x, sender, panels))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cocycle.ops.cpu.dropout import Mask, drop
+from cocycle.ops.cpu.dropout import MaskState, drop
 from cocycle.ops.cpu.memory import empty_like, scratch
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.cpu.tile import Size, line, ones_line, panels_of, put_line, total
@@ -16,14 +16,16 @@ EPSILON = 1e-5
 BATCH = 8
 
 
-def forward(mask: Mask, x: Array, weight: Array, bias: Array) -> tuple[Array]:
+def forward(mask: MaskState, x: Array, weight: Array, bias: Array) -> tuple[Array]:
     y = empty_like(x)
     rows = (as_rows(array, len(weight)) for array in (x, weight, bias, y))
     _forward(float(mask[0]), mask[1] or 0, *rows, panels_of(x))
     return (y,)
 
 
-def backward(mask: Mask, needs: tuple[bool, ...], x: Array, weight: Array, bias: Array, dy: Array) -> tuple[Array, ...]:
+def backward(
+    mask: MaskState, needs: tuple[bool, ...], x: Array, weight: Array, bias: Array, dy: Array
+) -> tuple[Array, ...]:
     dx, sums = empty_like(x), per_thread(x, 2, 1, len(weight))
     rows = (as_rows(array, len(weight)) for array in (x, weight, dy, dx))
     _backward(float(mask[0]), mask[1] or 0, *rows, sums, panels_of(x))
@@ -49,13 +51,13 @@ def unstandardized(plain: Any, factor: float, dplain: Any, x: Array, panels: Siz
 
 @threaded
 def _forward(
-    thread: Thread, rate: float, seed: int, x: Array, weight: Array, bias: Array, y: Array, panels: Size
+    thread: Thread, p_drop: float, seed: int, x: Array, weight: Array, bias: Array, y: Array, panels: Size
 ) -> None:
     d, kept = x.shape[2], scratch(BATCH, x.shape[2], x)
     first, last = span(len(x), thread)
     for start in range(first, last, BATCH):
         stop = min(start + BATCH, last)
-        drop(x[start:stop].reshape(-1), kept.reshape(-1), start * d, rate, seed)
+        drop(x[start:stop].reshape(-1), kept.reshape(-1), start * d, p_drop, seed)
         for i in range(start, stop):
             fetch(x, i + 2 * BATCH), fetch(y, i + 2 * BATCH)
             plain, _ = standardized(kept, i - start, panels)
@@ -64,19 +66,19 @@ def _forward(
 
 @threaded
 def _backward(
-    thread: Thread, rate: float, seed: int, x: Array, weight: Array, dy: Array, dx: Array, totals: Array, panels: Size
+    thread: Thread, p_drop: float, seed: int, x: Array, weight: Array, dy: Array, dx: Array, totals: Array, panels: Size
 ) -> None:
     d, kept, sums = x.shape[2], scratch(BATCH, x.shape[2], x), scratch(2, x.shape[2], x)
     first, last = span(len(x), thread)
     for start in range(first, last, BATCH):
         stop = min(start + BATCH, last)
-        drop(x[start:stop].reshape(-1), kept.reshape(-1), start * d, rate, seed)
+        drop(x[start:stop].reshape(-1), kept.reshape(-1), start * d, p_drop, seed)
         for i in range(start, stop):
             fetch(x, i + 2 * BATCH), fetch(dy, i + 2 * BATCH), fetch(dx, i + 2 * BATCH)
             (plain, factor), given = standardized(kept, i - start, panels), line(dy, i, panels)
             put_line(sums, 0, line(sums, 0, panels) + given * plain)
             put_line(sums, 1, line(sums, 1, panels) + given)
             put_line(kept, i - start, unstandardized(plain, factor, given * line(weight, 0, panels), x, panels))
-        drop(kept[: stop - start].reshape(-1), dx[start:stop].reshape(-1), start * d, rate, seed)
+        drop(kept[: stop - start].reshape(-1), dx[start:stop].reshape(-1), start * d, p_drop, seed)
     for i in range(2):
         put_line(totals[thread[0]], i, line(sums, i, panels))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from cocycle.ops.cpu.dense import HEIGHT, ROW, accumulate, multiply
-from cocycle.ops.cpu.dropout import Mask
+from cocycle.ops.cpu.dropout import MaskState
 from cocycle.ops.cpu.gelu import gelu
 from cocycle.ops.cpu.layer_norm import standardized, unstandardized
 from cocycle.ops.cpu.memory import copy, copy_into, empty, scratch
@@ -26,7 +26,7 @@ def suits(rows: int, inputs: int, outputs: int) -> bool:
     return _ROOMY and rows >= 4 * BATCH and min(inputs, outputs) >= 16 and inputs * outputs <= 2**18
 
 
-Setting = tuple[str | None, Mask]
+Setting = tuple[str | None, MaskState]
 Draw = tuple[float, int]
 
 
@@ -47,8 +47,8 @@ def backward(
 
 def _choice(setting: Setting, x: Array) -> tuple[Size | None, Draw | None]:
     """What standardising needs, and what GELU does. Whichever is None is not even compiled."""
-    first, (rate, seed) = setting
-    return panels_of(x) if first == "standardize" else None, (float(rate), seed or 0) if first == "gelu" else None
+    first, (p_drop, seed) = setting
+    return panels_of(x) if first == "standardize" else None, (float(p_drop), seed or 0) if first == "gelu" else None
 
 
 @compiled

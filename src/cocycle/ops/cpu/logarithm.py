@@ -1,4 +1,4 @@
-"""A logarithm that loops can be vectorised round."""
+"""A logarithm that does not stop a loop from being vectorised."""
 
 import math
 

@@ -2,14 +2,10 @@
 
 import numpy as np
 
-from cocycle.ops.cpu.dense import accumulate
-from cocycle.ops.cpu.logarithm import log_above_zero
-from cocycle.ops.cpu.memory import empty_like
-from cocycle.ops.cpu.rows import Array, portion
-from cocycle.ops.cpu.stretches import (
+from cocycle.ops.cpu.chunks import (
     Arrays,
     Layout,
-    Stretches,
+    NodeChunks,
     added,
     flat,
     lanes,
@@ -18,6 +14,10 @@ from cocycle.ops.cpu.stretches import (
     scratch,
     times,
 )
+from cocycle.ops.cpu.dense import accumulate
+from cocycle.ops.cpu.logarithm import log_above_zero
+from cocycle.ops.cpu.memory import empty_like
+from cocycle.ops.cpu.rows import Array, portion
 from cocycle.ops.cpu.tile import Size, panel, panels_of, put_panel, total, zero_panel
 from cocycle.ops.cpu.vectors import ROW
 from cocycle.ops.jit import compiled, inlined
@@ -25,75 +25,75 @@ from cocycle.ops.pattern import Indices
 from cocycle.ops.threads import Thread, threaded
 
 
-def forward(graphs: Stretches, q: Array, before: Array, affinity: Array, trust: Array) -> Arrays:
-    told, heard = empty_like(before), empty_like(q)
-    _send(graphs.layout, affinity, trust, (q, before, told, heard), panels_of(q))
-    return told, heard, told
+def forward(graphs: NodeChunks, q: Array, previous: Array, affinity: Array, gates: Array) -> Arrays:
+    m, incoming = empty_like(previous), empty_like(q)
+    _forward(graphs.layout, affinity, gates, (q, previous, m, incoming), panels_of(q))
+    return m, incoming, m
 
 
 def backward(
-    graphs: Stretches, needs: tuple[bool, ...], q: Array, before: Array, affinity: Array, trust: Array, *rest: Array
+    graphs: NodeChunks, needs: tuple[bool, ...], q: Array, previous: Array, affinity: Array, gates: Array, *rest: Array
 ) -> Arrays:
-    dq, dbefore, dtrust = empty_like(q), empty_like(before), empty_like(trust)
-    flipped, arrays = affinity.transpose(0, 2, 1).copy(), (q, before, *rest, dq, dbefore)
+    dq, dprevious, dgates = empty_like(q), empty_like(previous), empty_like(gates)
+    flipped, arrays = affinity.transpose(0, 2, 1).copy(), (q, previous, *rest, dq, dprevious)
     daffinity = partial_products(len(flipped), q)
-    _unsend(graphs.layout, flipped, daffinity, trust, dtrust, arrays, panels_of(q))
-    return dq, dbefore, added(daffinity), dtrust
+    _backward(graphs.layout, flipped, daffinity, gates, dgates, arrays, panels_of(q))
+    return dq, dprevious, added(daffinity), dgates
 
 
 @threaded
-def _send(thread: Thread, layout: Layout, affinity: Array, trust: Array, arrays: Arrays, panels: Size) -> None:
+def _forward(thread: Thread, layout: Layout, affinity: Array, gates: Array, arrays: Arrays, panels: Size) -> None:
     """Runs over the receivers."""
-    (cuts, owners, indptr, columns, reverse), n, one = layout, affinity.shape[1], trust.dtype.type(1)
-    q, before, told, heard = rows(arrays[0], n), rows(arrays[1], n), rows(arrays[2], n), rows(arrays[3], n)
+    (cuts, owners, indptr, columns, reverse), n, one = layout, affinity.shape[1], gates.dtype.type(1)
+    q, previous, m, incoming = rows(arrays[0], n), rows(arrays[1], n), rows(arrays[2], n), rows(arrays[3], n)
     bounds, ones = indptr[cuts], rows(np.ones(n, q.dtype), n)
     spare, cavities, masses = rows(scratch(bounds, q), n), rows(scratch(bounds, q), n), scratch(bounds, q).ravel()
     for s in portion(len(owners), thread):
         first, count = bounds[s], bounds[s + 1] - bounds[s]
-        _gather(before, reverse[first : first + count], cavities, panels)
+        _gather(previous, reverse[first : first + count], cavities, panels)
         _invert(flat(cavities, 0, count), spare.reshape(-1))
         for k in range(count):
             masses[k] = _cavity(q, columns[first + k], spare, k, cavities, panels)
         times(cavities, count, affinity[owners[s]], spare)
         for k in range(count):
-            factor, doubt = trust[first + k] / masses[k], one - trust[first + k]
+            factor, closed = gates[first + k] / masses[k], one - gates[first + k]
             for lane in lanes(panels):
-                message = factor * panel(spare, k, lane, ROW) + doubt * panel(ones, 0, lane, ROW)
-                put_panel(told, first + k, lane, message)
-        _log(flat(told, first, first + count), spare.reshape(-1))
-        _sum_by_node(spare, indptr, cuts[s], cuts[s + 1], heard, panels)
+                message = factor * panel(spare, k, lane, ROW) + closed * panel(ones, 0, lane, ROW)
+                put_panel(m, first + k, lane, message)
+        _log(flat(m, first, first + count), spare.reshape(-1))
+        _sum_by_node(spare, indptr, cuts[s], cuts[s + 1], incoming, panels)
 
 
 @threaded
-def _unsend(
+def _backward(
     thread: Thread,
     layout: Layout,
     flipped: Array,
     daffinity: Array,
-    trust: Array,
-    dtrust: Array,
+    gates: Array,
+    dgates: Array,
     arrays: Arrays,
     panels: Size,
 ) -> None:
     """Runs over the senders. What a node sent along one of its arcs lies on the reverse."""
-    (cuts, owners, indptr, columns, reverse), n, one = layout, flipped.shape[1], trust.dtype.type(1)
-    q, before, told, dtold = rows(arrays[0], n), rows(arrays[1], n), rows(arrays[2], n), rows(arrays[3], n)
-    dheard, dq, dbefore, bounds = rows(arrays[4], n), rows(arrays[5], n), rows(arrays[6], n), indptr[cuts]
+    (cuts, owners, indptr, columns, reverse), n, one = layout, flipped.shape[1], gates.dtype.type(1)
+    q, previous, m, dm = rows(arrays[0], n), rows(arrays[1], n), rows(arrays[2], n), rows(arrays[3], n)
+    dincoming, dq, dprevious, bounds = rows(arrays[4], n), rows(arrays[5], n), rows(arrays[6], n), indptr[cuts]
     inverses, cavities, ones = rows(scratch(bounds, q), n), rows(scratch(bounds, q), n), rows(np.ones(n, q.dtype), n)
     dsent, pulled, masses = rows(scratch(bounds, q), n), rows(scratch(bounds, q), n), scratch(bounds, q).ravel()
     # Not in place: a panel overlaps the next row, whose load would wait for the store.
-    dbeliefs, trusted = rows(scratch(bounds, q), n), rows(scratch(bounds, q), n)
+    dbeliefs, gated = rows(scratch(bounds, q), n), rows(scratch(bounds, q), n)
     for s in portion(len(owners), thread):
         first, count = bounds[s], bounds[s + 1] - bounds[s]
         sent = reverse[first : first + count]
-        _gather(told, sent, dsent, panels)
+        _gather(m, sent, dsent, panels)
         _invert(flat(dsent, 0, count), inverses.reshape(-1))
         for k in range(count):
             for lane in lanes(panels):
-                through_log = panel(dheard, columns[first + k], lane, ROW) * panel(inverses, k, lane, ROW)
-                put_panel(dsent, k, lane, panel(dtold, sent[k], lane, ROW) + through_log)
+                through_log = panel(dincoming, columns[first + k], lane, ROW) * panel(inverses, k, lane, ROW)
+                put_panel(dsent, k, lane, panel(dm, sent[k], lane, ROW) + through_log)
         times(dsent, count, flipped[owners[s]], pulled)
-        _invert(flat(before, first, first + count), inverses.reshape(-1))
+        _invert(flat(previous, first, first + count), inverses.reshape(-1))
         for k in range(count):
             masses[k] = _cavity(q, columns[sent[k]], inverses, k, cavities, panels)
         for k in range(count):
@@ -102,16 +102,16 @@ def _unsend(
                 weighted += panel(cavities, k, lane, ROW) * panel(pulled, k, lane, ROW)
                 plain += panel(dsent, k, lane, ROW)
             normalizer = one / masses[k]
-            mean, factor = normalizer * total(weighted), normalizer * trust[sent[k]]
-            dtrust[sent[k]] = mean - total(plain)
+            mean, factor = normalizer * total(weighted), normalizer * gates[sent[k]]
+            dgates[sent[k]] = mean - total(plain)
             for lane in lanes(panels):
                 cavity, centred = panel(cavities, k, lane, ROW), panel(pulled, k, lane, ROW)
                 dbelief = factor * ((centred - mean * panel(ones, 0, lane, ROW)) * panel(inverses, k, lane, ROW))
-                put_panel(dbefore, first + k, lane, -(dbelief * cavity))
+                put_panel(dprevious, first + k, lane, -(dbelief * cavity))
                 put_panel(dbeliefs, k, lane, dbelief)
-                put_panel(trusted, k, lane, factor * cavity)
+                put_panel(gated, k, lane, factor * cavity)
         _sum_by_node(dbeliefs, indptr, cuts[s], cuts[s + 1], dq, panels)
-        accumulate(trusted[:count].reshape(count, n), dsent[:count].reshape(count, n), daffinity[thread[0], owners[s]])
+        accumulate(gated[:count].reshape(count, n), dsent[:count].reshape(count, n), daffinity[thread[0], owners[s]])
 
 
 @inlined

@@ -6,7 +6,7 @@ Matrices go through in batches that stay in the first-level cache, so x is read 
 import numpy as np
 
 from cocycle.ops.cpu.dense import HEIGHT, accumulate, multiply
-from cocycle.ops.cpu.dropout import Mask, drop
+from cocycle.ops.cpu.dropout import MaskState, drop
 from cocycle.ops.cpu.memory import empty_like
 from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.cpu.tile import LANES, Size, block, dots, panel, put_block, put_panel, size, zero_block
@@ -17,14 +17,14 @@ WIDEST = 128  # past this many channels, BLAS is faster
 BATCH = 32
 
 
-def forward(mask: Mask, x: Array, left: Array, right: Array) -> tuple[Array]:
+def forward(mask: MaskState, x: Array, left: Array, right: Array) -> tuple[Array]:
     y = empty_like(x)
     _forward(x, left[None], right, float(mask[0]), mask[1] or 0, y, size(len(left)))
     return (y,)
 
 
 def backward(
-    mask: Mask, needs: tuple[bool, ...], x: Array, left: Array, right: Array, dy: Array
+    mask: MaskState, needs: tuple[bool, ...], x: Array, left: Array, right: Array, dy: Array
 ) -> tuple[Array, Array, Array]:
     dx, f = empty_like(x), len(right)
     flipped = np.ascontiguousarray(right.T)
@@ -34,12 +34,12 @@ def backward(
 
 
 @threaded
-def _forward(thread: Thread, x: Array, left: Array, right: Array, rate: float, seed: int, y: Array, d: Size) -> None:
+def _forward(thread: Thread, x: Array, left: Array, right: Array, p_drop: float, seed: int, y: Array, d: Size) -> None:
     kept, turned = _scratch(x), _scratch(x)
     first, last = span(len(x), thread)
     for start in range(first, last, BATCH):
         count = min(BATCH, last - start)
-        drop(x[start : start + count].reshape(-1), kept.reshape(-1), start * x[0].size, rate, seed)
+        drop(x[start : start + count].reshape(-1), kept.reshape(-1), start * x[0].size, p_drop, seed)
         multiply(_rows(kept, BATCH), right, _rows(turned, BATCH))
         for i in range(count):
             for lane in range(0, x.shape[2], LANES):
@@ -52,7 +52,7 @@ def _backward(
     x: Array,
     left: Array,
     flipped: Array,
-    rate: float,
+    p_drop: float,
     seed: int,
     dy: Array,
     made: tuple[Array, ...],
@@ -63,7 +63,7 @@ def _backward(
     first, last = span(len(x), thread)
     for start in range(first, last, BATCH):
         count, position = min(BATCH, last - start), start * x[0].size
-        drop(x[start : start + count].reshape(-1), kept.reshape(-1), position, rate, seed)
+        drop(x[start : start + count].reshape(-1), kept.reshape(-1), position, p_drop, seed)
         drop(dy[start : start + count].reshape(-1), back.reshape(-1), 0, 0.0, 0)
         multiply(_rows(back, BATCH), flipped, _rows(turned, BATCH))
         W, dW = block(left, 0, d), zero_block(left, d)
@@ -75,7 +75,7 @@ def _backward(
                 put_panel(back, i, lane, W.T @ panel(back, i, lane, d))
         put_block(dleft, thread[0], block(dleft, thread[0], d) + dW)
         accumulate(_rows(kept, count), _rows(back, count), dright[thread[0]])
-        drop(turned[:count].reshape(-1), dx[start : start + count].reshape(-1), position, rate, seed)
+        drop(turned[:count].reshape(-1), dx[start : start + count].reshape(-1), position, p_drop, seed)
 
 
 @compiled

@@ -9,9 +9,9 @@ from cocycle.ops.pattern import Pattern
 
 
 def forward(pattern: Pattern, weights: Tensor, x: Tensor, maps: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
-    heard = multiply(pattern, weights[..., None], x[:, None])
-    y = torch.sub(x[:, None], torch.einsum("nhj,hij->nhi", heard, maps), out=torch.empty_like(heard))
-    return y if bias is None else y.sub_(bias), heard
+    aggregated = multiply(pattern, weights[..., None], x[:, None])
+    y = torch.sub(x[:, None], torch.einsum("nhj,hij->nhi", aggregated, maps), out=torch.empty_like(aggregated))
+    return y if bias is None else y.sub_(bias), aggregated
 
 
 def backward(
@@ -21,13 +21,13 @@ def backward(
     x: Tensor,
     maps: Tensor,
     bias: Tensor | None,
-    heard: Tensor,
+    aggregated: Tensor,
     dy: Tensor,
 ) -> tuple[Tensor | None, ...]:
-    dheard = torch.einsum("nhi,hij->nhj", dy, -maps).contiguous()
+    daggregated = torch.einsum("nhi,hij->nhj", dy, -maps).contiguous()
     return (
-        dots(pattern, dheard, x, (len(maps), 1))[..., 0],
-        dy.sum(1) + multiply_transposed(pattern, weights[..., None], dheard)[:, 0],
-        -torch.einsum("nhi,nhj->hij", dy, heard) if needs[2] else None,
+        dots(pattern, daggregated, x, (len(maps), 1))[..., 0],
+        dy.sum(1) + multiply_transposed(pattern, weights[..., None], daggregated)[:, 0],
+        -torch.einsum("nhi,nhj->hij", dy, aggregated) if needs[2] else None,
         -dy.sum(0) if needs[3] else None,
     )

@@ -29,7 +29,7 @@ def clusters(K: Complex, intervals: int = 4, merge: int = 2) -> Complex:
     require(merge >= 1, "merge", merge, "at least 1")
     level = _quantiles(K, _pagerank(K)[K.edges].sum(axis=1), intervals + 1)
     fine, coarse = (_cover(K, level, intervals, width) for width in (1, min(merge, intervals)))
-    # Rank may not fall as cells grow. The nodes of a dropped cell stay in the coarse cell round its holder.
+    # Rank may not fall as cells grow. The nodes of a dropped cell stay in the coarse cell around its holder.
     inner, outer = containment(coarse, fine)
     valid = np.setdiff1d(np.arange(coarse.shape[0]), inner[coarse.sizes[inner] < fine.sizes[outer]])
     cells = [K.structure.members(1), fine, take(coarse, valid)]

@@ -1,6 +1,6 @@
-"""A batch of graphs, cut into runs of nodes whose numbers stay in the first-level cache.
+"""A batch of graphs, cut into chunks of nodes whose numbers stay in the first-level cache.
 
-The loops over a stretch work on one short row of classes at a time. They know its number of panels when they are
+The loops over a chunk work on one short row of classes at a time. They know its number of panels when they are
 compiled, and give every array the same length of row, so that one mask of lanes serves them all.
 """
 
@@ -22,8 +22,8 @@ Arrays = tuple[Array, ...]
 Layout = tuple[Indices, ...]
 
 
-class Stretches(NamedTuple):
-    """Stretch s holds the nodes from ``cuts[s]`` to ``cuts[s + 1]``, all of the graph ``owners[s]``."""
+class NodeChunks(NamedTuple):
+    """Chunk s holds the nodes from ``cuts[s]`` to ``cuts[s + 1]``, all of the graph ``owners[s]``."""
 
     arcs: Arcs
     starts: Indices
@@ -31,7 +31,7 @@ class Stretches(NamedTuple):
     owners: Indices
 
     @classmethod
-    def of(cls, arcs: Arcs, starts: Indices) -> "Stretches":
+    def of(cls, arcs: Arcs, starts: Indices) -> "NodeChunks":
         """``starts`` says where each graph's nodes begin, and where the last one's end."""
         work = arcs.indptr + np.arange(len(arcs.indptr))
         cuts = np.union1d(starts, np.searchsorted(work, np.arange(0, work[-1], LENGTH)))

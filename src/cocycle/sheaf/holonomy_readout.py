@@ -1,4 +1,4 @@
-"""A readout that closes the cycle, which messages along edges never do."""
+"""A readout of the holonomy around cycles, which message passing along edges does not compute."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -27,12 +27,12 @@ LONG = 16  # a product of more general maps than this may overflow float32
 
 
 class Loops(nn.Module):
-    """Reads the holonomy of each of a network's sheaves round the 2-cells of K, or else round its triangles.
+    """Reads the holonomy of each of a network's sheaves around the 2-cells of K, or else around its triangles.
 
     Each cell's `invariants` pass through a small MLP, and are summed onto its nodes, edges or
     itself (``rank`` 0, 1 or 2), or over each complex (None). A sum may run over three cells or
-    a million, so it is divided by its usual spread in training, and is given through asinh as well.
-    Beside it stand the number of cells and its logarithm, which owe nothing to the geometry.
+    a million, so it is divided by its typical size in training, and its asinh is a feature too.
+    The last two features are the number of cells and its logarithm, which do not depend on the sheaf.
     """
 
     seen: Tensor
@@ -41,7 +41,9 @@ class Loops(nn.Module):
     def __init__(self, model: SheafNetwork, rank: int | None = 0, channels: int = 16) -> None:
         super().__init__()
         if rank is not None and rank > 2:
-            raise InputError(f"readout=loops predicts up to rank 2, but the labels are on rank {rank}. Use another.")
+            raise InputError(
+                f"readout=loops predicts up to rank 2, but the labels are on rank {rank}. Use another readout."
+            )
         per_sheaf = model.shape[0] if isinstance(model.maps, Diagonal) else 3
         self.rank, self.channels, self.width = rank, channels, 2 * channels + 2
         self.cell = MLP(per_sheaf * len(model.learners), channels, channels)
@@ -57,7 +59,7 @@ class Loops(nn.Module):
         chunk = NUMBERS_PER_CHUNK // (self.channels + sum(T.shape[1:].numel() for T in transports))
         sums, counts = transports[0].new_zeros(items, self.channels), np.zeros(items)
         add_up: Callable[..., Tensor] = self._sum
-        if cells.entries > chunk and torch.is_grad_enabled():  # keep one chunk in memory, and redo it going back
+        if cells.entries > chunk and torch.is_grad_enabled():  # keep one chunk in memory, by gradient checkpointing
             add_up = partial(checkpoint, self._sum, use_reentrant=False)
         for some in walks(K.arcs, cells, chunk):
             receivers = self._receivers(K, some)
@@ -67,8 +69,8 @@ class Loops(nn.Module):
         mean, variance = self._moments(sizes)
         spread = (variance[0] + mean[0]).clamp(min=1).sqrt()  # of a sum of terms with mean and variance 1
         sizes = (sizes - mean) / (variance + 0.01 * mean.clamp(min=1)).sqrt()
-        taught = (mean[0] > 0) | (self.seen == 0)  # if training met no cell, the weights on these are still random
-        return taught * torch.cat([sums / spread, (sums / spread).asinh(), sizes], dim=1)
+        trained = (mean[0] > 0) | (self.seen == 0)  # if training saw no cell, the weights on these are still random
+        return trained * torch.cat([sums / spread, (sums / spread).asinh(), sizes], dim=1)
 
     def _receivers(self, K: Complex, some: Walks) -> Indices:
         if self.rank is None:
@@ -76,8 +78,8 @@ class Loops(nn.Module):
         return some.nodes if self.rank == 0 else K.arcs.edge[some.arcs] if self.rank == 1 else some.cells[:, None]
 
     def _sum(self, some: Walks, receivers: Indices, items: int, *transports: Tensor) -> Tensor:
-        described = self.cell(torch.cat([invariants(some.steps(T)) for T in transports], dim=1))
-        return ops.Operator(ops.Pattern.uniform(receivers, items).transposition.pattern) @ described
+        embedded = self.cell(torch.cat([invariants(some.steps(T)) for T in transports], dim=1))
+        return ops.Operator(ops.Pattern.uniform(receivers, items).transposition.pattern) @ embedded
 
     def _moments(self, counts: Float[Tensor, "items 2"]) -> tuple[Tensor, Tensor]:
         """The mean and variance of each column, over all the items of training so far."""
@@ -89,7 +91,7 @@ class Loops(nn.Module):
 
 
 def invariants(steps: list[Tensor]) -> Float[Tensor, "cells k"]:
-    """What no gauge, base or direction changes in the holonomy H: its diagonal, or else tr H, tr H² and det H.
+    """The diagonal of the holonomy H, or else tr H, tr H² and det H: invariant to gauge, base node and direction.
 
     A product of small maps has almost no gradient, so each cell's transports are first scaled to
     unit mean square: channel by channel if they are diagonal.

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 import cocycle
 from cocycle import InputError, lift
-from cocycle.sheaf import Diagonal, General, Loops, Orthogonal, Sheaf, SheafNetwork, identity_maps, loops
+from cocycle.sheaf import Diagonal, General, Loops, Orthogonal, Sheaf, SheafNetwork, holonomy_readout, identity_maps
 
 FAMILIES = [Diagonal(3), Orthogonal(2), General(2), General(3)]
 
@@ -63,7 +63,7 @@ def test_chunks_give_the_same_values_and_gradients(monkeypatch):
         return output, torch.autograd.grad(output.square().sum(), [*model.learners.parameters(), *read.parameters()])
 
     whole = run()
-    monkeypatch.setattr(loops, "NUMBERS_PER_CHUNK", 128)
+    monkeypatch.setattr(holonomy_readout, "NUMBERS_PER_CHUNK", 128)
     assert_close(run(), whole)
 
 
