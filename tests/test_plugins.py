@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache, partial
 from pathlib import Path
 from textwrap import dedent
 
 import cloudpickle
+import numpy as np
 import pytest
 import torch
 
@@ -315,6 +317,25 @@ def digest_of(text, folder, hidden=8):
 def test_a_digest_follows_the_code_and_not_its_comments_or_its_place(old, new, changes):
     assert old in MODEL
     assert (digest_of(MODEL, "first") != digest_of(MODEL.replace(old, new), "second")) == changes
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("def f(): return dict(a=1)", "def f(): return dict(b=1)"),
+        ("def f(a, b): return a - b", "def f(b, a): return a - b"),
+        ("N = 1\ndef f(): return dict(n=N, aggr='add')", "N = 2\ndef f(): return dict(n=N, aggr='add')"),
+        ("A = np.zeros(5000)\ndef f(): return A", "A = np.eye(1, 5000, 2500)[0]\ndef f(): return A"),
+        ("f = cache(lambda: 1)", "f = cache(lambda: 2)"),
+        ("f = partial(max, 1)", "f = partial(max, 2)"),
+    ],
+)
+def test_small_edits_change_a_digest(first, second):
+    def digest(code):
+        exec(code, names := {"__name__": "notebook", "np": np, "cache": cache, "partial": partial})
+        return plugins.digest(names["f"])
+
+    assert digest(first) == digest(first) != digest(second)
 
 
 def test_a_digest_follows_the_modules_beside_a_file():

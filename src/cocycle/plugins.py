@@ -2,6 +2,9 @@
 
 Code is loaded only from a file that the user names, or from an installed package's entry points. Looking a name up
 never decides what is imported, so a saved model cannot cause an import.
+
+An entry point of the group ``cocycle.plugins`` names a module that registers things, or else one model, which takes
+the entry point's name. One that fails gives a warning.
 """
 
 import hashlib
@@ -188,7 +191,6 @@ def _importing_from(folder: Path) -> Iterator[None]:
 
 
 def _load_entry_points() -> None:
-    """An entry point names a module that registers things, or one model, which takes the entry point's name."""
     global _entry_points_loaded
     if _entry_points_loaded:
         return

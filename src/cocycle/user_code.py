@@ -20,6 +20,7 @@ FILE_PREFIX = "cocycle_plugin_"
 
 _LIBRARIES = frozenset({"cocycle", "torch", "torch_geometric", *sys.stdlib_module_names})
 _MUTATORS = frozenset({"add", "append", "extend", "setdefault", "update"})
+_STATE = (list, dict, set, int, float, type(None))
 
 
 def digest(*values: Any) -> str:
@@ -39,12 +40,15 @@ def pickle_by_value(*values: Any) -> None:
     import cloudpickle
 
     for definition in _Dependencies(values).definitions:
-        if _is_installed(definition.__module__):
+        if not definition.__module__ or _is_installed(definition.__module__):
+            continue
+        try:
+            definition.__cocycle_module__ = _Module(definition.__module__)
+        except TypeError:  # a compiled class, which can go only by name
             continue
         # Annotations that are strings could no longer be evaluated, away from their module.
         if annotations := inspect.get_annotations(definition):
             definition.__annotations__ = annotations | _evaluated(annotations, definition)
-        definition.__cocycle_module__ = _Module(definition.__module__)
         for name in list(sys.modules):
             if name == definition.__module__ or name.startswith(_generated_prefix(definition)):
                 cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -149,7 +153,8 @@ class _Dependencies:
         if isinstance(value, MethodType):
             return self._refer((value.__func__, value.__self__))
         if isinstance(value, CodeType):
-            return self._refer(tuple(_instructions(value)))
+            arguments = value.co_varnames[: value.co_argcount + value.co_kwonlyargcount]
+            return self._refer((arguments, *_instructions(value)))
         if isinstance(value, ModuleType):
             return "module" if self._is_users(value.__name__) else value.__name__
         if type(value).__module__ in ("typing", "types"):  # equal annotations may or may not be one object
@@ -212,7 +217,8 @@ class _Dependencies:
     def _instance(self, value: Any) -> Any:
         cls = type(value)
         if self._is_users(cls.__module__):
-            return cls, value.__getstate__()
+            with suppress(Exception):  # a class may refuse to be pickled
+                return cls, value.__getstate__()
         if cls.__module__.startswith(("cocycle.scheme", "cocycle.catalogue")):
             exported = [name for name, other in vars(sys.modules[cls.__module__]).items() if other is value]
             return cls, exported[0] if exported else value.__getstate__()
@@ -224,9 +230,6 @@ class _Dependencies:
         if isinstance(value, staticmethod | classmethod) or "__wrapped__" in getattr(value, "__dict__", ()):
             return value.__wrapped__
         return _without_addresses(value), getattr(value, "_modules", None)  # a torch module may hold the user's
-
-
-_STATE = (list, dict, set, int, float, type(None))
 
 
 def _without_addresses(value: Any) -> str:
@@ -256,6 +259,8 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
     for step in dis.get_instructions(code):
         if step.opname == "STORE_NAME" and step.argval in ("__doc__", "__firstlineno__"):  # of a class in a function
             steps.pop()
+        elif step.opcode in dis.hasconst:  # Python 3.11 gives no value for the names of keyword arguments
+            steps.append((step.opname, code.co_consts[step.arg or 0]))
         elif step.opname not in ("NOP", "EXTENDED_ARG"):
             steps.append((step.opname, step.argval))
     return steps
@@ -263,9 +268,9 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
 
 def _written(steps: list[tuple[str, Any]]) -> set[str]:
     """The outer variables that code changes as it runs, such as a counter or a cache."""
-    names = {name for operation, name in steps if operation == "STORE_GLOBAL"}
-    for (operation, name), (_, attribute), (third, _) in zip(steps, steps[1:], steps[2:], strict=False):
-        mutated = (isinstance(attribute, str) and attribute in _MUTATORS) or third == "STORE_SUBSCR"
-        if operation in ("LOAD_GLOBAL", "LOAD_DEREF") and mutated:
+    names = {name for operation, name in steps if operation in ("STORE_GLOBAL", "STORE_DEREF")}
+    for (first, name), (second, attribute), (third, _) in zip(steps, steps[1:], steps[2:], strict=False):
+        mutated = (second in ("LOAD_METHOD", "LOAD_ATTR") and attribute in _MUTATORS) or third == "STORE_SUBSCR"
+        if first in ("LOAD_GLOBAL", "LOAD_DEREF") and mutated:
             names.add(name)
     return names

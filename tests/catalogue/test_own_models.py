@@ -109,6 +109,20 @@ def test_an_instance_fixes_all_its_options_and_a_call_overrides_them():
     assert configure(NSD(stalk=2), {"depth": "3"}) == NSD(stalk=2, depth=3)
 
 
+def test_another_name_for_a_built_in_model_leaves_it_as_it_was():
+    cocycle.register(NSD, name="alias")
+    cocycle.register(NSD(stalk=2), name="narrow")
+    assert resolve(NSD)[0] is resolve(NSD())[0] is NSD
+    assert (configure("alias", {}).stalk, configure("narrow", {}).stalk, resolve("narrow")[1]["stalk"]) == (3, 2, 2)
+
+
+def test_a_scheme_s_function_may_take_the_width_and_a_sigma_of_its_own():
+    def bottleneck(width=12, sigma: float = 0.5):
+        return Scheme(Stage(rank=0, update=Linear(sigma * Linear(x, out=width // 2))))
+
+    assert cocycle.build(bottleneck, 5, sigma="2").layers[0].W_1.out_features == 6
+
+
 def test_a_function_that_returns_an_architecture_has_its_own_options_and_that_one_s():
     chosen = [configure(deep, options) for options in ({}, {"times": 3}, {"times": 3, "depth": 5, "stalk": 4})]
     assert [(each.depth, each.stalk) for each in chosen] == [(4, 2), (6, 2), (5, 4)]

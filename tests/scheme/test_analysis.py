@@ -182,6 +182,14 @@ def test_a_domain_that_cannot_fit_is_refused():
         one(A, domain="cells")
 
 
+def test_on_samples_means_and_weighted_sums_are_unbiased_and_plain_sums_shrink():
+    K = cocycle.graph([(0, leaf) for leaf in range(1, 21)], x=torch.arange(21.0)[:, None])
+    samples = [Sampler(K)(np.array([0]), [5], seed).of(K) for seed in range(100)]
+    for route, share in [(Route(A, y, Mean()), 1), (Route(s.upper(0), z.weight * y), 1), (Route(A), 5 / 20)]:
+        layer = Scheme(Stage(route)).build(1)
+        assert_close(sum(layer(part)[0][0] for part in samples) / 100, share * layer(K)[0][0], rtol=0.05, atol=0)
+
+
 def test_residual_graphsage_is_pyg_s():
     K = with_data(nx.karate_club_graph())
     layer = one(A, y, Mean(), update=s.LayerNorm(x + s.relu(Linear(x, m)))).build(3).double()

@@ -1,7 +1,9 @@
 """What users can do with schemes of their own, and how the engine chooses to evaluate them."""
 
+import pickle
 import re
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -17,17 +19,24 @@ from cocycle.scheme import (
     MLP,
     Au,
     B,
+    BatchNorm,
+    Bias,
     Concat,
     Custom,
+    LayerNorm,
     Ld,
     Linear,
     Max,
     Mean,
+    Mixture,
+    Perceptron,
     PowerMean,
+    Query,
     Route,
     Scheme,
     SchemeNetwork,
     Stage,
+    Weight,
     cofaces,
     faces,
     m,
@@ -120,6 +129,34 @@ def test_aggregations_between_neighbourhoods(between, merge):
     assert_close(layer(K, H)[1], merge(K.incidence(0).T @ H[0], K.incidence(1) @ H[2]))
 
 
+@pytest.mark.parametrize(
+    ("part", "options"),
+    [(part, {}) for part in (LayerNorm, Bias, Mixture, Perceptron)]
+    + [(BatchNorm, {"variance_floor": 2.0}), (Query, {"heads": 2}), (Weight, {"out": 3})],
+)
+def test_a_part_given_expressions_is_a_new_one_applied_to_them(part, options):
+    short, long = (
+        Scheme(Stage(Route(Au(0)), update=update)).build(4)
+        for update in (part(x + m, x, **options), part(**options)(x + m, x))
+    )
+    short.load_state_dict(long.state_dict())
+    assert_close(short(K, H)[0], long(K, H)[0], rtol=0, atol=0)
+
+
+def test_a_layer_of_any_scheme_can_be_pickled_and_still_shares_its_weights():
+    W = Weight()
+    layer = Scheme(Stage(Route(Au(0), W(y), Mean()), update=LayerNorm(W(x) + m))).build(4)
+    expected, copy = layer(K, H)[0], pickle.loads(pickle.dumps(layer))
+    assert_close(copy(K, H)[0], expected, rtol=0, atol=0)
+    assert str(copy.scheme) == str(layer.scheme)
+
+
+def test_the_guide_covers_every_export():
+    guide = (Path(__file__).parents[2] / "docs/schemes.md").read_text(encoding="utf-8")
+    first_cells = re.findall(r"^\| (.*?) \|", guide, re.MULTILINE)
+    assert set(cocycle.scheme.__all__) <= set(re.findall(r"`(\w+)", " ".join(first_cells)))
+
+
 def test_arithmetic():
     layer = Scheme(Stage(Route(faces(1), (y - x) ** 2), update=(1 - m) / 2 + -x)).build(4)
     squares = (H[0][torch.tensor(K.edges)] - H[1][:, None]).square().sum(1)
@@ -142,6 +179,7 @@ def test_widths_may_differ_by_rank_and_other_ranks_pass_through():
         (lambda: Route(B(0)), "ranks from 0"),
         (lambda: Route(faces(1), within=Mean), "brackets"),
         (lambda: Linear(y, 16), "out=16"),
+        (lambda: LayerNorm(16), "finds its own width"),
         (lambda: Stage(Route(faces(1)), update=m[1]), "1 routes"),
         (lambda: Stage(Route(faces(1)), between=PowerMean(2)), "cannot aggregate between"),
         (lambda: Scheme(Route(faces(1))), "a Stage"),

@@ -62,6 +62,8 @@ def resolve(model: ModelLike) -> tuple[Entry, dict[str, Any]]:
     if isinstance(model, str) and model.lower() not in registered:
         found = next((entry for entry in _entries() if entry.name == model.lower()), None)
         return found or choose("model", model.lower(), {entry.name: entry for entry in _entries()} | registered), {}
+    if isinstance(model, type) and model.__module__.startswith("cocycle.") and model in _entries():
+        return model, {}
     from cocycle.catalogue.users import resolve_object
 
     if isinstance(model, str):

@@ -196,15 +196,16 @@ def scheme_entry(
     **attributes: Any,
 ) -> type[SchemeArchitecture]:
     options = {"singletons": Option(bool, False)} if domain is Domain.HYPERGRAPH else {}
-    plain = options_of(function)
+    plain, hints = options_of(function), {option.name: option.type for option in fields(SchemeArchitecture)}
     for key, parameter in parameters(function).items():
         if key in plain and key != "layer":
             options[key] = plain[key]
+        elif key in hints and parameter.default is not parameter.empty:
+            options[key] = Option(hints[key], parameter.default)
         elif key == "sigma" and parameter.default is None:
             options[key] = Option(_Activation | None, None)
         elif key == "sigma" and parameter.default in ACTIVATIONS.values():
             options[key] = Option(_Activation, parameter.default.name or "identity")
-    hints = {option.name: option.type for option in fields(SchemeArchitecture)}
     for key, default in (defaults or {}).items():
         options[key] = Option(options[key].hint if key in options else hints[key], default)
     attributes |= {"domain": domain, "function": staticmethod(function)}

@@ -40,7 +40,8 @@ def resolve_object(model: Any, name: str | None = None) -> Resolved:
     names = [key for key, value in plugins.registered("model").items() if value is model]
     name = name or (names[-1] if names else None)
     if name is None and isinstance(model, Architecture):
-        return resolve_object(type(model))[0], _fixed_by(model)
+        entry = type(model) if model.plugin is None else resolve_object(type(model))[0]
+        return entry, _fixed_by(model)
     if _is_entry(model):
         _check(model)
         user_code.pickle_by_value(model, *model._source)

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from cocycle import ops
-from cocycle.errors import require
+from cocycle.errors import InputError, require
 from cocycle.nn import Dense, statistics
 from cocycle.scheme.context import Context, Pairs, Place
 from cocycle.scheme.expressions import PAIR, Expression, Joined, Oriented, Terms, add_terms, join, relu, split_heads
@@ -30,8 +30,10 @@ class Part:
             return cls(**options)(*arguments)
         return super().__new__(cls)
 
-    def __init__(self) -> None:
-        """Stated, so that a part with no options refuses any."""
+    def __init__(self, *parts: Expression) -> None:
+        if parts:
+            name = type(self).__name__
+            raise InputError(f"{name} finds its own width, but was given {parts[0]!r}. Write {name}(x), or {name}().")
 
     def __call__(self, *parts: Expression) -> Expression:
         raise NotImplementedError

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from cocycle.errors import InputError, TooLarge, require
-from cocycle.ops import Operator
+from cocycle.ops import Operator, Pattern
 from cocycle.scheme.context import Context, Pairs, Rank, Regime
 from cocycle.scheme.notation import Formula, Printer, number
 from cocycle.topology import Complex
@@ -65,6 +66,10 @@ class Matrix(Formula):
     def sparse(self, context: Context) -> Sparse:
         """The entries of a fixed matrix."""
         raise NotImplementedError
+
+    def form(self, context: Context) -> Operator:
+        """The same as an operator, made anew."""
+        return Operator.of(self.sparse(context))
 
     def operator(self, context: Context) -> Operator:
         return context.once((self, "operator"), lambda: self._operator(context))
@@ -133,8 +138,13 @@ class Matrix(Formula):
         return self if self.nonnegative else Entrywise("|{}|", abs, self, nonnegative=True)
 
 
+def fixed_operator(pattern: Pattern, values: NDArray[np.float64]) -> Operator:
+    with torch.inference_mode(False):  # it is cached, and may later meet autograd
+        return Operator(pattern, torch.from_numpy(values))
+
+
 def _form(S: Structure, rows: Rank, columns: Rank, matrix: Matrix, max_pairs: int) -> Operator:
-    return Operator.of(matrix.sparse(Context(Complex(S), max_pairs=max_pairs)))
+    return matrix.form(Context(Complex(S), max_pairs=max_pairs))
 
 
 def through(chain: Chain, context: Context, values: Tensor) -> Tensor:
@@ -295,8 +305,19 @@ class Product(Matrix):
 
 
 class _Folded(Product):
+    """A diagonal and another factor, in either order, applied as one matrix."""
+
     def _chain(self, regime: Regime) -> Chain:
         return (self,)
+
+    def form(self, context: Context) -> Operator:
+        """It shares the other factor's pattern. Each sampled batch forms it anew, so this must be quick."""
+        on_left = isinstance(self.parts[0], Diagonal)
+        diagonal, other = self.parts if on_left else self.parts[::-1]
+        assert isinstance(diagonal, Diagonal)
+        base = other.operator(context)
+        scales = diagonal.entries(context)[:, 0].numpy()[base.pattern.rows if on_left else base.pattern.columns]
+        return fixed_operator(base.pattern, scales * base.values.numpy())
 
 
 class Plus(Matrix):

@@ -11,7 +11,7 @@ from torch import Tensor
 from cocycle import ops
 from cocycle.errors import require_rate
 from cocycle.scheme.context import Context, Pairs, Rank, Regime
-from cocycle.scheme.matrices import Computed, Diagonal, Entrywise, Fixed, Matrix, Named, Sparse
+from cocycle.scheme.matrices import Computed, Diagonal, Entrywise, Fixed, Matrix, Named, Sparse, fixed_operator
 from cocycle.scheme.notation import Printer
 from cocycle.scheme.weighting import degree
 from cocycle.topology import Complex, Domain, triples
@@ -95,6 +95,17 @@ def _off_diagonal(shared: Sparse) -> Sparse:
     return scipy.sparse.csr_array((np.ones(other.sum()), (entries.row[other], entries.col[other])), shared.shape)
 
 
+class _Adjacency(Entrywise):
+    def __init__(self, shared: Matrix, along_edges: bool) -> None:
+        super().__init__("offdiag({})", _off_diagonal, shared, nonnegative=True)
+        self.along_edges = along_edges
+
+    def form(self, context: Context) -> ops.Operator:
+        if self.along_edges and context.K.domain in ORIENTED:
+            return fixed_operator(context.K.arcs, np.ones(context.K.arcs.entries))
+        return super().form(context)
+
+
 def _relays(regime: Regime, rank: int) -> bool:
     """Whether lower neighbours are many, and share only one face, so that going through it counts each once."""
     return regime.crowded and (regime.domain is Domain.SIMPLICIAL or (rank == 1 and regime.domain in ORIENTED))
@@ -108,7 +119,7 @@ def adjacent(rank: int, via: int, name: str | None = None) -> Matrix:
     def relay(regime: Regime) -> Matrix | None:  # pairs through a lower rank are quadratic at a hub
         return shared - degree(bridge) if via == rank - 1 and _relays(regime, rank) else None
 
-    body = Entrywise("offdiag({})", _off_diagonal, shared, nonnegative=True)
+    body = _Adjacency(shared, along_edges=(rank, via) == (0, 1))
     return Named(name or f"A_{{{rank},{via}}}", body, relay=relay)
 
 
