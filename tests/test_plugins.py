@@ -194,7 +194,7 @@ class Net(torch.nn.Module):
         self.linear, self.conv = torch.nn.Linear(in_channels, width), parts.Conv(aggr)
 
     def forward(self, x, edge_index):
-        return self.conv(self.linear(x), edge_index)
+        return self.conv(torch.relu(cocycle.ops.tanh(self.linear(x))), edge_index)
 
 @cocycle.register(name="renamed")
 @dataclass(frozen=True, kw_only=True)

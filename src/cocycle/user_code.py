@@ -1,5 +1,6 @@
 """A user's functions and classes: what they depend on, whether they have changed, and how they reach a worker."""
 
+import copyreg
 import dis
 import hashlib
 import inspect
@@ -39,6 +40,7 @@ def pickle_by_value(*values: Any) -> None:
     """
     import cloudpickle
 
+    pickle_torch_modules_by_name()
     for definition in _Dependencies(values).definitions:
         if not definition.__module__ or _is_installed(definition.__module__):
             continue
@@ -52,6 +54,16 @@ def pickle_by_value(*values: Any) -> None:
         for name in list(sys.modules):
             if name == definition.__module__ or name.startswith(_generated_prefix(definition)):
                 cloudpickle.register_pickle_by_value(sys.modules[name])
+
+
+def pickle_torch_modules_by_name() -> None:
+    """Without this, cloudpickle fails on any function that uses `torch` and the word ``ops`` or ``classes``.
+
+    It takes the function to need ``torch.ops`` or ``torch.classes``, which are not of the type of other modules.
+    """
+    for name, module in list(sys.modules.items()):
+        if name.startswith("torch.") and isinstance(module, ModuleType) and type(module) is not ModuleType:
+            copyreg.pickle(type(module), lambda module: (import_module, (module.__name__,)))
 
 
 def unwrapped(function: Any) -> Any:

@@ -20,6 +20,7 @@ from cocycle.catalogue.graphs import GCN, NSD
 from cocycle.catalogue.registry import configure
 from cocycle.pyg import Backbone
 from cocycle.scheme import Au, Concat, LayerNorm, Linear, Mean, Route, Scheme, Stage, m, relu, x, y
+from tests.catalogue.examples import NAMES
 
 EDGES = list(nx.karate_club_graph().edges)
 RANDOM = torch.Generator().manual_seed(0)
@@ -102,6 +103,17 @@ def test_built_in_entries_are_pickled_by_name():
         assert len(cloudpickle.dumps(entry)) < 80 and pickle.loads(pickle.dumps(entry)) is entry
     model = architecture("cwn")(top=3)
     assert len(cloudpickle.dumps(model)) < 300 and pickle.loads(pickle.dumps(model)) == model
+
+
+def test_any_scheme_keeps_its_digest_and_its_outputs_through_use_and_pickling():
+    lifted = cocycle.lift.cliques(K, 3)
+    h = cocycle.testing.random_features(lifted, 8)
+    for name in NAMES:
+        scheme = architecture(name)().scheme()
+        scheme.remake, before, layer = None, cocycle.plugins.digest(scheme), scheme.build(8).eval()
+        expected, copy = layer(lifted, h), pickle.loads(pickle.dumps(layer))
+        assert_close(copy(lifted, h), expected, rtol=0, atol=0)
+        assert cocycle.plugins.digest(scheme) == cocycle.plugins.digest(copy.scheme) == before, name
 
 
 def test_an_instance_fixes_all_its_options_and_a_call_overrides_them():

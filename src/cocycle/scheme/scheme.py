@@ -22,6 +22,7 @@ from cocycle.scheme.equations import Writing
 from cocycle.scheme.steps import Stage
 from cocycle.topology import Complex, Domain
 from cocycle.topology.structure import Structure
+from cocycle.user_code import pickle_torch_modules_by_name
 
 _PARAMETER_NAMES = str.maketrans({"ε": "epsilon", "θ": "theta", "ω": "omega", ".": "_"})
 
@@ -126,6 +127,7 @@ class Scheme:
             return self.remake, ()
         import cloudpickle  # its parts hold lambdas
 
+        pickle_torch_modules_by_name()
         return _unpickled, (type(self), cloudpickle.dumps(self.__getstate__()))
 
     def __getstate__(self) -> dict[str, Any]:
