@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import torch
@@ -112,11 +112,11 @@ class Expression(Formula):
 class _Key(tuple[Hashable, ...]):
     """A tuple that hashes its depths only once."""
 
-    @cached_property
-    def _hash(self) -> int:
-        return tuple.__hash__(self)
+    _hash: int | None = None
 
     def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = tuple.__hash__(self)
         return self._hash
 
     def __getstate__(self) -> None:

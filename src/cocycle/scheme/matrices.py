@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 from typing import Any
 
@@ -42,6 +42,7 @@ class Matrix(Formula):
 
     nonnegative = False
     normalized: tuple[Diagonal, Matrix] | None = None
+    _hash: int | None = None
 
     def __init__(self, rows: Rank, columns: Rank, identity: Hashable, *parts: Matrix, fixed: bool = True) -> None:
         self.rows, self.columns, self.identity, self.parts = rows, columns, identity, parts
@@ -49,11 +50,9 @@ class Matrix(Formula):
         self.key: Hashable = (identity, rows, columns, *parts)
         self._chains: dict[Regime, Chain] = {}
 
-    @cached_property
-    def _hash(self) -> int:
-        return hash(self.key)
-
     def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(self.key)
         return self._hash
 
     def __getstate__(self) -> dict[str, Any]:
