@@ -30,7 +30,7 @@ Kind = Literal["model", "lifting", "task"]
 
 GROUP = "cocycle.plugins"
 
-# Listed here so that a clash is refused at once, without importing the catalogue. A test keeps the lists complete.
+# Listed here so that a clash is refused at once, without importing the catalogue. A test checks the first two lists.
 BUILT_IN = {
     "model": """
         nsd nsp gauge belief gcn mlp
@@ -42,7 +42,7 @@ BUILT_IN = {
         hmc hoan_faces hoan_edges hoan_graph hoan_mog1 hoan_mog2 gccn
     """.split(),  # noqa: SIM905
     "lifting": "cliques cycles khop knn rips simplices hyperedges singletons combinatorial clusters".split(),  # noqa: SIM905
-    "task": ["classification", "regression", "multilabel", "link"],
+    "task": ["classification", "regression", "multilabel", "multitarget", "link"],
 }
 
 
