@@ -22,6 +22,7 @@ nav:
   - Training:
       - Training and predicting: training.md
       - Imperfect data: defaults.md
+      - Several targets: targets.md
       - Comparing and tuning: compare.md
       - The report: report.md
       - Links: links.md
@@ -39,6 +40,7 @@ nav:
       - Belief propagation: belief.md
       - Schemes: schemes.md
       - Catalogue: catalogue.md
+      - Your own models, liftings and tasks: extending.md
   - Measurements:
       - Scores and speed: results.md
       - Speed and growth: speed.md
@@ -56,7 +58,6 @@ nav:
           - Primitives: api/ops.md
   - Developing:
       - Architecture: architecture.md
-      - Adding a model or a lifting: extending.md
 
 theme:
   name: material

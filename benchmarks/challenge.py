@@ -8,8 +8,9 @@ from timing import arguments, print_table
 from cocycle.challenge import OFFICIAL, SETTINGS, TASKS
 from cocycle.challenge.entry import Entry
 from cocycle.challenge.families import Families
-from cocycle.challenge.protocol import Run
-from cocycle.challenge.trial import Terms, trained
+from cocycle.challenge.protocol import RunId
+from cocycle.challenge.runs import ChallengeSpec
+from cocycle.training.callbacks import Monitor
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
@@ -22,9 +23,9 @@ if __name__ == "__main__":
     families = Families(Entry.of(given.model, given.preset), protocol, given.root)
 
     def row(setting: str) -> list[str]:
-        terms, development = Terms(families.entry, protocol.recipe), families.development(setting)
-        histories = [trained(Run(task, setting, 42), terms, development, lambda *_: None)[1] for task in TASKS]
-        seconds = [f"{statistics.median(history.training_seconds[1:]):.2f} s" for history in histories]
+        specs = [ChallengeSpec(RunId(task, setting, 42), families.entry, protocol.recipe) for task in TASKS]
+        runs = [spec.trained(families.development(setting), Monitor())[1].epochs for spec in specs]
+        seconds = [f"{statistics.median(epoch.training_seconds for epoch in run[1:]):.2f} s" for run in runs]
         return [f"`{setting}`", *(f"{count:,}" for count in families.test(setting).checksum), *seconds]
 
     print_table(["Setting", "Test nodes", "Test triangles", *TASKS], map(row, given.settings))

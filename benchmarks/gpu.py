@@ -20,8 +20,9 @@ import cocycle
 from cocycle import ops
 from cocycle.challenge.entry import Entry
 from cocycle.challenge.families import Families
-from cocycle.challenge.protocol import COMMUNITIES, OFFICIAL, SEEDS, Run
-from cocycle.challenge.trial import trained
+from cocycle.challenge.protocol import COMMUNITIES, OFFICIAL, SEEDS, RunId
+from cocycle.challenge.runs import ChallengeSpec
+from cocycle.training.callbacks import Monitor
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SETTING = "h_mid__d_hi__pl_lo"
@@ -112,9 +113,11 @@ def gauge_epochs(scale: Scale, device: torch.device, root: Path | None) -> Itera
     for name, path, epochs in (("Triton", ops.triton_kernels, 2 + scale.rounds // 5), ("plain", ops.plain_torch, 2)):
         protocol = replace(OFFICIAL, graphs=scale.graphs, recipe=replace(OFFICIAL.recipe, epochs=epochs))
         families = Families(Entry.of("gauge", "submission", **scale.gauge), protocol, root)
+        spec = ChallengeSpec(RunId(COMMUNITIES, SETTING, SEEDS[0]), families.entry, protocol.recipe, str(device))
         with path():
-            _, history = trained(Run(COMMUNITIES, SETTING, SEEDS[0]), families, device, lambda *_: None)
-        yield [name, f"{median(history.training_seconds[1:]):.2f} s" if history else "FAILED: diverged"]
+            _, history, diverged = spec.trained(families.development(SETTING), Monitor())
+        seconds = [epoch.training_seconds for epoch in history.epochs[1:]]
+        yield [name, "FAILED: diverged" if diverged else f"{median(seconds):.2f} s"]
 
 
 def conforms() -> bool:

@@ -7,8 +7,9 @@ import torch
 from timing import arguments, print_table
 
 import cocycle
-from cocycle.audit.protocol import FEW, Run
+from cocycle.audit.runs import FEW, NetworkRun
 from cocycle.topology import holonomy, readouts
+from cocycle.training.callbacks import Monitor
 
 LOOPS, DRAWS, NOISES = 40, 50, (1e-4, 1e-6, 1e-8)
 
@@ -22,9 +23,9 @@ def twists(H: torch.Tensor) -> np.ndarray:
 
 
 def measure(maps: str, root: Path | None) -> list[str]:
-    run = Run("universe", seed=0, graphs=30, many=1, task="counting", dynamics="wave", maps=maps, epochs=60)
+    run = NetworkRun("universe", seed=0, graphs=30, many=1, task="counting", dynamics="wave", maps=maps, epochs=60)
     problem = run.problem(run.load(root))
-    network = run.trained(problem)
+    network = run.trained(problem, b"", Monitor())
     K = problem.complex[run.graphs : run.graphs + FEW]
     transports = network.model.trace(K).sheaves[-1].transports().detach().double()
     gain, H = readouts(K, transports).gain, holonomy(K, transports)
@@ -35,5 +36,5 @@ def measure(maps: str, root: Path | None) -> list[str]:
 
 if __name__ == "__main__":
     root = arguments(__doc__).parse_args().root
-    header = ["Maps", "Median gain", "Share under 1e-3", *(f"Twist s.d. at noise {noise:g}" for noise in NOISES)]
+    header = ["Maps", "Median gain", "Shard under 1e-3", *(f"Twist s.d. at noise {noise:g}" for noise in NOISES)]
     print_table(header, (measure(maps, root) for maps in ("bundle", "diagonal", "general")))

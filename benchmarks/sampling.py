@@ -11,8 +11,8 @@ from timing import WIDTH, arguments, medians, print_table, training_step
 
 import cocycle
 from cocycle.catalogue import architecture
-from cocycle.training.fitting.batches import Batches
-from cocycle.training.fitting.settings import Sampling
+from cocycle.training.batches import Batches
+from cocycle.training.config import Sampling
 
 SEEDS = 1024
 
@@ -22,7 +22,7 @@ def cost(nodes: int, threads: int) -> list[str]:
     torch.set_num_threads(threads)
     torch.manual_seed(0)
     K, entry = cocycle.graph(torch.randint(nodes, (10 * nodes, 2)), x=torch.randn(nodes, WIDTH)), architecture("nsp")()
-    loader = Batches(K, 0, np.arange(nodes), torch.device("cpu"), fanouts=Sampling().settled(entry).counts)
+    loader = Batches(K, 0, np.arange(nodes), torch.device("cpu"), fanouts=Sampling().with_defaults(entry).counts)
     batches, model = loader.shuffled(SEEDS), entry.build({0: WIDTH}, {})
     batch = next(batches)
     step = training_step(model, lambda model: batch.pick(model(batch.complex)[0]))

@@ -78,4 +78,4 @@ if __name__ == "__main__":
         ]
         for stage, s in median.items()
     )
-    print_table(["Stage", "ms", "Share", "GCN steps", "MB"], rows)
+    print_table(["Stage", "ms", "Shard", "GCN steps", "MB"], rows)

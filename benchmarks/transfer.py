@@ -14,7 +14,7 @@ import cocycle
 from cocycle import files
 from cocycle.training import Pretrained, Score, pretrain
 from cocycle.training.pretraining.pretrain import spreads
-from cocycle.training.pretraining.unification import Unifier
+from cocycle.training.pretraining.projection import FeatureProjection
 
 SIZE = {"width": 64, "frame_rank": 8}
 SOURCES = ("actor", "graphs/lastfm-asia/edges.csv", "webkb:Wisconsin", "tu:MUTAG")
@@ -133,7 +133,7 @@ def collapse() -> Iterator[list[str]]:
     yield ["On Cora", "Loss", "Loss, features shuffled", "Spread of embeddings", "Spread of coordinates"]
     data, networks = load(TARGETS["Cora"]), {course: pretrained(course) for course in COURSES}
     x, rng = torch.tensor(data.attributes[0].numbers.to_numpy()).float(), np.random.default_rng(0)
-    x = Unifier.fit(x, networks["usual"].course.input_width, "projection", rng)(x)
+    x = FeatureProjection.fit(x, networks["usual"].course.input_width, "projection", rng)(x)
     graphs = [data.complex.with_features({0: rows}) for rows in (x, x[rng.permutation(len(x))])]
     for name, source in {"random": networks["usual"].unpretrained(), **networks}.items():
         model = source.model()

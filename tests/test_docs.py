@@ -16,7 +16,7 @@ import cocycle
 from cocycle.catalogue import architecture
 from cocycle.cli import app
 from cocycle.options import assignments
-from cocycle.training.fitting.settings import Settings
+from cocycle.training.config import RunConfig
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -79,7 +79,9 @@ def test_the_tuned_examples_are_options_that_train_takes():
     assert commands
     for words in commands:
         options = assignments([after for word, after in pairwise(words) if word == "--set"])
-        assert Settings.of(architecture(words[words.index("--model") + 1]), options).recipe.lr == float(options["lr"])
+        assert RunConfig.of(architecture(words[words.index("--model") + 1]), options).training.lr == float(
+            options["lr"]
+        )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -21,7 +21,7 @@ def require_writable(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder, but a file is to be written there. Choose another name.")
     if path.exists() and not overwrite and not _pending(path):
-        raise InputError(f"{path} already exists. Choose another place, or pass --overwrite.")
+        raise InputError(f"{path} already exists. Choose another place, or pass `overwrite=True`.")
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise InputError(f"Cannot write {path}: {parent} is not a writable folder. Choose another place.")
@@ -74,7 +74,7 @@ def claimed(folder: Path) -> Iterator[None]:
         with suppress(TimeoutError):
             lock.acquire()
     if not lock.is_locked:
-        raise InputError(f"Another command is writing to {folder}. Wait for it to end, or choose another --out.")
+        raise InputError(f"Another command is writing to {folder}. Wait for it to end, or choose another `out=`.")
     try:
         sweep(folder)
         yield

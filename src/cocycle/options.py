@@ -1,14 +1,17 @@
 """Options arrive as text from the command line and as values from Python; both are checked here."""
 
 import math
+import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from inspect import signature
 from numbers import Integral, Real
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from cocycle.errors import InputError, choose
+from cocycle.errors import InputError, choose, require
 
+_FLAGS = {"pretrained": "from", "flows": "flow"}
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -32,6 +35,29 @@ def typed(given: Mapping[str, Any], *takers: Callable[..., Any]) -> list[dict[st
     known = {key: hint for some in hints for key, hint in some.items()}
     values = {key: _convert(key, value, choose("option", key, known)) for key, value in given.items()}
     return [{key: value for key, value in values.items() if key in some} for some in hints]
+
+
+def whole(name: str, count: Any) -> Any:
+    """A Python integer, which JSON can hold as NumPy's cannot; or None for None."""
+    sound = count is None or isinstance(count, Integral) or (isinstance(count, Real) and float(count).is_integer())
+    require(sound, name, count, "whole")
+    return None if count is None else int(count)
+
+
+def as_flags(message: str) -> str:
+    """Messages name Python's keywords, in backticks. This gives them as the command line takes them.
+
+    >>> as_flags('Pass `overwrite=True`, `graph_id=` or `task="link"`.')
+    'Pass --overwrite, --graph-id or --task link.'
+    """
+
+    def flag(found: re.Match[str]) -> str:
+        name, value = _FLAGS.get(found[1], found[1]).replace("_", "-"), found[2]
+        if value in ("", "True", "False"):
+            return f"--no-{name}" if value == "False" else f"--{name}"
+        return f"--{name} {shlex.quote(value.strip(chr(34)))}"
+
+    return re.sub(r'`([a-z_]+)=("[^"`]*"|\w*)`', flag, message)
 
 
 def _options_of(taker: Callable[..., Any]) -> dict[str, Any]:

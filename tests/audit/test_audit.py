@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import cocycle
 from cocycle import InputError
-from cocycle.audit import audit, excerpt, layers
+from cocycle.audit import audit, layers, subgraph
 from cocycle.audit.verdict import _used
 from cocycle.cli import app
 from cocycle.topology import readouts
@@ -94,7 +94,9 @@ def test_other_data_is_scored_only_where_training_has_not_been(trained):
 def test_another_target_of_the_same_data_is_refused():
     name = "triangles:regular:train=4:validation=2:test=2"
     result = cocycle.train(cocycle.load(name, root="cache", target="log_triangles"), "nsp", **SMALL)
-    with pytest.raises(InputError, match="regression of 'log_triangles', but these are the complex labels 'triangles'"):
+    with pytest.raises(
+        InputError, match=r"regression of 'log_triangles', .*, but these are the complex labels 'triangles'"
+    ):
         audit(result, cocycle.load(name, root="cache"))
 
 
@@ -136,7 +138,7 @@ def test_with_no_triangles_it_says_so_and_offers_cycles():
     assert (
         found["triangles"] == 0
         and "no triangles" in str(found)
-        and "--lift cycles" in Path("page/audit.html").read_text()
+        and 'lift="cycles"' in unescape(Path("page/audit.html").read_text())
     )
     assert json.loads(Path("page/audit.json").read_text(), parse_constant=pytest.fail)["layers"][0]["twist"] is None
     squares = audit(result, data, lift="cycles:length=4")
@@ -168,8 +170,8 @@ def test_passes_change_nothing_and_a_sample_is_declared(monkeypatch):
 def test_the_picture_of_a_dense_graph_is_small_and_true():
     K = cocycle.from_networkx(nx.gnp_random_graph(300, 0.4, seed=0))
     triangles = cocycle.lift.cliques(K).cells(2)
-    part = excerpt.excerpt(K, np.arange(len(triangles)), np.arange(len(triangles), dtype=float))
-    assert 100 < len(part["cells"]) <= excerpt.MAX_CELLS and not part["whole"]
+    part = subgraph.subgraph(K, np.arange(len(triangles)), np.arange(len(triangles), dtype=float))
+    assert 100 < len(part["cells"]) <= subgraph.MAX_CELLS and not part["whole"]
     for cell, number in zip(part["cells"], part["twist"], strict=True):
         assert tuple(int(part["ids"][node]) for node in cell) == triangles[int(number)]
 

@@ -8,10 +8,10 @@ import pytest
 from typer.testing import CliRunner
 
 from cocycle import Diverged, InputError
-from cocycle.audit import experiments, findings, protocol, studies, study
+from cocycle.audit import experiments, findings, runs, studies, study
 from cocycle.cli import app
 
-TINY = experiments.Preset(2, 2, (4, 6), many=4, epochs=1, contest_seeds=1, contest_graphs=4, contest_epochs=1)
+TINY = experiments.Preset(2, 2, (4, 6), many=4, epochs=1, readout_seeds=1, readout_graphs=4, readout_epochs=1)
 RECORDED = Path(__file__).parents[2] / "results" / "holonomy"
 
 
@@ -22,7 +22,7 @@ def tiny(monkeypatch, tmp_path_factory):
 
 
 def test_a_study_resumes_from_its_results_its_records_or_its_weights(tiny, monkeypatch):
-    fit, calls = protocol.fit, []
+    fit, calls = runs.SupervisedTrainer.fit, []
 
     def interrupted(*arguments):
         calls.append(1)
@@ -30,7 +30,7 @@ def test_a_study_resumes_from_its_results_its_records_or_its_weights(tiny, monke
             raise KeyboardInterrupt
         return fit(*arguments)
 
-    monkeypatch.setattr(protocol, "fit", interrupted)
+    monkeypatch.setattr(runs.SupervisedTrainer, "fit", interrupted)
     with pytest.raises(KeyboardInterrupt):
         study("controls", "out", **tiny)
     next(Path("out/runs").glob("*.json")).unlink()
@@ -44,14 +44,14 @@ def test_a_study_resumes_from_its_results_its_records_or_its_weights(tiny, monke
     assert real.start_twist.tolist() == shuffled.start_twist.tolist() and real.twist.tolist() != shuffled.twist.tolist()
 
 
-def test_the_command_runs_the_contest_and_keeps_studies_and_files_apart(tiny):
+def test_the_command_runs_the_readouts_and_keeps_studies_and_files_apart(tiny):
     def run(command):
         return CliRunner().invoke(
             app, ["study", *command.split(), "--jobs", "1", "--root", str(tiny["root"])], catch_exceptions=False
         )
 
     (table,) = json.loads(run("loops --quick --out out --json").stdout)["experiments"]["loops"]
-    assert [tuple(row[:2]) for row in table["rows"][1:]] == list(experiments.CONTESTS)
+    assert [tuple(row[:2]) for row in table["rows"][1:]] == list(experiments.READOUT_OPTIONS)
     assert "holds a quick study" in run("loops --out out").stderr
     Path("results.json").write_text('{"mine": 1}')
     assert run("D --out .").exit_code == 2 and Path("results.json").read_text() == '{"mine": 1}'
@@ -59,26 +59,28 @@ def test_the_command_runs_the_contest_and_keeps_studies_and_files_apart(tiny):
         study("swept", "out")
 
 
-def test_changed_options_run_a_contest_again_and_lose_nothing(tiny, monkeypatch):
+def test_changed_options_run_a_readout_again_and_lose_nothing(tiny, monkeypatch):
     made, key = [], ("regular", "plain")
 
-    def measure(job, data, weights):
+    def measure(job, data, weights, monitor):
         made.append((job.data, job.model, weights))
-        return protocol.Measured([{"test": "many", "score": float(len(made)), "flattened": 0.0, "ridge": 0.0}], b"w")
+        return runs.Measured(
+            [{"test": "many", "score": float(len(made)), "flattened": 0.0, "ridge": 0.0}], weights=b"w"
+        )
 
-    monkeypatch.setattr(experiments.Contest, "measure", measure)
-    monkeypatch.setattr(experiments.Contest, "load", lambda *_: None)
+    monkeypatch.setattr(experiments.ReadoutRun, "measure", measure)
+    monkeypatch.setattr(experiments.ReadoutRun, "load", lambda *_: None)
     monkeypatch.setattr(studies, "_drawn", lambda *_: {})
     first = study("loops", "out", **tiny).experiments["loops"].score.tolist()
     with monkeypatch.context() as patch:
-        patch.setitem(experiments.CONTESTS, key, experiments.CONTESTS[key] | {"depth": 1})
+        patch.setitem(experiments.READOUT_OPTIONS, key, experiments.READOUT_OPTIONS[key] | {"depth": 1})
         assert study("loops", "out", **tiny).experiments["loops"].score.tolist() == [1, 7, 3, 4, 5, 6]
     shutil.rmtree("out/runs")
-    assert study("loops", "out", **tiny).experiments["loops"].score.tolist() == first and made[6:] == [(*key, None)]
+    assert study("loops", "out", **tiny).experiments["loops"].score.tolist() == first and made[6:] == [(*key, b"")]
 
 
 def test_a_run_that_diverges_is_recorded_and_the_study_goes_on(tiny, monkeypatch):
-    measure, tried = protocol.Run.measure, []
+    measure, tried = runs.NetworkRun.measure, []
 
     def unstable(run, *supplies):
         tried.append(run)
@@ -86,7 +88,7 @@ def test_a_run_that_diverges_is_recorded_and_the_study_goes_on(tiny, monkeypatch
             raise Diverged("not finite")
         return measure(run, *supplies)
 
-    monkeypatch.setattr(protocol.Run, "measure", unstable)
+    monkeypatch.setattr(runs.NetworkRun, "measure", unstable)
     found = study("controls", "out", **tiny)
     lost, table = found.tables()["controls"]
     assert [(row[1], row[-1]) for row in lost.rows[1:]] == [("counting", "0"), ("shuffled", "0, 1")]
@@ -104,8 +106,8 @@ def test_the_recorded_results_redraw_without_training_and_their_runs_repeat(tmp_
     ridges = found.experiments["ridge"].query("test == 'few' and data == 'universe'")
     published = {"constant": 0.929, "nodes": 0.945, "size": 0.296, "stats": 0.146, "moments": 0.110, "histogram": 0.189}
     assert ridges[list(published)].mean().to_dict() == pytest.approx(published, abs=5e-4)
-    shortcut = protocol.Shortcut("universe", 0, 30, 1)
-    few, _ = shortcut.measure(shortcut.load(tmp_path)).rows
+    shortcut = runs.RidgeRun("universe", 0, 30, 1)
+    few, _ = shortcut.measure(shortcut.load(tmp_path), b"", None).rows
     assert [few[name] for name in published] == pytest.approx(ridges[list(published)].iloc[0].tolist(), rel=1e-4)
 
 
@@ -129,7 +131,7 @@ def test_equivalence_holds_just_when_the_90_percent_interval_lies_within_the_mar
 
 def test_a_folder_of_the_first_format_resumes_from_its_results_or_its_records(tiny, monkeypatch):
     monkeypatch.setattr(studies, "_drawn", lambda *_: {})
-    monkeypatch.setattr(experiments.Contest, "load", None)
+    monkeypatch.setattr(experiments.ReadoutRun, "load", None)
     stored = Path(__file__).parents[1] / "stored/study-1"
     shutil.copytree(stored / "runs", "records/runs")
     shutil.copytree(stored, "results", ignore=lambda *_: ["runs"])

@@ -6,7 +6,7 @@ from torch_geometric.nn import GraphNorm
 import cocycle
 from cocycle.challenge import OFFICIAL
 from cocycle.challenge.entry import Entry
-from cocycle.challenge.network import Encoder, EntryNetwork, alpha_dropout
+from cocycle.challenge.network import EntryNetwork, InputEncoder, alpha_dropout
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def test_presets_have_the_parameters_that_the_entries_logged_less_the_idle_layer
 
 def test_the_encoder_is_pygs_graph_norm():
     K = cocycle.batch([cocycle.graph([], nodes=nodes) for nodes in (7, 1, 30)])
-    x, encoder, norm = 1 + torch.randn(38, 5), Encoder(5), GraphNorm(5)
+    x, encoder, norm = 1 + torch.randn(38, 5), InputEncoder(5), GraphNorm(5)
     for ours, theirs in ((encoder.share, norm.mean_scale), (encoder.gain, norm.weight), (encoder.bias, norm.bias)):
         theirs.data.copy_(ours.data.normal_())
     assert_close(encoder(K, x), encoder.linear(norm(x, cocycle.to_pyg(K).batch)).relu())
@@ -35,5 +35,5 @@ def test_alpha_dropout_is_pytorchs():
     assert (ours < 0).float().mean() == pytest.approx(0.2, abs=0.01)
 
 
-def test_the_rate_halves_every_fifty_epochs():
-    assert [OFFICIAL.recipe.rate(epoch) for epoch in (1, 50, 51, 101)] == [1e-3, 1e-3, 5e-4, 2.5e-4]
+def test_the_learning_rate_halves_every_fifty_epochs():
+    assert [OFFICIAL.recipe.learning_rate(epoch) for epoch in (1, 50, 51, 101)] == [1e-3, 1e-3, 5e-4, 2.5e-4]

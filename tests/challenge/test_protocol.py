@@ -7,9 +7,10 @@ import torch
 import cocycle
 from cocycle.challenge import OFFICIAL
 from cocycle.challenge.entry import Entry
-from cocycle.training.fitting.batches import Batches
-from cocycle.training.fitting.loop import fit
-from cocycle.training.fitting.recipe import Recipe
+from cocycle.training.batches import Batches
+from cocycle.training.callbacks import Monitor
+from cocycle.training.config import TrainConfig
+from cocycle.training.loop import SupervisedTrainer
 from cocycle.training.metrics import METRICS
 
 
@@ -25,6 +26,6 @@ def test_only_a_strictly_better_score_counts_unless_ties_are_broken(break_ties, 
     y, cpu = np.arange(20) % 2, torch.device("cpu")
     data = cocycle.Dataset.of(cocycle.graph([], x=torch.tensor(y[:, None]).float()), y)
     model = cocycle.train(data, "mlp", epochs=10, dropout=0, input_dropout=0, progress=False).model
-    batches, recipe = Batches(model.prepare(data), 0, np.arange(20), cpu), Recipe(lr=1e-4, epochs=9, patience=3)
-    history = fit(model.network, model.task, METRICS["accuracy"], y, batches, batches, recipe, break_ties=break_ties)
-    assert history.scores == [1] * epochs
+    batches, recipe = Batches(model.prepare(data), 0, np.arange(20), cpu), TrainConfig(lr=1e-4, epochs=9, patience=3)
+    trainer = SupervisedTrainer(model.network, model.task, METRICS["accuracy"], y, batches, batches, recipe, break_ties)
+    assert trainer.fit(Monitor()).scores == [1] * epochs

@@ -14,14 +14,16 @@ from typer.testing import CliRunner
 
 import cocycle
 from cocycle import challenge
-from cocycle.challenge import SETTINGS, reports, study
+from cocycle.challenge import SETTINGS, reports
 from cocycle.challenge.entry import Entry
 from cocycle.challenge.families import Families
-from cocycle.challenge.protocol import COMMUNITIES, TRIANGLES, Checksum, Run, grid
-from cocycle.challenge.trial import Outcome, Terms, trained, trial
+from cocycle.challenge.protocol import COMMUNITIES, TRIANGLES, Checksum, RunId, grid
+from cocycle.challenge.runs import ChallengeSpec, Outcome
 from cocycle.cli import app
 from cocycle.errors import InputError
+from cocycle.training.callbacks import Monitor
 from tests.challenge.conftest import SMALL
+from tests.training.test_users_objects import SAGE
 
 SETTING = "h_hi__d_hi__pl_lo"
 
@@ -39,7 +41,7 @@ def no_reports(monkeypatch):
 def made(monkeypatch, no_reports):
     """The runs that were started. They train nothing, and print, as Ray may."""
     started = []
-    monkeypatch.setattr(study, "trial", lambda run, *_: print("news") or started.append(run) or invented(run))
+    monkeypatch.setattr(ChallengeSpec, "run", lambda s, *_: print("news") or started.append(s.id) or invented(s.id))
     return started
 
 
@@ -69,11 +71,11 @@ def test_the_reports_of_a_partial_study(run):
 def test_scores_are_pooled_over_the_test_graphs_of_the_official_split(task, root):
     families, chosen, other = (
         Families(Entry.of("belief", depth=1), SMALL, root),
-        Run(task, SETTING, 43),
+        RunId(task, SETTING, 43),
         "h_lo__d_hi__pl_lo",
     )
-    given = chosen, Terms(families.entry, SMALL.recipe), families.development(SETTING)
-    outcome, network = trial(*given, families.tests(), lambda *_: None), trained(*given, lambda *_: None)[0]
+    spec, development = ChallengeSpec(chosen, families.entry, SMALL.recipe), families.development(SETTING)
+    outcome, network = spec.run(families.tests(), development, Monitor()), spec.trained(development, Monitor())[0]
     data, order = cocycle.load(f"universe:{other}:graphs=8", root=root), np.random.RandomState(42).permutation(8)
     K = data.complex.with_features({0: torch.tensor(data.attributes[0].numbers.to_numpy())})
     assert families.development(other)[0].complex.structure.sizes(0).tolist() == [
@@ -105,13 +107,13 @@ def test_a_run_that_diverges_at_once_has_no_score(run):
 
 
 def test_a_killed_study_resumes_with_no_run_lost_or_repeated(run, made, monkeypatch):
-    def dying(chosen, *_):
+    def dying(spec, *_):
         if len(made) == 3:
             raise KeyboardInterrupt
-        return made.append(chosen) or invented(chosen)
+        return made.append(spec.id) or invented(spec.id)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(study, "trial", dying)
+        patch.setattr(ChallengeSpec, "run", dying)
         run("mlp", "out", seeds=())
     assert len(run("mlp", "out", seeds=()).outcomes) == 6
     assert made == grid(settings=[SETTING])
@@ -178,7 +180,7 @@ def test_the_command(root, made, monkeypatch):
     monkeypatch.setitem(challenge.run.__kwdefaults__, "protocol", SMALL)
     command = f"challenge --model nsp --set maps=general --out out --root {root} --task {TRIANGLES} --seed 44 --json"
     found = json.loads(CliRunner().invoke(app, [*command.split(), "--setting", SETTING]).stdout)
-    assert made == [Run(TRIANGLES, SETTING, 44)] and found["entry"] == "nsp (maps=general)"
+    assert made == [RunId(TRIANGLES, SETTING, 44)] and found["entry"] == "nsp (maps=general)"
 
 
 @pytest.mark.parametrize(
@@ -201,4 +203,17 @@ def test_mistakes_get_one_message_and_leave_nothing(options, message):
 def test_a_folder_of_the_first_format_resumes(run, made):
     shutil.copytree(Path(__file__).parents[1] / "stored/challenge-1", "out")
     _, kept = run("mlp", "out").outcomes
-    assert made == [Run(COMMUNITIES, SETTING, 42)] and len(kept.validation) == 2
+    assert made == [RunId(COMMUNITIES, SETTING, 42)] and len(kept.validation) == 2
+
+
+@pytest.mark.usefixtures("no_reports")
+def test_a_model_of_one_s_own_runs_in_workers_and_its_folder_refuses_an_edited_one(run, monkeypatch):
+    monkeypatch.setattr(cocycle.plugins, "_plugins", {})
+    Path("sage.py").write_text(SAGE)
+    cocycle.plugins.load_file("sage.py")
+    summary = run("ressage", "out", jobs=2, width=4)
+    assert str(summary.entry) == "ressage (width=4)" and all(math.isfinite(o.score()) for o in summary.outcomes)
+    Path("sage.py").write_text(SAGE.replace("x + gain", "x - gain"))
+    cocycle.plugins.load_file("sage.py")
+    with pytest.raises(InputError, match="other code"):
+        run("ressage", "out", width=4)

@@ -23,9 +23,11 @@ def run():
 
 @pytest.fixture
 def run_afresh():
-    def invoke(command, **environment):
+    def invoke(command, errors=None, **environment):
         arguments = [sys.executable, "-m", "cocycle", *command.split()]
-        return subprocess.run(arguments, env=os.environ | environment, capture_output=True, text=True, check=True)
+        return subprocess.run(
+            arguments, env=os.environ | environment, capture_output=True, text=True, check=True, errors=errors
+        )
 
     return invoke
 

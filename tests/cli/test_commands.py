@@ -1,10 +1,13 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+import cocycle
 
 TRAIN = "train edges.csv --nodes nodes.csv --target label --epochs 6"
 
@@ -157,3 +160,16 @@ def test_tu_folders_train_and_predict(run, real_data):
     run(f"predict run tu:MUTAG --root {real_data} --out p.csv")
     assert pd.read_csv("p.csv").equals(pd.read_csv("run/predictions.csv").drop(columns="split"))
     assert pd.read_csv("p.csv").id.tolist() == list(range(1, 189))
+
+
+def test_output_to_a_file_on_windows_loses_no_line(run_afresh):
+    printed = run_afresh("models sccn", PYTHONIOENCODING="cp1252", errors="replace").stdout
+    assert "\\u03a3" in printed and "Receptive field" in printed
+
+
+def test_python_names_keywords_and_the_shell_names_flags(run, pets):
+    with pytest.raises(cocycle.InputError, match=r'`target=`.*`task="link"`'):
+        cocycle.train("edges.csv")
+    assert re.search("--target.*--task link", run("train edges.csv", status=2).stderr)
+    run(f"{TRAIN} --out run")
+    assert "--runs or --folds" in Path("run/report.html").read_text(encoding="utf-8")

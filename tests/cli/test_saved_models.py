@@ -71,7 +71,7 @@ def test_damaged_and_newer_files_are_refused(trained):
         (whole[:20], "truncated"),
         (b"", "truncated"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), "checksum"),
-        (whole.replace(b'"format_version":"3"', b'"format_version":"9"'), "newer format version 9"),
+        (whole.replace(b'"format_version":"4"', b'"format_version":"9"'), "newer format version 9"),
         (safetensors.torch.save({}), "not written by cocycle"),
     ]:
         path.write_bytes(contents)

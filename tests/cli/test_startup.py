@@ -6,11 +6,11 @@ from pathlib import Path
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 NOT_FOR_PREDICTING = {
-    *("jinja2", "joblib", "matplotlib", "networkx", "openpyxl", "optuna", "ray", "rich", "sklearn", "sympy", "triton"),
+    *("jinja2", "loky", "matplotlib", "networkx", "openpyxl", "optuna", "ray", "rich", "sklearn", "sympy", "triton"),
     *("scipy.cluster", "scipy.optimize", "scipy.spatial", "scipy.special", "scipy.stats"),
     *("torch._dynamo", "torch_geometric"),
     *("cocycle.audit", "cocycle.challenge", "cocycle.report", "cocycle.catalogue.survey"),
-    *("cocycle.training.experiment.train", "cocycle.training.pretraining.pretrain"),
+    *("cocycle.training.evaluate", "cocycle.training.pretraining.pretrain"),
 }
 LIST_MODULES = """
 import sys

@@ -13,7 +13,6 @@ import cocycle
 from cocycle.cli import app
 from cocycle.errors import InputError
 from cocycle.gauge import invariant_structures
-from cocycle.training.pretraining.pretrain import unified
 
 PRETRAINED = Path(__file__).parents[1] / "stored" / "pretrained-1"
 
@@ -46,9 +45,9 @@ def test_errors_in_chunks_are_those_of_the_whole_graph(monkeypatch):
         cocycle.graph(list(nx.path_graph(400).edges), x=torch.randn(400, 3)),
         cocycle.load_pretrained(PRETRAINED),
     )
-    whole = source.model().trace(unified(source, K)).errors()
+    whole = source.model().trace(source.prepare(K)[0].complex).errors()
     sizes, trace = [], cocycle.gauge.GaugeNetwork.trace
-    monkeypatch.setattr("cocycle.training.pretraining.structures.FOOTPRINT_PER_PASS", 1)
+    monkeypatch.setattr("cocycle.training.invariant_structures.FOOTPRINT_PER_PASS", 1)
     monkeypatch.setattr(cocycle.gauge.GaugeNetwork, "trace", lambda net, K: sizes.append(K.count(0)) or trace(net, K))
     assert_close(cocycle.invariants(source, K).errors, whole)
     assert max(sizes) < 100

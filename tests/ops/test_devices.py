@@ -15,12 +15,13 @@ from torch.utils._pytree import tree_leaves
 
 from cocycle import batch, graph, ops
 from cocycle.catalogue import architecture
-from cocycle.training.experiment.links import LinkBatches
-from cocycle.training.fitting import loop
-from cocycle.training.fitting.batches import Batches
-from cocycle.training.fitting.hiding import HidingBatches
-from cocycle.training.fitting.network import Head, Network
-from cocycle.training.task import Classification, Link
+from cocycle.training import loop
+from cocycle.training.batches import Batches
+from cocycle.training.callbacks import Monitor
+from cocycle.training.masking import MaskedBatches
+from cocycle.training.network import Head, Network, Shapes
+from cocycle.training.tasks import Classification, LinkPrediction
+from cocycle.training.tasks.links import LinkBatches
 from tests.ops.steps import MODELS, Step
 
 DEVICE = torch.device("meta")
@@ -97,19 +98,21 @@ def test_a_step_never_waits_and_the_next_copies_nothing(label):
 @pytest.mark.parametrize("kind", ["graphs", "sampled nodes", "hidden labels", "links"])
 def test_the_training_loop_first_waits_at_the_end_of_an_epoch(kind, monkeypatch):
     K = graph([(i, (i + 1) % 6) for i in range(6)], x=torch.randn(6, 3))
-    task, rank = Link(4) if kind == "links" else Classification((0, 1)), None if kind == "graphs" else 0
-    inputs = SimpleNamespace(channels={0: 3}, flow_channels={}, labelled=False)
-    network = Network(architecture("gauge")(width=4, depth=1), Head(), inputs, task.outputs, rank, False).to(DEVICE)
+    task, rank = LinkPrediction(4) if kind == "links" else Classification((0, 1)), None if kind == "graphs" else 0
+    network = Network(architecture("gauge")(width=4, depth=1), Head(), Shapes({0: 3}, task.outputs, rank)).to(DEVICE)
     batches = {
         "graphs": lambda: Batches(batch([K] * 6), None, np.arange(6), DEVICE),
         "sampled nodes": lambda: Batches(K, 0, np.arange(6), DEVICE, network, [2]),
-        "hidden labels": lambda: HidingBatches(K, np.arange(6), DEVICE, network, [2], 2),
+        "hidden labels": lambda: MaskedBatches(
+            K, np.arange(6), DEVICE, network, [2], SimpleNamespace(width=2, steps=0)
+        ),
         "links": lambda: LinkBatches(K, K, DEVICE, network, [2]),
     }[kind]()
     waits = []
     monkeypatch.setattr(loop.Adam, "step", lambda *_: waits.append(list(traffic.waits)))  # fused, so not for meta
     with watched() as traffic, pytest.raises(RuntimeError, match="item"):
-        loop.fit(network, task, None, np.zeros(12, int), batches, None, loop.Recipe(batch_size=3))
+        config = loop.TrainConfig(batch_size=3)
+        loop.SupervisedTrainer(network, task, None, np.zeros(12, int), batches, None, config).fit(Monitor())
     assert waits == [["_to_copy"]] * (len(batches.items) // 3)  # that of the labels, before the first step
 
 

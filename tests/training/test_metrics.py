@@ -6,8 +6,8 @@ from sklearn import metrics as sk
 
 from cocycle.data import Target
 from cocycle.training import Score
-from cocycle.training.metrics import METRICS
-from cocycle.training.task import Classification, Regression, task_for
+from cocycle.training.metrics import CLASSIFICATION, REGRESSION
+from cocycle.training.tasks import Classification, Regression, task_for
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -23,7 +23,7 @@ def test_class_metrics_are_scikit_learn_s(classes):
         "average_precision": sk.average_precision_score(truth, p[:, 1] if classes == 2 else p),
         "log_loss": sk.log_loss(truth, p),
     }
-    assert {name: m(p, truth) for name, m in METRICS.items() if m.for_classes} == pytest.approx(expected)
+    assert {m.name: m(p, truth) for m in CLASSIFICATION} == pytest.approx(expected)
 
 
 def test_regression_metrics_are_scikit_learn_s():
@@ -34,7 +34,7 @@ def test_regression_metrics_are_scikit_learn_s():
         "rmse": sk.root_mean_squared_error,
         "r2": sk.r2_score,
     }
-    ours = {name: m(values, truth) for name, m in METRICS.items() if not m.for_classes}
+    ours = {m.name: m(values, truth) for m in REGRESSION}
     assert ours == pytest.approx({name: peer(truth, values) for name, peer in peers.items()})
 
 

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 
 from cocycle import files, layout
-from cocycle.audit.excerpt import excerpt, most_twisted
 from cocycle.audit.held_out import Record, opened
 from cocycle.audit.layers import core, read_layers
 from cocycle.audit.plain import plain
 from cocycle.audit.scores import CPU, scores
+from cocycle.audit.subgraph import most_twisted, subgraph
 from cocycle.audit.verdict import verdict
 from cocycle.data import Source, as_dataset
 from cocycle.errors import InputError
@@ -27,7 +27,7 @@ from cocycle.topology import Complex, Domain, polygons
 from cocycle.topology.lift import by_name
 from cocycle.topology.structure import ORIENTED
 from cocycle.training import Predictor, Result
-from cocycle.training.fitting.network import Head, Network
+from cocycle.training.network import Head, Network, Shapes
 
 FORMAT_VERSION = 1
 FILES = ("audit.html", "audit.json")
@@ -81,21 +81,23 @@ def audit(
 @torch.no_grad()
 def examine(predictor: Predictor, record: Record, data: Source, lift: str | None, metric: str | None) -> Audit:
     """`audit`, of a model that is already open."""
-    network, inputs = predictor.network.to(CPU).eval(), predictor.inputs
+    network = predictor.network.to(CPU).eval()
     architecture = network.architecture
     if not isinstance(core(network.model), SheafNetwork | GaugeNetwork):
         raise InputError(f"{architecture.name} learns no transports, so it has no holonomy. Audit nsd, nsp or gauge.")
     given = as_dataset(data, needed=predictor.columns)
-    data = replace(predictor.enrichment(given), target=given.target)
-    K = inputs(data, warn=True)
+    data = replace(predictor.preprocessor(given), target=given.target)
+    K = data.complex
     filled = K if lift is None else _lifted(K, lift)
     cells = polygons(filled)
     kind = "triangles" if filled.domain != Domain.CELL or cells.entries == 3 * cells.shape[0] > 0 else "cycles"
 
     def untrained() -> Model:
-        return Network(architecture, Head(), inputs, 1, network.rank, False, network.input_width).model
+        return Network(
+            architecture, Head(), Shapes(network.shapes.channels, 1, network.rank), network.input_width
+        ).model
 
-    scored, how = scores(predictor, record, data, K, metric)
+    scored, how = scores(predictor, record, data, metric)
     reading = read_layers(network.model, untrained, filled)
     found = {
         "format_version": FORMAT_VERSION,
@@ -108,7 +110,7 @@ def examine(predictor: Predictor, record: Record, data: Source, lift: str | None
         **scored,
         "notes": [*_notes(network, kind, cells.shape[0], len(reading.cells)), *how],
         "most_twisted": most_twisted(filled, data.names, reading.cells, reading.last.twist) if cells.entries else [],
-        "excerpt": excerpt(filled, reading.cells, reading.last.twist) if cells.entries else None,
+        "excerpt": subgraph(filled, reading.cells, reading.last.twist) if cells.entries else None,
     }
     return Audit(plain(found | {"verdict": verdict(found)}))
 
@@ -122,11 +124,11 @@ def _lifted(K: Complex, lift: str) -> Complex:
 
 def _notes(network: Network, kind: str, cells: int, read: int) -> Iterator[str]:
     if cells == 0:
-        offer = "--lift cycles" if kind == "triangles" else "a greater length, as in --lift cycles:length=10"
-        yield f"There are no {kind}, so there is no holonomy to read. To read it round longer cycles, give {offer}."
+        offer = '`lift="cycles"`' if kind == "triangles" else 'a greater length, as in `lift="cycles:length=10"`'
+        yield f"There are no {kind}, so there is no holonomy to read. To read it around longer cycles, give {offer}."
     if read < cells:
         yield f"With transports this large, a random {read:,} of the {kind} are read."
-    if network.goal.labels:
+    if network.shapes.label_inputs:
         yield "The model reads the training labels of other nodes, which the degree ridge cannot."
     if network.loops is not None:
         yield "The loops readout is told how many cells there are: a mere count of them owes nothing to the geometry."

@@ -30,16 +30,20 @@ class HeldOut(NamedTuple):
 
 
 class Record(NamedTuple):
-    """What training said beside the model: each item's split and prediction, the metric, and the task in words."""
+    """What training said beside the model: each item's split and prediction, the metric, and the task in words.
+
+    A model that was ``refitted`` has seen the labels of every part.
+    """
 
     predictions: pd.DataFrame | None = None
     metric: str | None = None
     task: str | None = None
+    refitted: bool = False
 
 
 def opened(model: Result | Predictor | str | PathLike[str]) -> tuple[Predictor, Record]:
     if isinstance(model, Result):
-        return model.model, Record(model.predictions, model.metric, model.task)
+        return model.model, Record(model.predictions, model.metric, model.task, model.refit_epochs is not None)
     if isinstance(model, Predictor):
         return model, Record()
     predictor, folder = load_model(model), Path(model) if Path(model).is_dir() else Path(model).parent
@@ -50,21 +54,25 @@ def opened(model: Result | Predictor | str | PathLike[str]) -> tuple[Predictor, 
             record = Record(rows.set_index(["id", "split"]).reset_index())  # fails without those columns
         if (path := summary).is_file():
             said = json.loads(summary.read_bytes())
-            record = record._replace(metric=str(said["metric"]), task=str(said["task"]))
+            record = Record(record.predictions, str(said["metric"]), str(said["task"]), bool(said.get("refit_epochs")))
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is not as training wrote it ({error}). Restore it, or move it away.") from error
     return predictor, record
 
 
-def held_out(data: Dataset, known: Array, table: pd.DataFrame, record: pd.DataFrame | None) -> HeldOut:
-    """Compare the ``table`` of today's predictions with the ``record`` of training.
+def held_out(data: Dataset, known: Array, table: pd.DataFrame, training: Record) -> HeldOut:
+    """Compare the ``table`` of today's predictions with those of ``training``.
 
     If they list the same items, the recorded split is used. Otherwise every labelled item is scored
     unless training may have seen it, and the baselines are cross-validated on the new data.
     """
     assert data.target is not None
     rank, kind = data.target.rank, data.level(data.target.rank, plural=True)
+    record = training.predictions
     listed, split, agrees = _recalled(table, record)
+    if training.refitted and record is not None:  # its held-out rows have the predictions from before the refit
+        same = (split == "train").any() and agrees[split == "train"].mean() > MOST
+        split, agrees = np.where(split == "", "", "train"), agrees | (listed & same)
     train, test = (np.flatnonzero(known & (split == part)) for part in ("train", "test"))
     named = (data.names if rank is None else data.complex.given_ids) is not None  # else an id is a mere position
     same, seen = bool(agrees.mean() > MOST), np.isin(split, SEEN) & (named | agrees)
@@ -89,7 +97,7 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, record: pd.DataFr
     elif reordered:
         said += f"By their predictions, {shared.sum():,} more were seen in training, and are left out. "
     else:
-        left_out = f", but {shared.sum():,} more have ids seen there, and are left out" * bool(shared.any())
+        left_out = f", but {shared.sum():,} more have ids seen there, and are left out" if shared.any() else ""
         said += f"This is not the data of training{left_out}.{doubt} "
     folds = _folds(data.owners(rank), labelled, items)
     return HeldOut(items, folds, f"{said}Baselines are cross-validated here, over {FOLDS} folds.")

@@ -5,7 +5,7 @@ from typing import cast
 
 from cocycle.audit.layers import core
 from cocycle.sheaf import Intervention, Orthogonal, SheafNetwork, identity_maps, nearest_flat
-from cocycle.training.fitting.network import Network
+from cocycle.training.network import Network
 
 
 def intervened(network: Network) -> dict[str, Network]:

@@ -13,8 +13,8 @@ from cocycle.ops.pattern import Indices
 from cocycle.sheaf import SheafNetwork
 from cocycle.topology import Complex, Readouts, polygons, readouts
 from cocycle.topology.rows import take
-from cocycle.training.fitting.adapter import Adapted
-from cocycle.training.fitting.randomness import seeded
+from cocycle.training.network import Adapted
+from cocycle.training.randomness import seeded
 
 NODES_PER_PASS = 20_000
 MAX_WORK = 1_500_000_000  # for one layer, in steps round cells times d³

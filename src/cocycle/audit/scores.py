@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from cocycle.audit.held_out import HeldOut, Record, held_out
@@ -13,56 +14,51 @@ from cocycle.audit.ridge import degree_features, ridge
 from cocycle.data import Dataset
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices, offsets, ranges
-from cocycle.topology import Complex
 from cocycle.training import Predictor
-from cocycle.training.fitting.batches import Batches
-from cocycle.training.fitting.loop import infer
-from cocycle.training.metrics import METRICS, NEED_VARIETY, Array, Metric, metric_named, metrics_for
-from cocycle.training.task import Classification, Link, Task
+from cocycle.training.batches import Batches
+from cocycle.training.metrics import Array, Metric
+from cocycle.training.tasks import Task
+from cocycle.training.tasks.fold import finite
 
 CPU = torch.device("cpu")
 RESAMPLES = 400
 FEW_UNITS = 5  # a bootstrap of fewer says nothing
 
 
-def scores(
-    model: Predictor, record: Record, data: Dataset, K: Complex, asked: str | None
-) -> tuple[dict[str, Any], list[str]]:
+def scores(model: Predictor, record: Record, data: Dataset, asked: str | None) -> tuple[dict[str, Any], list[str]]:
     """The audit's entries on scores, and notes on how they were got."""
-    task, rank, target = model.task, model.network.rank, data.target
+    task, rank, target, K = model.task, model.network.rank, data.target, data.complex
     found: dict[str, Any] = dict.fromkeys(["metric", "score", "flattened_score", "nearest_flat_score"])
     found |= {"baselines": {}, "scores": {}}
-    if isinstance(task, Link):
-        return found, ["Of a model of links, only the geometry is read."]
-    fitting = metrics_for(classes=isinstance(task, Classification))
-    metric = metric_named(name, task.kind, fitting) if (name := asked or record.metric) else None
-    predictions = _predictions(model, K)
+    if not task.single_valued:
+        return found, [f"Of a model for the task {task.kind}, only the geometry is read."]
+    metric = task.metric(name) if (name := asked or record.metric) else None
+    predictions = _predictions(model, data)
     own = predictions["model"]
     changed = {name: each for name, each in predictions.items() if each is not own}
     if target is None or not target.known.any():
         moved = [f"Flattening {_moved(own, changed['flattened'])}."] if "flattened" in changed else []
-        return found, ["The data has no labels, so nothing is scored. Name them with --target.", *moved]
+        return found, ["The data has no labels, so nothing is scored. Name them with `target=`.", *moved]
 
-    readable = target.rank == rank and (isinstance(task, Classification) or target.numbers is not None)
-    truth = task.truth(target) if readable else np.full(len(target.known), -1)
-    known = target.known & (truth >= 0 if isinstance(task, Classification) else readable)
-    held = held_out(data, known, model.table(data, own), record.predictions) if known.any() else None
+    truth = task.truth(target)
+    known = target.known & (truth >= 0 if task.num_classes else np.isfinite(truth)) & (target.rank == rank)
+    held = held_out(data, known, pd.DataFrame(data.identify(rank) | task.columns(own)), record) if known.any() else None
     renamed = record.task is not None and f" of {target.name!r}" not in record.task
     mismatch = (
         f"The model is for {record.task or f'{data.level(rank)} {task.kind}'}, but these are the "
         f"{data.level(target.rank)} labels {target.name!r}, such as {target.labels[target.known].tolist()[0]!r}."
     )
     if held is None or (renamed and held.same_data):
-        raise InputError(f"{mismatch} Give the --target of training.")
-    notes = [mismatch] * renamed + [held.description]
+        raise InputError(f"{mismatch} Give the `target=` of training.")
+    notes = [mismatch, held.description] if renamed else [held.description]
     if strangers := (target.known & ~known).sum():
         notes.append(f"{strangers:,} labels are of classes that the model lacks, and are left out.")
     if len(held.items) == 0:
         return found, notes
 
-    metric = metric or METRICS[task.default_metric(truth[known])]
-    if metric.name in NEED_VARIETY and np.ptp(truth[held.items]) == 0:
-        raise InputError(f"{metric.name} is undefined, because the scored labels are all alike. Use another --metric.")
+    metric = metric or task.metric(task.default_metric(truth[known]))
+    if metric.needs_variety and np.ptp(truth[held.items]) == 0:
+        raise InputError(f"{metric.name} is undefined, because the scored labels are all alike. Use another `metric=`.")
     others = _baselines(task, metric, truth, degree_features(K, rank), held)
     rivals = _compared(predictions | others, metric, truth, held.items, data.owners(rank))
     found |= {"metric": metric.name, "score": rivals.pop("model")["score"], "scores": rivals}
@@ -70,11 +66,12 @@ def scores(
     return found | {"baselines": {name: rivals[name]["score"] for name in others}}, notes
 
 
-def _predictions(model: Predictor, K: Complex) -> dict[str, Array]:
+def _predictions(model: Predictor, data: Dataset) -> dict[str, Array]:
     """Of the model, and under each intervention that leaves them finite. Those see the whole graph at once."""
-    own = model.run(K, CPU)
-    whole = Batches(K, model.network.rank, np.arange(len(own)), CPU)
-    changed = {name: infer(each, model.task, whole) for name, each in intervened(model.network).items()}
+    task, network = model.task, model.network
+    own = finite(task.infer(network, Batches.of_all(data.complex, network.rank, CPU, network)))
+    whole = Batches.of_all(data.complex, network.rank, CPU)
+    changed = {name: task.infer(each, whole) for name, each in intervened(network).items()}
     return {"model": own} | {name: each for name, each in changed.items() if np.isfinite(each).all()}
 
 
@@ -86,7 +83,7 @@ def _moved(before: Array, after: Array) -> str:
 
 def _baselines(task: Task, metric: Metric, truth: Array, degrees: Array, held: HeldOut) -> dict[str, Array]:
     """The predictions of the best constant and of the degree ridge. Only those of the held-out items are filled in."""
-    classes = task.outputs if isinstance(task, Classification) else None
+    classes = task.num_classes
     constant, shortcut = np.zeros((2, len(truth), *([classes] if classes else [])))
     for seen, asked in held.folds:
         constant[asked] = task.constant(truth[seen], metric)
@@ -116,7 +113,7 @@ def _compared(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # a resample of one class has no ROC curve
         found = np.array([on(items), *(on(resample()) for _ in range(RESAMPLES))])
-        leads = (found[:, :1] - found) * metric.merit(1.0)
+        leads = (found[:, :1] - found) * metric.signed(1.0)
         intervals = np.nanquantile(np.where(np.isfinite(leads), leads, np.nan)[1:], [0.025, 0.975], axis=0).T
     enough = len(sizes) >= FEW_UNITS
     return {

@@ -1,36 +1,31 @@
 """Running the study in a folder, from which it resumes, and from which its tables and figures are made."""
 
 import json
-import time
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
 
 from cocycle import files, layout
-from cocycle.audit.contest import Contest
-from cocycle.audit.experiments import EXPERIMENTS, LETTERS, PRESETS, Job
+from cocycle.audit.experiments import EXPERIMENTS, LETTERS, PRESETS
 from cocycle.audit.findings import comparable, findings
-from cocycle.audit.plain import plain
-from cocycle.audit.protocol import FEW, Measured, Row, Run, Shortcut
-from cocycle.data import Dataset
-from cocycle.errors import Diverged, InputError, choose
+from cocycle.audit.readout_runs import ReadoutRun
+from cocycle.audit.runs import FEW, NetworkRun, RidgeRun, Row, StudyRun
+from cocycle.errors import InputError, choose
 from cocycle.report import Plot, Section, Table, page, render
 from cocycle.report.study_figures import figures
+from cocycle.training.executor import Executor
+from cocycle.training.store import RunStore, readable
 from cocycle.workers import Workers
-from cocycle.workers.ledger import Ledger
 
 FORMAT_VERSION = 1
 RESULTS, PAGE, STATISTICS = "results.json", "study.html", "statistics.json"
-KINDS: dict[str, Any] = {"networks": Run, "ridges": Shortcut, "contests": Contest}
-DIGITS = 5
+KINDS: dict[str, Any] = {"networks": NetworkRun, "ridges": RidgeRun, "contests": ReadoutRun}
 
-Done = dict[Job, list[Row]]
+Done = dict[StudyRun, list[Row]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,17 +73,18 @@ def study(
     choices = {each: [each] for each in EXPERIMENTS} | {letter: [each] for letter, each in LETTERS.items()}
     choices |= {"all": list(EXPERIMENTS), "quick": list(EXPERIMENTS), "redraw": []}
     wanted, folder = choose("study", name.lower(), choices), Path(out)
-    ledger = Ledger(folder, FORMAT_VERSION)
+    store, cache = RunStore(folder, permanent=True), None if root is None else Path(root)
     with Workers(jobs, cluster, threads) as workers:
-        preset, done = _open(ledger, "quick" if quick or name.lower() == "quick" else "full", redraw=not wanted)
+        preset, done = _open(folder, store, "quick" if quick or name.lower() == "quick" else "full", redraw=not wanted)
         plans = {each: list(runs(PRESETS[preset])) for each, runs in EXPERIMENTS.items()}
-        needed = dict.fromkeys(job for each in wanted for job in plans[each] if job not in done)
-        _make(ledger.missing(needed), ledger, workers, None if root is None else Path(root), progress)
+        executor = Executor(None, workers, lambda spec: (spec.load(cache), store.weights(spec)), progress=progress)
+        for _ in executor.run((spec for each in wanted for spec in plans[each] if spec not in done), store):
+            pass
 
-    with ledger.lock("reports") if wanted else nullcontext():
-        others = dict.fromkeys(job for some in plans.values() for job in some if job not in done)
-        done |= {job: ledger.record(job, ["rows"])["rows"] for job in others if ledger.file(job).exists()}
-        finished = {each: _frame(some, done) for each, some in plans.items() if all(job in done for job in some)}
+    with store.lock("reports") if wanted else nullcontext():
+        others = dict.fromkeys(spec for some in plans.values() for spec in some if spec not in done)
+        done |= {spec: measured.rows for spec in others if (measured := store.load(spec))}
+        finished = {each: _frame(some, done) for each, some in plans.items() if all(spec in done for spec in some)}
         if not finished:
             raise InputError(
                 f"{folder} holds no finished experiment. Run one, as in `cocycle study sweep --out {folder}`."
@@ -98,64 +94,34 @@ def study(
     return found
 
 
-def _make(missing: list[Job], ledger: Ledger, workers: Workers, root: Path | None, progress: bool) -> None:
-    console, numbers = Console(stderr=True, quiet=not progress, markup=False, highlight=False), count(1)
-
-    def supplies(job: Job) -> tuple[Dataset, bytes | None]:
-        weights = ledger.file(job, ".safetensors")
-        return job.load(root), weights.read_bytes() if weights.exists() else None
-
-    def keep(job: Job, made: tuple[Measured, float]) -> None:
-        (rows, weights), seconds = made
-        if weights is not None:
-            files.write({ledger.file(job, ".safetensors"): weights}, overwrite=True)
-        ledger.write(ledger.file(job), {"rows": plain(rows, DIGITS)})
-        console.print(
-            f"{next(numbers)} of {len(missing)}: {job}{' diverged' * ('diverged' in rows[0])} in {seconds:.1f} s"
-        )
-
-    ledger.fill(missing, workers, _measure, None, supplies, keep)
-
-
-def _measure(_: None, item: tuple[Job, tuple[Dataset, bytes | None]]) -> tuple[Measured, float]:
-    (job, supplies), started = item, time.perf_counter()
-    try:
-        measured = job.measure(*supplies)
-    except Diverged:
-        measured = Measured([{"test": test, "diverged": True} for test in job.tests])
-    return measured, time.perf_counter() - started
-
-
-def _open(ledger: Ledger, preset: str, redraw: bool) -> tuple[str, Done]:
+def _open(folder: Path, store: RunStore, preset: str, redraw: bool) -> tuple[str, Done]:
     """The preset and the runs of the study in a folder. A new study claims the folder first."""
-    folder = ledger.path
     if not (folder / RESULTS).exists():
         if redraw:
             raise InputError(f"There is no {RESULTS} in {folder}. Give the folder that `cocycle study --out` wrote.")
         if taken := [name for name in (PAGE, STATISTICS, "figures") if (folder / name).exists()]:
-            raise InputError(f"{folder / taken[0]} already exists, and no study wrote it. Choose another --out.")
+            raise InputError(f"{folder / taken[0]} already exists, and no study wrote it. Choose another `out=`.")
         files.require_writable(folder / RESULTS, overwrite=True)
-        with ledger.lock("reports"):
+        with store.lock("reports"):
             if not (folder / RESULTS).exists():
                 files.write({folder / RESULTS: _results(preset, {})})
-    saved = ledger.read(folder / RESULTS, ["preset", *KINDS], "Move it away, or choose another --out.")
     done: Done = {}
-    try:
+    with readable(
+        folder / RESULTS, (folder / RESULTS).read_bytes(), "Move it away, or choose another `out=`."
+    ) as saved:
         for name, kind in KINDS.items():
             for values in saved[name]["rows"]:
                 row = dict(zip(saved[name]["columns"], values, strict=True))
-                job = kind(**{field.name: row.pop(field.name) for field in fields(kind) if field.name in row})
-                done.setdefault(job, []).append(row)
+                spec = kind(**{field.name: row.pop(field.name) for field in fields(kind) if field.name in row})
+                done.setdefault(spec, []).append(row)
         PRESETS[saved["preset"]]
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{folder / RESULTS} does not hold the results of a study. Choose another --out.") from error
     if saved["preset"] != preset and not redraw:
-        raise InputError(f"{folder} holds a {saved['preset']} study, and this one is {preset}. Choose another --out.")
+        raise InputError(f"{folder} holds a {saved['preset']} study, and this one is {preset}. Choose another `out=`.")
     return saved["preset"], done
 
 
-def _frame(jobs: list[Job], done: Done) -> pd.DataFrame:
-    rows = [asdict(job) | {k: v for k, v in row.items() if v is not None} for job in jobs for row in done[job]]
+def _frame(specs: list[StudyRun], done: Done) -> pd.DataFrame:
+    rows = [asdict(spec) | {k: v for k, v in row.items() if v is not None} for spec in specs for row in done[spec]]
     return pd.DataFrame([row | {"tested": FEW if row["test"] == "few" else row["many"]} for row in rows])
 
 
@@ -163,7 +129,7 @@ def _results(preset: str, done: Done) -> bytes:
     """A table for each kind of run, with a line per row."""
     parts = [f'"format_version": {FORMAT_VERSION}', f'"preset": "{preset}"']
     for name, kind in KINDS.items():
-        rows = [asdict(job) | row for job in done if type(job) is kind for row in done[job]]
+        rows = [asdict(spec) | row for spec in done if type(spec) is kind for row in done[spec]]
         columns = list(dict.fromkeys(column for row in rows for column in row))
         lines = ",\n".join(json.dumps([row.get(column) for column in columns], separators=(",", ":")) for row in rows)
         parts.append(f'"{name}": {{"columns": {json.dumps(columns)}, "rows": [\n{lines}]}}')

@@ -6,16 +6,17 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from cocycle.catalogue import Architecture, architecture
+from cocycle.catalogue import Architecture, resolve
+from cocycle.data.lifting import Lift, Lifting
 from cocycle.errors import InputError, choose
 from cocycle.options import typed
-from cocycle.training.fitting.network import Head
-from cocycle.training.fitting.recipe import Recipe
-from cocycle.training.inputs.stand_ins import Encodings
+from cocycle.training.config import TrainConfig
+from cocycle.training.features.encodings import Encodings
+from cocycle.training.network import Head
 
 
 @dataclass(frozen=True)
-class Ends:
+class ChallengeLayers:
     """Whether the challenge's encoder comes before the model, and its MLP readout after."""
 
     challenge_encoder: bool = False
@@ -58,20 +59,21 @@ class Entry:
     architecture: Architecture
     head: Head
     encodings: Encodings
-    ends: Ends
-    lift: str | None = None
+    layers: ChallengeLayers
+    lift: Lifting | None = None
 
     @classmethod
-    def of(cls, model: str, preset: str | None = None, lift: str | None = None, /, **options: Any) -> Entry:
+    def of(cls, model: Any, preset: str | None = None, lift: Lift = None, /, **options: Any) -> Entry:
         """A model's defaults, under a preset's options, under the given ones."""
-        kinds: tuple[Any, ...] = architecture(model), Head, Encodings, Ends
-        if fixed := [field.name for field in fields(Recipe) if field.name in options]:
+        entry, own = resolve(model)
+        kinds: tuple[Any, ...] = entry, Head, Encodings, ChallengeLayers
+        if fixed := [field.name for field in fields(TrainConfig) if field.name in options]:
             raise InputError(f"The challenge fixes how models are trained, so {fixed[0]} cannot be set. Leave it out.")
-        given = {**_preset(preset, kinds[0].name), **options}
-        chosen, head, encodings, ends = (kind(**some) for kind, some in zip(kinds, typed(given, *kinds), strict=True))
-        if ends.challenge_readout and head != Head():
+        given = {**_preset(preset, entry.name), **own, **options}
+        chosen, head, encodings, layers = (kind(**some) for kind, some in zip(kinds, typed(given, *kinds), strict=True))
+        if layers.challenge_readout and head != Head():
             raise InputError("challenge_readout replaces the readout and its pooling. Set either it or those.")
-        return cls(chosen, head, encodings, ends, lift)
+        return cls(chosen, head, encodings, layers, Lifting.of(lift))
 
     @property
     def name(self) -> str:
@@ -79,13 +81,19 @@ class Entry:
 
     @property
     def options(self) -> dict[str, Any]:
-        parts = self.architecture, self.head, self.encodings, self.ends
+        parts = self.architecture, self.head, self.encodings, self.layers
         return {name: value for part in parts for name, value in asdict(part).items()}
 
     @property
     def choices(self) -> dict[str, Any]:
         """The options, and the lifting."""
-        return self.options | {"lift": self.lift}
+        return self.options | {"lift": self.lift and self.lift.name}
+
+    @property
+    def code(self) -> list[str]:
+        """Digests of the user's own model and lifting, if there are any."""
+        model = type(self.architecture)
+        return [digest for digest in (model.plugin and model.digest(), self.lift and self.lift.digest) if digest]
 
     def __str__(self) -> str:
         """The model, with what sets it apart from its defaults.
@@ -93,8 +101,8 @@ class Entry:
         >>> print(Entry.of("nsp", "submission"), "|", Entry.of("nsp", maps="general"))
         nsp (submission) | nsp (maps=general)
         """
-        presets = [name for name, models in PRESETS.items() if self.name in models]
-        names = ([*filter(None, [preset]), *self._changes(Entry.of(self.name, preset))] for preset in (None, *presets))
+        model, presets = type(self.architecture), [name for name, models in PRESETS.items() if self.name in models]
+        names = ([*filter(None, [preset]), *self._changes(Entry.of(model, preset))] for preset in (None, *presets))
         shortest = min(names, key=len)
         return f"{self.name} ({', '.join(shortest)})" if shortest else self.name
 

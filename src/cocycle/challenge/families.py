@@ -16,11 +16,11 @@ from cocycle.data import Dataset, load
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, lift
-from cocycle.training.inputs.preparation import enrich
+from cocycle.training.features.structure import StructureTransform
 from cocycle.training.metrics import Array
 
 
-class Graphs(NamedTuple):
+class LabelledGraphs(NamedTuple):
     """Graphs with their features, and the right answers of each task."""
 
     complex: Complex
@@ -34,7 +34,7 @@ class Graphs(NamedTuple):
 class Development(NamedTuple):
     """The training graphs followed by the validation graphs, and the number of the former."""
 
-    graphs: Graphs
+    graphs: LabelledGraphs
     training: int
 
 
@@ -46,21 +46,21 @@ class Families:
         self.test = cache(self._test)
         self.development = lru_cache(maxsize=1)(self._development)
 
-    def tests(self) -> dict[str, Graphs]:
+    def tests(self) -> dict[str, LabelledGraphs]:
         return {setting: self.test(setting) for setting in SETTINGS}
 
     def _development(self, setting: str) -> Development:
         family = self._family(setting)
         return Development(family.part(np.concatenate(family.parts[:2]), self.entry), len(family.parts[0]))
 
-    def _test(self, setting: str) -> Graphs:
+    def _test(self, setting: str) -> LabelledGraphs:
         family = self._family(setting)
         graphs = family.part(family.parts[2], self.entry)
         if graphs.checksum != (expected := self.protocol.checksums.get(setting, graphs.checksum)):
             raise InputError(
                 f"The test graphs of {setting} have {graphs.checksum.nodes:,} nodes and {graphs.checksum.triangles:,} "
                 f"triangles, but the challenge's have {expected.nodes:,} and {expected.triangles:,}. Install "
-                "graph-universe 0.1.2, and delete this setting's file from the folder universe under --root."
+                "graph-universe 0.1.2, and delete this setting's file from the folder universe under `root=`."
             )
         return graphs
 
@@ -74,14 +74,17 @@ class _Family:
     data: Dataset
     parts: list[Indices]
 
-    def part(self, graphs: Indices, entry: Entry) -> Graphs:
+    def part(self, graphs: Indices, entry: Entry) -> LabelledGraphs:
         """The features stay as they were generated: any scaling is the entry's to learn."""
         assert self.data.target is not None and self.data.target.numbers is not None
         columns = np.column_stack([self.data.attributes[0].numbers, self.data.target.numbers])
         K = self.data.complex.with_features({0: torch.from_numpy(columns)})[graphs]
         K = replace(K, structure=replace(K.structure, origin=None))  # or its neighbourhoods would be cut from the whole
         x, communities = K.features[0][:, :-1].float(), K.features[0][:, -1].long().numpy()
-        data = enrich(Dataset.of(K.with_features({0: x})), entry.architecture, entry.lift, entry.encodings)[1]
+        data = Dataset.of(K.with_features({0: x}))
+        _, data = StructureTransform.fit(data, entry.architecture, entry.lift, entry.encodings)
         features = torch.from_numpy(data.attributes[0].numbers.to_numpy(np.float32).copy(order="C"))
         triangles = lift.cliques(K).structure.sizes(2).astype(np.float64)
-        return Graphs(data.complex.with_features({0: features}), {COMMUNITIES: communities, TRIANGLES: triangles})
+        return LabelledGraphs(
+            data.complex.with_features({0: features}), {COMMUNITIES: communities, TRIANGLES: triangles}
+        )

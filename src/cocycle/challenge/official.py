@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cocycle.challenge.protocol import COMMUNITIES, SETTINGS
+from cocycle.challenge.runs import Outcome
 from cocycle.challenge.summary import Summary
-from cocycle.challenge.trial import Outcome
 from cocycle.data.named.universe import DEGREE, EXPONENT, HOMOPHILY
 
 NOTE = "Each cell is the mean over train seeds of the test score, in distribution."

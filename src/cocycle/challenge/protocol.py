@@ -1,4 +1,4 @@
-"""What the TDL Challenge 2026 fixes: its tasks, seeds, training recipe and data."""
+"""What the TDL Challenge 2026 fixes: its tasks, seeds, training configuration and data."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cocycle.data.named.universe import SETTINGS
 from cocycle.errors import choose
-from cocycle.training.fitting.recipe import Recipe
+from cocycle.training.config import TrainConfig
 
 COMMUNITIES, TRIANGLES = TASKS = "community_detection", "triangle_counting"
 SEEDS = 42, 43, 44
@@ -26,7 +26,7 @@ class Protocol:
     """The number of graphs in each setting, how they are trained on, and what each test set must hold."""
 
     graphs: int
-    recipe: Recipe
+    recipe: TrainConfig
     checksums: Mapping[str, Checksum]
 
 
@@ -34,12 +34,12 @@ _TEST_TRIANGLES = 1388, 190, 13185, 2967, 7485, 1158, 43064, 14262, 19509, 5625,
 
 OFFICIAL = Protocol(
     graphs=1000,
-    recipe=Recipe(lr=1e-3, epochs=500, patience=10, batch_size=16, schedule="halving", half_life=50),
+    recipe=TrainConfig(lr=1e-3, epochs=500, patience=10, batch_size=16, schedule="halving", half_life=50),
     checksums={setting: Checksum(26178, total) for setting, total in zip(SETTINGS, _TEST_TRIANGLES, strict=True)},
 )
 
 
-class Run(NamedTuple):
+class RunId(NamedTuple):
     task: str
     setting: str
     seed: int
@@ -48,7 +48,7 @@ class Run(NamedTuple):
         return f"{self.task}__{self.setting}__s{self.seed}"
 
 
-def grid(tasks: Iterable[str] = (), settings: Iterable[str] = (), seeds: Iterable[int] = ()) -> list[Run]:
+def grid(tasks: Iterable[str] = (), settings: Iterable[str] = (), seeds: Iterable[int] = ()) -> list[RunId]:
     """The runs of some tasks, settings and seeds, in the official order. To name none is to choose all.
 
     >>> len(grid()), len(grid(["triangle_counting"], seeds=[42]))
@@ -61,4 +61,4 @@ def grid(tasks: Iterable[str] = (), settings: Iterable[str] = (), seeds: Iterabl
         return [name for name in names if name in chosen or not chosen]
 
     parts = among("task", tasks, TASKS), among("setting", settings, SETTINGS), among("seed", seeds, SEEDS)
-    return [Run(task, setting, int(seed)) for task, setting, seed in product(*parts)]
+    return [RunId(task, setting, int(seed)) for task, setting, seed in product(*parts)]

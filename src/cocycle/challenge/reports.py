@@ -7,20 +7,20 @@ import pandas as pd
 
 from cocycle.challenge import official
 from cocycle.challenge.protocol import SETTINGS, TRIANGLES
-from cocycle.challenge.summary import MEASURES, Standing, Summary, entrants
+from cocycle.challenge.summary import MEASURES, Ranking, Summary, entrants
 from cocycle.report import Facts, Plot, Section, Table, leaderboard, page, render
 
 FILES = "results.json", "summary.json", "report.html", "in_distribution.png", "out_of_distribution.png"
 
 
 def contents(summary: Summary, study_id: str) -> dict[str, bytes]:
-    standings, name = list(summary.standings.values()), str(summary.entry)
-    inside = leaderboard.heat_maps([_inside(standing) for standing in standings], summary.title, height=2.6)
-    outside = leaderboard.heat_maps([_outside(standing) for standing in standings], summary.title, height=5.2)
-    sections = [Section("Read this first", summary.notes)] * bool(summary.notes)
-    sections += [Section(_measure(standing.task), [Table(standing.rows())]) for standing in standings]
+    rankings, name = list(summary.standings.values()), str(summary.entry)
+    inside = leaderboard.heat_maps([_inside(ranking) for ranking in rankings], summary.title, height=2.6)
+    outside = leaderboard.heat_maps([_outside(ranking) for ranking in rankings], summary.title, height=5.2)
+    sections = [Section("Read this first", summary.notes)] if summary.notes else []
+    sections += [Section(_measure(ranking.task), [Table(ranking.rows())]) for ranking in rankings]
     if summary.official:
-        fields = [field(standing.task, {name: standing.scores}) for standing in standings]
+        fields = [field(ranking.task, {name: ranking.scores}) for ranking in rankings]
         caption = "The mean over seeds in each setting. Each grey dot is a published entry."
         sections.append(Section("Among the entrants", [Plot(leaderboard.strip_plot(fields), caption)]))
     options = {key: str(value).lower() for key, value in summary.to_dict()["options"].items() if value is not None}
@@ -46,17 +46,17 @@ def _measure(task: str) -> str:
     return f"{task.replace('_', ' ').capitalize()}: {MEASURES[task]}"
 
 
-def _inside(standing: Standing) -> leaderboard.HeatMap:
+def _inside(ranking: Ranking) -> leaderboard.HeatMap:
     levels = pd.MultiIndex.from_tuples(
         [(h, f"{d} {pl}") for h, d, pl in SETTINGS.values()], names=["homophily", "degree, exponent"]
     )
-    scores = standing.scores.reindex(list(SETTINGS)).set_axis(levels).unstack(sort=False)
-    return leaderboard.HeatMap(_measure(standing.task), scores, logarithmic=standing.task == TRIANGLES)
+    scores = ranking.scores.reindex(list(SETTINGS)).set_axis(levels).unstack(sort=False)
+    return leaderboard.HeatMap(_measure(ranking.task), scores, logarithmic=ranking.task == TRIANGLES)
 
 
-def _outside(standing: Standing) -> leaderboard.HeatMap:
-    scores = standing.transfer.reindex(list(SETTINGS)).rename_axis(index="trained on", columns="tested on")
-    return leaderboard.HeatMap(_measure(standing.task), scores, logarithmic=standing.task == TRIANGLES)
+def _outside(ranking: Ranking) -> leaderboard.HeatMap:
+    scores = ranking.transfer.reindex(list(SETTINGS)).rename_axis(index="trained on", columns="tested on")
+    return leaderboard.HeatMap(_measure(ranking.task), scores, logarithmic=ranking.task == TRIANGLES)
 
 
 def _json(value: Any) -> bytes:

@@ -11,7 +11,7 @@ import pandas as pd
 from cocycle import layout
 from cocycle.challenge.entry import Entry
 from cocycle.challenge.protocol import COMMUNITIES, SETTINGS, TASKS, TRIANGLES, grid
-from cocycle.challenge.trial import OBJECTIVES, Outcome
+from cocycle.challenge.runs import OBJECTIVES, Outcome
 from cocycle.errors import choose
 
 FORMAT_VERSION = 1
@@ -35,7 +35,7 @@ def _published() -> pd.DataFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class Ranking:
     """One task, on the settings that have a run.
 
     Attributes
@@ -52,7 +52,7 @@ class Standing:
     rivals: pd.DataFrame
 
     @classmethod
-    def of(cls, task: str, outcomes: list[Outcome], official: bool) -> "Standing":
+    def of(cls, task: str, outcomes: list[Outcome], official: bool) -> "Ranking":
         trained_on = pd.Index([outcome.run.setting for outcome in outcomes])
         scores = pd.DataFrame([[o.score(s) for s in SETTINGS] for o in outcomes], trained_on, list(SETTINGS))
         groups = scores.groupby(level=0, sort=False)
@@ -74,7 +74,7 @@ class Standing:
 
     def place(self, setting: str | None = None) -> dict[str, Any]:
         """In a setting or on the mean of all: the score, its rank if it were added to the entrants, and their best."""
-        score, merit = self.mean if setting is None else self.scores[setting], OBJECTIVES[self.task].metric.merit
+        score, merit = self.mean if setting is None else self.scores[setting], OBJECTIVES[self.task].metric.signed
         elsewhere = self.elsewhere.mean(skipna=False) if setting is None else self.elsewhere[setting]
         rivals = self.rivals.mean(axis=1) if setting is None else self.rivals[setting]
         merits = rivals.map(merit)
@@ -122,16 +122,18 @@ class Summary:
         return len(self.outcomes) < len(grid())
 
     @property
-    def standings(self) -> dict[str, Standing]:
+    def standings(self) -> dict[str, Ranking]:
         """For each task that has a run."""
         by_task = {task: [outcome for outcome in self.outcomes if outcome.run.task == task] for task in TASKS}
-        return {task: Standing.of(task, some, self.official) for task, some in by_task.items() if some}
+        return {task: Ranking.of(task, some, self.official) for task, some in by_task.items() if some}
 
     @property
     def title(self) -> str:
         """The entry, with what no reader of a figure may miss."""
-        caveats = [f"PARTIAL, {len(self.outcomes)} of {len(grid())} runs"] * self.partial
-        return ": ".join([str(self.entry), *caveats, *["UNOFFICIAL"] * (not self.official)])
+        title = (
+            f"{self.entry}: PARTIAL, {len(self.outcomes)} of {len(grid())} runs" if self.partial else str(self.entry)
+        )
+        return title if self.official else f"{title}: UNOFFICIAL"
 
     @property
     def notes(self) -> list[str]:
@@ -153,12 +155,12 @@ class Summary:
             "runs": len(self.outcomes),
             "partial": self.partial,
             "official": self.official,
-            "tasks": {task: standing.to_dict() for task, standing in self.standings.items()},
+            "tasks": {task: ranking.to_dict() for task, ranking in self.standings.items()},
             "notes": self.notes,
         }
 
     def __repr__(self) -> str:
-        tables = [f"{task}\n{layout.table(standing.rows())}" for task, standing in self.standings.items()]
+        tables = [f"{task}\n{layout.table(ranking.rows())}" for task, ranking in self.standings.items()]
         return "\n\n".join(["\n".join([f"TDL Challenge 2026: {self.entry}", *self.notes]), *tables])
 
 

@@ -4,7 +4,7 @@ import atexit  # noqa: I001
 import gc
 import sys
 
-from cocycle.cli import commands, compare, structures, audit, challenge  # noqa: F401  (each adds its commands, in this order)
+from cocycle.cli import describing, training, predicting, studies  # noqa: F401  (each adds its commands, in this order)
 from cocycle.cli.shell import app
 
 __all__ = ["app"]

@@ -1,12 +1,15 @@
 """The arguments that several commands share."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from cocycle.errors import InputError
+from cocycle.options import assignments
 
 
 def option(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -29,6 +32,10 @@ Options = Annotated[list[str] | None, option("An option, such as depth=3 or lr=0
 Device = Annotated[str, option("cpu (the default), cuda, cuda:1, ...", "--device", metavar="NAME")]
 Overwrite = Annotated[bool, option("Replace results that already exist.", "--overwrite")]
 Json = Annotated[bool, option("Print one JSON value.", "--json")]
+Saved = Annotated[Path, typer.Argument(metavar="DIR", help="What `cocycle train --out` wrote.")]
+Table = Annotated[Path, option("The table to write: .csv, .tsv or .parquet.", metavar="FILE")]
+Root = Annotated[Path | None, option("Where generated graphs are kept (~/.cache/cocycle).", metavar="DIR")]
+TensorBoard = Annotated[Path | None, option("Log the learning curves here, for TensorBoard.", metavar="DIR")]
 
 _READING = {
     "nodes": Annotated[Path | None, option("A node table, joined by its column of ids.", metavar="FILE")],
@@ -60,15 +67,73 @@ _READING = {
 }
 
 
-def with_reading_options(command: Callable[..., None], only: Collection[str] = _READING) -> Callable[..., None]:
-    """Give a command the options of `cocycle.load`. It receives those that were set as ``reading``."""
+_EXPERIMENT = {
+    "lift": Lift,
+    "folds": Annotated[int | None, option("Cross-validate over K folds.", metavar="K")],
+    "split": Annotated[str | None, option("Use random splits, such as 50/25/25.", metavar="A/B/C")],
+    "shots": Annotated[
+        int | None, option("Train on K labels per class; 0 for zero-shot links with --from.", metavar="K")
+    ],
+    "task": Annotated[str | None, option("classification, regression, multilabel or link.", metavar="KIND")],
+    "metric": Annotated[
+        str | None,
+        option("accuracy, balanced_accuracy, f1, roc_auc, ap, log_loss; micro_f1; rmse, mse, mae, r2.", metavar="NAME"),
+    ],
+    "refit": Annotated[bool, option("After scoring, train the saved model on all the labels.", "--refit")],
+    "tensorboard": TensorBoard,
+    "seed": Annotated[int | None, option("The seed of splits and weights (0).", metavar="S")],
+    "epochs": Annotated[int | None, option("The most epochs per run.", metavar="N")],
+    "batch_size": Annotated[
+        int | None, option("Complexes per step (32); on one graph, sample around N items.", metavar="N")
+    ],
+    "device": Device,
+}
 
-    @wraps(command)
-    def run(**given: Any) -> None:
-        reading = {name: value for name in only if (value := given.pop(name)) is not None}
-        command(**given, reading=reading)
+_WORKERS = {
+    "jobs": Annotated[int | None, option("Runs at a time; by default, as many as there are cores for.", metavar="N")],
+    "cluster": Annotated[str | None, option("Run on the Ray cluster at HOST:PORT.", metavar="ADDRESS")],
+    "threads": Annotated[
+        int | None,
+        option("Threads of each run (1; in compare, all for large data). Rounding depends on it.", metavar="N"),
+    ],
+}
 
-    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "reading"]
-    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_READING[name]) for name in only]
-    run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
-    return run
+Command = Callable[..., None]
+
+
+def _option_group(group: str, options: Mapping[str, Any]) -> Callable[[Command], Command]:
+    """Give a command some options. It receives those that were set as one dict, in its parameter ``group``."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            chosen = {name: value for name in options if (value := given.pop(name)) is not None}
+            command(**given, **{group: chosen})
+
+        own = [parameter for parameter in signature(command).parameters.values() if parameter.name != group]
+        added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=options[name]) for name in options]
+        run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def reading_options(only: Collection[str] = _READING) -> Callable[[Command], Command]:
+    """The options of `cocycle.load`."""
+    return _option_group("reading", {name: _READING[name] for name in only})
+
+
+experiment_options = _option_group("experiment", _EXPERIMENT)
+worker_options = _option_group("workers", _WORKERS)
+plugin_option = _option_group(
+    "plugins",
+    {"plugin": Annotated[list[Path] | None, option("Import this file first, in workers too.", metavar="FILE.py")]},
+)
+
+
+def set_options(given: list[str] | None, function: Callable[..., Any]) -> dict[str, Any]:
+    """The options of ``--set``, as keywords that cannot be taken for the function's own arguments."""
+    options = assignments(given or [])
+    if clash := next((name for name in signature(function).parameters if name in options), None):
+        raise InputError(f"Unknown option {clash!r}: --set takes an option of a model or of its training.")
+    return options

@@ -2,19 +2,25 @@
 
 import io
 import json
+import logging
 import os
 import re
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import typer
 
+import cocycle.plugins
 from cocycle import files
+from cocycle.cli.arguments import Command, plugin_option
 from cocycle.errors import Diverged, InputError
+from cocycle.options import as_flags
 
 INTERRUPTED = 130
 
@@ -32,6 +38,8 @@ class _App(typer.Typer):
 
         The others leave with 0 after an error that it will report, or ``torchrun`` might kill it before it has.
         """
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Windows writes to files in an encoding that lacks Greek
+            sys.stdout.reconfigure(errors="backslashreplace")
         if not _torchrun("RANK"):
             return super().__call__(*arguments, **options)
         silent = _torchrun("LOCAL_RANK") > 0
@@ -53,27 +61,52 @@ app = _App(
 )
 
 
-@contextmanager
-def one_message(resumes_in: Path | None = None, *, divisible: bool = False) -> Iterator[None]:
-    """A user's mistake exits with 2, a run that failed with 1, and Ctrl-C with 130; none shows a traceback.
+def command(*, resumes: bool = False, divisible: bool = False) -> Callable[[Command], Command]:
+    """Add a command, with ``--plugin``.
+
+    A user's mistake exits with 2, a run that failed with 1, and Ctrl-C with 130; none shows a traceback.
 
     Parameters
     ----------
-    resumes_in
-        The folder in which the command keeps its progress.
+    resumes
+        Whether it keeps its progress in the folder ``out``.
     divisible
-        Whether the processes of ``torchrun`` can share the command's work.
+        Whether the processes of ``torchrun`` can share its work.
     """
+
+    def add(function: Command) -> Command:
+        @wraps(function)
+        def run(plugins: dict[str, list[Path]], **given: Any) -> None:
+            try:
+                with _interruptible(), _processes(divisible), _warnings_with_flags():
+                    for path in plugins.get("plugin", ()):
+                        cocycle.plugins.load_file(path)
+                    function(**given)
+            except KeyboardInterrupt as error:
+                out = given["out"] if resumes else None
+                advice = f" The same command goes on from what is saved in {out}." if out else ""
+                typer.echo(f"Interrupted.{advice}", err=True)
+                raise typer.Exit(INTERRUPTED) from error
+            except (InputError, OSError, Diverged, MemoryError) as error:
+                typer.echo(f"Error: {as_flags(str(error)) or 'out of memory'}", err=True)
+                raise typer.Exit(1 if isinstance(error, Diverged | MemoryError | ChildProcessError) else 2) from error
+
+        return app.command()(plugin_option(run))
+
+    return add
+
+
+@contextmanager
+def _warnings_with_flags() -> Iterator[None]:
+    def translate(record: logging.LogRecord) -> bool:
+        record.msg, record.args = as_flags(record.getMessage()), ()
+        return True
+
+    logging.getLogger("cocycle").addFilter(translate)
     try:
-        with _interruptible(), _processes(divisible):
-            yield
-    except KeyboardInterrupt as error:
-        advice = f" The same command goes on from what is saved in {resumes_in}." if resumes_in else ""
-        typer.echo(f"Interrupted.{advice}", err=True)
-        raise typer.Exit(INTERRUPTED) from error
-    except (InputError, OSError, Diverged, MemoryError) as error:
-        typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
-        raise typer.Exit(1 if isinstance(error, Diverged | MemoryError | ChildProcessError) else 2) from error
+        yield
+    finally:
+        logging.getLogger("cocycle").removeFilter(translate)
 
 
 @contextmanager
@@ -107,7 +140,7 @@ def _processes(divisible: bool) -> AbstractContextManager[None]:
             "Only train and pretrain divide their work under torchrun, so run this command without it. "
             "compare, challenge and study take --jobs and --cluster."
         )
-    from cocycle.training.fitting.distributed import together
+    from cocycle.training.distributed import together
 
     return together()
 
@@ -118,7 +151,12 @@ def remark(line: str) -> None:
 
 
 def show(value: Any, readable: str, as_json: bool) -> None:
-    typer.echo(json.dumps(value, indent=2) if as_json else readable)
+    typer.echo(json.dumps(value, indent=2) if as_json else as_flags(readable))
+
+
+def news_aside() -> AbstractContextManager[Any]:
+    """Ray tells of a lost machine on standard output, which is for the result alone."""
+    return redirect_stdout(sys.stderr)
 
 
 def tables(reading: dict[str, Any]) -> list[Path]:

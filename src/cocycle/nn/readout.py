@@ -74,12 +74,16 @@ class Readout(nn.Module):
             self.head = nn.Sequential(*odd[:-1])
 
     def forward(self, K: Complex, h: Features, extra: Tensor | None = None) -> Tensor:
+        return self.head(self.embed(K, h, extra))
+
+    def embed(self, K: Complex, h: Features, extra: Tensor | None = None) -> Tensor:
+        """The vector of each item, which the head turns into its prediction."""
         read = [self._read(K, h[source], source) for source in self.sources]
         if self.own_features or self.own_flows:
             read.append(self._own(K, self.rank or 0))
         if extra is not None:
             read.append(extra)
-        return self.head(read[0] if len(read) == 1 else torch.cat(read, dim=1))
+        return read[0] if len(read) == 1 else torch.cat(read, dim=1)
 
     def _own(self, K: Complex, rank: int) -> Tensor:
         features = self.own_features(K.features[rank]) if self.own_features else 0

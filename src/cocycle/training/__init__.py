@@ -7,34 +7,42 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cocycle.training.comparison.compare import compare as compare
-    from cocycle.training.comparison.standings import Comparison as Comparison
-    from cocycle.training.experiment.result import Result as Result
-    from cocycle.training.experiment.result import Score as Score
-    from cocycle.training.experiment.train import train as train
-    from cocycle.training.prediction.predictor import Predictor as Predictor
-    from cocycle.training.prediction.storage import load_model as load_model
-    from cocycle.training.prediction.storage import predict as predict
+    from cocycle.training.callbacks import Epoch as Epoch
+    from cocycle.training.comparison import Comparison as Comparison
+    from cocycle.training.comparison import compare as compare
+    from cocycle.training.evaluate import Result as Result
+    from cocycle.training.evaluate import train as train
+    from cocycle.training.invariant_structures import Invariants as Invariants
+    from cocycle.training.invariant_structures import invariants as invariants
+    from cocycle.training.metrics import Metric as Metric
+    from cocycle.training.model_file import embed as embed
+    from cocycle.training.model_file import load_model as load_model
+    from cocycle.training.model_file import predict as predict
+    from cocycle.training.predictor import Predictor as Predictor
     from cocycle.training.pretraining.pretrain import pretrain as pretrain
     from cocycle.training.pretraining.pretrained import Pretrained as Pretrained
     from cocycle.training.pretraining.pretrained import load_pretrained as load_pretrained
-    from cocycle.training.pretraining.structures import Invariants as Invariants
-    from cocycle.training.pretraining.structures import invariants as invariants
+    from cocycle.training.results import Score as Score
+    from cocycle.training.tasks import Task as Task
 
 _HOMES = {
-    "Comparison": "comparison.standings",
-    "Invariants": "pretraining.structures",
-    "Predictor": "prediction.predictor",
+    "Comparison": "comparison",
+    "Epoch": "callbacks",
+    "Invariants": "invariant_structures",
+    "Metric": "metrics",
+    "Predictor": "predictor",
     "Pretrained": "pretraining.pretrained",
-    "Result": "experiment.result",
-    "Score": "experiment.result",
-    "compare": "comparison.compare",
-    "invariants": "pretraining.structures",
-    "load_model": "prediction.storage",
+    "Result": "evaluate",
+    "Score": "results",
+    "Task": "tasks",
+    "compare": "comparison",
+    "embed": "model_file",
+    "invariants": "invariant_structures",
+    "load_model": "model_file",
     "load_pretrained": "pretraining.pretrained",
-    "predict": "prediction.storage",
+    "predict": "model_file",
     "pretrain": "pretraining.pretrain",
-    "train": "experiment.train",
+    "train": "evaluate",
 }
 __all__ = list(_HOMES)
 

@@ -1,38 +1,86 @@
 """Scores of predictions: class probabilities against class numbers, or values against values.
 
-Each is computed over all the items at once, never averaged over batches.
+Each is computed over all the items at once, never averaged over mini-batches. They are written here because importing
+scikit-learn's would add over a second to every command.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cocycle.errors import choose
-
 Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A score, given by ``function(predicted, truth)``.
+
+    Attributes
+    ----------
+    needs_variety
+        Whether it is undefined, and so NaN, where all the true values are the same.
+    per_target
+        For a mean over several targets or labels, the metric of each.
+    """
+
     name: str
     function: Callable[[Array, Array], float]
-    for_classes: bool
-    higher_is_better: bool
+    higher_is_better: bool = True
+    needs_variety: bool = False
+    per_target: Mapping[str, "Metric"] = field(default_factory=dict)
 
     def __call__(self, predicted: Array, truth: Array) -> float:
+        if len(truth) == 0 or (self.needs_variety and not self.per_target and np.ptp(truth) == 0):
+            return math.nan
         return float(self.function(predicted, truth))
 
-    def merit(self, score: float) -> float:
-        """The score, signed so that more is better."""
+    def signed(self, score: float) -> float:
+        """The score, with its sign changed if lower is better."""
         return score if self.higher_is_better else -score
 
+    def of_column(self, column: int, select: Callable[[Array, Array], tuple[Array, Array]]) -> "Metric":
+        """This metric on the items whose truth in one column is known, as ``select`` takes them from the tables."""
 
-def _accuracy(probabilities: Array, truth: Array) -> float:
-    return np.mean(probabilities.argmax(1) == truth)
+        def score(predicted: Array, truth: Array) -> float:
+            known = ~np.isnan(truth[:, column])
+            own, true = select(predicted, truth[known, column])
+            return self(own[known], true)
+
+        return Metric(self.name, score, self.higher_is_better)
+
+
+def macro_average(per_target: Mapping[str, Metric]) -> Metric:
+    """The mean over those targets for which their metric is defined."""
+
+    def score(predicted: Array, truth: Array) -> float:
+        defined = [value for metric in per_target.values() if not math.isnan(value := metric(predicted, truth))]
+        return float(np.mean(defined)) if defined else math.nan
+
+    name = " and ".join(dict.fromkeys(metric.name for metric in per_target.values()))
+    return Metric(name, score, next(iter(per_target.values())).higher_is_better, True, per_target)
+
+
+def by_name(metrics: Iterable[Metric]) -> dict[str, Metric]:
+    return {metric.name: metric for metric in metrics}
+
+
+def spelt(name: str) -> str:
+    """The usual name of a metric.
+
+    >>> spelt("AUC"), spelt("log-loss")
+    ('roc_auc', 'log_loss')
+    """
+    name = name.lower().replace("-", "_")
+    return {"auc": "roc_auc", "ap": "average_precision"}.get(name, name)
+
+
+def as_two_classes(probability: Array) -> Array:
+    return np.stack([1 - probability, probability], axis=1)
 
 
 def _class_counts(probabilities: Array, truth: Array) -> list[Array]:
@@ -77,37 +125,18 @@ def _mse(values: Array, truth: Array) -> float:
     return ((values - truth) ** 2).mean()
 
 
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric("accuracy", _accuracy, for_classes=True, higher_is_better=True),
-        Metric("balanced_accuracy", _balanced_accuracy, for_classes=True, higher_is_better=True),
-        Metric("f1", _macro_f1, for_classes=True, higher_is_better=True),
-        Metric("roc_auc", partial(_ranking, _roc_auc), for_classes=True, higher_is_better=True),
-        Metric("average_precision", partial(_ranking, _average_precision), for_classes=True, higher_is_better=True),
-        Metric("log_loss", _log_loss, for_classes=True, higher_is_better=False),
-        Metric("mae", lambda values, truth: np.mean(abs(values - truth)), for_classes=False, higher_is_better=False),
-        Metric("mse", _mse, for_classes=False, higher_is_better=False),
-        Metric("rmse", lambda values, truth: _mse(values, truth) ** 0.5, for_classes=False, higher_is_better=False),
-        Metric(
-            "r2", lambda values, truth: 1 - _mse(values, truth) / truth.var(), for_classes=False, higher_is_better=True
-        ),
-    )
-}
-
-_SHORT_NAMES = {"auc": "roc_auc", "ap": "average_precision"}
-
-
-def metrics_for(classes: bool) -> list[str]:
-    """The names of those that score classes, or else numbers."""
-    return [name for name, metric in METRICS.items() if metric.for_classes == classes]
-
-
-def metric_named(name: str, kind: str, fitting: Iterable[str]) -> Metric:
-    """One of the metrics that fit a kind of task, however it is spelt."""
-    spelt = name.lower().replace("-", "_")
-    return choose(f"{kind} metric", _SHORT_NAMES.get(spelt, spelt), {name: METRICS[name] for name in fitting})
-
-
-NEED_VARIETY = ("roc_auc", "average_precision", "r2")
-"""These are undefined on a part whose targets are all the same."""
+CLASSIFICATION = (
+    Metric("accuracy", lambda probabilities, truth: np.mean(probabilities.argmax(1) == truth)),
+    Metric("balanced_accuracy", _balanced_accuracy),
+    Metric("f1", _macro_f1),
+    Metric("roc_auc", partial(_ranking, _roc_auc), needs_variety=True),
+    Metric("average_precision", partial(_ranking, _average_precision), needs_variety=True),
+    Metric("log_loss", _log_loss, higher_is_better=False),
+)
+REGRESSION = (
+    Metric("rmse", lambda values, truth: _mse(values, truth) ** 0.5, higher_is_better=False),
+    Metric("mse", _mse, higher_is_better=False),
+    Metric("mae", lambda values, truth: np.mean(abs(values - truth)), higher_is_better=False),
+    Metric("r2", lambda values, truth: 1 - _mse(values, truth) / truth.var(), needs_variety=True),
+)
+METRICS = by_name(CLASSIFICATION + REGRESSION)

@@ -37,7 +37,7 @@ class Format:
     def dumps(self, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> bytes:
         stamped = {**description, _STAMP: self.version}
         text = json.dumps(stamped, default=str)  # a class may be named by any Python value
-        tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
+        tensors = on_host(tensors)
         header = {"format_version": str(self.version), self.key: text, "sha256": _digest(text, tensors)}
         return safetensors.torch.save(tensors, header)
 
@@ -76,6 +76,11 @@ class Format:
     @property
     def _advice(self) -> str:
         return f"Give the folder that `cocycle {self.command} --out` wrote."
+
+
+def on_host(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Copies that safetensors can write, even of weights that are tied to each other."""
+    return {name: x.detach().to("cpu", copy=True).contiguous() for name, x in tensors.items()}
 
 
 def flattened(groups: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Tensor]:

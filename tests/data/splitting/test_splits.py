@@ -3,7 +3,7 @@ import pytest
 
 import cocycle
 from cocycle import Dataset, InputError
-from cocycle.data.splitting.splits import plan
+from cocycle.data.splitting.splits import SplitOptions, plan
 
 
 def nodes(labels, **options):
@@ -12,7 +12,7 @@ def nodes(labels, **options):
 
 @pytest.mark.parametrize("classes", [np.arange(10) % 2, np.arange(10) // 9, None])
 def test_folds(classes):
-    splits = plan(nodes(np.arange(10)), classes, folds=5).splits
+    splits = plan(nodes(np.arange(10)), classes, SplitOptions(folds=5)).splits
     for split in splits:
         assert sorted(np.concatenate(split)) == list(range(10))
         assert len(split.test) == 2
@@ -22,33 +22,33 @@ def test_folds(classes):
 
 def test_random_splits_are_stratified_seeded_and_different():
     classes = np.repeat([0, 1, 2, 3], [100, 50, 20, 1])
-    first, second = plan(nodes(classes), classes, runs=2).splits
+    first, second = plan(nodes(classes), classes, SplitOptions(runs=2)).splits
     for part, share in zip(first, (0.6, 0.2, 0.2), strict=True):
         assert np.abs(np.bincount(classes[part], minlength=4) - share * np.bincount(classes)).max() <= 2
     assert set(first.test) != set(second.test)
-    assert np.array_equal(plan(nodes(classes), classes).splits[0].test, first.test)
+    assert np.array_equal(plan(nodes(classes), classes, SplitOptions()).splits[0].test, first.test)
 
 
 def test_stored_splits_are_used_and_given_a_validation_part():
     data = nodes([0, 1] * 19 + [None, 1], splits=[(np.arange(20), None, np.arange(20, 40))])
-    train, validation, test = plan(data, np.arange(40) % 2).splits[0]
+    train, validation, test = plan(data, np.arange(40) % 2, SplitOptions()).splits[0]
     assert (sorted([*train, *validation]), len(validation)) == (list(range(20)), 3)
     assert test.tolist() == [*range(20, 38), 39]
-    assert [len(part) for part in plan(data, None, shares="50/25/25").splits[0]] == [19, 10, 10]
+    assert [len(part) for part in plan(data, None, SplitOptions(split="50/25/25")).splits[0]] == [19, 10, 10]
 
 
 def test_the_nodes_of_many_graphs_are_split_by_graph():
     data = Dataset.of([cocycle.graph([(0, 1), (1, 2)])] * 10, [0, 1, 0] * 10)
-    assert [set(np.bincount(part // 3)) - {0} for part in plan(data, None).splits[0]] == [{3}] * 3
+    assert [set(np.bincount(part // 3)) - {0} for part in plan(data, None, SplitOptions()).splits[0]] == [{3}] * 3
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"folds": 1}, {"folds": 11}, {"runs": 0}, {"folds": 2, "runs": 2}, {"shares": "60/40"}, {"shares": "50/20/20"}],
+    [{"folds": 1}, {"folds": 11}, {"runs": 0}, {"folds": 2, "runs": 2}, {"split": "60/40"}, {"split": "50/20/20"}],
 )
 def test_impossible_plans_are_refused(options):
     with pytest.raises(InputError):
-        plan(nodes(np.arange(10)), None, **options)
+        plan(nodes(np.arange(10)), None, SplitOptions(**options))
 
 
 def test_overlapping_stored_splits_are_refused():

@@ -107,7 +107,7 @@ def test_the_labels_and_splits_of_hyperedges_follow_them():
 def test_training_points_it_out_and_changes_nothing():
     data = Dataset.of(cocycle.graph([(0, 1)], x=np.c_[CLASSES, NOISE]), CLASSES)
     result = cocycle.train(data, "mlp", epochs=1, progress=False)
-    assert "--ignore x0" in str(result) and result.model.inputs.channels[0] == 2
+    assert "--ignore x0" in str(result) and result.model.preprocessor.channels[0] == 2
 
 
 def test_of_the_public_hypergraphs_only_zoo_leaks(real_data):

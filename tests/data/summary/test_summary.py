@@ -7,7 +7,7 @@ import pytest
 
 import cocycle
 from cocycle import Dataset, InputError
-from cocycle.cli import text
+from cocycle.cli import describing
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -54,7 +54,7 @@ def test_classes_and_quantities():
 def test_the_text_says_what_the_values_do():
     y = np.arange(40) % 4 == 0
     K = cocycle.graph([(0, 4), (4, 0), (4, 5), (1, 1)], x=np.c_[np.arange(40), y])
-    shown = " ".join(text.summary(cocycle.inspect(Dataset.of(K, y))).split())
+    shown = " ".join(describing.summary(cocycle.inspect(Dataset.of(K, y))).split())
     for row in (
         "degrees 0 to 2, median 0, mean 0.1",
         "components 38; the largest has 3 nodes isolated nodes 37",
@@ -69,6 +69,6 @@ def test_the_text_says_what_the_values_do():
 def test_singletons_among_labelled_hyperedges_are_left_to_the_model():
     cells = [(i, i + 1, (i * i) % 31) for i in range(30)]
     data = Dataset.of(cocycle.hypergraph(cells, x=np.eye(31)), np.arange(30) % 2, level="hyperedge")
-    with pytest.raises(InputError, match="--set singletons=true"):
+    with pytest.raises(InputError, match="Set singletons=true"):
         cocycle.inspect(data, lift="singletons")
     assert len(cocycle.train(data, "unigin", singletons=True, epochs=1, progress=False).predictions) == 30

@@ -17,16 +17,16 @@ import cocycle
 from cocycle import Dataset, InputError
 from cocycle.gauge import GaugeNetwork
 from cocycle.training import load_pretrained, pretrain
-from cocycle.training.pretraining.unification import Unifier
+from cocycle.training.pretraining.projection import FeatureProjection
 
 SMALL = {"width": 12, "frame_rank": 3, "input_width": 16, "batch_size": 32, "epochs": 3, "lr": 0.01}
 KILLED_IN_EPOCH_2 = """
 import os, signal, sys
 from cocycle.cli import app
-from cocycle.training.pretraining import pretrain as pretraining
+from cocycle.training import loop
 
-descend, steps = pretraining.descend, iter(range(99))
-pretraining.descend = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(steps) == 4 else descend(*given)
+descend, steps = loop.descend, iter(range(99))
+loop.descend = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(steps) == 4 else descend(*given)
 app(sys.argv[1:])
 """
 
@@ -76,8 +76,8 @@ def test_each_step_has_a_batch_of_each_source_and_a_collection_s_loss_has_all_it
 def test_unification():
     x, rng = torch.randn(50, 6) * torch.arange(6) + 3, np.random.default_rng(0)
     gaussian = torch.from_numpy(np.random.default_rng(0).standard_normal((6, 8), np.float32))
-    assert_close(Unifier.fit(x, 8, "projection", rng)(x), (x - x.mean(0)) / (x.std(0) + 1e-6) @ gaussian)
-    components = Unifier.fit(x, 8, "svd", rng)(x).abs().numpy()
+    assert_close(FeatureProjection.fit(x, 8, "projection", rng)(x), (x - x.mean(0)) / (x.std(0) + 1e-6) @ gaussian)
+    components = FeatureProjection.fit(x, 8, "svd", rng)(x).abs().numpy()
     assert components == pytest.approx(np.pad(abs(PCA().fit_transform(x)), [(0, 0), (0, 2)]), abs=1e-3)
 
 
@@ -167,12 +167,12 @@ def test_links_of_a_graph_that_was_pretrained_on_carry_a_warning(pretrained):
 
 def test_options_must_fit_the_pretrained_weights(pretrained):
     assert adapt(communities(), pretrained, epochs=1, dirichlet=1, dropout=0).settings["dirichlet"] == 1
-    for options, message in [({"width": 16}, "width=12"), ({"model": "gcn"}, "gauge"), ({"shots": 0}, "--task link")]:
+    for options, message in [({"width": 16}, "width=12"), ({"model": "gcn"}, "gauge"), ({"shots": 0}, 'task="link"')]:
         with pytest.raises(InputError, match=message):
             adapt(communities(), pretrained, **options)
 
 
-def test_adaptation_and_training_from_scratch_each_have_their_own_rate():
+def test_adaptation_and_training_from_scratch_each_have_their_own_learning_rate():
     K = cocycle.graph([(i, (i + 1) % 20) for i in range(20)], x=torch.randn(20, 3))
     data, source = cocycle.Dataset.of(K, [0, 1] * 10), cocycle.pretrain(K, width=4, epochs=1, progress=False)
     ways = {"model": "gauge", "width": 4}, {"pretrained": source}, {"pretrained": source, "lr": 0.5}
@@ -194,7 +194,7 @@ def test_a_source_is_recognised_however_it_is_numbered():
 def test_batches_of_a_collection_are_cut_to_fit_the_memory(monkeypatch):
     K, sizes, with_loss = cocycle.batch([ring() for _ in range(12)]), set(), cocycle.gauge.GaugeNetwork.with_loss
     model = cocycle.catalogue.architecture("gauge")(width=4)
-    for limit in ("pretraining.pretrain.FOOTPRINT_PER_BATCH", "fitting.settings.MAX_FOOTPRINT"):
+    for limit in ("pretraining.pretrain.FOOTPRINT_PER_BATCH", "config.MAX_FOOTPRINT"):
         monkeypatch.setattr(f"cocycle.training.{limit}", 3 * model.depth * model.footprint(20, 20))
 
     def watched(net, K, *rest, **named):

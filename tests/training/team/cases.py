@@ -14,7 +14,7 @@ import torch
 
 import cocycle
 from cocycle import Dataset
-from cocycle.training.fitting import batches, checkpoint, loop
+from cocycle.training import batches, checkpoint, loop
 
 EXACT = {"epochs": 3, "width": 8, "dropout": 0, "input_dropout": 0, "weight_decay": 0.01, "progress": False}
 GAUGE = {"frame_rank": 2, "depth": 1, "gated_steps": 0}

@@ -11,8 +11,7 @@ import safetensors.torch
 import torch
 from torch.testing import assert_close
 
-from cocycle.training.fitting.batches import Batches
-from cocycle.training.fitting.shares import Share
+from cocycle.training.batches import Batches, Shard
 from cocycle.training.tensor_file import group
 from tests.training.team import cases
 
@@ -86,7 +85,7 @@ def test_the_parts_of_a_batch_hold_each_item_and_seed_once_and_are_smaller(make,
         return list(loader.shuffled(9, share))
 
     for whole, *parts in zip(
-        epoch(Share()), *(epoch(Share(r, size, 2, own_samples)) for r in range(size)), strict=True
+        epoch(Shard()), *(epoch(Shard(r, size, 2, own_samples)) for r in range(size)), strict=True
     ):
         assert np.mean([part.portion[2:] for part in parts], axis=0) == pytest.approx([1, 1])
         if len(whole.items) < size:
@@ -95,5 +94,5 @@ def test_the_parts_of_a_batch_hold_each_item_and_seed_once_and_are_smaller(make,
         assert sorted(torch.cat([part.items for part in parts])) == sorted(whole.items)
         assert max(part.complex.count(0) for part in parts) < whole.complex.count(0)
         if fanouts:
-            seeds = np.concatenate([part.complex.ids[part.seeds.numpy()] for part in parts])
-            assert sorted(seeds) == sorted(whole.complex.ids[whole.seeds.numpy()])
+            seeds = np.concatenate([part.complex.ids[part.target_nodes.numpy()] for part in parts])
+            assert sorted(seeds) == sorted(whole.complex.ids[whole.target_nodes.numpy()])

@@ -3,15 +3,16 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cocycle.data.dataset import Dataset, Split
-from cocycle.errors import InputError, require
+from cocycle.errors import InputError, require, require_seed
 from cocycle.ops.pattern import Indices, ranges
+from cocycle.options import whole
 
 DEFAULT_SHARES = (0.6, 0.2, 0.2)
 EDGE_SHARES = (0.85, 0.05, 0.1)
@@ -26,55 +27,53 @@ class Plan(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def plan(
-    data: Dataset,
-    classes: Indices | None,
-    *,
-    runs: int | None = None,
-    folds: int | None = None,
-    shares: str | Sequence[float] | None = None,
-    shots: int | None = None,
-    seed: int = 0,
-) -> Plan:
+@dataclass(frozen=True)
+class SplitOptions:
+    """Those arguments of `train`."""
+
+    runs: int | None = None
+    folds: int | None = None
+    split: str | Sequence[float] | None = None
+    shots: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("runs", "folds", "shots", "seed"):
+            object.__setattr__(self, name, whole(name, getattr(self, name)))
+        require_seed(self.seed)
+        require(self.runs is None or 1 <= self.runs <= 10_000, "runs", self.runs, "from 1 to 10,000")
+
+
+def plan(data: Dataset, classes: Indices | None, options: SplitOptions) -> Plan:
     """The splits of an experiment. Random ones are stratified if the items have ``classes``."""
-    if shots is None:
-        return _plan(_Units.of(data, classes), data.splits, runs, folds, shares, seed)
-    if folds is not None or shares is not None:
-        raise InputError("--shots chooses the splits itself; leave out --folds and --split.")
-    if classes is None:
-        raise InputError("--shots counts training labels per class, and regression has no classes. Use --split.")
-    require(shots >= 1, "shots", shots, "at least 1")
+    if options.shots is None:
+        return _plan(_Units.of(data, classes), data.splits, options)
+    if options.folds is not None or options.split is not None:
+        raise InputError("`shots=` chooses the splits itself; leave out `folds=` and `split=`.")
+    require(options.shots >= 1, "shots", options.shots, "at least 1")
     assert data.target is not None
     units = _Units.singly(data.level(data.target.rank, plural=True), data.target.known, classes)
-    return _few_shots(units, shots, _count(runs), seed, whole=data.target.rank is None)
+    return _few_shots(units, options.shots, options.runs or 1, options.seed, of_complexes=data.target.rank is None)
 
 
-def plan_edges(
-    data: Dataset, *, runs: int | None, folds: int | None, shares: str | Sequence[float] | None, seed: int
-) -> Plan:
+def plan_edges(data: Dataset, options: SplitOptions) -> Plan:
     """The user's splits of the edges, or random ones, whichever complexes the edges lie in."""
-    shares = EDGE_SHARES if shares is None and folds is None and not data.edge_splits else shares
-    return _plan(
-        _Units.singly("edges", np.ones(data.count(1), bool), None), data.edge_splits, runs, folds, shares, seed
-    )
+    if options.split is None and options.folds is None and not data.edge_splits:
+        options = replace(options, split=EDGE_SHARES)
+    return _plan(_Units.singly("edges", np.ones(data.count(1), bool), None), data.edge_splits, options)
 
 
-def _count(runs: int | None) -> int:
-    require(runs is None or 1 <= runs <= 10_000, "runs", runs, "from 1 to 10,000")
-    return runs or 1
-
-
-def _few_shots(units: "_Units", shots: int, runs: int, seed: int, whole: bool) -> Plan:
-    """Of each class, ``shots`` items train. A tenth of all cells validates, or of the remaining ``whole`` complexes."""
+def _few_shots(units: "_Units", shots: int, runs: int, seed: int, of_complexes: bool) -> Plan:
+    """Of each class, ``shots`` items train. A tenth of all cells validates, or of the remaining complexes."""
     assert units.strata is not None
     sizes = np.unique(units.strata[units.all], return_counts=True)[1]
     trains = ranges(np.zeros_like(sizes), sizes) < shots
     rest = int((~trains).sum())
-    held = max(1, round(FEW_SHOT_VALIDATION * (rest if whole else len(units.all))))
+    held = max(1, round(FEW_SHOT_VALIDATION * (rest if of_complexes else len(units.all))))
     if rest <= held:
         raise InputError(
             f"With {len(units.all)} labelled {units.kind}, {shots} shots per class leave too few to validate and "
-            "test on. Ask for fewer --shots."
+            "test on. Ask for fewer `shots=`."
         )
     splits = []
     for run in range(runs):
@@ -89,17 +88,10 @@ def _few_shots(units: "_Units", shots: int, runs: int, seed: int, whole: bool) -
     return Plan(splits, f"random {shots}-shot splits of the {units.kind}", tuple(notes))
 
 
-def _plan(
-    units: "_Units",
-    stored: Sequence[Split],
-    runs: int | None,
-    folds: int | None,
-    shares: str | Sequence[float] | None,
-    seed: int,
-) -> Plan:
-    if folds is not None and (runs is not None or shares is not None):
-        raise InputError("--folds chooses the splits itself; leave out --runs and --split.")
-    runs = _count(runs)
+def _plan(units: "_Units", stored: Sequence[Split], options: SplitOptions) -> Plan:
+    runs, folds, shares, seed = options.runs or 1, options.folds, options.split, options.seed
+    if folds is not None and (options.runs is not None or shares is not None):
+        raise InputError("`folds=` chooses the splits itself; leave out `runs=` and `split=`.")
     if folds is not None:
         require(2 <= folds <= len(units.all), "folds", folds, f"from 2 to the {len(units.all)} labelled {units.kind}")
         dealt = units.shuffled(units.all, np.random.default_rng(seed), grouped=True)
@@ -184,8 +176,8 @@ def _parse(shares: str | Sequence[float]) -> list[float]:
         parts = [float(part) for part in (re.split("[/,:]", shares) if isinstance(shares, str) else shares)]
     except ValueError:
         parts = []
-    whole = (
+    sound = (
         len(parts) == 3 and min(parts) > 0 and any(math.isclose(sum(parts), total, rel_tol=0.011) for total in (1, 100))
     )
-    require(whole, "split", shares, "three shares above 0 that add up to 100, like 60/20/20")
+    require(sound, "split", shares, "three shares above 0 that add up to 100, like 60/20/20")
     return [part / sum(parts) for part in parts]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cocycle import topology
 from cocycle.data.dataset import Dataset
-from cocycle.data.lifting import coordinates, lifted
+from cocycle.data.lifting import Lift, Lifting
 from cocycle.data.sources import Source, as_dataset
 from cocycle.data.summary import statistics
 from cocycle.data.summary.leaks import leaks
@@ -21,7 +21,7 @@ MAX_NAMES_SHOWN = 8
 MAX_TARGETS_SHOWN = 12
 
 
-def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[str, Any]:
+def inspect(data: Source, lift: Lift = None, betti: bool = False) -> dict[str, Any]:
     """What was understood of some data, as plain values, perhaps after a lifting such as ``cliques``.
 
     >>> from cocycle import graph
@@ -30,7 +30,8 @@ def inspect(data: Source, lift: str | None = None, betti: bool = False) -> dict[
     ({'count': 2, 'largest': 3}, 1, 0.5)
     """
     given = as_dataset(data)
-    data = given if lift is None else lifted(given, lift, coordinates(given, lift))
+    lifting = Lifting.of(lift)
+    data = given if lifting is None else lifting(given, lifting.coordinates(given))
     K, targets = data.complex, [_single_target(data, target) for target in data.targets]
     edges, components = K.structure.members(1), statistics.component_sizes(K)
     faults = [fault for some in data.attributes.values() for fault in some.faults.values()]

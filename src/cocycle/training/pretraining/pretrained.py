@@ -15,12 +15,16 @@ from torch import Tensor
 from cocycle import layout
 from cocycle.catalogue import Architecture, architecture
 from cocycle.catalogue.entry import MAX_WIDTH
-from cocycle.data import Attributes, Dataset
-from cocycle.errors import require
+from cocycle.data import Attributes, Dataset, Source, as_dataset
+from cocycle.errors import InputError, require
 from cocycle.nn import Model
-from cocycle.training.fitting.recipe import Recipe
-from cocycle.training.inputs.stand_ins import Encodings
-from cocycle.training.pretraining.unification import Method, Unifier
+from cocycle.training.config import TrainConfig
+from cocycle.training.features.encodings import Encodings
+from cocycle.training.features.preprocessor import Preprocessor
+from cocycle.training.features.structure import StructureTransform
+from cocycle.training.network import Head, Network, Shapes
+from cocycle.training.predictor import embeddings
+from cocycle.training.pretraining.projection import FeatureProjection, Method
 from cocycle.training.tensor_file import Contents, Format, flattened, group
 
 FORMAT = Format("pretrained network", "pretrain", "pretrained.safetensors", "cocycle_pretrained", 1)
@@ -28,8 +32,8 @@ COLLAPSED = 0.05
 
 
 @dataclass(frozen=True)
-class Course:
-    """The options of pretraining. A batch is ``batch_size`` seeds of one graph, or that many graphs of a collection."""
+class PretrainConfig:
+    """The options of pretraining. A batch is ``batch_size`` nodes of one graph, or that many graphs."""
 
     input_width: int = 128
     unify: Method = "projection"
@@ -42,11 +46,11 @@ class Course:
 
     def __post_init__(self) -> None:
         require(2 <= self.input_width <= MAX_WIDTH, "input_width", self.input_width, f"from 2 to {MAX_WIDTH}")
-        _ = self.recipe
+        _ = self.training
 
     @property
-    def recipe(self) -> Recipe:
-        return Recipe(self.lr, self.weight_decay, self.epochs, batch_size=self.batch_size, schedule=self.schedule)
+    def training(self) -> TrainConfig:
+        return TrainConfig(self.lr, self.weight_decay, self.epochs, batch_size=self.batch_size, schedule=self.schedule)
 
 
 class Fingerprint(NamedTuple):
@@ -71,7 +75,7 @@ class Fingerprint(NamedTuple):
         return cls(sha256(degrees.tobytes()).hexdigest(), sha256(digests).hexdigest())
 
 
-class Epoch(NamedTuple):
+class PretrainingEpoch(NamedTuple):
     """For each source, the mean training loss; and after the epoch, the `spreads` of a fixed batch.
 
     Equal embeddings would minimise the loss whatever the edges are, and so would equal coordinates in the frames.
@@ -101,14 +105,14 @@ class Pretrained:
     """
 
     architecture: Architecture
-    course: Course
+    course: PretrainConfig
     encodings: Encodings
     seed: int
     sources: list[str]
     fingerprints: list[Fingerprint]
     notes: list[str]
-    log: list[Epoch]
-    unifiers: list[Unifier]
+    log: list[PretrainingEpoch]
+    unifiers: list[FeatureProjection]
     weights: dict[str, Tensor]
     moments: dict[str, Tensor]
 
@@ -121,6 +125,48 @@ class Pretrained:
         with torch.random.fork_rng(devices=[]):
             return self.fill(self.architecture.build({0: self.course.input_width}, {})).eval()
 
+    @property
+    def columns(self) -> dict[int, list[str]]:
+        """Unlike a `Predictor`, it needs no column by name, and takes whatever features there are."""
+        return {}
+
+    def prepare(self, data: Source, number: int | None = None) -> tuple[Dataset, FeatureProjection]:
+        """The data as the network reads it. One of its sources keeps its projection, and other data gets a new one."""
+        data = unlabelled(data)
+        if number is None:
+            own = Fingerprint.of(data)
+            number = [*self.fingerprints, own].index(own)
+        structure, data = StructureTransform.fit(data, self.architecture, None, self.encodings)
+        data = Preprocessor.fit(structure, data, np.arange(data.count(0)), self.architecture).encode(data)
+        x, rng = data.complex.features[0], np.random.default_rng([self.seed, number])
+        if number < len(self.unifiers):
+            projection = self.unifiers[number]
+        else:
+            projection = FeatureProjection.fit(x, self.course.input_width, self.course.unify, rng)
+        return replace(data, complex=data.complex.with_features({0: projection(x)})), projection
+
+    def embed(self, data: Source, device: str = "cpu", *, level: str | None = None) -> pd.DataFrame:
+        """A row for each node: its ``id``, and then its embedding, as ``e0``, ``e1``, ..."""
+        with torch.random.fork_rng(devices=[]):
+            network = Network(self.architecture, Head(), Shapes({0: self.course.input_width}, outputs=1, rank=0))
+        self.fill(network.model)
+        return embeddings(network, self.prepare(data)[0], device, level)
+
+    def require_same_weights(self, wanted: Architecture) -> None:
+        """Refuse options under which the weights would have other shapes."""
+
+        def shapes(model: Architecture) -> dict[str, torch.Size]:
+            with torch.device("meta"):
+                return {name: value.shape for name, value in model.build({0: 1}, {}).state_dict().items()}
+
+        if shapes(wanted) != shapes(self.architecture):
+            was = asdict(self.architecture)
+            changed = ", ".join(f"{name}={was[name]}" for name, value in asdict(wanted).items() if value != was[name])
+            raise InputError(
+                f"The network was pretrained with {changed}, and its weights do not fit these other options. "
+                "Leave them out, or pretrain again."
+            )
+
     def fill(self, model: Model) -> Model:
         """Give a fresh model the weights, if there are any."""
         if self.weights:
@@ -131,14 +177,16 @@ class Pretrained:
         """The control: the same architecture, which each run then freezes at random weights."""
         return replace(self, log=[], weights={}, moments={})
 
-    def remarks(self, data: Dataset, links: bool) -> list[str]:
+    def remarks(self, data: Dataset, edges_held_out: bool) -> list[str]:
         """What a result on some data should say of this network."""
         if not self.weights:
             return ["The network is frozen at random weights."]
-        done = f"{len(self.log)}" + f" of its {self.course.epochs}" * (len(self.log) < self.course.epochs)
+        done = len(self.log) if len(self.log) == self.course.epochs else f"{len(self.log)} of its {self.course.epochs}"
         notes = [f"The network is frozen after {done} epochs on {', '.join(self.sources)}.", *self._collapse()]
         if Fingerprint.of(data).degrees in {source.degrees for source in self.fingerprints}:
-            seen = "the held-out edges too, so these scores may be too high" if links else "the test items, unlabelled"
+            seen = "the test items, unlabelled"
+            if edges_held_out:
+                seen = "the held-out edges too, so these scores may be too high"
             notes.append(f"Pretraining saw this very data, to judge by its degrees: {seen}.")
         return notes
 
@@ -176,6 +224,10 @@ class Pretrained:
 _OPTIONS, _PLAIN = ("architecture", "course", "encodings"), ("seed", "sources", "fingerprints", "notes", "log")
 
 
+def unlabelled(data: Source) -> Dataset:
+    return replace(as_dataset(data, labelled=False), target=None, splits=())
+
+
 def load_pretrained(path: str | PathLike[str]) -> Pretrained:
     """Open what `pretrain` wrote: its folder, or the file alone. Nothing is unpickled."""
     return pretrained_from(FORMAT.load(path))
@@ -184,14 +236,14 @@ def load_pretrained(path: str | PathLike[str]) -> Pretrained:
 def pretrained_from(contents: Contents) -> Pretrained:
     _, saved, tensors = contents
     weights, moments, maps = (group(tensors, title) for title in ("weights", "moments", "unifiers"))
-    saved["log"] = [Epoch(*epoch) for epoch in saved["log"]]
+    saved["log"] = [PretrainingEpoch(*epoch) for epoch in saved["log"]]
     saved["fingerprints"] = [Fingerprint(*some) for some in saved["fingerprints"]]
     return Pretrained(
         architecture(saved["model"])(**saved["architecture"]),
-        Course(**saved["course"]),
+        PretrainConfig(**saved["course"]),
         Encodings(**saved["encodings"]),
         **{name: saved[name] for name in _PLAIN},
-        unifiers=[Unifier(maps[f"{i}.mean"], maps[f"{i}.matrix"]) for i in range(len(saved["sources"]))],
+        unifiers=[FeatureProjection(maps[f"{i}.mean"], maps[f"{i}.matrix"]) for i in range(len(saved["sources"]))],
         weights=weights,
         moments=moments,
     )

@@ -1,0 +1,90 @@
+"""The commands that use a saved model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import cocycle
+from cocycle import files
+from cocycle.cli import arguments as arg
+from cocycle.cli.arguments import option
+from cocycle.cli.shell import command, remark, require_writable, show, tables
+
+Trained = Annotated[Path, typer.Argument(metavar="DIR", help="What `cocycle train` or `cocycle pretrain` wrote.")]
+
+
+@command()
+@arg.reading_options()
+def predict(
+    folder: arg.Saved,
+    data: arg.Data,
+    reading: dict[str, Any],
+    out: arg.Table,
+    pairs: Annotated[Path | None, option("For links: a table of pairs of nodes to score.", metavar="FILE")] = None,
+    top: Annotated[int | None, option("For links without --pairs: new links per node (10).", metavar="K")] = None,
+    device: arg.Device = "cpu",
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Predict on DATA with a saved model."""
+    encode = _table_encoder(out, overwrite, folder, data, *tables(reading), pairs)
+    model = cocycle.load_model(folder)
+    table = model.predict(cocycle.load(data, needed=model.columns, **reading), device, pairs=pairs, top=top)
+    files.write({out: encode(table)}, overwrite)
+    show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
+
+
+@command()
+@arg.reading_options()
+def embed(
+    folder: Trained,
+    data: arg.Data,
+    reading: dict[str, Any],
+    out: arg.Table,
+    level: Annotated[str | None, option("node, to embed the nodes whatever is predicted.", metavar="node")] = None,
+    device: arg.Device = "cpu",
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Write a saved model's embeddings of DATA: id, then e0, e1, ..."""
+    from cocycle.training.model_file import open_model
+
+    encode, model = _table_encoder(out, overwrite, folder, data, *tables(reading)), open_model(folder)
+    table = model.embed(cocycle.load(data, needed=model.columns, **reading), device, level=level)
+    files.write({out: encode(table)}, overwrite)
+    show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} embeddings to {out}.", as_json)
+
+
+@command()
+@arg.reading_options()
+def structures(
+    folder: Trained,
+    data: arg.Data,
+    reading: dict[str, Any],
+    keep: Annotated[int, option("The nodes of least error to keep in each graph (10).", metavar="K")] = 10,
+    smallest: Annotated[int, option("The fewest nodes of a structure (3).", metavar="N")] = 3,
+    out: Annotated[Path | None, option("Write the nodes' errors and a page of drawings here.", metavar="DIR")] = None,
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Find the pieces of DATA on which gauge's frames agree best."""
+    from cocycle.training.invariant_structures import FILES, invariants
+    from cocycle.training.model_file import open_model
+
+    require_writable([out / name for name in FILES if out], overwrite, data, *tables(reading))
+    model = open_model(folder)
+    found = invariants(model, cocycle.load(data, needed=model.columns, **reading), keep, smallest)
+    show(found.to_dict(), str(found), as_json)
+    if out is not None:
+        found.save(out, overwrite)
+        remark(f"Saved in {out}.")
+
+
+def _table_encoder(out: Path, overwrite: bool, folder: Path, *inputs: str | Path | None) -> Any:
+    """Refuse a destination before any work is done."""
+    from cocycle.data.export import encoder_for
+    from cocycle.training.model_file import FORMAT
+
+    require_writable([out], overwrite, *inputs, FORMAT.path(folder))
+    return encoder_for(out)

@@ -1,0 +1,127 @@
+"""The commands that train."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import cocycle
+from cocycle.cli import arguments as arg
+from cocycle.cli.arguments import option
+from cocycle.cli.shell import command, news_aside, node_tables, remark, require_writable, show, tables
+
+Runs = Annotated[int | None, option("Train on N splits: stored ones, else random.", metavar="N")]
+
+
+@command(resumes=True, divisible=True)
+@arg.reading_options()
+@arg.experiment_options
+def train(
+    data: arg.Data,
+    reading: dict[str, Any],
+    experiment: dict[str, Any],
+    model: Annotated[str | None, option("A name from `cocycle models`.", metavar="NAME")] = None,
+    settings: arg.Options = None,
+    source: Annotated[
+        Path | None, option("Adapt the frozen network that `cocycle pretrain` wrote here.", "--from", metavar="DIR")
+    ] = None,
+    runs: Runs = None,
+    out: Annotated[Path | None, option("Save the run that validates best here.", metavar="DIR")] = None,
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Train a model on DATA, and score it beside baselines."""
+    from cocycle.training.evaluate import FILES
+    from cocycle.training.store import SAVING
+
+    options = arg.set_options(settings, cocycle.train) | experiment
+    replacing = overwrite or (out is not None and (out / SAVING).exists())
+    require_writable([out / name for name in FILES if out], replacing, data, *tables(reading))
+    pretrained, loaded = cocycle.load_pretrained(source) if source else None, cocycle.load(data, **reading)
+    saving: dict[str, Any] = {"out": out, "overwrite": overwrite, "command": ["cocycle", *sys.argv[1:]]}
+    result = cocycle.train(loaded, model, runs=runs, pretrained=pretrained, **saving, **options)
+    show(result.to_dict(), str(result), as_json)
+    if out is not None:
+        remark(f"Saved {'the refitted model' if result.refit_epochs else f'run {result.best_run + 1}'} in {out}.")
+
+
+@command(resumes=True)
+@arg.reading_options()
+@arg.worker_options
+@arg.experiment_options
+def compare(
+    data: arg.Data,
+    reading: dict[str, Any],
+    experiment: dict[str, Any],
+    workers: dict[str, Any],
+    models: Annotated[str | None, option("By default, a short list for the domain.", metavar="A,B,...")] = None,
+    tune: Annotated[int, option("Search each model's hyperparameters, on validation.", metavar="TRIALS")] = 0,
+    settings: Annotated[
+        list[str] | None, option("An option for all, or for one: nsp.stalk=2.", "--set", metavar="KEY=VALUE")
+    ] = None,
+    runs: Annotated[int | None, option("Train on N splits (the stored ones, or 5).", metavar="N")] = None,
+    out: Annotated[
+        Path | None, option("Save the table and the winner here, and resume from it.", metavar="DIR")
+    ] = None,
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Train several models on the same splits, and keep the one that validates best."""
+    from cocycle.training.comparison import FILES
+
+    options = _by_model(arg.set_options(settings, cocycle.compare)) | experiment | workers
+    require_writable([out / name for name in FILES if out], True, data, *tables(reading))
+    saving: dict[str, Any] = {"out": out, "overwrite": overwrite, "command": ["cocycle", *sys.argv[1:]]}
+    with news_aside():
+        comparison = cocycle.compare(cocycle.load(data, **reading), models, tune=tune, runs=runs, **saving, **options)
+    show(comparison.to_dict(), str(comparison), as_json)
+    if out is not None:
+        remark(f"Saved {comparison.models[0].name} and the comparison in {out}.")
+
+
+@command(resumes=True, divisible=True)
+@arg.reading_options(only=("root", "categorical", "ignore", "merge", "header", "encoding"))
+def pretrain(
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Graphs or collections, each as for train.")],
+    reading: dict[str, Any],
+    out: Annotated[Path, option("The checkpoint's folder. The same command goes on from it.", metavar="DIR")],
+    nodes: Annotated[
+        list[str] | None, option("The node table of an edge table; with several DATA, DATA=FILE.", metavar="FILE")
+    ] = None,
+    settings: arg.Options = None,
+    seed: Annotated[int, option("The seed of weights, samples and projections (0).", metavar="S")] = 0,
+    epochs: Annotated[int | None, option("Passes over the longest source (20).", metavar="N")] = None,
+    batch_size: Annotated[int | None, option("Nodes, or graphs, per source and step (256).", metavar="N")] = None,
+    tensorboard: arg.TensorBoard = None,
+    device: arg.Device = "cpu",
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Pretrain gauge on several data sets, without labels."""
+    from cocycle.data.sources import load_several
+    from cocycle.training.pretraining.pretrained import FORMAT
+
+    flags: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "tensorboard": tensorboard}
+    options = arg.set_options(settings, cocycle.pretrain) | {
+        k: value for k, value in flags.items() if value is not None
+    }
+    of_nodes = node_tables(data, nodes or [])
+    require_writable([out / FORMAT.name], True, *data, *of_nodes.values())
+    sources = load_several(data, of_nodes, **reading)
+    done = cocycle.pretrain(*sources, out=out, seed=seed, device=device, overwrite=overwrite, **options)
+    show(done.to_dict(), str(done), as_json)
+    remark(f"Saved in {out}. Adapt it with: cocycle train DATA --from {out}")
+
+
+def _by_model(flat: dict[str, Any]) -> dict[str, Any]:
+    """
+    >>> _by_model({"lr": "0.1", "nsp.stalk": "2"})
+    {'nsp': {'stalk': '2'}, 'lr': '0.1'}
+    """
+    nested: dict[str, Any] = {}
+    for key in filter(lambda key: "." in key, flat):
+        model, _, name = key.partition(".")
+        nested.setdefault(model, {})[name] = flat[key]
+    arg.set_options([f"{model}=" for model in nested], cocycle.compare)
+    return nested | {key: value for key, value in flat.items() if "." not in key}

@@ -1,0 +1,283 @@
+"""Several models on the same splits, tuned if asked, and the winner on validation."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cocycle import files
+from cocycle.data import Dataset, Source, as_dataset
+from cocycle.data.lifting import Lift
+from cocycle.data.splitting.splits import SplitOptions
+from cocycle.errors import InputError, choose, require
+from cocycle.options import as_flags, whole
+from cocycle.training import evaluate
+from cocycle.training.callbacks import Callback, with_tensorboard
+from cocycle.training.config import FEATURES_ONLY, Candidate
+from cocycle.training.distributed import usable
+from cocycle.training.evaluate import COMPARISON_FILE, Result, call_text, run_folds
+from cocycle.training.executor import Executor
+from cocycle.training.experiment import FEATURES, Experiment, FitResult, FitSpec
+from cocycle.training.leaderboard import Leaderboard, ModelScores
+from cocycle.training.results import Score
+from cocycle.training.shortlist import shortlist
+from cocycle.training.store import TRIALS, RunStore, output_folder
+from cocycle.training.tasks import Task, task_class
+from cocycle.training.tune import Search, require_optuna
+from cocycle.workers import Workers, on_threads
+
+FILES = (*evaluate.FILES, COMPARISON_FILE)
+USUAL_RUNS, MOST_STORED_RUNS = 5, 10
+MOST_TRIALS = 10_000
+NUMBERS_PER_CELL = 32
+LARGE = 2**25  # numbers in a run, above which it takes all the threads, and runs go one at a time
+TUNING_NOTE = (
+    "Hyperparameters were tuned on the first split's validation part. Other splits test some of those items, "
+    "which flatters their scores a little."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Leaderboard):
+    """Several models on the same splits.
+
+    Attributes
+    ----------
+    models
+        By mean validation score, the winner first.
+    winner
+        Its scores, baselines, best model and predictions, as `train` gives them.
+    skipped
+        Why each model that could not run did not.
+    arguments
+        The keywords that `compare` was given.
+    """
+
+    winner: Result
+
+    def report(self, command: Sequence[str] | None = None) -> str:
+        """A self-contained HTML page of all the models, as `Result.report` gives of one."""
+        from cocycle.training.report import comparison_page
+
+        return comparison_page(self, call_text(compare, self.arguments), command)
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False, command: Sequence[str] | None = None) -> None:
+        """Write ``comparison.json``, every model's curves, ``report.html``, and the winner as `Result.save` does."""
+        own = {Path(folder) / COMPARISON_FILE: json.dumps(self.to_dict(), indent=2).encode()}
+        files.write(evaluate.contents(self.winner, folder, self.curves, self.report(command)) | own, overwrite)
+
+
+def compare(
+    data: Source,
+    models: Any = None,
+    *,
+    tune: int = 0,
+    lift: Lift = None,
+    runs: int | None = None,
+    folds: int | None = None,
+    split: str | Sequence[float] | None = None,
+    shots: int | None = None,
+    task: str | type[Task] | None = None,
+    metric: str | None = None,
+    refit: bool = False,
+    callbacks: Sequence[Callback] = (),
+    tensorboard: str | PathLike[str] | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    jobs: int | None = None,
+    cluster: str | None = None,
+    threads: int | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    command: Sequence[str] | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Comparison:
+    """Train several models on the same splits, and choose one by its mean validation score.
+
+    The arguments that are not described here are those of `train`.
+
+    Parameters
+    ----------
+    models
+        A list of anything that `train` takes as a model, or a dict that gives each a name. By default a short list for
+        the domain.
+    tune
+        The number of trials for each model, scored on the first split's validation part. The best runs on every split.
+    runs
+        By default the stored splits, up to ten, or else five.
+    jobs, cluster, threads
+        The number of local processes, or the address of a Ray cluster; and the threads of each run. By default a run
+        has one thread and each core a process, unless the data is large. ``callbacks`` are called in the process that
+        makes the run, so with them the default is this one.
+    out, overwrite
+        Save the comparison and its winner in this folder. If the call is stopped, the same call goes on from there.
+    options
+        Each goes to the models that have it, and is not tuned. ``nsp={"stalk": 2}`` sets one model's.
+    """
+    arguments = {name: value for name, value in locals().items() if name not in ("data", "command")}
+    tune = whole("tune", tune)
+    require(0 <= tune <= MOST_TRIALS, "tune", tune, f"from 0 to {MOST_TRIALS:,}")
+    labelled = task is None or task_class(task).needs_labels
+    data = as_dataset(data, labelled=labelled)
+    listed = _listed(shortlist(data) if models is None else models)
+    candidates = _with_options(listed | {FEATURES_ONLY: Candidate.of(FEATURES_ONLY, {})}, options)
+    if runs is None and folds is None:
+        stored = len(data.splits) if split is None and shots is None and labelled else 0
+        runs = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
+    threads = _usual_threads(data) if threads is None else threads
+    workers = Workers(1 if callbacks and jobs is None else jobs, cluster, threads, device)
+    here = str(usable(device)) if cluster is None else "cpu"  # the driver of a cluster needs no GPU
+    with on_threads(threads):  # what is computed here must round as it does in the runs
+        experiment = Experiment.of(data, task, metric, SplitOptions(runs, folds, split, shots, seed), lift, here)
+        experiment.lifted(candidates[FEATURES_ONLY], experiment.fold(0))  # so that workers are sent the encodings
+        executor = Executor(experiment, callbacks=with_tensorboard(callbacks, tensorboard), progress=progress)
+        parallel = replace(executor, workers=workers, keep_going=True)
+        if cluster is not None:
+            parallel = replace(parallel, shared=replace(experiment, device=device), checkpoints=False)
+        with output_folder(out, FILES, overwrite, experiment.key) as output:
+            searches = _searches(experiment, candidates, tune)
+            with workers:
+                candidates |= _tuned(parallel, output.store(TRIALS), candidates, searches)
+                done = run_folds(parallel, output.store(), list(candidates.values()))
+            ranked, failures = _ranked(experiment, list(listed), done)
+            best = candidates[ranked[0]]
+            done[best.name, FEATURES] = done[FEATURES_ONLY, None]
+            done |= run_folds(executor, output.store(), [best], [*experiment.baselines(best, experiment.fold(0))])
+            call = _winner_call(best, arguments | {"runs": runs}, models)
+            winner = evaluate.evaluate(executor, output.store(), best, done, refit, call, command is not None)
+            rows = [_scores(candidates[name], done[name, None], winner.metric, searches.get(name)) for name in ranked]
+            skipped = {name: as_flags(str(why)) if command else str(why) for name, why in failures.items()}
+            comparison = Comparison(rows, winner, skipped, (*winner.notes, *_notes(experiment, tune)), arguments)
+            output.finish(lambda folder, overwrite: comparison.save(folder, overwrite, command))
+    return comparison
+
+
+def _listed(models: Any) -> dict[str, Candidate]:
+    """Each model by its name. A second with the same name gets a number, unless it is the same model."""
+    if isinstance(models, str):
+        models = models.replace(",", " ").split()
+    elif not isinstance(models, Mapping | Sequence | set | np.ndarray):
+        models = [models]
+    require(len(models) > 0, "models", models, "some names, like nsp,gcn")
+    found: dict[str, Candidate] = {}
+    for name, model in models.items() if isinstance(models, Mapping) else ((None, model) for model in models):
+        candidate = Candidate.of(model, {})
+        name = stem = candidate.name if name is None else str(name)
+        taken = {FEATURES_ONLY: Candidate.of(FEATURES_ONLY, {})} | found
+        for number in range(2, len(taken) + 2):
+            if name in taken and taken[name].key != candidate.key:
+                name = f"{stem}_{number}"
+        found[name] = replace(candidate, name=name)
+    return found
+
+
+def _with_options(candidates: Mapping[str, Candidate], options: Mapping[str, Any]) -> dict[str, Candidate]:
+    """Give each model the options that it has, and then its own. One that no model has is refused."""
+    names, own = {name.lower(): name for name in candidates}, {name: dict[str, Any]() for name in candidates}
+    for name, some in options.items():
+        if isinstance(some, Mapping):
+            own[choose("model to set options of", name.lower(), names)].update(some)
+    common = {name: value for name, value in options.items() if not isinstance(value, Mapping)}
+    known = {name: candidate.wanted.to_dict() for name, candidate in candidates.items()}
+    for option in common:
+        choose("option", option, {key: None for some in known.values() for key in some})
+    found = {}
+    for name, candidate in candidates.items():
+        given = {key: value for key, value in common.items() if key in known[name]}
+        if candidate.features_only:
+            given = {key: value for key, value in given.items() if key not in ("labels", "spread") and value != "loops"}
+        found[name] = candidate.with_options(given | own[name])
+        if candidate.features_only and not found[name].is_own_baseline:
+            raise InputError(f"In a comparison {name} is the baseline of the features alone, so it takes no labels.")
+    return found
+
+
+def _searches(experiment: Experiment, candidates: Mapping[str, Candidate], trials: int) -> dict[str, Search]:
+    if not trials:
+        return {}
+    require_optuna()
+    searches, fold = {}, experiment.fold(0)
+    for name, candidate in candidates.items():
+        try:
+            defaults = experiment.estimator(FitSpec(candidate)).config.to_dict()
+        except InputError:  # its runs will give the reason
+            continue
+        fixed = {*candidate.options} if fold.rank is None else {*candidate.options, "pooling"}
+        usual = {key: value for key, value in defaults.items() if key not in fixed}
+        searches[name] = Search(usual, fold.metric, len(fold.split.validation), trials, experiment.options.seed)
+    return searches
+
+
+def _tuned(
+    executor: Executor, store: RunStore, candidates: Mapping[str, Candidate], searches: Mapping[str, Search]
+) -> dict[str, Candidate]:
+    """Search round by round, with all the models' trials side by side."""
+
+    def trying(name: str, options: Mapping[str, Any]) -> Candidate:
+        return replace(candidates[name], options={**options, **candidates[name].options})
+
+    while specs := [
+        FitSpec(trying(name, options), trial=number, thresholds=search.thresholds)
+        for name, search in searches.items()
+        for number, options in search.ask().items()
+    ]:
+        results = dict(executor.run(specs, store))
+        for spec in specs:
+            if isinstance(run := results[spec], FitResult):
+                searches[spec.candidate.name].tell(run.history.scores, None if run.pruned else run.validation_loss)
+            else:
+                searches[spec.candidate.name].tell([], None)
+    return {name: trying(name, search.best) for name, search in searches.items()}
+
+
+def _ranked(experiment: Experiment, names: list[str], done: evaluate.Runs) -> tuple[list[str], dict[str, Exception]]:
+    """The models that ran on every split, best first, and why the others did not. The validation loss settles ties."""
+    failures = {name: why for (name, _), runs in done.items() for why in runs if not isinstance(why, FitResult)}
+    if FEATURES_ONLY in failures or set(names) <= set(failures):
+        raise failures.get(FEATURES_ONLY) or failures[names[0]]
+
+    def rank(name: str) -> tuple[float, float]:
+        score, loss = np.mean([(run.validation, run.validation_loss) for run in done[name, None]], axis=0)
+        return -experiment.metrics[0].signed(score), loss
+
+    return sorted((name for name in names if name not in failures), key=rank), failures
+
+
+def _scores(candidate: Candidate, runs: list[FitResult], metric: str, search: Search | None) -> ModelScores:
+    return ModelScores(
+        name=candidate.name,
+        options=candidate.options,
+        validation=Score.of(run.validation for run in runs),
+        test=Score.of(run.tests[metric] for run in runs),
+        parameters=runs[0].parameters,
+        seconds=float(np.mean([run.seconds for run in runs])),
+        histories=[run.history for run in runs],
+        trials=search.trials if search else [],
+        domain=candidate.entry.domain,
+        features_only=candidate.features_only,
+        targets={name: Score.of(run.targets[name][1] for run in runs) for name in runs[0].targets},
+    )
+
+
+def _winner_call(best: Candidate, arguments: Mapping[str, Any], models: Any) -> str:
+    shared = {
+        name: arguments[name] for name in ("lift", "runs", "folds", "split", "shots", "task", "metric", "refit", "seed")
+    }
+    model = best.entry.name if best.entry.plugin is None or isinstance(models, str) else best.entry
+    return call_text(evaluate.train, {"model": model, **shared, "options": best.options})
+
+
+def _notes(experiment: Experiment, tune: int) -> list[str]:
+    first, *others = experiment.plan.splits
+    return [TUNING_NOTE] if tune and any(np.isin(first.validation, other.test).any() for other in others) else []
+
+
+def _usual_threads(data: Dataset) -> int | None:
+    """Rounding depends on the threads, so their number follows from the data, and not from where a run is done."""
+    columns = sum(some.numbers.size + some.text.size for some in data.attributes.values())
+    return None if columns + NUMBERS_PER_CELL * sum(data.complex.counts) > LARGE else 1

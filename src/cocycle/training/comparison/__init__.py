@@ -1,1 +1,0 @@
-"""Several models on the same splits, and the search for their options."""

@@ -1,0 +1,260 @@
+"""Every option of a run, and the one place where the user's options meet the defaults."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from cocycle.catalogue import Architecture, architecture, resolve
+from cocycle.data import Dataset
+from cocycle.data.splitting.sampling import ALL
+from cocycle.errors import require
+from cocycle.options import typed
+from cocycle.topology import Complex
+from cocycle.training.batches import FOOTPRINT_PER_PASS, why_whole
+from cocycle.training.features.encodings import Encodings
+from cocycle.training.features.label_inputs import USUAL_STEPS, LabelOptions
+from cocycle.training.features.recognition import written_ids
+from cocycle.training.features.structure import is_featureless
+from cocycle.training.network import Head
+from cocycle.training.tasks import Fold
+
+FEATURES_ONLY = "mlp"
+ADAPTATION = {"lr": 0.01, "pooling": "mean"}
+USUAL_FANOUTS = (10, 5, 2)  # and then 1 for each further hop
+MAX_FOOTPRINT = 2**29  # over all layers of a graph that is trained whole: about 14 GB
+MOST_TARGET_NODES = 1024
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    """Adam, with early stopping once the validation score has not improved for ``patience`` epochs.
+
+    The learning rate stays constant, falls along a cosine to 1% by the last epoch, or is halved every ``half_life``
+    epochs. The last epoch is always validated. With ``own_samples``, each process of ``torchrun`` samples a graph by
+    itself. ``input_decay`` adds to the ``weight_decay`` of the first map of the features.
+    """
+
+    lr: float = 0.01
+    weight_decay: float = 0.0
+    epochs: int = 1000
+    patience: int = 100
+    batch_size: int = 32
+    schedule: Literal["constant", "cosine", "halving"] = "constant"
+    half_life: int = 50
+    validate_every: int = 1
+    own_samples: bool = False
+    input_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(self.lr > 0, "lr", self.lr, "above 0")
+        for name in ("weight_decay", "input_decay"):
+            require(getattr(self, name) >= 0, name, getattr(self, name), "at least 0")
+        for name in ("epochs", "patience", "batch_size", "half_life", "validate_every"):
+            require(getattr(self, name) >= 1, name, getattr(self, name), "at least 1")
+
+    def learning_rate(self, epoch: int) -> float:
+        """Epochs count from 1."""
+        if self.schedule == "cosine":
+            return self.lr * (0.505 + 0.495 * math.cos(math.pi * (epoch - 1) / self.epochs))
+        return self.lr * 0.5 ** ((epoch - 1) // self.half_life) if self.schedule == "halving" else self.lr
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How many edges each node draws, hop by hop, as in ``10,5,2`` or ``all,10``; ``off`` takes complexes whole."""
+
+    fanouts: str | None = None
+
+    def __post_init__(self) -> None:
+        _ = self.counts
+
+    def with_defaults(self, model: Architecture) -> Sampling:
+        """By default a hop per layer, and one more for the farthest senders' degrees or for the model's own loss.
+
+        ``all`` alone stands for the model's whole receptive field.
+        """
+        hops = model.hops or 1
+        if self.fanouts is None:
+            return Sampling(",".join(map(str, [*USUAL_FANOUTS, *[1] * model.depth][: min(hops, model.depth + 1)])))
+        return Sampling(",".join(["all"] * hops)) if self.counts == (ALL,) else self
+
+    @property
+    def counts(self) -> tuple[int, ...] | None:
+        if self.fanouts is None or self.fanouts.lower() in ("off", "false"):
+            return None
+        words = re.split(r"\s*[,/]\s*", self.fanouts.lower().strip("()[], ").replace("'", ""))
+        sound = all(re.fullmatch(r"all|-1|[1-9][0-9]{0,8}", word) for word in words)
+        require(sound, "fanouts", self.fanouts, "a count above 0, or all, for each hop, like 10,5,2; or off")
+        return tuple(ALL if word in ("all", "-1") else int(word) for word in words)
+
+    def __str__(self) -> str:
+        return ",".join("all" if count == ALL else str(count) for count in self.counts or ()) or "off"
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """Every option of a run, in groups."""
+
+    architecture: Architecture
+    head: Head
+    training: TrainConfig
+    encodings: Encodings
+    sampling: Sampling
+    label_inputs: LabelOptions
+
+    @classmethod
+    def of(cls, model: type[Architecture], options: Mapping[str, Any]) -> RunConfig:
+        """Share the options out among the groups. An unknown one is refused."""
+        groups: Any = model, Head, TrainConfig, Encodings, Sampling, LabelOptions
+        return cls(*(group(**own) for group, own in zip(groups, typed(options, *groups), strict=True)))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for group in asdict(self).values() for name, value in group.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A model with the ``options`` that the user set. Its `config` for a fold takes, from weakest to strongest:
+
+    the defaults of each group, those that suit the data's shape, the model's own or those of adaptation, and the
+    user's.
+    """
+
+    name: str
+    entry: type[Architecture]
+    options: dict[str, Any]
+    pretrained: Architecture | None = None
+
+    @classmethod
+    def of(cls, model: Any, options: Mapping[str, Any], pretrained: Architecture | None = None) -> Candidate:
+        """From anything that `train` takes as a model."""
+        entry, fixed = resolve(model)
+        return cls(entry.name, entry, fixed, pretrained).with_options(options)
+
+    def with_options(self, options: Mapping[str, Any]) -> Candidate:
+        """With these options too, checked and converted to their types."""
+        given = replace(self, options={**self.options, **options})
+        wanted = given.wanted.to_dict()
+        sound = not self.features_only or wanted["readout"] != "loops"
+        require(sound, "readout", wanted["readout"], "linear or mlp for a model with no sheaf")
+        return replace(self, options={name: wanted[name] for name in given.options})
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """What tells it from any other."""
+        return self.entry.name, self.entry.digest(), self.options
+
+    @property
+    def wanted(self) -> RunConfig:
+        """The user's options, over the defaults that do not depend on the data."""
+        return RunConfig.of(self.entry, self._inherited | self.options)
+
+    @property
+    def features_only(self) -> bool:
+        return self.entry is architecture(FEATURES_ONLY)
+
+    @property
+    def is_own_baseline(self) -> bool:
+        """An MLP sees the features alone, unless it is given labels."""
+        return self.features_only and not self.wanted.label_inputs.asked_for
+
+    def config(self, fold: Fold, lifted: Dataset, features: int, baseline: bool = False) -> tuple[RunConfig, list[str]]:
+        """The options for a fold whose nodes have so many ``features``, and notes on how it is batched.
+
+        The ``baseline`` is an MLP with the model's width, dropout, readout and training, but not its own defaults.
+        """
+        wanted = self.wanted
+        batching, notes = _batching(wanted, "batch_size" in self.options, lifted.complex, fold.rank)
+        per_step = None if batching["fanouts"] == "off" else batching["batch_size"]
+        defaults = _suited_to(features, *fold.training_size(), per_step) | self._inherited
+        own = {} if self.pretrained else self.entry.usual_training
+        labels = asdict(self._label_inputs(wanted, fold, lifted))
+        config = RunConfig.of(self.entry, {**defaults, **own, **self.options, **batching, **labels})
+        if not baseline:
+            return config, notes
+        shared = {name: getattr(config.architecture, name) for name in ("width", "dropout", "input_dropout")}
+        plain = RunConfig.of(self.entry, defaults | self.options | batching)
+        return replace(plain, architecture=architecture(FEATURES_ONLY)(**shared), label_inputs=LabelOptions()), []
+
+    @property
+    def _inherited(self) -> dict[str, Any]:
+        """The input map of a pretrained network is new, so its dropout is suited to the data as usual."""
+        if self.pretrained is None:
+            return {}
+        return {name: value for name, value in asdict(self.pretrained).items() if name != "input_dropout"} | ADAPTATION
+
+    def _label_inputs(self, wanted: RunConfig, fold: Fold, lifted: Dataset) -> LabelOptions:
+        """Where the nodes have no features, the training labels are inputs too, for any model that passes messages.
+
+        Like eigenvectors, they tie a model to its graph. Whoever turns those off wants one that carries over.
+        """
+        model, steps = wanted.architecture, wanted.label_inputs.spread
+        labels = True if steps else wanted.label_inputs.labels
+        possible = fold.transductive and fold.task.propagates and not self.pretrained
+        expected = "off: label inputs need node prediction on a single graph, without a pretrained network"
+        require(possible or not labels, "labels", labels, expected)
+        featureless = possible and model.hops != 0 and is_featureless(lifted)
+        if labels is None:
+            made_to = possible and model.reads_labels and fold.task.num_classes is not None
+            tied = featureless and wanted.encodings.eigenvectors != 0 and written_ids(lifted.complex).is_unique
+            labels = made_to or tied
+        if steps is None:  # a model that is made to read labels propagates them itself
+            steps = USUAL_STEPS if labels and featureless and not model.reads_labels else 0
+        return LabelOptions(labels, steps)
+
+
+def complexes_within(limit: int, model: Architecture, K: Complex) -> int:
+    """How many of the largest complexes can be trained on together."""
+    footprints: Any = model.footprint(*(K.structure.sizes(rank) for rank in (0, 1)))  # type: ignore[arg-type]
+    return int(np.searchsorted(model.depth * np.sort(footprints)[::-1].cumsum(), limit, side="right"))
+
+
+def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | None) -> dict[str, Any]:
+    """Defaults for a training set, given the number of its cells that a label bears on.
+
+    The more features there are per cell, the easier it is to memorise the labels, and the stronger
+    the regularisation: dropout rises from one feature per 100 cells to one per cell, and weight decay up to ten.
+    The more steps an epoch has, the fewer epochs are needed.
+    """
+    strength = float(np.clip(np.log10(features / cells) / 2 + 1, 0, 1))
+    steps = -(-cells // items_per_step) if items_per_step else -(-complexes // TrainConfig.batch_size)
+    patience = int(np.clip(600 // steps, 5 if items_per_step else 20, TrainConfig.patience))
+    return {
+        "dropout": round(0.1 + 0.3 * strength, 2),
+        "input_dropout": round(0.7 * strength**2, 2),
+        "weight_decay": round(0.001 * min(features / cells, 10), 6),
+        "lr": TrainConfig.lr if steps < 10 else 0.003,
+        "patience": patience,
+        "epochs": 10 * patience,
+    }
+
+
+def _batching(wanted: RunConfig, sized: bool, K: Complex, rank: int | None) -> tuple[dict[str, Any], list[str]]:
+    """The options that settle whether neighbours are sampled, and notes. ``sized`` says that a batch size was given."""
+    model, usual_size = wanted.architecture, TrainConfig.batch_size
+    if wanted.sampling.fanouts is not None and not wanted.sampling.counts:
+        return {"fanouts": "off"}, []
+    asked = wanted.sampling.fanouts is not None or (sized and len(K) == 1)
+    why, most = why_whole(model, wanted.head, K, rank), complexes_within(MAX_FOOTPRINT, model, K)
+    if why or (most and not asked):
+        notes = [f"{why}, so nothing is sampled or cut into chunks."] if asked else []
+        if sized or (size := max(most, 1)) >= min(len(K), usual_size):
+            return {"fanouts": "off"}, notes
+        return {"fanouts": "off", "batch_size": size}, [*notes, f"To bound the memory, a batch holds {size} complexes."]
+    sampling = wanted.sampling.with_defaults(model)
+    per_hop = np.cumprod(np.minimum(sampling.counts or (), 100.0)[:32])
+    reached = 1 + int(per_hop.sum().clip(max=K.structure.sizes(0).max()))
+    fitting = int(np.clip(FOOTPRINT_PER_PASS // model.footprint(reached, reached), usual_size, MOST_TARGET_NODES))
+    size = wanted.training.batch_size if sized else fitting
+    notes = [f"Trained on mini-batches of {size:,} items with neighbour sampling, fanouts={sampling}; scored exactly."]
+    if not asked:
+        notes.insert(0, "The graph is too large to train whole, unless you set fanouts=off.")
+    if len(sampling.counts or ()) < min(model.depth, model.hops or 0):
+        notes.append(f"The fanouts stop short of the {model.depth} layers, so training never sees the farther hops.")
+    return {"fanouts": str(sampling), "batch_size": size}, notes

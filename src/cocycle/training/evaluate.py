@@ -1,0 +1,313 @@
+"""From data to a scored model: its runs, their baselines, and the choice among them."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from inspect import signature
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cocycle import files
+from cocycle.catalogue import resolve
+from cocycle.data import Dataset, Source
+from cocycle.data.export import to_csv
+from cocycle.data.lifting import Lift
+from cocycle.data.splitting.splits import SplitOptions
+from cocycle.data.summary.leaks import leaks
+from cocycle.errors import require
+from cocycle.options import as_flags
+from cocycle.training import model_file
+from cocycle.training.callbacks import Callback, with_tensorboard
+from cocycle.training.config import Candidate
+from cocycle.training.distributed import together, usable
+from cocycle.training.executor import Executor
+from cocycle.training.experiment import FEATURES, UNPRETRAINED, Experiment, FitResult, FitSpec, NetworkEstimator
+from cocycle.training.pretraining.pretrained import Pretrained, load_pretrained
+from cocycle.training.results import Evaluation, Score, Scores
+from cocycle.training.shortlist import usual_models
+from cocycle.training.store import RunStore, output_folder
+from cocycle.training.tasks import Task
+
+FILES = (model_file.FORMAT.name, "predictions.csv", "curves.csv", "report.html", "metrics.json")
+COMPARISON_FILE = "comparison.json"
+SEEDS_NOTE = "Every run tests the same items, so the intervals show the variation between seeds alone."
+LABELS_NOTE = "The model reads the training labels, and keeps them when it is saved; labels=false prevents both."
+NO_PART_OF_THE_RESULT = ("data", "out", "overwrite", "command", "progress", "jobs", "cluster", "tensorboard")
+
+Runs = dict[tuple[str, str | None], list[Any]]
+"""By the name of a candidate and of its baseline, if any: each fold's `FitResult`, or why there is none."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Evaluation):
+    """Scores over all runs, and the model and predictions of the run that validated best.
+
+    Attributes
+    ----------
+    test, validation
+        The ``metric`` in each of the ``runs``, with its ``mean`` and ``interval``.
+    baselines
+        The test scores, on the same splits, of the best ``constant`` and of an MLP on the ``features`` alone.
+        The nodes of one complex also have ``label_propagation``, links ``adamic_adar``, and zero-shot links the
+        network ``unpretrained``.
+    targets
+        With several targets or labels, each one's ``metric``, ``test``, ``validation`` and ``baselines``.
+    model, predictions
+        Of the run that validated best, or of the refit. The table has a row for each item, with its split.
+    other_metrics
+        For links, several labels and unbalanced classes, metrics that did not choose the epoch.
+    settings
+        Every option as that run used it, defaults included.
+    fold, predicted
+        The best run's split; and its prediction for each item of that fold's ``truth``.
+    """
+
+    def report(self, command: Sequence[str] | None = None) -> str:
+        """A self-contained HTML page. It shows the ``command``, given as words, or else the call that repeats this."""
+        from cocycle.training.report import result_page
+
+        return result_page(self, command)
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False, command: Sequence[str] | None = None) -> None:
+        """Write ``model.safetensors``, ``predictions.csv``, ``curves.csv``, ``report.html`` and ``metrics.json``.
+
+        If they overwrite the winner of a comparison, its ``comparison.json`` goes too.
+        """
+        table = Path(folder) / COMPARISON_FILE
+        outdated = [table] if overwrite and _is_ours(table) else []
+        files.write(contents(self, folder, self.curves, self.report(command)), overwrite, outdated)
+
+
+@together()
+def train(
+    data: Source,
+    model: Any = None,
+    *,
+    lift: Lift = None,
+    runs: int | None = None,
+    folds: int | None = None,
+    split: str | Sequence[float] | None = None,
+    shots: int | None = None,
+    task: str | type[Task] | None = None,
+    metric: str | None = None,
+    pretrained: Pretrained | str | PathLike[str] | None = None,
+    refit: bool = False,
+    callbacks: Sequence[Callback] = (),
+    tensorboard: str | PathLike[str] | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    command: Sequence[str] | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Result:
+    """Train a model with early stopping on validation, and test it beside baselines.
+
+    Parameters
+    ----------
+    data
+        A path, a name such as ``"tu:MUTAG"``, a `Dataset`, or PyG's graphs. For a node table, a root or
+        other reading options, pass the result of `load`.
+    model
+        A name from `models`, a `Scheme`, an `Architecture`, or a function that builds a module. By default the
+        domain and the task pick one.
+    lift
+        A lifting with its options, such as ``"cliques:rank=3"``, or a function from a complex to a complex.
+    runs
+        How many splits to train on: the stored ones if there are any, else random ones.
+    folds
+        Cross-validate instead, testing each item once.
+    split
+        Ask for random splits with these shares, such as ``"50/25/25"``.
+    shots
+        Train on this many random items of each class. With 0, a pretrained network scores links untrained.
+    task, metric
+        By default they follow from the labels. The task is classification, regression, multilabel, or link, which
+        needs no labels; or a `Task` of your own.
+    pretrained
+        What `pretrain` returned or wrote. That network is frozen, and only an input map and a head are trained.
+    refit
+        After scoring, train the model that is returned and saved on all the labels.
+    callbacks, tensorboard
+        Functions that are called after each of the model's epochs, as ``callback(epoch, network)``, and stop the run by
+        returning True; and a folder in which to log the learning curves for TensorBoard.
+    out, overwrite
+        Save the result in this folder. If the call is stopped, the same call goes on from where it was.
+    command
+        The shell command that the report gives for repeating this, in place of the call.
+    options
+        Hyperparameters of the model, the readout, the encodings and the training, as with ``--set``.
+        An unknown name is refused.
+    """
+    arguments = dict(locals())
+    usable(device)
+    source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
+    experiment = Experiment.of(data, task, metric, SplitOptions(runs, folds, split, shots, seed), lift, device, source)
+    candidate = _candidate(experiment, model, options)
+    call = call_text(train, arguments | {"model": candidate.name if model is None else model})
+    executor = Executor(experiment, callbacks=with_tensorboard(callbacks, tensorboard), progress=progress)
+    with output_folder(out, FILES, overwrite, experiment.key, candidate.key) as output:
+        baselines = [*_trained_baselines(experiment, candidate), *experiment.baselines(candidate, experiment.fold(0))]
+        done = run_folds(executor, output.store(), [candidate], [None, *baselines])
+        result = evaluate(executor, output.store(), candidate, done, refit, call, from_shell=command is not None)
+        output.finish(lambda folder, overwrite: result.save(folder, overwrite, command))
+    return result
+
+
+def run_folds(
+    executor: Executor, store: RunStore, candidates: Sequence[Candidate], baselines: Sequence[str | None] = (None,)
+) -> Runs:
+    """Fit some models, or their baselines, on every fold. Only the weights of each model's best run are kept."""
+    experiment: Experiment = executor.shared
+    folds, sign = len(experiment.plan.splits), experiment.metrics[0].signed(1)
+    done: Runs = {(candidate.name, name): [None] * folds for candidate in candidates for name in baselines}
+    specs = [FitSpec(candidate, k, folds, name) for candidate in candidates for k in range(folds) for name in baselines]
+    for spec, result in executor.run(specs, store):
+        runs = done[spec.candidate.name, spec.baseline]
+        runs[spec.fold or 0] = result
+        held = [k for k, run in enumerate(runs) if isinstance(run, FitResult) and run.weights]
+        for k in sorted(held, key=lambda k: -sign * runs[k].validation)[1:]:
+            runs[k] = replace(runs[k], weights=b"")
+    return done
+
+
+def evaluate(
+    executor: Executor, store: RunStore, candidate: Candidate, done: Runs, refit: bool, call: str, from_shell: bool
+) -> Result:
+    """Gather the runs of a model and of its baselines, restore its best run, and refit it if that is asked for."""
+    experiment: Experiment = executor.shared
+    runs: list[FitResult] = done[candidate.name, None]
+    others = {FEATURES: runs} | {name: some for (model, name), some in done.items() if model == candidate.name and name}
+    best = next(number for number, run in enumerate(runs) if run.weights)
+    fold, estimator = experiment.fold(best), experiment.estimator(FitSpec(candidate, best))
+    model, predicted = estimator.restored(fold, runs[best])
+    notes, shown, epochs = [*_notes(experiment, estimator, runs[best])], predicted, None
+    if refit:
+        epochs = round(float(np.median([run.best_epoch for run in runs])))
+        spec = FitSpec(candidate, fold=None, epochs=epochs, config=estimator.config)
+        ((_, refitted),) = executor.run([spec], store)
+        model, final = experiment.estimator(spec).restored(experiment.fold(None), refitted)
+        shown = fold.with_held_out(final, predicted)
+        notes.append(
+            f"The saved model was refitted on all the labels for {epochs} epochs. The scores, and the predictions for "
+            "the validation and test items, are from before that."
+        )
+
+    def scores(metric: str, test: Callable[[FitResult], float], validation: Iterable[float] | None = None) -> Scores:
+        baselines = {name: Score.of(map(test, some)) for name, some in others.items()}
+        return Scores(
+            metric, Score.of(map(test, runs)), baselines, None if validation is None else Score.of(validation)
+        )
+
+    def of_metric(name: str) -> Scores:
+        return scores(name, lambda run: run.tests[name])
+
+    def of_target(name: str, metric: str) -> Scores:
+        return scores(metric, lambda run: run.targets[name][1], [run.targets[name][0] for run in runs])
+
+    (first, *more), source, structure = experiment.metrics, experiment.pretrained, estimator.preprocessor.structure
+    main = of_metric(first.name)
+    return Result(
+        data=experiment.data.name,
+        task=("zero-shot " if experiment.zero_shot else "") + experiment.task.title(experiment.data),
+        splits=experiment.plan.description,
+        metric=main.metric,
+        test=main.test,
+        validation=Score.of(run.validation for run in runs),
+        baselines=main.baselines,
+        other_metrics=tuple(of_metric(metric.name) for metric in more),
+        targets={name: of_target(name, metric.name) for name, metric in first.per_target.items()},
+        model=model,
+        predictions=fold.table(estimator.lifted, shown),
+        best_run=best,
+        histories=[run.history for run in runs],
+        refit_epochs=epochs,
+        settings=replace(estimator.config, encodings=structure.encodings).to_dict()
+        | {"lift": [lifting.name for lifting in structure.liftings]}
+        | {"seed": experiment.options.seed, "shots": experiment.options.shots}
+        | {"pretrained": source and source.settings | {"sources": source.sources}},
+        notes=tuple(map(as_flags, notes) if from_shell else notes),
+        experiment=experiment,
+        candidate=candidate,
+        fold=fold,
+        lifted=estimator.lifted,
+        predicted=predicted,
+        call=call,
+    )
+
+
+def contents(result: Evaluation, folder: str | PathLike[str], curves: Any, report: str) -> dict[Path, bytes]:
+    """The files of a result, in the order in which they are written."""
+    tables = to_csv(result.predictions), to_csv(curves)
+    made = model_file.serialize(result.model), *tables, report.encode(), json.dumps(result.to_dict(), indent=2).encode()
+    return {Path(folder) / name: content for name, content in zip(FILES, made, strict=True)}
+
+
+def call_text(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
+    """The Python call with the arguments that bear on the result. One that is no plain value is shown as a variable."""
+    defaults = {name: parameter.default for name, parameter in signature(function).parameters.items()}
+    words = ["data"]
+    for name, value in ({**arguments, **arguments["options"]}).items():
+        value = value.tolist() if hasattr(value, "tolist") else value
+        if name not in (*NO_PART_OF_THE_RESULT, "options") and (name not in defaults or value != defaults[name]):
+            words.append(f"{name}={value!r}" if _is_literal(value) else f"{name}={name}")
+    return f"cocycle.{function.__name__}({', '.join(words)})"
+
+
+def _is_literal(value: Any) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_literal, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str | int | float | None)
+
+
+def _candidate(experiment: Experiment, model: Any, options: dict[str, Any]) -> Candidate:
+    """The model that was given, or pretrained, or else the usual one for the data."""
+    if (source := experiment.pretrained) is None:
+        return Candidate.of(usual_models(experiment.data)[0] if model is None else model, options)
+    entry = type(source.architecture)
+    require(model is None or resolve(model)[0] is entry, "The model", model, f"{entry.name}, which was pretrained")
+    untrained = {"fanouts": "off", "readout": "linear"} if experiment.zero_shot else {}
+    candidate = Candidate.of(entry if model is None else model, options | untrained, source.architecture)
+    source.require_same_weights(candidate.wanted.architecture)
+    return candidate
+
+
+def _trained_baselines(experiment: Experiment, candidate: Candidate) -> Iterator[str]:
+    if not candidate.is_own_baseline:
+        yield FEATURES
+    if experiment.zero_shot:
+        yield UNPRETRAINED
+
+
+def _notes(experiment: Experiment, estimator: NetworkEstimator, run: FitResult) -> Iterator[str]:
+    data, (first, *others), supervised = experiment.data, experiment.plan.splits, experiment.task.needs_labels
+    yield from estimator.lifted.notes
+    yield from _dropped(estimator.lifted)
+    yield from experiment.plan.notes
+    if others and all(np.array_equal(split.test, first.test) for split in others):
+        yield SEEDS_NOTE
+    if supervised:
+        yield from leaks(data)
+    if experiment.pretrained:
+        yield from experiment.pretrained.remarks(data, edges_held_out=not supervised)
+    yield from (*estimator.batching_notes, *run.notes)
+    if estimator.preprocessor.labels:
+        yield LABELS_NOTE
+
+
+def _dropped(data: Dataset) -> Iterator[str]:
+    if loops := data.complex.dropped.get("loops"):
+        yield f"Dropped {loops:,} self-loops."
+    if repeats := data.complex.dropped.get("repeats"):
+        yield f"Edges are undirected: merged {repeats:,} reversed or repeated pairs."
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        return "cocycle_version" in json.loads(path.read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False

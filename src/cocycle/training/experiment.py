@@ -1,0 +1,341 @@
+"""What the runs of `train` and `compare` share, and the specification of one of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from cocycle.data import Dataset, Source, as_dataset
+from cocycle.data.lifting import Lift, Lifting
+from cocycle.data.splitting.splits import Plan, SplitOptions
+from cocycle.errors import InputError, require
+from cocycle.topology import Complex
+from cocycle.training.callbacks import Epoch, History, Monitor
+from cocycle.training.config import Candidate, RunConfig
+from cocycle.training.distributed import usable
+from cocycle.training.estimator import Estimator
+from cocycle.training.features.preprocessor import Preprocessor
+from cocycle.training.features.structure import EncodingCache, StructureTransform
+from cocycle.training.fingerprint import fingerprint
+from cocycle.training.loop import SupervisedTrainer
+from cocycle.training.metrics import Array, Metric
+from cocycle.training.network import Adapted, Network
+from cocycle.training.predictor import Predictor
+from cocycle.training.pretraining.pretrained import Pretrained
+from cocycle.training.randomness import seeded
+from cocycle.training.store import RunResult, RunSpec
+from cocycle.training.tasks import Fold, Task, task_class, task_for
+from cocycle.training.tensor_file import on_host
+from cocycle.training.tune import Pruner
+
+FEATURES, UNPRETRAINED = "features", "unpretrained"
+PREDICTED = "(predicted)"
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A task on a data set, with its splits and its metric.
+
+    ``encodings`` travel with the data to workers. They may take longer than a run, and rounding can turn eigenvectors,
+    which must be the same where a model is trained and where it is saved.
+    """
+
+    data: Dataset
+    task: Task
+    options: SplitOptions
+    plan: Plan
+    metric_name: str
+    lift: Lifting | None
+    device: str
+    pretrained: Pretrained | None
+    encodings: EncodingCache = field(default_factory=dict)
+    _latest: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        task: str | type[Task] | None,
+        metric: str | None,
+        options: SplitOptions,
+        lift: Lift = None,
+        device: str = "cpu",
+        pretrained: Pretrained | None = None,
+    ) -> Experiment:
+        kind = None if task is None else task_class(task)
+        needs_labels = kind is None or kind.needs_labels
+        data, shots = as_dataset(source, labelled=needs_labels), options.shots
+        sound = shots is None or shots >= 1 or (shots == 0 and pretrained is not None and not needs_labels)
+        require(sound, "shots", shots, 'whole, at least 1; or 0, with `task="link"` and `pretrained=`')
+        if needs_labels and data.target is None:
+            raise InputError(
+                f"{data.name} has no labels to learn from. Name their column with `target=`, in a table of `nodes=`, "
+                "`cells=` or `labels=`; a TU folder holds them in NAME_graph_labels.txt. "
+                'Or predict its edges: `task="link"`.'
+            )
+        chosen = task_for(data.target, kind, metric)
+        plan = chosen.plan(data, options)
+        first = chosen.fold(data, plan, 0, options)
+        first = first.scored_by(_metric_for(first, plan, metric))
+        notes = (*first.task.notes(first, guessed=task is None and metric is None), *plan.notes)
+        assert first.metric_name is not None
+        found = data, chosen, options, plan._replace(notes=notes), first.metric_name
+        return cls(*found, Lifting.of(lift), device, pretrained, _latest={"fold": (0, first)})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"_latest": {}}
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """All that its runs depend on. Their number is left out, so that more can follow the same ones."""
+        task, lift = (self.task.kind, self.task.to_dict()), self.lift and (self.lift.name, self.lift.digest)
+        return self.data, task, replace(self.options, runs=None), self.metric_name, lift, self.pretrained
+
+    @property
+    def zero_shot(self) -> bool:
+        return self.options.shots == 0
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        """The first chooses epochs, runs and models, and the others are reported beside it."""
+        first = self.fold(0)
+        return [first.metric, *self.task.other_metrics(first.typical, first.metric)]
+
+    def fold(self, number: int | None) -> Fold:
+        """The split of this number, counted from 0; for None, all the labels."""
+
+        def make() -> Fold:
+            return self.task.fold(self.data, self.plan, number, self.options).scored_by(self.metric_name)
+
+        return self._cached("fold", number, make)
+
+    def lifted(self, candidate: Candidate, fold: Fold) -> tuple[StructureTransform, Dataset]:
+        """The fold's data with the encodings and liftings that a model needs."""
+        wanted, cache = candidate.wanted, self.encodings if fold.data is self.data else None
+
+        def make() -> tuple[StructureTransform, Dataset]:
+            return StructureTransform.fit(fold.data, wanted.architecture, self.lift, wanted.encodings, cache)
+
+        return self._cached("lifted", (fold.data, wanted.architecture, wanted.encodings), make)
+
+    def baselines(self, candidate: Candidate, fold: Fold) -> dict[str, Estimator]:
+        """Those that have no network. Points with no cells are joined by the model's lifting."""
+        K = fold.data.complex
+        return fold.task.baselines(fold, K if any(K.counts[1:]) else self.lifted(candidate, fold)[1].complex)
+
+    def estimator(self, spec: FitSpec) -> NetworkEstimator:
+        fold, pretrained = self.fold(spec.fold), self.pretrained
+        structure, lifted = self.lifted(spec.candidate, fold)
+        preprocessor = Preprocessor.fit(structure, lifted, fold.scaling_items(), spec.candidate.wanted.architecture)
+        config, notes = spec.candidate.config(fold, lifted, preprocessor.channels[0], spec.baseline == FEATURES)
+        config = spec.config or config
+        if spec.baseline == FEATURES:
+            preprocessor = Preprocessor.fit(structure, lifted, fold.scaling_items(), config.architecture)
+            pretrained = None
+        elif pretrained and spec.baseline == UNPRETRAINED:
+            pretrained = pretrained.unpretrained()
+        if config.label_inputs.labels:  # those of the training part, and never any other
+            labels, steps = fold.task.encode(fold.truth[fold.split.train]), config.label_inputs.spread or 0
+            preprocessor = preprocessor.with_labels(lifted, fold.task, fold.split.train, labels, steps)
+        seed, epochs = (
+            self.options.seed * 10_000 + (spec.fold or 0),
+            0 if self.zero_shot and pretrained else spec.epochs,
+        )
+        task = fold.task.for_width(config.architecture.width)
+        return NetworkEstimator(
+            config, task, preprocessor, lifted, pretrained, seed, usable(self.device), epochs, notes
+        )
+
+    def _cached(self, what: str, key: Any, make: Callable[[], Any]) -> Any:
+        """Runs that follow one another mostly share their fold or their lifting, and keeping all would take memory."""
+        if what not in self._latest or self._latest[what][0] != key:
+            self._latest.pop(what, None)
+            self._latest[what] = key, make()
+        return self._latest[what][1]
+
+
+def _metric_for(fold: Fold, plan: Plan, asked: str | None) -> str:
+    """The metric that was asked for; or else the data's, the task's, or the first that is defined on every part."""
+    task = fold.task
+    usual = str(fold.data.metric) if fold.data.metric in task.metrics else task.default_metric(fold.typical)
+    for name in [asked] if asked else [usual, *task.metrics]:
+        if not (metric := task.metric(name)).needs_variety:
+            return name
+        guess, parts = task.constant(fold.typical, metric), [part for split in plan.splits for part in split[1:]]
+        scores = [metric(np.broadcast_to(guess, (len(part), *guess.shape)), fold.truth[part]) for part in parts]
+        if not np.isnan(scores).any():
+            return name
+    raise InputError(
+        f"{metric.name} is undefined, because a validation or test part has one target value throughout. "
+        "Use larger parts, or another `metric=`."
+    )
+
+
+@dataclass(eq=False)
+class NetworkEstimator(Estimator):
+    """A network with the training loop. With a number of ``epochs``, it trains for that many, without validation."""
+
+    config: RunConfig
+    task: Task
+    preprocessor: Preprocessor
+    lifted: Dataset
+    pretrained: Pretrained | None
+    seed: int
+    device: torch.device
+    epochs: int | None
+    batching_notes: list[str]
+
+    @cached_property
+    def inputs(self) -> Complex:
+        return self.preprocessor.encode(self.lifted).complex
+
+    def fit(self, fold: Fold, monitor: Monitor) -> History:
+        config, K = self.config, self.inputs
+        with seeded(self.seed, self.device):
+            self.network = network = self._untrained(fold)
+            self.parameters = sum(parameter.numel() for parameter in network.parameters())
+            if self.epochs == 0:
+                return History()
+            train, validation = fold.batches(K, self.device, network, config.sampling.counts, self.preprocessor.labels)
+            batches = train, None if self.epochs else validation
+            trainer = SupervisedTrainer(network, self.task, fold.metric, fold.truth, *batches, config.training)
+            history = trainer.fit(monitor, last_epoch=self.epochs)
+            if not self.epochs:
+                self.notes = tuple(network.model.remarks(next(iter(validation.in_order())).complex))
+        return history
+
+    def predict(self, fold: Fold) -> Array:
+        return fold.predict(self.task, self.network, self.preprocessor, self.inputs, self.device)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return self.network.state_dict()
+
+    def restored(self, fold: Fold, result: FitResult) -> tuple[Predictor, Array]:
+        """The model that a run trained, and its predictions."""
+        with seeded(self.seed, self.device):
+            network, weights = self._untrained(fold), safetensors.torch.load(result.weights)
+        predicted = weights.pop(PREDICTED).numpy()
+        network.load_state_dict(weights)
+        return Predictor(network.eval(), self.task, self.preprocessor), predicted
+
+    def _untrained(self, fold: Fold) -> Network:
+        width = self.pretrained.course.input_width if self.pretrained else None
+        network = Network(
+            self.config.architecture, self.config.head, self.task.shapes(self.preprocessor, fold.rank), width
+        )
+        if self.pretrained and isinstance(network.model, Adapted):
+            self.pretrained.fill(network.model.frozen)
+            self.task.initialize_head(network)
+        return network.to(self.device, torch.float32)
+
+
+@dataclass(frozen=True)
+class FitResult(RunResult):
+    """``tests`` has the test score by each metric, and ``targets`` the validation and test score of each target."""
+
+    validation: float
+    validation_loss: float
+    tests: dict[str, float]
+    targets: dict[str, list[float]]
+    epochs: list[Any]
+    best_epoch: int
+    seconds: float
+    parameters: int
+    notes: list[str]
+    pruned: bool
+
+    @property
+    def history(self) -> History:
+        return History([Epoch(*epoch) for epoch in self.epochs], self.best_epoch)
+
+    def __str__(self) -> str:
+        if not self.epochs:
+            return ""
+        score = "" if np.isnan(self.validation) else f", validation {self.validation:.4g}"
+        return f"{'pruned after ' if self.pruned else ''}{len(self.epochs)} epochs{score}"
+
+
+@dataclass(frozen=True, eq=False)
+class FitSpec(RunSpec[FitResult]):
+    """One fit of an experiment.
+
+    Attributes
+    ----------
+    fold, folds
+        The number of the split, and how many there are. With None all the labels train, for so many ``epochs``,
+        with the ``config`` of a run that was scored.
+    baseline
+        The name of the baseline that is fitted in the candidate's place.
+    trial, thresholds
+        The number of a tuning trial, which gives no test score, and its `Pruner`'s thresholds.
+    """
+
+    candidate: Candidate
+    fold: int | None = 0
+    folds: int = 1
+    baseline: str | None = None
+    epochs: int | None = None
+    config: RunConfig | None = None
+    trial: int | None = None
+    thresholds: Mapping[int, float] = field(default_factory=dict)
+
+    result_type = FitResult
+
+    def __str__(self) -> str:
+        return self._name
+
+    @cached_property
+    def _name(self) -> str:
+        model = self.candidate.name, self.candidate.key
+        return fingerprint(model, self.fold, self.baseline, self.epochs, self.config, self.trial, self.thresholds)
+
+    @property
+    def observed(self) -> bool:
+        return self.baseline is None
+
+    @property
+    def title(self) -> str:
+        name = "mlp" if self.baseline == FEATURES else self.baseline or self.candidate.name
+        if self.fold is None:
+            return f"{name}, refit on all labels"
+        return (
+            f"{name}, run {self.fold + 1} of {self.folds}" if self.trial is None else f"{name}, trial {self.trial + 1}"
+        )
+
+    def run(self, shared: Experiment, inputs: None, monitor: Monitor) -> FitResult:
+        started, fold = perf_counter(), shared.fold(self.fold)
+        pruner, estimator = Pruner(fold.metric, self.thresholds), self._estimator(shared, fold)
+        if self.trial is not None:
+            monitor = monitor.calling(pruner)._replace(checkpoint=None)
+        history = estimator.fit(fold, monitor)
+        predicted = estimator.predict(fold)
+        validation, test = ((predicted[part], fold.truth[part]) for part in fold.split[1:])
+        scored, weights = self.trial is None, b""
+        if scored and self.baseline is None:
+            weights = safetensors.torch.save(on_host(estimator.state_dict()) | {PREDICTED: torch.from_numpy(predicted)})
+        return FitResult(
+            validation=fold.metric(*validation),
+            validation_loss=fold.task.loss_metric(*validation),
+            tests={metric.name: metric(*test) for metric in shared.metrics if scored},
+            targets={name: [m(*validation), m(*test)] for name, m in fold.metric.per_target.items() if scored},
+            epochs=list(history.epochs),
+            best_epoch=history.best_epoch,
+            seconds=max(perf_counter() - started, len(history.epochs) * history.seconds_per_epoch),  # if resumed
+            parameters=estimator.parameters,
+            notes=list(estimator.notes),
+            pruned=pruner.pruned,
+            weights=weights,
+        )
+
+    def _estimator(self, experiment: Experiment, fold: Fold) -> Estimator:
+        if self.baseline in (None, FEATURES, UNPRETRAINED):
+            return experiment.estimator(self)
+        return experiment.baselines(self.candidate, fold)[str(self.baseline)]

@@ -1,0 +1,191 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cocycle import ops
+from cocycle.catalogue import Architecture
+from cocycle.errors import Diverged, require
+from cocycle.nn import Answers, Classifier, Model
+from cocycle.training.adam import Adam
+from cocycle.training.batches import Batch, Batches
+from cocycle.training.callbacks import Epoch, History, Monitor
+from cocycle.training.checkpoint import Checkpoint, State
+from cocycle.training.config import TrainConfig
+from cocycle.training.metrics import Array, Metric
+from cocycle.training.network import Network
+from cocycle.training.randomness import generator_states, restore_generators
+from cocycle.training.replica import Replica
+from cocycle.training.tasks import Task
+from cocycle.training.tensor_file import flattened, group
+
+Step = tuple[Iterable[Tensor], int]
+"""The losses of one optimiser step, and its weight in the epoch's mean. Given lazily, one is in memory at a time."""
+
+
+class EarlyStopping:
+    """Keeps the weights of the epoch with the highest merit."""
+
+    def __init__(self, network: nn.Module, patience: int) -> None:
+        self.network, self.patience = network, patience
+        self.best_epoch = 0
+        self.best: Any = None
+        self.weights: dict[str, Tensor] = {}
+
+    def should_stop(self, merit: Any, epoch: int) -> bool:
+        if self.best is None or merit > self.best:
+            self.best, self.best_epoch = merit, epoch
+            self.weights = {name: value.clone() for name, value in self.network.state_dict().items()}
+        return epoch - self.best_epoch >= self.patience
+
+    def restore(self) -> None:
+        if self.weights:
+            self.network.load_state_dict(self.weights)
+
+
+def descend(optimizer: Adam, lr: float, losses: Iterable[Tensor]) -> Tensor:
+    """Take one step down the sum of some losses, and return them."""
+    optimizer.zero_grad()
+    values = []
+    for loss in losses:
+        loss.backward()
+        values.append(loss.detach())
+    optimizer.step(lr)
+    return torch.stack(values)
+
+
+class Trainer:
+    """The loop, with early stopping, checkpoints and callbacks. A subclass gives the `loss`, `steps` and `validate`.
+
+    The ``network`` is the ``model``, or holds it.
+    """
+
+    def __init__(
+        self, network: nn.Module, model: Model, architecture: Architecture, config: TrainConfig, device: torch.device
+    ) -> None:
+        self.network, self.architecture, self.config, self.device = network, architecture, config, device
+        first = model.input_weights() if config.input_decay else []
+        require(bool(first) or not config.input_decay, "input_decay", config.input_decay, "0 for this model")
+        self.optimizer = Adam(network.parameters(), config.weight_decay, [(w, config.input_decay) for w in first])
+        has_own_loss = type(model).with_loss != Model.with_loss  # which reads one hop farther
+        self.replica = Replica(network, self.loss, device, (architecture.hops or 0) + has_own_loss, config.own_samples)
+        self.stopping = EarlyStopping(network, config.patience)
+        self.epochs: list[Epoch] = []
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The loss on this process's part of a batch, weighted by its `Portion`."""
+        raise NotImplementedError
+
+    def steps(self, epoch: int) -> Iterator[Step]:
+        """Start the replica's epoch, and give its steps, with each loss from ``self.replica.loss``."""
+        raise NotImplementedError
+
+    def validate(self, epoch: int, losses: list[float]) -> tuple[float, float, Any] | None:
+        """The validation score and loss, and the merit by which epochs are ranked; None if there is no validation."""
+        raise NotImplementedError
+
+    def fit(self, monitor: Monitor, first_epoch: int = 1, last_epoch: int | None = None) -> History:
+        """Train, and leave the network with its best weights, even if it then diverges; else with its last ones.
+
+        If the monitor's checkpoint exists, training goes on from it, so that path must be this run's alone.
+        """
+        checkpoint, last_epoch = Checkpoint(monitor.checkpoint), last_epoch or self.config.epochs
+        if state := checkpoint.load():
+            self._restore(*state)
+        try:
+            for number in range(first_epoch + len(self.epochs), last_epoch + 1):
+                checkpoint.offer(self._state)
+                epoch, stale = self._epoch(monitor.title, number, last_epoch)
+                self.epochs.append(epoch)
+                if any([callback(epoch, self.network) is True for callback in monitor.callbacks]) or stale:  # noqa: C419
+                    break
+        finally:
+            self.stopping.restore()
+        ops.release_memory()
+        return History(self.epochs, self.stopping.best_epoch or len(self.epochs))
+
+    def diverged(self, epoch: int, what: str) -> Diverged:
+        return Diverged(f"Training diverged in epoch {epoch}: {what}. {self.architecture.advice_on_divergence()}")
+
+    def _epoch(self, title: str, number: int, most: int) -> tuple[Epoch, bool]:
+        """Train and validate once, and say whether to stop early. Nothing waits for the device until the end."""
+        started, lr = time.perf_counter(), self.config.learning_rate(number)
+        total, count = torch.zeros((), device=self.device), 0
+        for step, weight in self.steps(number):
+            total, count = total + descend(self.optimizer, lr, step) * weight, count + weight
+        losses = [part.item() / count for part in self.replica.end_epoch(total)]
+        trained = time.perf_counter() - started
+        if not math.isfinite(loss := sum(losses) / len(losses)):
+            raise self.diverged(number, f"the loss is {loss}")
+        score, validation_loss, merit = self.validate(number, losses) or (None, None, None)
+        epoch = Epoch(title, number, most, lr, loss, score, validation_loss, trained, time.perf_counter() - started)
+        return epoch, merit is not None and self.stopping.should_stop(merit, number)
+
+    def _state(self) -> State:
+        plain = {"epochs": self.epochs, "best": self.stopping.best, "best_epoch": self.stopping.best_epoch}
+        weights = {"weights": self.network.state_dict(), "best": self.stopping.weights}
+        return plain, flattened(
+            weights | {"moments": self.optimizer.state, "generators": generator_states(self.device)}
+        )
+
+    def _restore(self, plain: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+        self.epochs, stopping = [Epoch(*epoch) for epoch in plain["epochs"]], self.stopping
+        stopping.best, stopping.best_epoch, stopping.weights = (
+            plain["best"],
+            plain["best_epoch"],
+            group(tensors, "best"),
+        )
+        self.network.load_state_dict(group(tensors, "weights"))
+        self.optimizer.load(group(tensors, "moments"))
+        restore_generators(group(tensors, "generators"), self.device)
+
+
+class SupervisedTrainer(Trainer):
+    """Minimises a task's loss, plus the model's own. ``break_ties`` ranks equal validation scores by their loss."""
+
+    network: Network
+
+    def __init__(
+        self,
+        network: Network,
+        task: Task,
+        metric: Metric,
+        truth: Array,
+        train: Batches,
+        validation: Batches | None,
+        config: TrainConfig,
+        break_ties: bool = True,
+    ) -> None:
+        self.task, self.metric, self.truth, self.encoded = task, metric, truth, task.encode(truth).to(train.device)
+        self.train, self.validation, self.break_ties = train, validation, break_ties
+        super().__init__(network, network.model, network.architecture, config, train.device)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """A classifier's own loss is a mean over the items; that of another model, over the nodes with neighbours."""
+        answers, portion = Answers(batch.rows, self.encoded[batch.items]), batch.portion
+        output, own_loss = self.network(batch.complex, batch.target_nodes, answers)
+        task_loss = self.task.loss(self.task.select(batch, output), answers.truth)
+        if not portion.divided:
+            return task_loss + own_loss
+        own_portion = portion.items if isinstance(self.network.model, Classifier) else portion.nodes
+        return portion.items * task_loss + own_portion * own_loss
+
+    def steps(self, epoch: int) -> Iterator[Step]:
+        self.replica.start_epoch(epoch)
+        for batch in self.replica.batches(self.train, self.config.batch_size):
+            yield [self.replica.loss(batch)], batch.portion.whole
+
+    def validate(self, epoch: int, losses: list[float]) -> tuple[float, float, Any] | None:
+        if self.validation is None or (epoch % self.config.validate_every and epoch != self.config.epochs):
+            return None
+        predicted, truth = self.task.infer(self.network, self.validation), self.truth[self.validation.items]
+        if not np.isfinite(predicted).all():
+            raise self.diverged(epoch, "its predictions are not finite")
+        score, loss = self.metric(predicted, truth), self.task.loss_metric(predicted, truth)
+        return score, loss, [self.metric.signed(score), -loss if self.break_ties else 0.0]

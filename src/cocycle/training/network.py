@@ -1,0 +1,149 @@
+"""A model with its readout."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from cocycle.catalogue import Architecture
+from cocycle.catalogue.entry import Goal
+from cocycle.errors import InputError
+from cocycle.nn import Answers, Classifier, Dense, Dropout, Model, NodeMLP, Readout
+from cocycle.sheaf import Loops, SheafNetwork
+from cocycle.topology import Complex, Features
+
+FEWEST_MAPPED = 3  # a LayerNorm of fewer numbers passes on next to nothing
+
+
+@dataclass(frozen=True)
+class Head:
+    """How embeddings become predictions. Pooling applies to whole complexes only.
+
+    ``loops`` is linear in the embeddings, and in what `Loops` reads of a sheaf network's holonomy.
+    """
+
+    readout: Literal["linear", "mlp", "loops"] = "linear"
+    pooling: Literal["sum", "mean", "max"] = "sum"
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """What a network reads and writes.
+
+    Attributes
+    ----------
+    channels, flow_channels
+        The number of features, and of flows, on each rank. With ``label_inputs``, the nodes' last are their labels.
+    outputs, rank
+        The numbers that it gives for each cell of the rank or, if that is None, for each complex.
+    classes, oriented
+        The number of classes, if the outputs are their logits; and whether the outputs are flows.
+    """
+
+    channels: Mapping[int, int]
+    outputs: int
+    rank: int | None
+    classes: int | None = None
+    oriented: bool = False
+    flow_channels: Mapping[int, int] = field(default_factory=dict)
+    label_inputs: bool = False
+
+
+class Network(nn.Module):
+    """Gives a row of outputs per item, and the model's own loss.
+
+    With an ``input_width`` the model is frozen, and reads that many features from an input map that is not.
+    A model that is a `Classifier` predicts the classes itself, and then there is no readout.
+    """
+
+    def __init__(self, architecture: Architecture, head: Head, shapes: Shapes, input_width: int | None = None) -> None:
+        super().__init__()
+        rank, channels = shapes.rank, shapes.channels
+        self.architecture, self.head, self.shapes, self.input_width = architecture, head, shapes, input_width
+        self.rank = rank
+        if input_width is None:
+            goal = Goal(rank, shapes.classes if head.readout == "linear" else None, shapes.label_inputs)
+            self.model = architecture.build_for(goal, channels, shapes.flow_channels)
+        else:
+            keep = rank is None and channels[0] <= input_width - FEWEST_MAPPED
+            self.model = Adapted(architecture, channels[0], input_width, keep)
+        self.loops = _loops(self.model, architecture.name, shapes) if head.readout == "loops" else None
+        if isinstance(self.model, Classifier):
+            return
+        self.readout = Readout(
+            self.model,
+            shapes.outputs,
+            rank,
+            pooling=head.pooling,
+            hidden=head.readout == "mlp",
+            oriented=shapes.oriented,
+            own_channels=channels.get(rank, 0) if rank else 0,
+            own_flows=shapes.flow_channels.get(rank, 0) if rank else 0,
+            extra_channels=self.loops.width if self.loops else 0,
+            dropout=architecture.dropout,
+        )
+
+    def forward(
+        self, K: Complex, target_nodes: Tensor | None = None, answers: Answers | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The answers can only add to the model's own loss."""
+        if isinstance(self.model, Classifier) and answers is not None:
+            return self.model.with_answers(K, answers)
+        h, holonomy, loss = self._encode(K, target_nodes)
+        if isinstance(self.model, Classifier):
+            return h[0], loss
+        return self.readout(K, h) if holonomy is None else self.readout(K, h, holonomy), loss
+
+    def embed(self, K: Complex, nodes: bool = False) -> Tensor:
+        """The vector that each item is predicted from; or the model's embeddings of the ``nodes``."""
+        h, holonomy, _ = self._encode(K, None)
+        return h[0] if nodes or isinstance(self.model, Classifier) else self.readout.embed(K, h, holonomy)
+
+    def _encode(self, K: Complex, target_nodes: Tensor | None) -> tuple[Features, Tensor | None, Tensor]:
+        if self.loops is None:
+            h, loss = self.model.with_loss(K, seeds=target_nodes)
+            return h, None, loss
+        assert isinstance(self.model, SheafNetwork)
+        states, sheaves = self.model.trace(K)
+        return self.model.embeddings(states[-1]), self.loops(K, sheaves), states[-1].new_zeros(())
+
+
+def _loops(model: Model, name: str, shapes: Shapes) -> Loops | None:
+    if isinstance(model, NodeMLP):  # the baseline of every run, which must see the features alone
+        return None
+    if not isinstance(model, SheafNetwork):
+        raise InputError(f"readout=loops reads a learned sheaf, and {name} has none. Use the model nsd or nsp.")
+    if shapes.oriented:
+        raise InputError("readout=loops ignores directions, so it cannot predict a flow. Use another readout.")
+    return Loops(model, shapes.rank)
+
+
+class Adapted(Model):
+    """``frozen(LN(Lin(x)))``; or, with ``keep``, ``frozen(LN(Lin(x)) ‖ x)``. The frozen model's dropout stays on."""
+
+    def __init__(self, architecture: Architecture, in_channels: int, input_width: int, keep: bool) -> None:
+        super().__init__()
+        self.frozen = replace(architecture, input_dropout=0.0).build({0: input_width}, {}).requires_grad_(False)
+        self.in_channels, self.input_width, self.keep, self.width = in_channels, input_width, keep, self.frozen.width
+        mapped = input_width - in_channels * keep
+        self.drop = Dropout(architecture.input_dropout)
+        self.map = nn.Sequential(Dense(in_channels, mapped), nn.LayerNorm(mapped))
+
+    def input_weights(self) -> list[Tensor]:
+        return [self.map.get_parameter("0.weight")]
+
+    def embed(self, K: Complex, h: Features) -> Features:
+        return self.frozen(K, self.unified(K, h))
+
+    def with_loss(self, K: Complex, h: Features | None = None, seeds: Tensor | None = None) -> tuple[Features, Tensor]:
+        return self.frozen.with_loss(K, self.unified(K, h), seeds)
+
+    def remarks(self, K: Complex) -> list[str]:
+        return self.frozen.remarks(K.with_features(self.unified(K)))
+
+    def unified(self, K: Complex, h: Features | None = None) -> Features:
+        """What the frozen model reads."""
+        x = self.drop(self.read(K, h, 0, self.in_channels))
+        return {0: torch.cat([self.map(x), x], dim=1) if self.keep else self.map(x)}

@@ -1,1 +1,0 @@
-"""A trained model: predicting with it, and keeping it and its predictions in files."""

@@ -1,0 +1,137 @@
+"""One split of a data set, with its truth."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from cocycle.data import Dataset, Split
+from cocycle.errors import Diverged
+from cocycle.ops.pattern import Indices
+from cocycle.topology import Complex
+from cocycle.training.batches import Batches
+from cocycle.training.features.label_inputs import LabelInputs
+from cocycle.training.features.preprocessor import Preprocessor
+from cocycle.training.masking import MaskedBatches
+from cocycle.training.metrics import Array, Metric
+from cocycle.training.network import Network
+
+if TYPE_CHECKING:
+    from cocycle.training.tasks.base import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """What an `Estimator` is fitted and scored on.
+
+    Attributes
+    ----------
+    data
+        All that a model may read in training.
+    truth, split
+        The right answer for each item, and the positions in it that train, validate and test.
+    metric_name
+        The score by which validation chooses; by default, the task's for these labels.
+    """
+
+    data: Dataset
+    task: Task
+    truth: Array
+    split: Split
+    few_shot: bool = False
+    metric_name: str | None = None
+
+    items = "items"
+
+    @cached_property
+    def metric(self) -> Metric:
+        return self.task.metric(self.metric_name or self.task.default_metric(self.typical))
+
+    def scored_by(self, metric: str) -> Self:
+        """With this metric, and with the task fitted on the training part."""
+        task = self.task.fit(self.truth[self.split.train], self.task.metric(metric))
+        return replace(self, task=task, metric_name=metric)
+
+    @staticmethod
+    def training_on(items: Indices) -> Split:
+        return Split(items, items[:0], items[:0])
+
+    @property
+    def rank(self) -> int | None:
+        """The rank of the cells for which a network gives outputs, or None for whole complexes."""
+        return self.data.target.rank if self.data.target else 0
+
+    @property
+    def transductive(self) -> bool:
+        """Whether the labels are on the nodes of a single complex, where they can inform each other."""
+        return self.data.target is not None and self.rank == 0 and len(self.data.complex) == 1
+
+    @property
+    def typical(self) -> Array:
+        """The truth of a part that is not tested, and has the labels in their natural proportions."""
+        return self.truth[self.split.validation if self.few_shot else self.split.train]
+
+    def scaling_items(self) -> Indices:
+        """The items that feature scaling is fitted on.
+
+        A few shots would leave most columns constant, so then it is all of the complexes that are not tested.
+        """
+        if not self.few_shot:
+            return self.split.train
+        owners = self.data.owners(self.rank)
+        return np.flatnonzero(np.isin(owners, owners[np.concatenate(self.split[:2])]))
+
+    def training_size(self) -> tuple[int, int]:
+        """How many cells the training labels bear on, and how many complexes they lie in."""
+        train = self.split.train
+        cells = int(self.data.complex.structure.sizes(0)[train].sum()) if self.rank is None else len(train)
+        return cells, len(np.unique(self.data.owners(self.rank)[train]))
+
+    def batches(
+        self,
+        K: Complex,
+        device: torch.device,
+        network: Network,
+        fanouts: Sequence[int] | None,
+        labels: LabelInputs | None,
+    ) -> tuple[Batches, Batches]:
+        """Those that train, and those that validate."""
+        validation = Batches(K, self.rank, self.split.validation, device, network)
+        if labels is None:
+            return Batches(K, self.rank, self.split.train, device, network, fanouts), validation
+        return MaskedBatches(K, self.split.train, device, network, fanouts, labels), validation
+
+    def predict(
+        self, task: Task, network: Network, preprocessor: Preprocessor, K: Complex, device: torch.device
+    ) -> Array:
+        """A prediction for each item of ``truth``. K is what the preprocessor made of ``data``."""
+        return finite(task.infer(network, Batches.of_all(K, self.rank, device, network)))
+
+    def table(self, lifted: Dataset, predicted: Array) -> pd.DataFrame:
+        ids = lifted.identify(self.rank)
+        return pd.DataFrame({"id": ids["id"], "split": self.parts()} | ids | self.task.columns(predicted))
+
+    def with_held_out(self, predicted: Array, held_out: Array) -> Array:
+        """Another model's predictions, but this fold's own for the items that it held out."""
+        merged, held = predicted.copy(), np.concatenate(self.split[1:])
+        merged[held] = held_out[held]
+        return merged
+
+    def parts(self) -> Array:
+        """The name of each item's part of the split."""
+        names = np.full(len(self.truth), "", object)
+        for name, part in self.split._asdict().items():
+            names[part] = name
+        return names
+
+
+def finite(predicted: Array) -> Array:
+    if not np.isfinite(predicted).all():
+        raise Diverged("Some predictions are not finite. Look for features or weights far beyond the training data's.")
+    return predicted

@@ -1,0 +1,126 @@
+"""What the scores mean, in plain sentences. Every difference is paired by split."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cocycle.data import Dataset
+from cocycle.topology import Domain
+from cocycle.training.features.encodings import is_encoding
+from cocycle.training.leaderboard import Leaderboard
+from cocycle.training.results import TITLES, Evaluation, Score
+
+STRUCTURE = "Did the structure help?"
+UNTRAINED = ("label_propagation", "adamic_adar", "constant")
+
+
+class Scale(NamedTuple):
+    """How the scores of one result are compared and written."""
+
+    sign: float
+    style: str
+
+    @classmethod
+    def of(cls, result: Evaluation) -> "Scale":
+        return cls(result.fold.metric.signed(1), result.test.style)
+
+    def lead(self, ours: Score, theirs: Score) -> Score:
+        """Above 0 where ours is the better."""
+        return Score(tuple((self.sign * np.subtract(ours.runs, theirs.runs) + 0.0).tolist()))
+
+    def number(self, value: float, signed: bool = False) -> str:
+        return f"{value:{'+' if signed else ''}z{self.style}}".replace("-", "−")
+
+    def spread(self, score: Score, signed: bool = False) -> str:
+        margin = f" ± {self.number(score.interval[1] - score.mean)}" if score.interval else ""
+        return self.number(score.mean, signed) + margin
+
+    def judge(self, name: str, ours: Score, rival: str, theirs: Score) -> str:
+        """Yes or no only where the 95% interval of the difference leaves out 0.
+
+        >>> print(Scale(1, ".2f").judge("nsd", Score((0.9, 0.8, 0.9)), "an MLP", Score((0.5, 0.5, 0.6))))
+        Yes. nsd is ahead of an MLP by 0.33 ± 0.14, and wins on 3 of 3 runs.
+        """
+        lead = self.lead(ours, theirs)
+        size = self.spread(Score(tuple(np.sign(lead.mean) * np.array(lead.runs) + 0.0)))
+        gap = f"{name} is {'ahead of' if lead.mean > 0 else 'behind'} {rival} by {size}"
+        if tie := np.isclose(ours.mean, theirs.mean, rtol=1e-12, atol=0):
+            gap = f"{name} ties with {rival}"
+        if lead.interval is None:
+            return f"On this one split, {gap}."
+        answer = "Yes" if lead.interval[0] > 0 else "No" if lead.interval[1] < 0 else "Not clearly"
+        chance = " That could be chance." if answer == "Not clearly" and not tie else ""
+        return f"{answer}. {gap}, and wins on {sum(run > 0 for run in lead.runs)} of {len(lead.runs)} runs.{chance}"
+
+
+def of_result(result: Evaluation) -> dict[str, str]:
+    """Answers, by their questions."""
+    structure = _structure(result, result.name, result.test, result.candidate.features_only)
+    return _with_baselines({"How good is it?": _score(result)} | structure, result)
+
+
+def of_comparison(comparison: Leaderboard) -> dict[str, str]:
+    """Models are picked by their validation scores, and then compared by their test scores."""
+    won, (best, *others) = comparison.winner, comparison.models
+    scale = Scale.of(won)
+    said = {"Which model?": f"{best.name} has the best mean validation score. {_score(won)}"}
+    if others:
+        second = others[0]
+        said["Does it beat the runner-up?"] = scale.judge(best.name, best.test, second.name, second.test)
+    passing = [model for model in comparison.models if not model.features_only]
+    first = passing[0] if passing else best
+    said |= _structure(won, first.name, first.test, first.features_only)
+    of_graphs = [model for model in passing if model.domain is Domain.GRAPH]
+    higher = [model for model in passing if model not in of_graphs]
+    if of_graphs and higher:
+        name = f"{higher[0].name}, the best model with such cells,"
+        rival = f"{of_graphs[0].name}, the best model of graphs,"
+        said["Did higher-order cells help?"] = scale.judge(name, higher[0].test, rival, of_graphs[0].test)
+    return _with_baselines(said, won)
+
+
+def _score(result: Evaluation) -> str:
+    scale, runs = Scale.of(result), len(result.test.runs)
+    score = f"Its test {result.metric} is {scale.spread(result.test)}"
+    better = f"{'higher' if scale.sign > 0 else 'lower'} is better"
+    if runs > 1:
+        return f"{score} (mean and 95% interval over {runs} runs; {better})."
+    return f"{score} ({better}). One run cannot tell a lead from chance; `runs=` or `folds=` gives intervals."
+
+
+def _structure(result: Evaluation, name: str, test: Score, features_only: bool) -> dict[str, str]:
+    """The MLP is blind to the structure only if it is given no encodings of it."""
+    scale, features = Scale.of(result), result.baselines["features"]
+    encoded = bool(str(result.model.preprocessor.structure.encodings))
+    said, judged = {}, scale.judge(name, test, "an MLP on the same inputs", features)
+    if encoded and not _has_features(result.lifted):
+        constant = scale.judge(name, test, "the best constant", result.baselines["constant"])
+        said[STRUCTURE] = f"{constant} The data has no features, so the structure is all there is to learn from."
+    if features_only:
+        return said or {STRUCTURE: "Not tested: an MLP passes no messages. Compare it with another model."}
+    if result.experiment.pretrained is not None:
+        judged += " The difference includes the effect of pretraining."
+    if result.settings["labels"] and name == result.name:
+        judged += " Unlike the MLP, it also reads the training labels of other nodes."
+    if encoded:
+        return said | {"Did passing messages help?": f"{judged} Those inputs include encodings of the structure."}
+    return {STRUCTURE: judged.replace("the same inputs", "the features alone")}
+
+
+def _has_features(data: Dataset) -> bool:
+    """Apart from encodings, and from columns that never vary."""
+    tables = data.attributes.values()
+    numbers = (some.numbers[name] for some in tables for name in some.numeric if not is_encoding(name))
+    varying = (column.max() > column.min() for column in numbers)
+    return bool(data.complex.flows) or any(some.categorical for some in tables) or any(varying)
+
+
+def _with_baselines(said: dict[str, str], result: Evaluation) -> dict[str, str]:
+    scale = Scale.of(result)
+    untrained = [name for name in UNTRAINED if name in result.baselines]
+    best = max(untrained, key=lambda name: scale.sign * result.baselines[name].mean)
+    rival = "the best constant" if best == "constant" else TITLES[best]
+    judged = scale.judge(result.name, result.test, rival, result.baselines[best])
+    if any(judged in answer for answer in said.values()):
+        return said
+    return said | {"Does it beat the best baseline that has no network?": judged}
