@@ -26,7 +26,7 @@ UNLABELLED = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", ".")
 MISSING = (*UNLABELLED, "none", "-")  # among labels, these two may well be classes
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _MEANT_AS_NUMBER = (
-    rf"{NUMBER}|[+-]?(?i:inf|infinity)|[(+\-−$€£ ]*\d[\d.,'’ \x{{a0}}\x{{202f}}]*(?:[eE][+-]?\d+)?[%$€£)\- ]*"
+    rf"(?:{NUMBER}|[+-]?(?i:inf|infinity)|[(+\-−$€£ ]*\d[\d.,'’ \x{{a0}}\x{{202f}}]*(?:[eE][+-]?\d+)?[%$€£)\- ]*)"
 )
 _ADVICE = "Write numbers like 1234.5, or pass --categorical or --ignore with the column's name."
 _SPACE = "[ \xa0\u202f'’]"
@@ -85,7 +85,7 @@ def _ungrouped(text: pd.Series) -> pd.Series:
 def _doubtful_points(table: Table, name: str) -> str | None:
     """The fault of a column whose every point is like that of 1.200, in a file that may group thousands so."""
     text = table.cells[name]
-    if not table.separator or not pc.any(pc.match_substring(pa.array(text), ".")).as_py():
+    if not table.separator or not pc.any(pc.match_substring(pa.array(text, pa.large_string()), ".")).as_py():
         return None
     if not all(re.fullmatch(rf"{_GROUPED}|[^.]*|.*\.", value) for value in text.head(100).tolist()):
         return None
