@@ -74,7 +74,7 @@ def is_plain(hint: Any) -> bool:
 
 def _convert(key: str, value: Any, hint: Any) -> Any:
     if get_origin(hint) is Literal:
-        return choose(key, str(value).lower(), {name: name for name in get_args(hint)})
+        return choose(key, str(value).lower(), {str(name).lower(): name for name in get_args(hint)})
     if kinds := get_args(hint):  # something or None
         return None if value is None or value == "auto" else _convert(key, value, kinds[0])
     if hint is bool:

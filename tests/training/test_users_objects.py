@@ -14,7 +14,10 @@ from pandas.testing import assert_frame_equal
 
 import cocycle
 from cocycle import Dataset, InputError, plugins
+from cocycle.catalogue import cell
+from cocycle.catalogue.survey import entry
 from cocycle.scheme import Au, LayerNorm, Linear, Mean, Route, Scheme, Stage, m, relu, x, y
+from cocycle.topology import Domain
 from cocycle.training import model_file
 from cocycle.training.experiment import FitSpec
 
@@ -185,3 +188,10 @@ def test_a_lifting_function_reads_the_node_features_and_a_built_in_one_needs_no_
 def test_a_lifting_that_would_lose_nodes_is_refused(lift, message):
     with pytest.raises(InputError, match=message):
         cocycle.train(DATA, "unigcn", lift=lift, **QUICK)
+
+
+def test_what_is_added_to_the_built_in_lists_is_saved_and_opens(monkeypatch):
+    monkeypatch.setattr(cell, "ENTRIES", (*cell.ENTRIES, entry(Domain.GRAPH, sage, "You, 2027")))
+    monkeypatch.setitem(cocycle.lift.LIFTINGS, "filled", lambda K: cocycle.lift.cliques(K))
+    result = cocycle.train(DATA, "sage", lift="filled", out="run", **QUICK | {"epochs": 1})
+    assert_frame_equal(cocycle.predict("run", DATA), result.predictions.drop(columns="split"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cocycle.scheme.diagram import Arrows, Dot, draw_arrows
 from cocycle.scheme.equations import Line
@@ -18,7 +18,7 @@ class Depiction(NamedTuple):
 
     equations: list[tuple[str, list[Line]]]
     key: str
-    diagram: str | Any
+    diagram: str | None
 
     @classmethod
     def of(cls, formulas: dict[str, str], key: str = "", arrows: Arrows | None = None) -> Depiction:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 
-from cocycle import plugins
+from cocycle import plugins, user_code
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
 from cocycle.data.table.columns import find_column
@@ -40,6 +40,7 @@ class Lifting:
         require(callable(lift), "The lifting", lift, "a name, or a function of a complex")
         if name := next((name for name, known in (LIFTINGS | registered).items() if known is lift), None):
             return cls.of(name)
+        user_code.pickle_by_value(lift)
         return cls(getattr(lift, "__name__", "lifting"), lift, plugins.digest(lift))
 
     @staticmethod

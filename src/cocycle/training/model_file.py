@@ -6,6 +6,7 @@ nothing is ever imported or run because a file says so.
 
 import json
 import logging
+from contextlib import suppress
 from dataclasses import asdict
 from os import PathLike
 from typing import Any
@@ -29,7 +30,7 @@ from cocycle.training.features.structure import StructureTransform
 from cocycle.training.network import Head, Network
 from cocycle.training.predictor import Predictor
 from cocycle.training.pretraining import pretrained
-from cocycle.training.tasks import Task, tasks
+from cocycle.training.tasks import Task, saved_task
 from cocycle.training.tensor_file import Format
 
 FORMAT = Format("model", "train", "model.safetensors", "cocycle", 4)
@@ -103,9 +104,9 @@ def from_contents(
     saved |= json.loads(tensors.pop(NODES).numpy().tobytes()) if NODES in tensors else {}
     if version < 4:
         _migrate(saved, tensors, version)
-    if saved["kind"] not in tasks():
+    if (kind := saved_task(saved["kind"])) is None:
         raise _unknown("task", saved["kind"], "")
-    task = tasks()[saved["kind"]].from_dict(saved["task"])
+    task = kind.from_dict(saved["task"])
     preprocessor = _preprocessor(saved, tensors, task, lift)
     entry, shapes = _entry(saved, model), task.shapes(preprocessor, saved["rank"])
     try:
@@ -130,9 +131,10 @@ def _entry(saved: dict[str, Any], model: Any) -> type[Architecture]:
         return architecture(name)
     if model is not None:
         return resolve(model)[0]
-    if name not in plugins.registered("model"):
-        raise _unknown("model", name, f" (in {plugin['name']})")
-    return architecture(name)
+    with suppress(InputError):
+        if (entry := architecture(name)).plugin:  # and so not a built-in model of the same name
+            return entry
+    raise _unknown("model", name, f" (in {plugin['name']})")
 
 
 def _lifting(name: str, digest: str | None, given: Lift) -> Lifting | None:

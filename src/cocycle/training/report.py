@@ -200,7 +200,7 @@ def _model(result: Evaluation) -> list[Block | None]:
     network = result.model.network
     model, depiction = network.architecture, depict(network.architecture)
     about = " ".join((getdoc(model) or "").replace("`", "").split())
-    size = f"Its depth is {model.depth}, and its width {model.width}."
+    size = " ".join(f"Its {key} is {result.settings[key]}." for key in ("depth", "width") if key in result.settings)
     if hasattr(network, "readout"):
         pooled = f", after the {network.head.pooling} over each complex" if network.rank is None else ""
         size += f" {'An MLP' if network.head.readout == 'mlp' else 'A linear'} readout follows{pooled}."

@@ -1,6 +1,6 @@
 """What is predicted. Each task has a file here, and no code outside this folder asks which task it has."""
 
-from cocycle import plugins
+from cocycle import plugins, user_code
 from cocycle.data import Target
 from cocycle.errors import InputError, choose, require
 from cocycle.training.tasks.base import Task
@@ -18,19 +18,22 @@ BUILT_IN = (Multilabel, Multitarget, Classification, Regression, LinkPrediction)
 
 
 def tasks() -> dict[str, type[Task]]:
-    """The registered and the built-in tasks, by their kinds."""
-    registered, built_in = plugins.registered("task"), {task.kind: task for task in BUILT_IN}
-    for name, task in registered.items():
-        sound = isinstance(task, type) and issubclass(task, Task) and task.kind == name and name not in built_in
-        require(sound, "The registered task", name, "a subclass of Task with that kind, which no built-in task has")
-    return registered | built_in
+    """The registered and the built-in tasks, by their names."""
+    return plugins.registered("task") | {task.kind: task for task in BUILT_IN}
+
+
+def saved_task(kind: str) -> type[Task] | None:
+    """The task that a model file names, whatever name it is registered under."""
+    return next((task for task in reversed(tasks().values()) if getattr(task, "kind", None) == kind), None)
 
 
 def task_class(task: str | type[Task]) -> type[Task]:
-    if isinstance(task, str):
-        return choose("task", task, tasks())
-    require(isinstance(task, type) and issubclass(task, Task), "task", task, "a name, or a subclass of Task")
-    return task
+    found = choose("task", task.lower(), tasks()) if isinstance(task, str) else task
+    sound = isinstance(found, type) and issubclass(found, Task) and hasattr(found, "kind")
+    require(sound, "The task", task, "a subclass of Task that sets its kind, or the name of one")
+    if found not in BUILT_IN:
+        user_code.pickle_by_value(found)
+    return found
 
 
 def task_for(target: Target | None, kind: type[Task] | None = None, metric: str | None = None) -> Task:
@@ -43,4 +46,5 @@ def task_for(target: Target | None, kind: type[Task] | None = None, metric: str 
         raise InputError(f"The target {empty[0]!r} is empty in every row, so there is nothing to learn from.")
     if kind in (Classification, Regression) and len(parts) > 1:
         return Multitarget.of(parts, kind)
-    return (kind or next(task for task in tasks().values() if task.suits(target, metric))).for_target(target, metric)
+    suited = (task for task in tasks().values() if issubclass(task, Task) and task.suits(target, metric))
+    return (kind or next(suited)).for_target(target, metric)
