@@ -170,14 +170,16 @@ class Conv(MessagePassing):
         return SCALE * x_j
 """
 EVERY_KIND = """
-from __future__ import annotations
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 import torch
 import cocycle, parts
-from cocycle import Complex
 from cocycle.catalogue import Architecture, architecture
 from cocycle.scheme import *
+
+if TYPE_CHECKING:
+    from cocycle import Complex
+    from torch import Tensor
 
 Aggr = Literal["mean", "max"]
 SCHEME = Scheme(Stage(Route(sn(Au(0)), Linear(y), Mean()), update=LayerNorm((1 + Scalar()) * x + relu(m[0]))))
@@ -189,11 +191,13 @@ def function(aggr: Aggr = "max", sigma: Function = tanh) -> Scheme:
 
 @cocycle.register
 class Net(torch.nn.Module):
-    def __init__(self, in_channels: int, width: int, aggr: Aggr = "mean"):
+    last: Tensor
+
+    def __init__(self, in_channels: int, width: int, aggr: Aggr = "mean", start: Tensor | None = None):
         super().__init__()
         self.linear, self.conv = torch.nn.Linear(in_channels, width), parts.Conv(aggr)
 
-    def forward(self, x, edge_index):
+    def forward(self, x: Tensor, edge_index: Tensor):
         return self.conv(torch.relu(cocycle.ops.tanh(self.linear(x))), edge_index)
 
 @cocycle.register(name="renamed")
@@ -223,9 +227,10 @@ def summary(model):
     return entry.name, entry.plugin, entry.digest(), options, entry(**options).hops, output.tolist()
 
 
-def test_everything_reaches_a_process_that_lacks_the_files():
+@pytest.mark.parametrize("first_line", ["from __future__ import annotations", ""])
+def test_everything_reaches_a_process_that_lacks_the_files(first_line):
     write("code/parts.py", PARTS)
-    plugins.load_file(write("code/mine.py", EVERY_KIND))
+    plugins.load_file(write("code/mine.py", first_line + EVERY_KIND))
     names = list(plugins.registered("model"))
     entries = [architecture(name) for name in (*names, "cwn", "nsd")]
     models = [*entries, *(entry(depth=3) if entry.name != "net" else entry() for entry in entries)]
@@ -268,7 +273,7 @@ W = Weight()
 UPDATE = W(x) + W(m)
 
 class Gate(torch.nn.Module):
-    power = 2
+    power: int = 2
 
     def __init__(self):
         super().__init__()
@@ -303,6 +308,7 @@ def digest_of(text, folder, hidden=8):
     ("old", "new", "changes"),
     [
         ("def message():", "# A comment.\n\n\ndef message():  # Another.", False),
+        ("class Gate(", "# A comment.\n\nclass Gate(", False),
         ('"A model."', '"""Other words."""', False),
         ("GATE = Gate()", "GATE = Gate()\ndef unused(): ...", False),
         ("Au(0), message()", "rn(Au(0)), message()", True),
@@ -310,7 +316,7 @@ def digest_of(text, folder, hidden=8):
         ("return Linear(", "return Affine(", True),
         ("0.5", "0.50001", True),
         ("W(x) + W(m)", "W(x) + Weight()(m)", True),
-        ("power = 2", "power = 3", True),
+        ("int = 2", "int = 3", True),
         ("self.weight * rows", "self.weight + rows", True),
     ],
 )

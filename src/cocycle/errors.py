@@ -2,9 +2,6 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class InputError(ValueError):
@@ -19,7 +16,7 @@ class Diverged(ArithmeticError):
     """Training or prediction produced numbers that are not finite."""
 
 
-def choose(what: str, name: str, choices: Mapping[str, T]) -> T:
+def choose[T](what: str, name: str, choices: Mapping[str, T]) -> T:
     """Look a name up, or refuse it with the names that exist."""
     if name in choices:
         return choices[name]

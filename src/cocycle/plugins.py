@@ -18,14 +18,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, overload
 
 from cocycle.errors import InputError, choose, require
 from cocycle.user_code import FILE_PREFIX, digest, failure, pickle_by_value, unwrapped
 
 __all__ = ["digest", "load_file", "register", "registered", "restore", "snapshot"]
 
-T = TypeVar("T")
 Kind = Literal["model", "lifting", "task"]
 
 GROUP = "cocycle.plugins"
@@ -65,9 +64,9 @@ _loading: ContextVar[str | None] = ContextVar("loading", default=None)
 
 
 @overload
-def register(value: T, /, *, name: str | None = None, kind: Kind = "model") -> T: ...
+def register[T](value: T, /, *, name: str | None = None, kind: Kind = "model") -> T: ...
 @overload
-def register(*, name: str | None = None, kind: Kind = "model") -> Callable[[T], T]: ...
+def register[T](*, name: str | None = None, kind: Kind = "model") -> Callable[[T], T]: ...
 def register(value: Any = None, /, *, name: str | None = None, kind: Kind = "model") -> Any:
     """Give a model, a lifting or a task a name, by which commands, workers and saved models know it.
 

@@ -49,8 +49,8 @@ def pickle_by_value(*values: Any) -> None:
         except TypeError:  # a compiled class, which can go only by name
             continue
         # Annotations that are strings could no longer be evaluated, away from their module.
-        if annotations := inspect.get_annotations(definition):
-            definition.__annotations__ = annotations | _evaluated(annotations, definition)
+        if written := annotations(definition):
+            definition.__annotations__ = written | _evaluated(written, definition)
         for name in list(sys.modules):
             if name == definition.__module__ or name.startswith(_generated_prefix(definition)):
                 cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -71,12 +71,32 @@ def unwrapped(function: Any) -> Any:
     return unwrapped(function.func) if isinstance(function, partial) else function
 
 
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """With the annotations as strings, if one of them names what only a type checker imports."""
+    try:
+        return inspect.signature(function)
+    except NameError:
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.STRING)
+
+
+def annotations(definition: Any) -> dict[str, Any]:
+    """Those of a function or class; as strings, if one of them names what only a type checker imports."""
+    try:
+        return inspect.get_annotations(definition)
+    except NameError:
+        from annotationlib import Format, get_annotations
+
+        return get_annotations(definition, format=Format.STRING)
+
+
 def type_hints(function: Callable[..., Any]) -> dict[str, Any]:
     """The annotations of the arguments, without those that cannot be evaluated, such as a type checker's imports."""
-    parameters = inspect.signature(function).parameters.values()
-    annotations = {each.name: each.annotation for each in parameters if each.annotation is not each.empty}
+    parameters = signature(function).parameters.values()
+    written = {each.name: each.annotation for each in parameters if each.annotation is not each.empty}
     inner = unwrapped(function)
-    return _evaluated(annotations, inspect.getattr_static(inner, "__init__") if isinstance(inner, type) else inner)
+    return _evaluated(written, inspect.getattr_static(inner, "__init__") if isinstance(inner, type) else inner)
 
 
 def failure(error: BaseException) -> str:
@@ -93,11 +113,11 @@ def failure(error: BaseException) -> str:
     return f"{type(error).__name__}{where}: {message}"
 
 
-def _evaluated(annotations: dict[str, Any], owner: Any) -> dict[str, Any]:
+def _evaluated(written: dict[str, Any], owner: Any) -> dict[str, Any]:
     module = sys.modules.get(getattr(owner, "__module__", ""))
     names = vars(typing) | getattr(inspect.unwrap(owner), "__globals__", vars(module) if module else {})
     hints = {}
-    for name, hint in annotations.items():
+    for name, hint in written.items():
         with suppress(Exception):
             hints[name] = eval(hint, names) if isinstance(hint, str) else hint
     return hints
@@ -271,8 +291,6 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
     for step in dis.get_instructions(code):
         if step.opname == "STORE_NAME" and step.argval in ("__doc__", "__firstlineno__"):  # of a class in a function
             steps.pop()
-        elif step.opcode in dis.hasconst:  # Python 3.11 gives no value for the names of keyword arguments
-            steps.append((step.opname, code.co_consts[step.arg or 0]))
         elif step.opname not in ("NOP", "EXTENDED_ARG"):
             steps.append((step.opname, step.argval))
     return steps

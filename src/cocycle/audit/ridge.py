@@ -64,6 +64,7 @@ def ridge(seen: Array, answers: Array, asked: Array, classes: int | None = None)
     """Fit on standardised features, with a free intercept, and predict values or the probabilities of ``classes``."""
     mean, spread = seen.mean(0), seen.std(0) + 1e-9
     x = (seen - mean) / spread
+    usual: float | Array
     if classes is None:
         usual, moments = answers.mean(), x.T @ (answers - answers.mean())
     else:  # a regression on each class's indicator, never written out

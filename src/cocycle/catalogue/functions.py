@@ -3,14 +3,12 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields, make_dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cocycle import user_code
 from cocycle.catalogue.entry import Architecture
 from cocycle.errors import InputError
 from cocycle.options import is_plain
-
-A = TypeVar("A", bound=Architecture)
 
 
 class Option(NamedTuple):
@@ -20,7 +18,7 @@ class Option(NamedTuple):
 
 def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """Those that have names of their own, and so not ``*args`` and ``**kwargs``."""
-    found = inspect.signature(function).parameters
+    found = user_code.signature(function).parameters
     return {name: each for name, each in found.items() if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
 
 
@@ -34,7 +32,9 @@ def options_of(function: Callable[..., Any]) -> dict[str, Option]:
     }
 
 
-def subclass(base: type[A], name: str, options: Mapping[str, Option], doc: str | None, **attributes: Any) -> type[A]:
+def subclass[A: Architecture](
+    base: type[A], name: str, options: Mapping[str, Option], doc: str | None, **attributes: Any
+) -> type[A]:
     """A new entry, with more options or other defaults, and with class attributes."""
     inherited = {option.name for option in fields(base)}
     if taken := [key for key in options if key not in inherited and (hasattr(base, key) or key in attributes)]:

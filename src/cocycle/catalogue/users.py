@@ -114,7 +114,7 @@ def _check(entry: Entry) -> None:
         raise InputError(f"{entry.__name__} builds no model. Give it a method build(self, channels, flow_channels).")
     options = {option.name for option in fields(entry)}
     for cls in entry.__mro__[: entry.__mro__.index(Architecture)]:
-        annotated = {key for key, hint in inspect.get_annotations(cls).items() if "ClassVar" not in str(hint)}
+        annotated = {key for key, hint in user_code.annotations(cls).items() if "ClassVar" not in str(hint)}
         declared = annotated if "__dataclass_fields__" in vars(cls) else set()
         if ignored := sorted(((annotated - declared) - _ATTRIBUTES) | (options & vars(cls).keys() - declared)):
             raise InputError(

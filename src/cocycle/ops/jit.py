@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import torch
@@ -10,8 +10,6 @@ import torch
 from cocycle.ops.kernel_cache import keep_on_disk
 
 __all__ = ["compiled", "inlined", "polynomial", "untraced"]
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
@@ -32,7 +30,7 @@ def polynomial(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled(function, forceinline=True, fastmath={"contract"})
 
 
-def untraced(function: F) -> F:
+def untraced[F: Callable[..., Any]](function: F) -> F:
     """Keep `torch.compile` out of bookkeeping in NumPy. Unlike its own decorator, this imports nothing."""
 
     @wraps(function)

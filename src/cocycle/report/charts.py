@@ -149,7 +149,7 @@ class Chart(Drawing):
         columns = self.right // SQUARE + 1
         counts = np.bincount((down / SQUARE).astype(int) * columns + (across / SQUARE).astype(int))
         filled = np.flatnonzero(counts)
-        shades = np.round(5 * np.log(counts[filled]) / np.log(max(counts.max(), 8)))
+        shades = np.round(5 * np.log(counts[filled]) / np.log(max(int(counts.max()), 8)))
         for shade in np.unique(shades):
             corners = zip(*np.divmod(filled[shades == shade], columns), strict=True)
             squares = "".join(f"M{column} {row}h1v1h-1" for row, column in corners)

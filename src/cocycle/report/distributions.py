@@ -32,6 +32,6 @@ def class_sizes(sizes: Mapping[str, int]) -> Chart:
 def values(target: Array, name: str) -> Chart:
     x = Axis.over(name, target)
     counts, edges = np.histogram(target, BINS, (x.low, x.high))
-    chart = Chart("Target distribution", x, Axis("labelled items", 0, 1.05 * max(counts.max(), 5)))
+    chart = Chart("Target distribution", x, Axis("labelled items", 0, 1.05 * max(int(counts.max()), 5)))
     chart.histogram(edges, counts, BLUE)
     return chart

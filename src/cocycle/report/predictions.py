@@ -110,7 +110,7 @@ def of_values(predicted: Array, truth: Array, naming: Naming, flows: bool = Fals
 
 def confusion_matrix(chosen: Array, truth: Array, classes: Sequence[str]) -> Drawing:
     """With each class's recall beside its row. Rare classes share a last row and column, if there are many."""
-    sizes, right = (np.bincount(some, minlength=len(classes)) for some in (truth, truth[chosen == truth]))
+    sizes = np.bincount(truth, minlength=len(classes))
     pooled = len(classes) > MOST_CLASSES
     kept = np.argsort(-sizes, kind="stable")[: MOST_CLASSES - 1] if pooled else np.arange(len(classes))
     places = np.full(len(classes), len(kept))
@@ -120,7 +120,7 @@ def confusion_matrix(chosen: Array, truth: Array, classes: Sequence[str]) -> Dra
         names.append("(the others)")
     n, longest = len(names), LETTER_WIDTH * max(map(len, names))
     counts = np.bincount(places[truth] * n + places[chosen], minlength=n * n).reshape(n, n)
-    right = np.bincount(places, right)
+    right = np.bincount(places[truth[chosen == truth]], minlength=n)
 
     side = float(np.clip(520 / n, 34, 72))
     slanted, digits = longest > side - 4, int((side - 4) / LETTER_WIDTH)
@@ -129,7 +129,7 @@ def confusion_matrix(chosen: Array, truth: Array, classes: Sequence[str]) -> Dra
     bottom = top + n * side + (16 + 0.72 * longest if slanted else 24)
     drawing = Drawing("Confusion matrix", left + n * side + 56, bottom + 20)
     for (row, column), count in np.ndenumerate(counts):
-        x, y, share = left + column * side, top + row * side, count / max(counts[row].sum(), 1)
+        x, y, share = left + column * side, top + row * side, count / max(int(counts[row].sum()), 1)
         colour = SLATE if pooled and row == column == n - 1 else BLUE if row == column else RED
         look = {"fill": colour, "fill_opacity": 0.08 + 0.92 * share} if count else {"fill": "#f7f8fa"}
         tooltip = f"{names[row]} predicted as {names[column]}: {count:,}" if count else ""

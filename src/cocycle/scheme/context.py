@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,8 +15,6 @@ from cocycle import ops
 from cocycle.topology import Complex, Domain
 from cocycle.topology.neighbourhoods import incidence
 from cocycle.topology.structure import Concatenation, Selection, Structure
-
-T = TypeVar("T")
 
 MAX_PAIRS = 50_000_000
 CROWD = 24  # neighbours per cell, on average
@@ -108,7 +106,7 @@ class Context:
     def regime(self) -> Regime:
         return Regime(self.K.domain, _is_crowded(self.K.structure))
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]

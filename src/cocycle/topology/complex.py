@@ -203,7 +203,8 @@ class Complex:
                 raise InputError("The nodes of a subgraph must include both ends of each of its edges.")
             sizes = np.diff(np.searchsorted(nodes, S.starts(0)))
             ids = nodes - np.repeat(S.starts(0)[:-1], sizes) if ids is None else ids[nodes]
-        part = Structure.single(Domain.GRAPH, sizes.sum(), [Pattern.uniform(ends, sizes.sum())])
+        count = int(sizes.sum())
+        part = Structure.single(Domain.GRAPH, count, [Pattern.uniform(ends, count)])
         part = replace(part.regrouped(sizes) if len(self) > 1 else part, signs=_rows_of(S.signs, kept))
         data: dict[str, Any] = {kind: _rows_of(getattr(self, kind), kept) for kind in KINDS}
         return Complex(part, **data, given_ids=ids, dropped=self.dropped)

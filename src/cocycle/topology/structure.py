@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,6 @@ from cocycle.errors import InputError
 from cocycle.ops import Operator, Pattern
 from cocycle.ops.jit import untraced
 from cocycle.ops.pattern import Indices, frozen, offsets, ranges
-
-T = TypeVar("T")
 
 
 class Domain(StrEnum):
@@ -96,7 +94,7 @@ class Structure:
         return Structure.single(domain, self.count(0), cells).regrouped(self.sizes(0))
 
     @untraced
-    def remember(self, key: Hashable, build: Callable[[], T]) -> T:
+    def remember[T](self, key: Hashable, build: Callable[[], T]) -> T:
         if key not in self._cache:
             self._cache[key] = build()
         return self._cache[key]

@@ -156,7 +156,7 @@ def _join() -> tuple[Team, Any]:
     store = dist.PrefixStore(f"cocycle/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}", store)
     if not dist.is_initialized():
         dist.init_process_group("gloo", store=store, rank=rank, world_size=size)
-        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
     return Team(rank, size, dist.new_group(backend="gloo")), store
 
 

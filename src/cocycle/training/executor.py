@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from filelock import Timeout
 from rich.console import Console
@@ -18,7 +18,6 @@ from cocycle.training.store import RunSpec, RunStore
 from cocycle.workers import Workers
 
 Failure = InputError | Diverged
-Spec = TypeVar("Spec", bound=RunSpec[Any])
 
 
 class _Job(NamedTuple):
@@ -55,7 +54,7 @@ class Executor:
     checkpoints: bool = True
     keep_going: bool = False
 
-    def run(self, specs: Iterable[Spec], store: RunStore) -> Iterator[tuple[Spec, Any]]:
+    def run[Spec: RunSpec[Any]](self, specs: Iterable[Spec], store: RunStore) -> Iterator[tuple[Spec, Any]]:
         """Yield each spec with its result, as they finish. Runs that another command is making are waited for."""
         pending = {str(spec): spec for spec in specs}
         while pending:
@@ -71,7 +70,7 @@ class Executor:
                 with store.lock(next(iter(pending))):  # waiting is safe only now, with no lock held
                     pass
 
-    def _make(self, specs: list[Spec], store: RunStore) -> Iterator[tuple[Spec, Any]]:
+    def _make[Spec: RunSpec[Any]](self, specs: list[Spec], store: RunStore) -> Iterator[tuple[Spec, Any]]:
         if not specs:
             return
         console, here = self._console(), self.workers.stays_here(len(specs))

@@ -11,7 +11,7 @@ from hashlib import sha256
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from filelock import FileLock
 
@@ -37,10 +37,7 @@ class RunResult:
     weights: bytes = field(default=b"", kw_only=True, repr=False, compare=False)
 
 
-Result = TypeVar("Result", bound=RunResult)
-
-
-class RunSpec(Generic[Result]):
+class RunSpec[Result: RunResult]:
     """One run to be made, as values that can be sent to another process. As text, it is its name in a `RunStore`."""
 
     result_type: ClassVar[Any]
@@ -80,7 +77,7 @@ class RunStore:
     def weights(self, spec: RunSpec[Any]) -> bytes:
         return team().read(self.path(spec, ".safetensors")) or b""
 
-    def load(self, spec: RunSpec[Result]) -> Result | None:
+    def load[Result: RunResult](self, spec: RunSpec[Result]) -> Result | None:
         """A permanent store gives results without their weights."""
         if (content := team().read(path := self.path(spec))) is None:
             return None
@@ -96,7 +93,7 @@ class RunStore:
             warn_of_damage(path)
             return None
 
-    def save(self, spec: RunSpec[Result], result: Result) -> None:
+    def save[Result: RunResult](self, spec: RunSpec[Result], result: Result) -> None:
         def write() -> None:
             if (path := self.path(spec)) is None:
                 return

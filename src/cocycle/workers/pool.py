@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from uuid import uuid4
 
 from cocycle.errors import require
@@ -14,10 +14,6 @@ from cocycle.workers.local import Machine, default_jobs
 from cocycle.workers.messages import WorkerDied, on_threads, pack
 
 MAX_DEATHS = 3
-
-Shared = TypeVar("Shared")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Workers:
@@ -73,7 +69,7 @@ class Workers:
         not_worth_starting = count == 1 and self._jobs is None and not self._key
         return isinstance(self._backend, Machine) and (self.room == 1 or not_worth_starting)
 
-    def run(
+    def run[Shared, Item, Result](
         self,
         function: Callable[[Shared, Item], Result],
         shared: Shared,
@@ -94,7 +90,7 @@ class Workers:
                 result = function(shared, item)
             yield item, result
 
-    def _distribute(self, function: Callable, shared: Any, items: Iterable[Item]) -> Iterator[tuple[Item, Any]]:
+    def _distribute[Item](self, function: Callable, shared: Any, items: Iterable[Item]) -> Iterator[tuple[Item, Any]]:
         running: dict[Future, tuple[Item, int]] = {}
 
         def submit(item: Item, deaths: int) -> None:

@@ -45,7 +45,7 @@ def read_library(path: Path, request: Request) -> Dataset:
     lines.require(nodes <= np.add.reduceat(sizes, offsets(counts)[:-1]), "no more vertices than its facets name")
     owner, given = np.repeat(np.repeat(np.arange(len(lines)), counts), sizes), words.integers("a vertex")
     words.require((given >= 1) & (given <= nodes[owner]), "a vertex from 1 to the number that starts the line")
-    structure = _from_facets(facets, Pattern(offsets(sizes), offsets(nodes)[owner] + given - 1, nodes.sum()))
+    structure = _from_facets(facets, Pattern(offsets(sizes), offsets(nodes)[owner] + given - 1, int(nodes.sum())))
     K = Complex(structure.regrouped(nodes), given_ids=ranges(np.ones_like(nodes), nodes))
     return Dataset(K, name=path.name, names=names, keys=KEYS)
 

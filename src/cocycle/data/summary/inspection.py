@@ -107,7 +107,7 @@ def _multilabel(target: Target) -> dict[str, Any]:
 def _target(data: Dataset, target: Target, classes: tuple[Indices, list[str]] | None) -> dict[str, Any]:
     codes, names = classes or (np.empty(0, np.int64), [])
     sizes = np.bincount(codes[codes >= 0])
-    shares = sizes / max(sizes.sum(), 1)
+    shares = sizes / max(int(sizes.sum()), 1)
     found = {
         "name": target.name,
         "level": data.level(target.rank),

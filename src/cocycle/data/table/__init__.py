@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -17,7 +16,7 @@ from cocycle.errors import InputError, TooLarge
 
 __all__ = ["Table", "TableSource", "is_table", "read_table", "read_text"]
 
-TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame
+type TableSource = str | PathLike[str] | pd.DataFrame
 """A file, a sheet such as ``book.xlsx:People``, or a DataFrame."""
 
 _SHEET = re.compile(r"(.*\.xls[xm])(?::(.+))?", re.IGNORECASE)

@@ -42,7 +42,7 @@ def trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
         signed = text.view(np.int8)[: offsets[-1]]  # all but ASCII is negative
         if signed.min(initial=127) > ord(" "):
             return False
-        return min(signed.take(ends, mode="clip").min() for ends in (offsets[:-1], offsets[1:] - 1)) <= ord(" ")
+        return any(signed.take(ends, mode="clip").min() <= ord(" ") for ends in (offsets[:-1], offsets[1:] - 1))
 
     return pa.chunked_array([pc.utf8_trim_whitespace(c) if may_be_padded(c) else c for c in column.chunks], TEXT)
 

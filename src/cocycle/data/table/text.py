@@ -7,7 +7,7 @@ import mmap
 import zlib
 from collections import deque
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ MAPPED_BYTES = 2**24
 PIECE = 2**16
 MARKS = (b"\0", b"\r", b'"', b"#", b"%")
 
-Bytes: TypeAlias = bytes | mmap.mmap
+type Bytes = bytes | mmap.mmap
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

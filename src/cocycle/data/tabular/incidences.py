@@ -76,7 +76,7 @@ def _is_constant(table: Table, name: str, first: Indices) -> bool:
 
 
 def _require_one_graph(table: Table, hyperedges: Indices, owners: Indices) -> None:
-    if (across := owners != owners[_first_rows(hyperedges, hyperedges.max(initial=-1) + 1)[hyperedges]]).any():
+    if (across := owners != owners[_first_rows(hyperedges, int(hyperedges.max(initial=-1)) + 1)[hyperedges]]).any():
         raise InputError(
             f"{table.where(across.argmax())} adds a node of another graph to its hyperedge. If the graphs share ids "
             "of hyperedges, give this table the column of graphs too."

@@ -1,6 +1,6 @@
 """From the ids in a table to the numbers of nodes, graph by graph."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -16,7 +16,7 @@ from cocycle.data.tabular.node_header import NodeTable, require_ids, split_ids
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 
-Encoded: TypeAlias = tuple[NDArray[Any], pd.Index]
+type Encoded = tuple[NDArray[Any], pd.Index]
 """For each row the numbers of its ids, and the distinct ids."""
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import make_dataclass
 from functools import partial
-from inspect import signature
 
 from cocycle import plugins, user_code
 from cocycle.errors import InputError, choose
@@ -35,7 +34,7 @@ def by_name(text: str) -> Callable[[Complex], Complex]:
     name, *options = filter(None, re.split("[:,]", text)) if text.strip(":,") else [text]
     lifting = choose("lifting", name.lower(), LIFTINGS | plugins.registered("lifting"))
     given = typed(assignments(options), make_dataclass("Options", user_code.type_hints(lifting).items()))[0]
-    named = [each for each in signature(lifting).parameters.values() if each.kind is not each.VAR_KEYWORD]
+    named = [each for each in user_code.signature(lifting).parameters.values() if each.kind is not each.VAR_KEYWORD]
     if missing := [each.name for each in named[1:] if each.default is each.empty and each.name not in given]:
         raise InputError(f"The lifting {text!r} has no default {missing[0]}. Give one, as in {name}:{missing[0]}=1.")
     return partial(lifting, **given)

@@ -151,7 +151,7 @@ class Classification(Task):
 
     def _unbalanced(self, truth: Array) -> bool:
         counts = np.unique(truth, return_counts=True)[1]
-        return counts.max() > UNEVEN * counts.min() or self.default_metric(truth) != "accuracy"
+        return bool(counts.max() > UNEVEN * counts.min()) or self.default_metric(truth) != "accuracy"
 
 
 def whole_number_notes(task: Task, target: Target) -> list[str]:
