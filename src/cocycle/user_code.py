@@ -30,7 +30,13 @@ def digest(*values: Any) -> str:
     It reads bytecode, so it is the same in every process of one version of Python, with or without the source file.
     Comments, docstrings, the code of libraries, and modules imported inside a function play no part.
     """
-    return hashlib.sha256(repr(_Dependencies(values).descriptions).encode()).hexdigest()[:16]
+    hashed = hashlib.sha256(repr(_Dependencies(values).descriptions).encode()).hexdigest()[:16]
+    return f"{hashed}.{sys.implementation.cache_tag}"
+
+
+def has_changed(then: str, now: str) -> bool:
+    """Whether two digests show an edit. Those of different versions of Python cannot."""
+    return then != now and then.partition(".")[2] == now.partition(".")[2]
 
 
 def pickle_by_value(*values: Any) -> None:

@@ -57,7 +57,8 @@ def test_a_job_learns_and_its_saved_model_predicts_and_embeds_alike_on_the_cpu(n
     before = torch.cuda.get_rng_state()
     result = train(make(), model, out="run", **options)
     assert torch.equal(torch.cuda.get_rng_state(), before)
-    assert result.fold.metric.signed(result.test.mean - result.baselines["constant"].mean) > 0.1
+    constant = result.baselines["constant"].mean
+    assert result.fold.metric.signed(result.test.mean - constant) > 0.25 * abs(constant)
     saved, query = cocycle.load_model("run", model=model), {"pairs": EDGES} if name == "links" else {}
     assert_frame_equal(saved.predict(make(), **query), result.model.predict(make(), "cuda", **query), atol=1e-3)
     assert_frame_equal(saved.embed(make()), result.model.embed(make(), "cuda"), atol=1e-3)

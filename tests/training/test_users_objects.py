@@ -13,13 +13,14 @@ import torch
 from pandas.testing import assert_frame_equal
 
 import cocycle
-from cocycle import Dataset, InputError, plugins
+from cocycle import Dataset, InputError, plugins, user_code
 from cocycle.catalogue import cell
 from cocycle.catalogue.survey import entry
 from cocycle.scheme import Au, LayerNorm, Linear, Mean, Route, Scheme, Stage, m, relu, x, y
 from cocycle.topology import Domain
 from cocycle.training import model_file
 from cocycle.training.experiment import FitSpec
+from cocycle.training.tasks import Regression
 
 SAGE = '''
 import cocycle
@@ -141,6 +142,30 @@ def test_an_edited_model_is_noticed_by_its_saved_file_and_by_the_run_store(caplo
     assert "not what this model was trained with" in caplog.text
     with pytest.raises(InputError, match="do not fit"):
         cocycle.load_model("run", model=Smoother)
+
+
+def test_another_version_of_python_is_not_taken_for_an_edit(caplog, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.implementation, "cache_tag", "cpython-399")
+        patch.setattr(user_code, "_instructions", lambda code: [("OTHER_BYTECODE", None)])
+        cocycle.train(DATA, sage, out="run", **QUICK | {"epochs": 1})
+    cocycle.load_model("run", model=sage)
+    assert "not what this model was trained with" not in caplog.text
+
+
+def test_the_runs_of_an_edited_task_are_not_reused():
+    def trials(factor, out):
+        class Scaled(Regression):
+            kind = "scaled"
+
+            def loss(self, output, encoded):
+                return factor * super().loss(output, encoded)
+
+        options = QUICK | {"epochs": 2, "runs": 1, "jobs": 1, "out": out, "overwrite": True}
+        found = cocycle.compare(Dataset.of(DATA.complex, FEATURES[:, 0]), "gcn", tune=1, task=Scaled, **options)
+        return found.models[0].trials
+
+    assert trials(1, "run") != trials(-1, "run") == trials(-1, "fresh")
 
 
 def test_an_architecture_fixes_its_options_and_compare_tells_models_of_one_name_apart():

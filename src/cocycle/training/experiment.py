@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from cocycle import user_code
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.lifting import Lift, Lifting
 from cocycle.data.splitting.splits import Plan, SplitOptions
@@ -96,7 +97,8 @@ class Experiment:
     @property
     def key(self) -> tuple[Any, ...]:
         """All that its runs depend on. Their number is left out, so that more can follow the same ones."""
-        task, lift = (self.task.kind, self.task.to_dict()), self.lift and (self.lift.name, self.lift.digest)
+        task = self.task.kind, self.task.to_dict(), user_code.digest(type(self.task))
+        lift = self.lift and (self.lift.name, self.lift.digest)
         return self.data, task, replace(self.options, runs=None), self.metric_name, lift, self.pretrained
 
     @property

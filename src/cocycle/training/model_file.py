@@ -16,7 +16,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from cocycle import plugins
+from cocycle import plugins, user_code
 from cocycle.catalogue import Architecture, architecture, resolve
 from cocycle.data import Source
 from cocycle.data.lifting import Lift, Lifting
@@ -173,7 +173,7 @@ def _unknown(kind: str, name: str, where: str) -> InputError:
 
 
 def _warn_if_changed(name: str, then: str | None, now: str | None) -> None:
-    if then != now:
+    if then and now and user_code.has_changed(then, now):
         message = "The code of %s is not what this model was trained with, so its predictions may have changed."
         logging.getLogger("cocycle").warning(message, name)
 
