@@ -36,6 +36,7 @@ CLASSES = np.arange(120) // 60
 G = nx.planted_partition_graph(2, 60, 0.2, 0.01, seed=0)
 FEATURES = np.random.default_rng(0).normal(size=(120, 3)) + 0.6 * CLASSES[:, None]
 DATA = Dataset.of(cocycle.graph(list(G.edges), x=FEATURES), CLASSES)
+NUMBERS = Dataset.of(DATA.complex, FEATURES[:, 0])
 READING = "edges.csv --nodes nodes.csv"
 
 
@@ -96,7 +97,7 @@ def test_a_model_file_alone_never_causes_an_import(part, monkeypatch):
         "model": {"model": "trap"},
         "plugin": {"model": "trap", "plugin": {"name": "trap.py", "digest": ""}},
         "lifting": {"liftings": [["trap", ""]]},
-        "task": {"kind": "trap"},
+        "task": {"kind": "trap", "task_digest": "0"},
     }[part]
     Path("forged").write_bytes(model_file.FORMAT.dumps(saved, tensors))
     with pytest.raises(InputError, match="Unknown model" if part == "model" else "--plugin FILE.py"):
@@ -162,10 +163,63 @@ def test_the_runs_of_an_edited_task_are_not_reused():
                 return factor * super().loss(output, encoded)
 
         options = QUICK | {"epochs": 2, "runs": 1, "jobs": 1, "out": out, "overwrite": True}
-        found = cocycle.compare(Dataset.of(DATA.complex, FEATURES[:, 0]), "gcn", tune=1, task=Scaled, **options)
+        found = cocycle.compare(NUMBERS, "gcn", tune=1, task=Scaled, **options)
         return found.models[0].trials
 
     assert trials(1, "run") != trials(-1, "run") == trials(-1, "fresh")
+
+
+def shifted(by, name="shifted"):
+    class Shifted(Regression):
+        kind = name
+
+        def decode(self, output):
+            return super().decode(output) + by
+
+    return Shifted
+
+
+@pytest.mark.parametrize("name", ["shifted", "regression"])
+def test_a_saved_model_never_takes_another_task_for_its_own(name, caplog):
+    result = cocycle.train(NUMBERS, "gcn", task=shifted(50, name), out="run", **QUICK | {"epochs": 1})
+    with pytest.raises(InputError, match=r"load_model\(path, task="):
+        cocycle.load_model("run")
+    predicted = cocycle.load_model("run", task=shifted(50, name)).predict(NUMBERS)
+    assert_frame_equal(predicted, result.predictions.drop(columns="split"))
+    assert "not what this model was trained with" not in caplog.text
+    cocycle.load_model("run", task=shifted(51, name))
+    assert "not what this model was trained with" in caplog.text
+
+
+def test_a_task_that_could_not_be_opened_again_is_refused_before_training():
+    class Nameless(Regression): ...
+
+    class Rounded(Regression):
+        kind = "rounded"
+
+        def fit(self, truth, metric):
+            return Rounded(mean=np.float32(truth.mean()))
+
+    for task, message in ((Nameless, "a kind of its own"), (Rounded, "field mean of the task rounded cannot be saved")):
+        with pytest.raises(InputError, match=message):
+            cocycle.train(NUMBERS, "gcn", task=task, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("answer", "epochs"), [(True, 1), (np.True_, 1), (torch.tensor(True), 1), (np.False_, 3), (7, 3), (np.ones(2), 3)]
+)
+def test_any_true_truth_value_from_a_callback_stops_a_run(answer, epochs):
+    assert len(cocycle.train(DATA, "gcn", callbacks=[lambda *_: answer], **QUICK | {"epochs": 3}).curves) == epochs
+
+
+def test_what_a_callback_cut_short_is_not_taken_for_a_whole_run():
+    def trials(out, *callbacks):
+        options = QUICK | {"epochs": 3, "runs": 1, "jobs": 1, "out": out, "overwrite": True}
+        return cocycle.compare(NUMBERS, "gcn", tune=1, callbacks=callbacks, **options).models[0].trials
+
+    assert trials("run", lambda *_: True) != trials("run") == trials("fresh")
+    result = cocycle.train(DATA, "gcn", refit=True, callbacks=[lambda epoch, _: "refit" in epoch.run], **QUICK)
+    assert result.refit_epochs == 1 < result.histories[0].best_epoch
 
 
 def test_an_architecture_fixes_its_options_and_compare_tells_models_of_one_name_apart():

@@ -104,8 +104,8 @@ def _require_defaults(function: Callable[..., Any], name: str, supplied: tuple[s
     for key, parameter in parameters(function).items():
         if parameter.default is parameter.empty and key not in supplied:
             raise InputError(
-                f"The argument {key} of {name} has no default. Give it one. "
-                "A function that builds a module is given in_channels, width, depth and dropout, if it names them."
+                f"The argument {key} of {name} has no default. Give it one, or rename it: "
+                "a function that builds a module is given in_channels, width, depth and dropout, by those names."
             )
 
 

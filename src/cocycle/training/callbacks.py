@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import nn
 
 from cocycle.errors import InputError, require
@@ -55,6 +56,11 @@ class Monitor(NamedTuple):
 
     def calling(self, *callbacks: Callback) -> "Monitor":
         return self._replace(callbacks=(*self.callbacks, *callbacks))
+
+    def should_stop(self, epoch: Epoch, network: nn.Module) -> bool:
+        """Call every callback. Only a truth value counts, not what one that logs may happen to return."""
+        answers = [callback(epoch, network) for callback in self.callbacks]
+        return any(a is True or (getattr(a, "dtype", None) in (np.bool_, torch.bool) and bool(a)) for a in answers)
 
 
 class History(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cocycle import files
+from cocycle import files, user_code
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.lifting import Lift
 from cocycle.data.splitting.splits import SplitOptions
@@ -139,7 +139,7 @@ def compare(
         parallel = replace(executor, workers=workers, keep_going=True)
         if cluster is not None:
             parallel = replace(parallel, shared=replace(experiment, device=device), checkpoints=False)
-        with output_folder(out, FILES, overwrite, experiment.key) as output:
+        with output_folder(out, FILES, overwrite, experiment.key, user_code.digest(*callbacks)) as output:
             searches = _searches(experiment, candidates, tune)
             with workers:
                 candidates |= _tuned(parallel, output.store(TRIALS), candidates, searches)

@@ -198,6 +198,8 @@ class Candidate:
         labels = True if steps else wanted.label_inputs.labels
         possible = fold.transductive and fold.task.propagates and not self.pretrained
         expected = "off: label inputs need node prediction on a single graph, without a pretrained network"
+        if not fold.task.propagates:
+            expected = f"off: the task {fold.task.kind} has no label inputs"
         require(possible or not labels, "labels", labels, expected)
         featureless = possible and model.hops != 0 and is_featureless(lifted)
         if labels is None:

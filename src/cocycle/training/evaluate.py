@@ -191,7 +191,7 @@ def evaluate(
         spec = FitSpec(candidate, fold=None, epochs=epochs, config=estimator.config)
         ((_, refitted),) = executor.run([spec], store)
         model, final = experiment.estimator(spec).restored(experiment.fold(None), refitted)
-        shown = fold.with_held_out(final, predicted)
+        shown, epochs = fold.with_held_out(final, predicted), len(refitted.epochs)  # a callback may have stopped it
         notes.append(
             f"The saved model was refitted on all the labels for {epochs} epochs. The scores, and the predictions for "
             "the validation and test items, are from before that."

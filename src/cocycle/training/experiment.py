@@ -13,7 +13,6 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from cocycle import user_code
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.lifting import Lift, Lifting
 from cocycle.data.splitting.splits import Plan, SplitOptions
@@ -33,7 +32,7 @@ from cocycle.training.predictor import Predictor
 from cocycle.training.pretraining.pretrained import Pretrained
 from cocycle.training.randomness import seeded
 from cocycle.training.store import RunResult, RunSpec
-from cocycle.training.tasks import Fold, Task, task_class, task_for
+from cocycle.training.tasks import Fold, Task, require_storable, task_class, task_digest, task_for
 from cocycle.training.tensor_file import on_host
 from cocycle.training.tune import Pruner
 
@@ -86,6 +85,7 @@ class Experiment:
         plan = chosen.plan(data, options)
         first = chosen.fold(data, plan, 0, options)
         first = first.scored_by(_metric_for(first, plan, metric))
+        require_storable(first.task)
         notes = (*first.task.notes(first, guessed=task is None and metric is None), *plan.notes)
         assert first.metric_name is not None
         found = data, chosen, options, plan._replace(notes=notes), first.metric_name
@@ -97,7 +97,7 @@ class Experiment:
     @property
     def key(self) -> tuple[Any, ...]:
         """All that its runs depend on. Their number is left out, so that more can follow the same ones."""
-        task = self.task.kind, self.task.to_dict(), user_code.digest(type(self.task))
+        task = self.task.kind, self.task.to_dict(), task_digest(type(self.task))
         lift = self.lift and (self.lift.name, self.lift.digest)
         return self.data, task, replace(self.options, runs=None), self.metric_name, lift, self.pretrained
 

@@ -103,7 +103,7 @@ class Trainer:
                 checkpoint.offer(self._state)
                 epoch, stale = self._epoch(monitor.title, number, last_epoch)
                 self.epochs.append(epoch)
-                if any([callback(epoch, self.network) is True for callback in monitor.callbacks]) or stale:  # noqa: C419
+                if monitor.should_stop(epoch, self.network) or stale:
                     break
         finally:
             self.stopping.restore()

@@ -30,7 +30,7 @@ from cocycle.training.features.structure import StructureTransform
 from cocycle.training.network import Head, Network
 from cocycle.training.predictor import Predictor
 from cocycle.training.pretraining import pretrained
-from cocycle.training.tasks import Task, saved_task
+from cocycle.training.tasks import Task, saved_task, task_class, task_digest
 from cocycle.training.tensor_file import Format
 
 FORMAT = Format("model", "train", "model.safetensors", "cocycle", 4)
@@ -52,6 +52,7 @@ def serialize(model: Predictor) -> bytes:
         "rank": network.rank,
         "kind": model.task.kind,
         "task": model.task.to_dict(),
+        "task_digest": task_digest(type(model.task)),
         "structure": {name: getattr(structure, name) for name in ("domain", "weighted", "coordinates")},
         "encodings": asdict(structure.encodings),
         "liftings": [[lifting.name, lifting.digest] for lifting in structure.liftings],
@@ -69,12 +70,12 @@ def serialize(model: Predictor) -> bytes:
     return FORMAT.dumps(description, tensors)
 
 
-def load_model(path: Place, *, model: Any = None, lift: Lift = None) -> Predictor:
+def load_model(path: Place, *, model: Any = None, lift: Lift = None, task: type[Task] | None = None) -> Predictor:
     """Open what `Result.save` wrote: its folder, or the model file alone. Nothing is unpickled or imported.
 
-    If it was trained with a ``model`` or a ``lift`` function of your own that is not registered, pass the same here.
+    If it was trained with a ``model``, ``lift`` or ``task`` of your own that is not registered, pass the same here.
     """
-    return from_contents(*FORMAT.load(path), model, lift)
+    return from_contents(*FORMAT.load(path), model, lift, task)
 
 
 def open_model(path: Place) -> Predictor | pretrained.Pretrained:
@@ -99,14 +100,17 @@ def embed(
 
 
 def from_contents(
-    version: int, saved: dict[str, Any], tensors: dict[str, Tensor], model: Any = None, lift: Lift = None
+    version: int,
+    saved: dict[str, Any],
+    tensors: dict[str, Tensor],
+    model: Any = None,
+    lift: Lift = None,
+    own_task: type[Task] | None = None,
 ) -> Predictor:
     saved |= json.loads(tensors.pop(NODES).numpy().tobytes()) if NODES in tensors else {}
     if version < 4:
         _migrate(saved, tensors, version)
-    if (kind := saved_task(saved["kind"])) is None:
-        raise _unknown("task", saved["kind"], "")
-    task = kind.from_dict(saved["task"])
+    task = _task(saved, own_task)
     preprocessor = _preprocessor(saved, tensors, task, lift)
     entry, shapes = _entry(saved, model), task.shapes(preprocessor, saved["rank"])
     try:
@@ -123,6 +127,14 @@ def from_contents(
     if saved["plugin"]:
         _warn_if_changed(saved["model"], saved["plugin"]["digest"], entry.digest())
     return Predictor(network.eval(), task, preprocessor)
+
+
+def _task(saved: dict[str, Any], given: type[Task] | None) -> Task:
+    name, digest = saved["kind"], saved.get("task_digest")
+    if (kind := task_class(given) if digest and given else saved_task(name, own=bool(digest))) is None:
+        raise _unknown("task", name, "")
+    _warn_if_changed(name, digest, task_digest(kind))
+    return kind.from_dict(saved["task"])
 
 
 def _entry(saved: dict[str, Any], model: Any) -> type[Architecture]:
@@ -164,11 +176,11 @@ def _preprocessor(saved: dict[str, Any], tensors: dict[str, Tensor], task: Task,
 
 
 def _unknown(kind: str, name: str, where: str) -> InputError:
-    given = {"model": ", or pass it as load_model(path, model=...)", "lifting": ", or as load_model(path, lift=...)"}
+    keyword = "lift" if kind == "lifting" else kind
     return InputError(
         f"This model was trained with the {kind} {name!r}{where}, which is not part of cocycle, and a model file never "
         "imports code. From the shell, give the file that registers it with --plugin FILE.py. In Python, import that "
-        f"file first{given.get(kind, '')}."
+        f"file first, or pass it as load_model(path, {keyword}=...)."
     )
 
 
