@@ -12,6 +12,7 @@ from textwrap import dedent
 import cloudpickle
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 
 import cocycle
@@ -332,16 +333,40 @@ def test_a_digest_follows_the_code_and_not_its_comments_or_its_place(old, new, c
         ("def f(a, b): return a - b", "def f(b, a): return a - b"),
         ("N = 1\ndef f(): return dict(n=N, aggr='add')", "N = 2\ndef f(): return dict(n=N, aggr='add')"),
         ("A = np.zeros(5000)\ndef f(): return A", "A = np.eye(1, 5000, 2500)[0]\ndef f(): return A"),
+        ("C = dict(a=1)\ndef f(w): C['w'] = w", "C = dict(a=2)\ndef f(w): C['w'] = w"),
+        ("K = 1\ndef f(x, i): x[i] = K", "K = 2\ndef f(x, i): x[i] = K"),
+        ("A = sp.eye(3).tocsr()\ndef f(): return A", "A = 2 * sp.eye(3).tocsr()\ndef f(): return A"),
+        *(
+            [f"A = {value.format(size)}\ndef f(): return A" for size in (1, 2)]
+            for value in (
+                "torch.nn.Embedding.from_pretrained({} * torch.ones(3, 2))",
+                "np.array(['a'] * 2000 + ['{}'] + ['a'] * 2000, object)",
+            )
+        ),
         ("f = cache(lambda: 1)", "f = cache(lambda: 2)"),
         ("f = partial(max, 1)", "f = partial(max, 2)"),
     ],
 )
 def test_small_edits_change_a_digest(first, second):
     def digest(code):
-        exec(code, names := {"__name__": "notebook", "np": np, "cache": cache, "partial": partial})
+        exec(
+            code,
+            names := {"__name__": "notebook", "np": np, "sp": sp, "torch": torch, "cache": cache, "partial": partial},
+        )
         return plugins.digest(names["f"])
 
     assert digest(first) == digest(first) != digest(second)
+
+
+def test_annotations_do_not_tie_a_digest_to_line_numbers_or_to_being_sent():
+    code = "class Options:\n    size: int = 3\ndef f(): return Options.size\ncocycle.register(f, kind='lifting')"
+    found = set()
+    for first_lines in ("import cocycle\n", "import cocycle\n# A comment.\n"):
+        plugins.load_file(write("mine.py", first_lines + code))
+        found.add(plugins.digest(f := plugins.registered("lifting")["f"]))
+        plugins.pickle_by_value(f)
+        found.add(plugins.digest(f))
+    assert len(found) == 1
 
 
 def test_a_digest_follows_the_modules_beside_a_file():

@@ -1,5 +1,6 @@
 """A user's functions and classes: what they depend on, whether they have changed, and how they reach a worker."""
 
+import copy
 import copyreg
 import dis
 import hashlib
@@ -22,6 +23,9 @@ FILE_PREFIX = "cocycle_plugin_"
 _LIBRARIES = frozenset({"cocycle", "torch", "torch_geometric", *sys.stdlib_module_names})
 _MUTATORS = frozenset({"add", "append", "extend", "setdefault", "update"})
 _STATE = (list, dict, set, int, float, type(None))
+
+# By id, each container that the user's code fills as it runs, with a copy of what it first held.
+_filled: dict[int, tuple[Any, Any]] = {}
 
 
 def digest(*values: Any) -> str:
@@ -182,6 +186,8 @@ class _Dependencies:
         return module.partition(".")[0] in self.packages or not _is_installed(module)
 
     def _refer(self, value: Any) -> Any:
+        if id(value) in _filled:
+            value = _filled[id(value)][1]
         if value is None or isinstance(value, int | float | str | bytes):
             return repr(value)
         if isinstance(value, tuple):
@@ -231,7 +237,10 @@ class _Dependencies:
         names = {name for _, name in steps if isinstance(name, str)}
         loaded = {name for operation, name in steps if operation in ("LOAD_GLOBAL", "LOAD_NAME")}
         read = {name: function.__globals__[name] for name in loaded if name in function.__globals__} | cells
-        state = _written(steps)
+        state = {name for operation, name in steps if operation in ("STORE_GLOBAL", "STORE_DEREF")}  # as a counter is
+        for name in _mutated(steps) & read.keys():
+            if isinstance(value := read[name], list | dict | set):
+                _filled.setdefault(id(value), (value, copy.copy(value)))
         constants = tuple(
             (name, self._attributes(value, names))
             for name, value in sorted(read.items())
@@ -263,11 +272,15 @@ class _Dependencies:
         with suppress(Exception):
             if getattr(value, "requires_grad", False):  # weights start at random
                 return tuple(value.shape)
-            if not (array := value.__array__()).dtype.hasobject:
-                return array.shape, hashlib.sha256(array.tobytes()).hexdigest()
+            if hasattr(value, "tocoo"):
+                return value.shape, value.tocoo().coords, value.tocoo().data
+            array = value.__array__()
+            content = _without_addresses(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
+            return array.shape, hashlib.sha256(content).hexdigest()
         if isinstance(value, staticmethod | classmethod) or "__wrapped__" in getattr(value, "__dict__", ()):
             return value.__wrapped__
-        return _without_addresses(value), getattr(value, "_modules", None)  # a torch module may hold the user's
+        of_torch = (getattr(value, name, None) for name in ("_modules", "_parameters", "_buffers"))
+        return _without_addresses(value), *of_torch
 
 
 def _without_addresses(value: Any) -> str:
@@ -276,7 +289,7 @@ def _without_addresses(value: Any) -> str:
 
 def _is_written_in(cls: type, name: str, member: Any) -> bool:
     """Whether an attribute is the user's own, and not the bookkeeping of Python, PyG or this package."""
-    if name.startswith(("_abc_", "_orig_", "_jinja_")) or name == "plugin":
+    if name.startswith(("__annotate", "_abc_", "_orig_", "_jinja_")) or name == "plugin":
         return False
     if any(name in vars(base) and vars(base)[name] is member for base in cls.__bases__):  # cloudpickle drops it
         return False
@@ -302,11 +315,11 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
     return steps
 
 
-def _written(steps: list[tuple[str, Any]]) -> set[str]:
-    """The outer variables that code changes as it runs, such as a counter or a cache."""
-    names = {name for operation, name in steps if operation in ("STORE_GLOBAL", "STORE_DEREF")}
-    for (first, name), (second, attribute), (third, _) in zip(steps, steps[1:], steps[2:], strict=False):
-        mutated = (second in ("LOAD_METHOD", "LOAD_ATTR") and attribute in _MUTATORS) or third == "STORE_SUBSCR"
-        if first in ("LOAD_GLOBAL", "LOAD_DEREF") and mutated:
-            names.add(name)
-    return names
+def _mutated(steps: list[tuple[str, Any]]) -> set[str]:
+    """The outer variables that code may add to as it runs, such as a log or a cache."""
+    return {
+        name
+        for (first, name), (second, attribute), (third, _) in zip(steps, steps[1:], steps[2:], strict=False)
+        if first in ("LOAD_GLOBAL", "LOAD_DEREF")
+        and ((second == "LOAD_ATTR" and attribute in _MUTATORS) or third == "STORE_SUBSCR")
+    }

@@ -101,6 +101,13 @@ def test_the_audit_scores_a_refitted_model_on_nothing_that_it_was_trained_on():
     assert found["score"] is None and "Nothing is scored" in " ".join(found["notes"])
 
 
+def test_the_audit_knows_that_a_refit_trains_on_labels_outside_the_split():
+    K = cocycle.from_networkx(nx.karate_club_graph()).with_features({0: torch.eye(34)})
+    data = Dataset.of(K, np.arange(34) % 2, splits=[np.split(np.arange(18), 3)])
+    assert audit(train(data, "nsd"), data)["score"] is not None
+    assert audit(train(data, "nsd", refit=True), data)["score"] is None
+
+
 def test_the_curves_hold_every_epoch_that_the_callbacks_saw():
     seen = []
     result = train(

@@ -222,6 +222,20 @@ def test_what_a_callback_cut_short_is_not_taken_for_a_whole_run():
     assert result.refit_epochs == 1 < result.histories[0].best_epoch
 
 
+def test_a_search_tries_only_what_a_module_can_take():
+    wide = Dataset.of(cocycle.graph(list(G.edges), x=np.tile(FEATURES, 10)), CLASSES)
+    found = cocycle.compare(wide, [Smoother, "gcn"], tune=3, runs=1, jobs=1, **QUICK | {"epochs": 2})
+    assert all(trial.validation is not None for model in found.models for trial in model.trials)
+    tried = {model.name: "input_decay" in model.trials[-1].options for model in found.models}
+    assert tried == {"smoother": False, "gcn": True}
+
+
+def test_a_search_survives_trials_that_are_stopped_before_any_validation():
+    options = QUICK | {"validate_every": 5, "callbacks": [lambda epoch, _: "trial" in epoch.run]}
+    found = cocycle.compare(DATA, "gcn", tune=2, runs=1, **options)
+    assert [trial.validation for trial in found.models[0].trials] == [None, None] and found.winner.test.mean > 0.85
+
+
 def test_an_architecture_fixes_its_options_and_compare_tells_models_of_one_name_apart():
     gcn = cocycle.catalogue.architecture("gcn")
     given = {"runs": 1, "jobs": 1, "epochs": 3, "progress": False}

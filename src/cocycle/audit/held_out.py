@@ -32,7 +32,7 @@ class HeldOut(NamedTuple):
 class Record(NamedTuple):
     """What training said beside the model: each item's split and prediction, the metric, and the task in words.
 
-    A model that was ``refitted`` has seen the labels of every part.
+    A model that was ``refitted`` has seen every label, also of the items in no part.
     """
 
     predictions: pd.DataFrame | None = None
@@ -72,13 +72,13 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, training: Record)
     listed, split, agrees = _recalled(table, record)
     if training.refitted and record is not None:  # its held-out rows have the predictions from before the refit
         same = (split == "train").any() and agrees[split == "train"].mean() > MOST
-        split, agrees = np.where(split == "", "", "train"), agrees | (listed & same)
+        split, agrees = np.where(listed, "train", ""), agrees | (listed & same)
     train, test = (np.flatnonzero(known & (split == part)) for part in ("train", "test"))
     named = (data.names if rank is None else data.complex.given_ids) is not None  # else an id is a mere position
     same, seen = bool(agrees.mean() > MOST), np.isin(split, SEEN) & (named | agrees)
     reordered = False
     if record is not None and not named and not same and _found_in(record, table).mean() > MOST:
-        reordered, seen = True, _found_in(record[record["split"].isin(SEEN)], table)
+        reordered, seen = True, _found_in(record[record["split"].isin(SEEN)], table) | training.refitted
     doubt = "" if named or reordered else f" The {kind} have no ids: if it was trained on any, its score flatters it."
     if record is not None and not reordered and len(record) == len(table) and listed.all() and len(train) and len(test):
         said = f"Scored on the {len(test):,} test {kind} of the model's split. "

@@ -11,6 +11,7 @@ import numpy as np
 
 from cocycle import files, user_code
 from cocycle.data import Dataset, Source, as_dataset
+from cocycle.data.export import to_csv
 from cocycle.data.lifting import Lift
 from cocycle.data.splitting.splits import SplitOptions
 from cocycle.errors import InputError, choose, require
@@ -67,8 +68,10 @@ class Comparison(Leaderboard):
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False, command: Sequence[str] | None = None) -> None:
         """Write ``comparison.json``, every model's curves, ``report.html``, and the winner as `Result.save` does."""
-        own = {Path(folder) / COMPARISON_FILE: json.dumps(self.to_dict(), indent=2).encode()}
-        files.write(evaluate.contents(self.winner, folder, self.curves, self.report(command)) | own, overwrite)
+        contents = self.winner.contents(folder, self.report(command))
+        contents[Path(folder) / "curves.csv"] = to_csv(self.curves)
+        contents[Path(folder) / COMPARISON_FILE] = json.dumps(self.to_dict(), indent=2).encode()
+        files.write(contents, overwrite)
 
 
 def compare(
@@ -204,11 +207,12 @@ def _searches(experiment: Experiment, candidates: Mapping[str, Candidate], trial
     searches, fold = {}, experiment.fold(0)
     for name, candidate in candidates.items():
         try:
-            defaults = experiment.estimator(FitSpec(candidate)).config.to_dict()
+            estimator = experiment.estimator(FitSpec(candidate))
+            applies = {"pooling": fold.rank is None, "input_decay": estimator.takes_input_decay(fold)}
         except InputError:  # its runs will give the reason
             continue
-        fixed = {*candidate.options} if fold.rank is None else {*candidate.options, "pooling"}
-        usual = {key: value for key, value in defaults.items() if key not in fixed}
+        defaults = estimator.config.to_dict().items()
+        usual = {key: value for key, value in defaults if key not in candidate.options and applies.get(key, True)}
         searches[name] = Search(usual, fold.metric, len(fold.split.validation), trials, experiment.options.seed)
     return searches
 

@@ -78,7 +78,13 @@ class Result(Evaluation):
         """
         table = Path(folder) / COMPARISON_FILE
         outdated = [table] if overwrite and _is_ours(table) else []
-        files.write(contents(self, folder, self.curves, self.report(command)), overwrite, outdated)
+        files.write(self.contents(folder, self.report(command)), overwrite, outdated)
+
+    def contents(self, folder: str | PathLike[str], report: str) -> dict[Path, bytes]:
+        """The files that `save` writes, in their order."""
+        tables, metrics = (to_csv(self.predictions), to_csv(self.curves)), json.dumps(self.to_dict(), indent=2)
+        made = model_file.serialize(self.model), *tables, report.encode(), metrics.encode()
+        return {Path(folder) / name: content for name, content in zip(FILES, made, strict=True)}
 
 
 @together()
@@ -240,13 +246,6 @@ def evaluate(
     )
 
 
-def contents(result: Evaluation, folder: str | PathLike[str], curves: Any, report: str) -> dict[Path, bytes]:
-    """The files of a result, in the order in which they are written."""
-    tables = to_csv(result.predictions), to_csv(curves)
-    made = model_file.serialize(result.model), *tables, report.encode(), json.dumps(result.to_dict(), indent=2).encode()
-    return {Path(folder) / name: content for name, content in zip(FILES, made, strict=True)}
-
-
 def call_text(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
     """The Python call with the arguments that bear on the result. One that is no plain value is shown as a variable."""
     defaults = {name: parameter.default for name, parameter in signature(function).parameters.items()}
@@ -293,7 +292,7 @@ def _notes(experiment: Experiment, estimator: NetworkEstimator, run: FitResult) 
     if supervised:
         yield from leaks(data)
     if experiment.pretrained:
-        yield from experiment.pretrained.remarks(data, edges_held_out=not supervised)
+        yield from experiment.pretrained.remarks(data, links=not supervised)
     yield from (*estimator.batching_notes, *run.notes)
     if estimator.preprocessor.labels:
         yield LABELS_NOTE

@@ -228,6 +228,10 @@ class NetworkEstimator(Estimator):
         network.load_state_dict(weights)
         return Predictor(network.eval(), self.task, self.preprocessor), predicted
 
+    def takes_input_decay(self, fold: Fold) -> bool:
+        with seeded(self.seed, self.device):
+            return bool(self._untrained(fold).model.input_weights())
+
     def _untrained(self, fold: Fold) -> Network:
         width = self.pretrained.course.input_width if self.pretrained else None
         network = Network(

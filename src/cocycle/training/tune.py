@@ -110,7 +110,7 @@ class Search:
         self.trials.append(Trial(options, best, pruned=bool(scores) and loss is None))
         if merits:
             self._curves.append(merits)
-        if loss is not None:
+        if merits and loss is not None:
             self._finished.append((max(merits), loss, options))
 
 

@@ -46,6 +46,15 @@ def nodes(y, x=X):
     return Dataset.of(cocycle.graph(EDGES, nodes=NODES, x=x), y, splits=[SPLIT])
 
 
+def test_a_metric_of_regression_leaves_classes_alone_beside_a_numeric_target():
+    def metrics(**columns):
+        result = train(nodes(pd.DataFrame(columns)), metric="r2", epochs=1)
+        return [scores.metric for scores in result.targets.values()]
+
+    assert metrics(block=BLOCK, size=X[:, 0]) == ["accuracy", "r2"]
+    assert metrics(block=BLOCK, other=2 - BLOCK) == ["r2", "r2"]
+
+
 def test_multilabel_metrics_are_scikit_learn_s():
     rng = np.random.default_rng(0)
     p, y = rng.random((200, 4)), (rng.random((200, 4)) < 0.3).astype(float)

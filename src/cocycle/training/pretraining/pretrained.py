@@ -177,7 +177,7 @@ class Pretrained:
         """The control: the same architecture, which each run then freezes at random weights."""
         return replace(self, log=[], weights={}, moments={})
 
-    def remarks(self, data: Dataset, edges_held_out: bool) -> list[str]:
+    def remarks(self, data: Dataset, links: bool) -> list[str]:
         """What a result on some data should say of this network."""
         if not self.weights:
             return ["The network is frozen at random weights."]
@@ -185,7 +185,7 @@ class Pretrained:
         notes = [f"The network is frozen after {done} epochs on {', '.join(self.sources)}.", *self._collapse()]
         if Fingerprint.of(data).degrees in {source.degrees for source in self.fingerprints}:
             seen = "the test items, unlabelled"
-            if edges_held_out:
+            if links:
                 seen = "the held-out edges too, so these scores may be too high"
             notes.append(f"Pretraining saw this very data, to judge by its degrees: {seen}.")
         return notes

@@ -47,10 +47,14 @@ class Multitarget(Task):
 
     @classmethod
     def of(cls, targets: Sequence[Target], kind: Any, metric: str | None = None) -> Self:
-        """Without a ``kind`` for all, each target has the one that it suggests."""
+        """Without a ``kind`` for all, each target has the one that it suggests.
+
+        A metric of regression makes numbers of whole-numbered classes only if no other target could take it.
+        """
+        deciding = metric if all(Classification.suits(target, None) for target in targets) else None
 
         def part(target: Target) -> Part:
-            classes = target.numbers is None or Classification.suits(target, metric)
+            classes = target.numbers is None or Classification.suits(target, deciding)
             return (kind or (Classification if classes else Regression)).for_target(target, metric)
 
         return cls(tuple(target.name for target in targets), tuple(map(part, targets)))
