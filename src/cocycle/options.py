@@ -1,5 +1,6 @@
 """Options arrive as text from the command line and as values from Python; both are checked here."""
 
+import json
 import math
 import re
 import shlex
@@ -12,6 +13,9 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from cocycle.errors import InputError, choose, require
 
 _FLAGS = {"pretrained": "from", "flows": "flow"}
+_STRING = r'"(?:[^"\\]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"'  # as both JSON and Python write it
+_KEYWORD = rf"`(?P<name>[a-z_]+)=(?:(?P<text>{_STRING}|\[{_STRING}(?:, {_STRING})*\])|(?P<word>\w*))`"
+_QUOTED_FLAG = r"""--[a-z-]+ (?:'[^']*'|"'")+"""
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -44,20 +48,35 @@ def whole(name: str, count: Any) -> Any:
     return None if count is None else int(count)
 
 
+def keyword(name: str, value: str | list[str]) -> str:
+    """A keyword argument as a message names it, for a value from the user's data, which may need escaping.
+
+    >>> print(keyword("ignore", ["age", "size (cm)"]))
+    `ignore=["age", "size (cm)"]`
+    """
+    return f"`{name}={json.dumps(value, ensure_ascii=False)}`"
+
+
 def as_flags(message: str) -> str:
     """Messages name Python's keywords, in backticks. This gives them as the command line takes them.
 
-    >>> as_flags('Pass `overwrite=True`, `graph_id=` or `task="link"`.')
-    'Pass --overwrite, --graph-id or --task link.'
+    A flag's quoted value is left as it is, so a message that is translated twice stays safe to paste into a shell.
+
+    >>> as_flags('Pass `overwrite=True`, `graph_id=`, `task="link"` or `ignore=["a", "b c"]`.')
+    "Pass --overwrite, --graph-id, --task link or --ignore a --ignore 'b c'."
     """
 
     def flag(found: re.Match[str]) -> str:
-        name, value = _FLAGS.get(found[1], found[1]).replace("_", "-"), found[2]
-        if value in ("", "True", "False"):
-            return f"--no-{name}" if value == "False" else f"--{name}"
-        return f"--{name} {shlex.quote(value.strip(chr(34)))}"
+        if found["name"] is None:
+            return found[0]
+        name = _FLAGS.get(found["name"], found["name"]).replace("_", "-")
+        if found["word"] in ("", "True", "False"):
+            return f"--no-{name}" if found["word"] == "False" else f"--{name}"
+        value = found["word"] or json.loads(found["text"], strict=False)
+        values = value if isinstance(value, list) else [value]
+        return " ".join(f"--{name} {shlex.quote(one)}" for one in values)
 
-    return re.sub(r'`([a-z_]+)=("[^"`]*"|\w*)`', flag, message)
+    return re.sub(f"{_KEYWORD}|{_QUOTED_FLAG}", flag, message)
 
 
 def _options_of(taker: Callable[..., Any]) -> dict[str, Any]:

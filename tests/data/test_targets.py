@@ -407,5 +407,5 @@ def test_leaks_are_found_for_each_target_and_each_label():
     ]
     lists = [{label for label, held in zip("mn", row, strict=True) if held} for row in np.c_[a, b]]
     (note,) = cocycle.inspect(Dataset.of(K, lists))["notes"]
-    assert sorted(note.split(": ")[1].split()) == ["--ignore", "--ignore", "x1", "x2"]
+    assert note.split(": ")[1] in ('`ignore=["x1", "x2"]`', '`ignore=["x2", "x1"]`')
     assert not cocycle.inspect(Dataset.of(cocycle.graph([], x=noise[:, None]), lists))["notes"]

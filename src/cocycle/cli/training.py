@@ -10,6 +10,7 @@ import cocycle
 from cocycle.cli import arguments as arg
 from cocycle.cli.arguments import option
 from cocycle.cli.shell import command, news_aside, node_tables, remark, require_writable, show, tables
+from cocycle.options import as_flags
 
 Runs = Annotated[int | None, option("Train on N splits: stored ones, else random.", metavar="N")]
 
@@ -110,7 +111,9 @@ def pretrain(
     require_writable([out / FORMAT.name], True, *data, *of_nodes.values())
     sources = load_several(data, of_nodes, **reading)
     done = cocycle.pretrain(*sources, out=out, seed=seed, device=device, overwrite=overwrite, **options)
-    show(done.to_dict(), str(done), as_json)
+    found = done.to_dict()
+    found["notes"] = list(map(as_flags, found["notes"]))
+    show(found, str(done), as_json)
     remark(f"Saved in {out}. Adapt it with: cocycle train DATA --from {out}")
 
 

@@ -85,7 +85,7 @@ def _columns(parts: Sequence[Dataset], rank: int) -> Attributes:
         text.append(some.text.reindex(rows, columns=written, fill_value=""))
         lacking = {
             name: f"{part.name} has no {name!r} on its {part.level(rank, plural=True)}, as the others have. Add it, "
-            "or pass --ignore with that name."
+            "or pass `ignore=` with that name."
             for name in numeric.keys() - set(some.numeric)
         }
         faults = lacking | dict(some.faults) | faults

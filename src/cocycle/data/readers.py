@@ -37,6 +37,7 @@ from cocycle.data.table import is_table
 from cocycle.data.tabular.graph import read_csv_graph
 from cocycle.data.tabular.nodes import with_nodes
 from cocycle.errors import InputError
+from cocycle.options import keyword
 
 Reader = Callable[[Path, Request], Dataset]
 
@@ -113,7 +114,7 @@ def _as_asked(read: Callable[[Request], Dataset], request: Request, source: obje
     with _without_collections():
         data = read(request)
     if request.flows and not (data.flow_names or (data.target and data.target.oriented)):
-        raise InputError(f"--flow goes with a table of edges, or with their attributes, but {source} has neither.")
+        raise InputError(f"`flows=` goes with a table of edges, or with their attributes, but {source} has neither.")
     return select_columns(data, request)
 
 
@@ -168,7 +169,7 @@ def _marker(path: Path) -> Path | None:
         if any(folder.glob("ind.*.graph")):
             raise InputError(
                 f"{path} holds Planetoid's pickles, and a path is never unpickled. If you trust them, use the "
-                f"name: planetoid:{path.resolve().name} --root {path.resolve().parent.parent}"
+                f"name: planetoid:{path.resolve().name} with {keyword('root', str(path.resolve().parent.parent))}"
             )
         for marker in _LAYOUTS:
             if len(found := sorted(folder.glob(marker))) > 1:
@@ -189,7 +190,7 @@ def _read_folder(path: Path, request: Request, labels: object) -> Dataset:
     if not (members := folders.members(files, _SUFFIXES)):
         raise InputError(
             f"The folder {path} has no {' or '.join(_LAYOUTS)}, and no {', '.join(_SUFFIXES)} files. For the tables "
-            "of one graph, give the table of edges itself, and the table of nodes with --nodes."
+            "of one graph, give the table of edges itself, and the table of nodes with `nodes=`."
         )
     skipped = sorted(set(files) - set(members))
 

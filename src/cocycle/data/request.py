@@ -31,10 +31,10 @@ class Request:
     needed: Columns = field(default_factory=dict)
 
     def for_edge_tables(self) -> list[str]:
-        """The flags that were given, of those that only a table of edges can obey."""
-        flags = {"--flow": self.flows or None, "--nodes": self.nodes}
-        flags |= {"--graph-id": self.graph_id, "--hyperedge": self.hyperedge}
-        return [flag for flag, value in flags.items() if value is not None]
+        """The keywords that were given, as messages name them, of those that only a table of edges can obey."""
+        given = {"`flows=`": self.flows or None, "`nodes=`": self.nodes}
+        given |= {"`graph_id=`": self.graph_id, "`hyperedge=`": self.hyperedge}
+        return [name for name, value in given.items() if value is not None]
 
     def table(self, source: TableSource, role: str = "edges") -> Table:
         return read_table(source, self.encoding, role, self.targets, self.multilabel)

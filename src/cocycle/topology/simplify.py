@@ -99,5 +99,5 @@ class Simplified:
             raise InputError(
                 f"The same edge has different {what} at {self.describe(self.first[self.edge[clash]])} and at "
                 f"{self.describe(self.kept[clash])}. Edges are undirected, so say how to merge repeats: "
-                f"set merge (--merge) to {remedies}."
+                f"set `merge=` to {remedies}."
             )

@@ -114,7 +114,7 @@ def test_labels(name, text, target, labels):
     ("name", "text", "target", "message"),
     [
         ("graphs.g6", "a\nb\n", None, "2 labels, but graphs.g6 has 3"),
-        ("graphs.g6", "kind\n1\n2\n3\n", None, "header needs --target"),
+        ("graphs.g6", "kind\n1\n2\n3\n", None, "header needs `target=`"),
         ("graphs.g6", "id,kind,size\n0,x,1\n", None, "Name the one to predict"),
         ("graphs.g6", "id,kind\n1,x\n2,x\n3,y\n", "kind", "line 4 has the id '3'.*from 0 to 2"),
         ("many.txt", "n_vertices,index,y\n4,1,0\n4,1,1\n", "y", "line 3 is a second row"),

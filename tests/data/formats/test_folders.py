@@ -61,7 +61,7 @@ def test_labels_are_never_joined_by_position(shapes):
 
 def test_a_folder_s_own_labels_do_not_stand_in_the_way(shapes):
     save("shapes/labels.csv", "file,kind,size\nm2,a,4\n")
-    assert cocycle.load(shapes).notes[-1] == "To read labels.csv, name one of its columns with --target."
+    assert cocycle.load(shapes).notes[-1] == "To read labels.csv, name one of its columns with `target=`."
     assert cocycle.load(shapes, target="z").target.rank == 0
 
 
@@ -88,7 +88,7 @@ def test_tables_of_edges_are_members_unless_they_are_the_parts_of_one_graph():
     data = cocycle.load("set", target="y")
     assert (data.complex.weights[1].tolist(), data.target.numbers.tolist()) == ([2, 1, 1], [1, 0])
     save("set/nodes.csv", "id,age\na,1\n")
-    with pytest.raises(InputError, match="--nodes"):
+    with pytest.raises(InputError, match="`nodes=`"):
         cocycle.load("set")
 
 

@@ -79,7 +79,7 @@ def test_repeats_signs_and_flows():
         "g.gml",
         "graph [ node [ id 1 ] node [ id 2 ] edge [ source 2 target 1 weight 5 ] edge [ source 1 target 2 weight 7 ] ]",
     )
-    with pytest.raises(InputError, match=r"different weights at edge 1 \(2, 1\).*--merge"):
+    with pytest.raises(InputError, match=r"different weights at edge 1 \(2, 1\).*`merge=`"):
         cocycle.load("g.gml")
     assert cocycle.load("g.gml", merge="sum").complex.weights[1].tolist() == [12]
     assert cocycle.load("g.gml", merge="sum", flows="weight").complex.flows[1].tolist() == [[2]]

@@ -72,7 +72,7 @@ def test_hyperedges_that_are_the_classes_are_noted_and_can_be_left_out():
         (f"{i} {40 + i % 2}\n{i} {42 + i // 20}\n" for i in range(40)),
     )
     folder({"a.content": "".join(rows), "a.edges": "".join(pairs)})
-    assert "--ignore-hyperedges 40,41" in cocycle.inspect("set")["notes"][0]
+    assert '`ignore_hyperedges="40,41"`' in cocycle.inspect("set")["notes"][0]
     assert cocycle.load("set", ignore_hyperedges="40,41").hyperedge_ids.tolist() == [42, 43]
 
 

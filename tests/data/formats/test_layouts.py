@@ -42,7 +42,7 @@ def test_a_path_is_never_unpickled():
     with pytest.raises(InputError, match="plain arrays"):
         cocycle.load("graph.npz")
     Path("ind.cora.graph").touch()
-    with pytest.raises(InputError, match="never unpickled"):
+    with pytest.raises(InputError, match=r'never unpickled.*planetoid:\S+ with `root=".+"`$'):
         cocycle.load(".")
 
 
@@ -51,7 +51,7 @@ def test_a_failed_download_is_one_message(monkeypatch):
         raise OSError("no route")
 
     monkeypatch.setattr("torch_geometric.datasets.TUDataset", offline)
-    with pytest.raises(InputError, match=r"no route.*--root"):
+    with pytest.raises(InputError, match=r"no route.*`root=`"):
         cocycle.load("tu:MUTAG", root="cache")
 
 

@@ -74,7 +74,7 @@ def test_what_the_entries_become():
     skew = through_file(np.triu(A) - np.tril(A), symmetry="skew-symmetric")
     assert skew.complex.flows[1].ravel().tolist() == WEIGHTS
     assert "undirected" in through_file(np.tril(A)).notes[0]
-    with pytest.raises(InputError, match=r"different entries at \(2, 1\) and at \(1, 2\).*--merge"):
+    with pytest.raises(InputError, match=r"different entries at \(2, 1\) and at \(1, 2\).*`merge=`"):
         through_file(A + np.tril(A))
     assert cocycle.load("m.mtx", merge="min").complex.weights[1].tolist() == WEIGHTS
 

@@ -61,5 +61,5 @@ def test_a_family_is_generated_once():
 
 def test_a_root_that_cannot_be_written_is_named():
     Path("root").write_text("a file")
-    with pytest.raises(cocycle.InputError, match="Choose another --root"):
+    with pytest.raises(cocycle.InputError, match="Choose another `root=`"):
         cocycle.load("triangles:regular", root="root")

@@ -49,12 +49,12 @@ def words(codes):
 )
 def test_a_copy_recoding_or_near_copy_is_named(y, column):
     (note,) = leaks(nodes(y, noise=RNG.normal(size=N), **{"the culprit": column}, name=words(range(N))))
-    assert "column 'the culprit' gives" in note and note.endswith("--ignore 'the culprit'")
+    assert "column 'the culprit' gives" in note and note.endswith('`ignore="the culprit"`')
 
 
 def test_a_one_hot_code_is_named_whole():
     (note,) = leaks(nodes(CLASSES, noise=NOISE, a=1.0 * (CLASSES == 1), b=CLASSES == 2, c=1.0 * (CLASSES == 3)))
-    assert note.endswith("--ignore a --ignore c --ignore b")
+    assert note.endswith('`ignore=["a", "c", "b"]`')
 
 
 def test_labels_of_edges_and_of_whole_graphs():
@@ -89,7 +89,7 @@ def test_hyperedges_that_are_nearly_the_classes_are_named_and_can_be_left_out():
     classes = [np.flatnonzero(label == CLASSES)[2:].tolist() for label in range(4)]
     K = cocycle.hypergraph([range(N), [], *classes, [0, 1]], nodes=N, weights=range(7), edge_features=np.eye(7))
     data = Dataset.of(K, CLASSES)
-    assert leaks(data)[0].endswith("--ignore-hyperedges 2,3,4,5")
+    assert leaks(data)[0].endswith('`ignore_hyperedges="2,3,4,5"`')
     rest = without_hyperedges(data, ["2,3", 4])
     assert leaks(rest) == [] and rest.complex.cells(1) == [K.cells(1)[kept] for kept in (0, 1, 5, 6)]
     assert rest.hyperedge_ids.tolist() == rest.complex.weights[1].tolist() == [0, 1, 5, 6]
@@ -107,13 +107,13 @@ def test_the_labels_and_splits_of_hyperedges_follow_them():
 def test_training_points_it_out_and_changes_nothing():
     data = Dataset.of(cocycle.graph([(0, 1)], x=np.c_[CLASSES, NOISE]), CLASSES)
     result = cocycle.train(data, "mlp", epochs=1, progress=False)
-    assert "--ignore x0" in str(result) and result.model.preprocessor.channels[0] == 2
+    assert '`ignore="x0"`' in str(result) and result.model.preprocessor.channels[0] == 2
 
 
 def test_of_the_public_hypergraphs_only_zoo_leaks(real_data):
     zoo = cocycle.load(real_data / "hypergraphs" / "zoo")
     (note,) = leaks(zoo)
-    assert note.endswith("--ignore-hyperedges 137,138,139,140,141,142,143")
+    assert note.endswith('`ignore_hyperedges="137,138,139,140,141,142,143"`')
     assert leaks(without_hyperedges(zoo, range(137, 144))) == []
     for name in ("Mushroom", "house-committees", "cora-cocitation.npz"):
         assert leaks(cocycle.load(real_data / "hypergraphs" / name)) == []

@@ -113,7 +113,7 @@ def test_an_edge_target_follows_the_merged_edges():
         ("1,0,1,2\n", {"target": "length", "merge": "mean"}, "different values of 'length'"),
         ("2,3,,1\n", {"flows": "water"}, "line 5, column 'water'"),
         ("", {"flows": "oil"}, "no column 'oil'"),
-        ("", {"target": "age"}, "--nodes.*no column 'age'"),
+        ("", {"target": "age"}, "`nodes=`.*no column 'age'"),
     ],
 )
 def test_mistakes_in_edge_columns(more, options, message):
@@ -122,7 +122,7 @@ def test_mistakes_in_edge_columns(more, options, message):
 
 
 def test_flows_need_an_edge_table():
-    with pytest.raises(InputError, match="--flow goes with a table of edges"):
+    with pytest.raises(InputError, match="`flows=` goes with a table of edges"):
         load("k.facets", "cell,w\na b,1\n", flows="w")
 
 

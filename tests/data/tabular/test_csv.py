@@ -109,7 +109,7 @@ def test_a_large_id_is_just_an_id():
 
 def test_a_header_is_never_guessed():
     text = "ann,bob\ncy,dee\n"
-    with pytest.raises(InputError, match="--header or --no-header"):
+    with pytest.raises(InputError, match="`header=True` or `header=False`"):
         load(text)
     assert (load(text, header=False).complex.counts, load(text, header=True).complex.counts) == ((4, 2), (2, 1))
     assert load("ann,bob\nbob,dee\n").complex.counts == (3, 2)
@@ -134,10 +134,10 @@ def test_edge_columns_follow_their_edges():
         ("source,target\na,b\nb,\n", "line 3, column 'target'"),
         ('source,target\na,b\nb,"c\nc,d\n', "quotation"),
         ("source,target\na,b\nsource,target\n", "line 3 repeats the header"),
-        ("source,target,weight\na,b,5\nb,a,7\n", r"line 2 and at .*line 3.*--merge"),
+        ("source,target,weight\na,b,5\nb,a,7\n", r"line 2 and at .*line 3.*`merge=`"),
         ("source,target,weight\na,b,-1\n", "line 2 has the weight '-1'"),
         ("source,target,x,X\na,b,1,2\n", "twice"),
-        ("source,target\né,b\n".encode("cp1252"), "--encoding"),
+        ("source,target\né,b\n".encode("cp1252"), '`encoding="cp1252"`'),
     ],
 )
 def test_bad_files_name_the_cause(edges, message):

@@ -57,7 +57,7 @@ def test_case_and_none_in_labels():
     assert labels(data) == ["Cat", "Cat", "none", "-", "Na"]
     assert "only in case" in data.notes[-1]
     assert labels(column(["Cat", "cat"], "v", categorical="v")) == ["Cat", "cat"]
-    with pytest.raises(InputError, match=r"line 2, column 'v' is 'none'.*--categorical"):
+    with pytest.raises(InputError, match=r"line 2, column 'v' is 'none'.*`categorical=`"):
         column(["none", 1, 2], "v")
 
 
@@ -90,10 +90,10 @@ def test_edges_are_found(text, header, expected):
 @pytest.mark.parametrize(
     ("edges", "nodes", "message"),
     [
-        ("from,to\ngo,to\nto,school\n", None, "line 1 .*--header"),
-        ("a,b\nb,c\nc,d\nstart,end\nd,e\n", None, "line 4 .*--no-header"),
+        ("from,to\ngo,to\nto,school\n", None, "line 1 .*`header=True`"),
+        ("a,b\nb,c\nc,d\nstart,end\nd,e\n", None, "line 4 .*`header=False`"),
         ("user,friend\n1,2\nuser,friend\n2,3\n", None, "line 3 repeats the header"),
-        ("Exported,2024\nuser,friend\na,b\nb,c\n", None, "line 2 .*--header"),
+        ("Exported,2024\nuser,friend\na,b\nb,c\n", None, "line 2 .*`header=True`"),
         ("0,1\n1,2\n", ",paper\n0,2\n1,0\n2,7\n", "nodes.csv, line 2 .*row numbers"),
         ("target,weight\na,1\nb,2\n", None, "line 1 .*source and target"),
         ("serial,a,b\n1,2,3\n2,3,1\n3,1,2\n", None, "line 1 .*source and target"),
@@ -129,7 +129,7 @@ def test_thousands_separators(values):
 @pytest.mark.parametrize("form", ["{} kg", "{}kg", "{} EUR", "2024-01-{}", "unknown"])
 def test_quantities_are_not_categories(form, target):
     values = [form.format(i) for i in range(10, 30)] * 2 + (list(range(30)) if form == "unknown" else [])
-    with pytest.raises(InputError, match=r"line 2, column 'v'.*--categorical or --ignore"):
+    with pytest.raises(InputError, match=r"line 2, column 'v'.*`categorical=` or `ignore=`"):
         column(values, target)
     assert column(values, categorical="v").attributes[0].categorical == ["v"]
 

@@ -142,7 +142,7 @@ def test_columns_of_incidences_go_to_what_they_describe():
     data = load("node,hyperedge,y,size,topic,role\na,p,u,1,s,x\nb,p,v,2,s,y\nb,q,v,2,t,x\n", target="y")
     assert (data.target.rank, data.attributes[0].numeric, data.attributes[1].categorical) == (0, ["size"], ["topic"])
     assert "Left out 'role'" in data.notes[-1]
-    assert "--hyperedge" in load("author,paper\n1,7\n2,7\n").notes[-1]
+    assert "`hyperedge=`" in load("author,paper\n1,7\n2,7\n").notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -191,10 +191,10 @@ GRAPHS, PAIR = "graph,source,target\n1,a,b\n2,a,b\n", "source,target\na,b\n"
 @pytest.mark.parametrize(
     ("edges", "options", "message"),
     [
-        (PAIR, {"features": "node,feature,value\na,1,1\na,1,2\n"}, "line 3 and .*line 2.*--merge"),
+        (PAIR, {"features": "node,feature,value\na,1,1\na,1,2\n"}, "line 3 and .*line 2.*`merge=`"),
         (PAIR, {"features": "node,feature\nz,1\n"}, "line 2 has the node 'z'"),
         (PAIR, {"features": "node,feature,value\na,1,\n"}, "line 2"),
-        (PAIR, {"features": "id,x,y,z\na,1,2,3\n"}, "--nodes"),
+        (PAIR, {"features": "id,x,y,z\na,1,2,3\n"}, "`nodes=`"),
         (GRAPHS, {"features": "node,feature\na,1\n"}, "needs a column graph_id"),
         (GRAPHS, {"nodes": "graph,id\n1,a\n1,b\n2,a\n"}, "line 3 has the node 'b' of the graph '2'"),
         (GRAPHS, {"labels": "u\nv\n"}, "which complex each label is for"),

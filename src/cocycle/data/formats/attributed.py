@@ -100,7 +100,7 @@ def attributed_complex(
 ) -> Dataset:
     """A complex with records in the order of its cells. Those of the rank None are of the whole."""
     if request.flows:
-        raise InputError(f"--flow goes with the edges of a graph, but {name} is of the {K.domain} domain.")
+        raise InputError(f"`flows=` goes with the edges of a graph, but {name} is of the {K.domain} domain.")
     targets = pop_targets(records, request, name)
     target = Target.joint(targets) if targets else None
     weights, roles = _pop_weights(records[1], request)
@@ -136,7 +136,7 @@ def _pop_flow(edges: Records, wanted: str, simple: Simplified, request: Request)
     name = find_column(wanted, edges.columns, f"The edge list of {edges.where}")
     values = edges.values(name).to_numpy()
     if values.dtype != float or not (request.predicts(name) or np.isfinite(values).all()):
-        raise InputError(f"A flow is a number on every edge, but {name!r} in {edges.where} is not. Leave out --flow.")
+        raise InputError(f"A flow is a number on every edge, but {name!r} in {edges.where} is not. Leave out `flows=`.")
     del edges.columns[name]
     along = torch.from_numpy(np.where(simple.backward, 0 - values, values))
     return simple.merge(f"flows {name!r} (which change sign with direction)", along, request.merge)
@@ -146,4 +146,4 @@ def _notes(records: Mapping[int | None, Records]) -> list[str]:
     """The attributes of the whole are never features."""
     notes = [note for rank, some in records.items() if rank is not None for note in some.notes()]
     whole = [name for name in records[None].columns if name != "name"]
-    return notes + [f"Left out the attributes of the whole, which only --target reads: {few(whole)}."] * bool(whole)
+    return notes + [f"Left out the attributes of the whole, which only `target=` reads: {few(whole)}."] * bool(whole)

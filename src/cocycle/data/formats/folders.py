@@ -73,7 +73,7 @@ def read_folder(
     notes = [f"Read {len(files):,} files as one complex each."]
     notes += [f"Skipped {len(skipped):,} other files, like {path.name}." for path in skipped[:1]]
     if data.target is None and (unread := [path.name for path in skipped if _LABELS.fullmatch(path.name)]):
-        notes.append(f"To read {unread[0]}, name one of its columns with --target.")
+        notes.append(f"To read {unread[0]}, name one of its columns with `target=`.")
     return replace(data, keys=KEYS, notes=(*notes, *data.notes))
 
 

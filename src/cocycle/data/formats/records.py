@@ -88,7 +88,7 @@ class Records:
         numbers = {name: column for name, column in columns.items() if column.dtype == float}
         faults = {
             name: f"{self.where} has no {name!r} for the {self.kind} {self.ids[finite.argmin()]!r}, or an infinite "
-            f"one, but every {self.kind} needs a number. Add it, or pass --categorical or --ignore with that name."
+            f"one, but every {self.kind} needs a number. Add it, or pass `categorical=` or `ignore=` with that name."
             for name, column in numbers.items()
             if not (finite := np.isfinite(column)).all()
         }

@@ -108,7 +108,7 @@ def _download(collection: _Collection, root: Path, name: str, text: str) -> None
     except Exception as error:  # urllib, aiohttp and zipfile share no narrower base
         raise InputError(
             f"{text} is not under {root}, and could not be downloaded ({type(error).__name__}: {error}). Check the "
-            "name and the network, or point --root at a folder that holds it."
+            "name and the network, or point `root=` at a folder that holds it."
         ) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)

@@ -20,6 +20,6 @@ def turn_to_make(folder: Path, name: str) -> Iterator[None]:
         logging.getLogger("cocycle").warning("Waiting for another process, which is putting %s in %s.", name, folder)
         turn = lock.acquire()
     except OSError as error:
-        raise InputError(f"Cannot write {name} in {folder} ({error.strerror}). Choose another --root.") from error
+        raise InputError(f"Cannot write {name} in {folder} ({error.strerror}). Choose another `root=`.") from error
     with turn:
         yield

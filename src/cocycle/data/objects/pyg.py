@@ -36,7 +36,7 @@ def read_pyg(source: Any, merge: str | None = None, *, labelled: bool = True) ->
     try:
         K = from_pyg(data, merge)
     except InputError as error:
-        if "--merge" in str(error):
+        if "`merge=`" in str(error):
             raise InputError(f"{error} For PyG graphs, use cocycle.load(graphs, merge=...).") from error
         raise
     if data.y is None:

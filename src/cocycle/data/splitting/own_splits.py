@@ -31,7 +31,7 @@ def with_own_splits(data: Dataset, request: Request) -> Dataset:
             data = replace(data, attributes={**data.attributes, rank: some.without(names)})
             data, found = read_splits(data, text[names], rank, request), found + names
     if request.split_column and data.target and key(request.split_column) not in map(key, found):
-        raise InputError(f"{data.name} and its tables have no column {request.split_column!r}, for --split-column.")
+        raise InputError(f"{data.name} and its tables have no column {request.split_column!r}, for `split_column=`.")
     return data
 
 
@@ -59,7 +59,7 @@ def read_splits(data: Dataset, marks: pd.DataFrame, rank: int | None, request: R
     of_links = of_links and all(_is_readable(marks[name]) for name in chosen or marks)
     usable = data.target is not None or of_links
     if not usable or (request.split_column and not chosen):
-        why = "--split-column names another" if usable else "splits go with a --target"
+        why = "`split_column=` names another" if usable else "splits go with a `target=`"
         return replace(data, notes=(*data.notes, f"Left out the split in {shown}: {why}."))
     if chosen and not _is_mask(marks[chosen[0]]):
         marks, shown = marks[chosen], repr(chosen[0])
@@ -113,7 +113,7 @@ def _named_parts(data: Dataset, column: pd.Series, rank: int | None) -> Indices:
         row = parts.argmin()
         raise InputError(
             f"The column {column.name!r} is {column.iloc[row]!r} for {_item(data, rank, row)}, but a split holds "
-            "train, val, test or nothing. Write those, or pass --ignore with its name, or --categorical if it is a "
+            "train, val, test or nothing. Write those, or pass `ignore=` with its name, or `categorical=` if it is a "
             "feature."
         )
     return parts
@@ -143,7 +143,7 @@ def _on_items(data: Dataset, parts: Indices, rank: int | None, shown: str) -> In
     if (of_complex[owners] != parts).any():
         raise InputError(
             f"The split in {shown} is of {data.level(rank, plural=True)}, but the target {data.target.name!r} is of "
-            f"{data.level(data.target.rank, plural=True)}. Put it beside the target, or pass --ignore with its name."
+            f"{data.level(data.target.rank, plural=True)}. Put it beside the target, or pass `ignore=` with its name."
         )
     return of_complex[data.owners(data.target.rank)]
 

@@ -62,7 +62,7 @@ def read_pairs(source: Any, data: Dataset) -> Indices:
     known = {name: _as_text(column) for name, column in data.identify(0).items()}
     listed, where = _listed(source, pd.Index(known["id"]).unique())
     if not listed.size:
-        raise InputError("There are no pairs to score. List some, or leave out --pairs to get suggestions.")
+        raise InputError("There are no pairs to score. List some, or leave out `pairs=` to get suggestions.")
     if listed.ndim != 2 or listed.shape[1] != len(known) + 1:
         wanted = "two ids of nodes" + ", and the complex that they lie in" * (len(known) > 1)
         raise InputError(f"The pairs have the shape {listed.shape}, but each must be a row of {wanted}.")
@@ -74,10 +74,10 @@ def read_pairs(source: Any, data: Dataset) -> Indices:
         place = "".join(f"the complex {name!r} of " for name in listed[row, 2:]) + data.name
         raise InputError(
             f"{where(row)} has the node {listed[row, end]!r}, which is not in {place}. Correct it, or add the "
-            "node to the table of --nodes."
+            "node to the table of `nodes=`."
         )
     if (loops := pairs[:, 0] == pairs[:, 1]).any():
-        raise InputError(f"{where(loops.argmax())} pairs a node with itself, and graphs have no loops. Remove it.")
+        raise InputError(f"{where(loops.argmax())} pairs a node with itself, and graphs have no self-loops. Remove it.")
     return pairs
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
+from cocycle.options import keyword
 from cocycle.topology.complex import KINDS
 from cocycle.topology.structure import Domain
 
@@ -40,7 +40,7 @@ def leaks(data: Dataset) -> list[str]:
     >>> from cocycle import graph
     >>> y = np.arange(40) % 2
     >>> print(*leaks(Dataset.of(graph([], x=np.c_[np.arange(40), 5 - y]), y)))
-    The column 'x1' gives the label 'y' away. Unless it is known before the label is, leave it out: --ignore x1
+    The column 'x1' gives the label 'y' away. Unless it is known before the label is, leave it out: `ignore="x1"`
     """
     notes = []
     for target in data.targets:
@@ -202,9 +202,9 @@ def _note(kind: str, names: Array, target: Target) -> str:
     shown = names[:MOST_NAMED].tolist()
     listed = ", ".join(map(repr, shown)) + f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
     if kind == "column":
-        remedy = " ".join(f"--ignore {quote(name)}" for name in shown)
+        remedy = keyword("ignore", shown[0] if len(shown) == 1 else shown)
     else:
-        remedy = f"--ignore-hyperedges {quote(','.join(map(str, shown)))}"
+        remedy = keyword("ignore_hyperedges", ",".join(map(str, shown)))
     subject, known, them = (f"{kind}s {listed} give", "they are", "them")
     if len(names) == 1:
         subject, known, them = f"{kind} {listed} gives", "it is", "it"

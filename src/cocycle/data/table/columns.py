@@ -18,6 +18,7 @@ from cocycle.data.table.spellings import composed, lookalikes
 from cocycle.data.table.typed import is_list
 from cocycle.data.target import Target
 from cocycle.errors import InputError
+from cocycle.options import keyword
 
 MAX_WEIGHT = 1e30
 FEW_VALUES = 12  # so many distinct quantities, such as 2 doors and 4 doors, may be categories
@@ -28,7 +29,7 @@ NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _MEANT_AS_NUMBER = (
     rf"(?:{NUMBER}|[+-]?(?i:inf|infinity)|[(+\-−$€£ ]*\d[\d.,'’ \x{{a0}}\x{{202f}}]*(?:[eE][+-]?\d+)?[%$€£)\- ]*)"
 )
-_ADVICE = "Write numbers like 1234.5, or pass --categorical or --ignore with the column's name."
+_ADVICE = "Write numbers like 1234.5, or pass `categorical=` or `ignore=` with the column's name."
 _SPACE = "[ \xa0\u202f'’]"
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)(?:[T ]\d.*)?"
@@ -173,7 +174,7 @@ def read_target(table: Table, name: str, request: Request) -> Target:
     if not numbers and (merged := ~unknown & (labels != text)).any():
         row = merged.argmax()
         notes.append(f"Labels that differ only in case are one class, like {labels[row]!r} and {text[row]!r}.")
-    advised = tuple(f"{note} Pass --categorical {name} to keep them as written." for note in notes)
+    advised = tuple(f"{note} Pass {keyword('categorical', name)} to keep them as written." for note in notes)
     if not numbers and (pair := lookalikes(labels.dropna().drop_duplicates())):
         advised += (f"The labels {pair} are different classes.",)
     return Target(name, 0, labels, numbers.values if numbers else None, notes=advised)

@@ -163,7 +163,7 @@ def require_size(path: Path, rows: int, columns: int) -> None:
     sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS), "cells": (rows * columns, MAX_CELLS)}
     for what, (count, limit) in sizes.items():
         if count > limit:
-            remedy = "Give wide features as triples, with --features" if what == "columns" else "Keep fewer rows"
+            remedy = "Give wide features as triples, with `features=`" if what == "columns" else "Keep fewer rows"
             raise TooLarge(
                 f"{path} has {count:,} {what}, and a table's limit is {limit:,}. {remedy}, or build the complex from "
                 "arrays in Python."

@@ -48,7 +48,7 @@ def check_ids(edges: Table, ends: Indices, ids: pd.Index) -> list[str]:
         if len(others) and len(twins := others[positions(others, text) >= 0]):
             raise InputError(
                 f"{where(twins.index[0])} has the node {text[twins.index[0]]!a}, and {twins.iloc[0]!a} is a node too. "
-                "Ids are text: write them one way, or list both in a table given with --nodes if they are different "
+                "Ids are text: write them one way, or list both in a table given with `nodes=` if they are different "
                 "nodes."
             )
     notes = [f"{pair} are different nodes." for pair in [lookalikes(text)] if pair]

@@ -64,11 +64,11 @@ def read_utf8(path: Path, encoding: str | None, most_unpacked: int) -> Text:
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as CSV in UTF-8, or name its "
-            "encoding, as in --encoding cp1252 or --encoding utf-16."
+            'encoding, as in `encoding="cp1252"` or `encoding="utf-16"`.'
         ) from error
     if b"\0" in text.marks:
         raise InputError(
-            f"{path} holds zero bytes, so it is not plain text. Save it as CSV in UTF-8, or pass --encoding."
+            f"{path} holds zero bytes, so it is not plain text. Save it as CSV in UTF-8, or pass `encoding=`."
         )
     return Text.of(text.data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")) if b"\r" in text.marks else text
 

@@ -56,7 +56,7 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
         raise InputError(
             f"{table.path} has no row for the {data.level(rank)} {data.identify(rank)['id'][rows.argmin()]}, but "
             f"the feature {table.cells.columns[0]!r} needs one for each. Add the rows, or name that column with "
-            "--target or --ignore."
+            "`target=` or `ignore=`."
         )
     known = data.attributes.get(rank, Attributes())
     if taken := [name for name in table.cells if key(name) in map(key, known.numeric + known.categorical)]:

@@ -84,7 +84,7 @@ def name_columns(table: Table, ids: pd.Index | None, request: Request, graphs_kn
     if len(candidates) < 2 or (len(candidates) > 2 and not _first_two_are_ends(table.cells[candidates])):
         raise InputError(
             f"{heading} does not tell which columns hold the ends of an edge. Name them source and target; or pass "
-            "--graph-id for a column of graphs, or --hyperedge for rows of node and hyperedge."
+            "`graph_id=` for a column of graphs, or `hyperedge=` for rows of node and hyperedge."
         )
     table = table.noting("Edges join the columns {!r} and {!r}.".format(*candidates))
     return EdgeTable(table, candidates[:2], counters, graph, guessed=not table.cells.empty)
@@ -154,7 +154,7 @@ def _without_header(table: Table, request: Request) -> EdgeTable:
         table = table.named(["source", "relation", "target"])
         return EdgeTable(table.noting("With no header, the middle column is read as the kind of edge."), ends, [])
     if table.first_row == list("012"[:width]) and not _recurs(table.take(slice(FIRST_ROWS)), 0, [0, 1]):
-        table = table.noting("The first row is read as an edge from 0 to 1. If pandas wrote it, pass --header.")
+        table = table.noting("The first row is read as an edge from 0 to 1. If pandas wrote it, pass `header=True`.")
     rest = iter([*ends, "weight"])
     table = table.named([special.get(place) or next(rest) for place in range(width)])
     if "weight" in table.cells:
@@ -319,6 +319,6 @@ def _starts_with_header(table: Table, ids: pd.Index | None) -> bool:
 
 def _ambiguous(table: Table, row: int) -> InputError:
     return InputError(
-        f"{table.where(row)} ({', '.join(table.cells.iloc[row, :3])}) may be a header or an edge. Pass --header or "
-        f"--no-header{'; the first skips the lines above it as titles' if row else ''}."
+        f"{table.where(row)} ({', '.join(table.cells.iloc[row, :3])}) may be a header or an edge. Pass "
+        f"`header=True` or `header=False`{'; the first skips the lines above it as titles' if row else ''}."
     )

@@ -19,7 +19,7 @@ def read_weights(edges: Table, name: str) -> torch.Tensor:
     """One for each row."""
     if edges.cells.empty:
         return torch.empty(0)
-    numbers = read_complete_numbers(edges, name, "Write weights like 1234.5, or pass --ignore with the column's name.")
+    numbers = read_complete_numbers(edges, name, "Write weights like 1234.5, or pass `ignore=` with the column's name.")
     if numbers and numbers.fault:
         raise InputError(numbers.fault)
     if numbers is None or (wrong := (numbers.values < 0) | (numbers.values > MAX_WEIGHT)).any():
@@ -49,7 +49,7 @@ def read_edge_target(edges: Table, name: str, simple: Simplified, request: Reque
 def _orient(edges: Table, name: str, numbers: Numbers | None, simple: Simplified, merge: str | None) -> torch.Tensor:
     """From along source → target to along the stored edge."""
     if numbers is None:
-        raise InputError(f"The column {name!r} of {edges.path} holds text, but a flow is a number. Leave out --flow.")
+        raise InputError(f"The column {name!r} of {edges.path} holds text, but a flow is a number. Leave out `flows=`.")
     if numbers.fault:
         raise InputError(numbers.fault)
     along = np.where(simple.backward, 0 - numbers.values, numbers.values)  # unlike −x, 0 − x never gives −0

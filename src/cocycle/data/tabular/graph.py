@@ -60,7 +60,7 @@ def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numb
     if not len(nodes.ids) or (edges.hyperedge is not None and not len(nodes.ends)):
         raise InputError(f"{edges.table.path} is empty below its header, but should have a row for each edge.")
     if edges.guessed and listed is None and not edges.graph and nodes.ends[:, 0].max() < nodes.ends[:, 1].min():
-        hint = "No id is in both columns. If one holds groups of nodes, name it with --hyperedge."
+        hint = "No id is in both columns. If one holds groups of nodes, name it with `hyperedge=`."
         edges = edges._replace(table=edges.table.noting(hint))
     counters = [name for name in edges.counters if not request.settles(name, 1)]
     roles = {
@@ -84,7 +84,7 @@ def _targets_of_nodes(edges: Table, nodes: Table | None, request: Request) -> li
     both = str(edges.path) if nodes is None else f"{edges.path}, with {nodes.path},"
     for name in (*request.ignore, *request.categorical):
         find_column(name, [*edges.cells, *of_nodes, *request.joined], both)
-    where = both if nodes else f"No node table was given with --nodes, and {both}"
+    where = both if nodes else f"No node table was given with `nodes=`, and {both}"
     names = [find_column(name, [*edges.cells, *of_nodes], where) for name in request.targets]
     return [name for name in names if key(name) in map(key, of_nodes) and not request.is_flow(name)]
 

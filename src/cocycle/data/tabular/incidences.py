@@ -22,7 +22,7 @@ from cocycle.ops.pattern import Indices
 def read_incidences(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset:
     """Another column belongs to the nodes or to the hyperedges, whichever it has one value for."""
     if request.flows:
-        raise InputError(f"{edges.table.path} holds hyperedges, which have no direction. Leave out --flow.")
+        raise InputError(f"{edges.table.path} holds hyperedges, which have no direction. Leave out `flows=`.")
     assert edges.hyperedge is not None
     table, members = edges.table, nodes.ends[:, 0]
     numbers, names = encode(table, edges.hyperedge, whose="a hyperedge's")
@@ -47,7 +47,7 @@ def read_incidences(edges: EdgeTable, nodes: Numbering, request: Request) -> Dat
         if (rank := next((r for r in (0, 1) if name in columns[r]), None)) is None:
             raise InputError(
                 f"The column {name!r} of {table.path} has neither one value per node nor one per hyperedge. Give "
-                "the labels of nodes in a table of --nodes."
+                "the labels of nodes in a table of `nodes=`."
             )
         targets.append(read_target(table, name, request).on(rank, rows[rank]))
     if (weight := table.column_like(WEIGHT)) in columns[1] and weight and weight not in wanted:

@@ -53,7 +53,7 @@ def with_labels(data: Dataset, table: Table, request: Request) -> Dataset:
 
 def _targets(data: Dataset, table: Table, request: Request, parts: list[str]) -> list[str]:
     if request.targets:
-        where = f"{table.path}, whose first line is the header for --target,"
+        where = f"{table.path}, whose first line is the header for `target=`,"
         return [find_column(name, table.cells, where) for name in request.targets]
     keys = [name for name in table.cells if _NAME.fullmatch(key(name)) or key(name) in map(key, data.keys)]
     rest = [name for name in table.cells if name not in keys + parts and not request.ignores(name)]
@@ -65,7 +65,7 @@ def _targets(data: Dataset, table: Table, request: Request, parts: list[str]) ->
 
 
 def _no_target(table: Table, names: list[str]) -> InputError:
-    return InputError(f"{table.path} has the columns {', '.join(names[:20])}. Name the one to predict with --target.")
+    return InputError(f"{table.path} has the columns {', '.join(names[:20])}. Name the one to predict with `target=`.")
 
 
 def _key_columns(data: Dataset, table: Table) -> list[str]:
@@ -130,7 +130,7 @@ def _by_position(data: Dataset, table: Table) -> Indices:
         raise InputError(
             f"{table.path} has {len(table.cells):,} labels, but {data.name} has {len(data.complex):,} complexes. "
             f"Give one each, in order, or name the complexes under the header {','.join(data.keys) or 'id'}. "
-            "A file with a header needs --target."
+            "A file with a header needs `target=`."
         )
     return np.arange(len(table.cells))
 

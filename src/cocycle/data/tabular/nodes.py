@@ -39,7 +39,7 @@ def with_node_columns(data: Dataset, table: Table, request: Request, rows: Indic
     if rows is not None and table.cells.shape[1] and (rows < 0).any():
         raise InputError(
             f"{table.path} has no row for the node {data.complex.ids[rows.argmin()]}, but the feature "
-            f"{table.cells.columns[0]!r} needs one for each. Add the rows, or pass --ignore with the column's name."
+            f"{table.cells.columns[0]!r} needs one for each. Add the rows, or pass `ignore=` with the column's name."
         )
     added = read_attributes(table if rows is None else table.take(rows), request.categorical)
     known, given = data.attributes.get(0, Attributes()), set(map(key, [*table.cells, *targets]))
@@ -64,6 +64,6 @@ def find_nodes(data: Dataset, table: Table, ids: pd.Series, graph: str | None) -
         row = found.argmin()
         raise InputError(
             f"{table.where(row)} has the node {' of the graph '.join(repr(some.iloc[row]) for some in wanted)}, which "
-            f"is not in {data.name}. Remove the row; or, beside a table of edges, list the node with --nodes."
+            f"is not in {data.name}. Remove the row; or, beside a table of edges, list the node with `nodes=`."
         )
     return found

@@ -67,7 +67,7 @@ def number_nodes(edges: EdgeTable, nodes: NodeTable | None, encoded: Encoded | N
     if (across := np.ptp(owners[whole.ends, 0], axis=1) > 0).any():
         raise InputError(
             f"{edges.table.where(across.argmax())} joins nodes that differ in the column {nodes.graph!r} of "
-            f"{table.path}. Remove the edge; or, if that column is no graph's id, pass --categorical or --ignore."
+            f"{table.path}. Remove the edge; or, if that column is no graph's id, pass `categorical=` or `ignore=`."
         )
     return _grouped(whole._replace(table=table.without(nodes.graph)), owners[:, 0], as_given(names, table, nodes.graph))
 

@@ -48,7 +48,7 @@ def with_triples(data: Dataset, table: Table, request: Request) -> Dataset:
     added = Attributes(pd.DataFrame(x, columns=[f"{SPARSE}{name}" for name in names], copy=False), sparse=True)
     notes = [*table.notes, f"Read {len(places):,} values of {shape[1]:,} features from {table.path.name}."]
     if repeats := len(values) - len(places):
-        how = f"merged by {request.merge}" if request.merge else "counted once; --merge sum would add them up"
+        how = f"merged by {request.merge}" if request.merge else 'counted once; `merge="sum"` would add them up'
         notes.append(f"{repeats:,} rows of {table.path.name} repeat a node and feature, and are {how}.")
     attributes = {**data.attributes, 0: data.attributes.get(0, Attributes()).beside(added)}
     return replace(data, attributes=attributes, notes=(*data.notes, *notes))
@@ -72,13 +72,13 @@ def _name_columns(table: Table, data: Dataset, request: Request) -> tuple[Table,
         table, unknown = table.noting(f"Left out the columns {', '.join(unknown[:10])} of {table.path.name}."), []
     if node is None or feature is None or unknown or table.cells.empty:
         raise InputError(
-            f"{table.path} has {len(table.cells):,} rows of {', '.join(table.cells.columns[:10])}, but --features "
-            "takes rows of node, feature and perhaps value. A table with a row per node goes with --nodes."
+            f"{table.path} has {len(table.cells):,} rows of {', '.join(table.cells.columns[:10])}, but `features=` "
+            "takes rows of node, feature and perhaps value. A table with a row per node goes with `nodes=`."
         )
     if not all(found[:2]):
         if len(table.cells) > 2 and not found[1] and table.cells[node].is_unique and value and not found[2]:
             raise InputError(
-                f"{table.path} has one row per node, so it may be a table for --nodes. If its rows are triples, "
+                f"{table.path} has one row per node, so it may be a table for `nodes=`. If its rows are triples, "
                 "name the columns node, feature and value."
             )
         table = table.noting(f"In {table.path.name}, the nodes are {node!r} and the features {feature!r}.")
@@ -106,7 +106,7 @@ def _values(table: Table, name: str | None) -> NDArray[Any]:
         row = 0 if numbers is None else huge.argmax()
         raise InputError(
             f"{table.where(row)} has the value {table.cells[name].iloc[row]!r}, but must have a number within ±1e30. "
-            "Give categories in a table of --nodes."
+            "Give categories in a table of `nodes=`."
         )
     return numbers.values
 
@@ -118,7 +118,7 @@ def _merge(table: Table, places: Indices, values: NDArray[Any], how: str | None)
         row = differs.argmax()
         raise InputError(
             f"{table.where(row)} and {table.where((places == places[row]).argmax())} give one feature of one node "
-            "different values. Say how to merge repeats: set merge (--merge) to first, sum, mean, max or min."
+            "different values. Say how to merge repeats: set `merge=` to first, sum, mean, max or min."
         )
     merged = groups.agg(how or "first")
     return merged.index.to_numpy(), merged.to_numpy()
