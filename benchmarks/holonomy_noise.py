@@ -11,7 +11,7 @@ from cocycle.audit.runs import FEW, NetworkRun
 from cocycle.topology import holonomy, readouts
 from cocycle.training.callbacks import Monitor
 
-LOOPS, DRAWS, NOISES = 40, 50, (1e-4, 1e-6, 1e-8)
+TRIANGLES, DRAWS, NOISES = 40, 50, (1e-4, 1e-6, 1e-8)
 
 
 def twists(H: torch.Tensor) -> np.ndarray:
@@ -29,12 +29,17 @@ def measure(maps: str, root: Path | None) -> list[str]:
     K = problem.complex[run.graphs : run.graphs + FEW]
     transports = network.model.trace(K).sheaves[-1].transports().detach().double()
     gain, H = readouts(K, transports).gain, holonomy(K, transports)
-    H = (H.diag_embed() if H.ndim == 2 else H)[torch.randperm(len(H))[:LOOPS]].repeat(DRAWS, 1, 1)
-    spreads = [twists(H + noise * torch.randn_like(H)).reshape(DRAWS, -1).std(0).mean() for noise in NOISES]
-    return [maps, f"{np.median(gain):.2g}", f"{np.mean(gain < 1e-3):.2f}", *(f"{spread:.2g}" for spread in spreads)]
+    H = (H.diag_embed() if H.ndim == 2 else H)[torch.randperm(len(H))[:TRIANGLES]].repeat(DRAWS, 1, 1)
+    deviations = [twists(H + noise * torch.randn_like(H)).reshape(DRAWS, -1).std(0).mean() for noise in NOISES]
+    return [
+        maps,
+        f"{np.median(gain):.2g}",
+        f"{np.mean(gain < 1e-3):.2f}",
+        *(f"{deviation:.2g}" for deviation in deviations),
+    ]
 
 
 if __name__ == "__main__":
     root = arguments(__doc__).parse_args().root
-    header = ["Maps", "Median gain", "Shard under 1e-3", *(f"Twist s.d. at noise {noise:g}" for noise in NOISES)]
+    header = ["Maps", "Median gain", "Share under 1e-3", *(f"Twist s.d. at noise {noise:g}" for noise in NOISES)]
     print_table(header, (measure(maps, root) for maps in ("bundle", "diagonal", "general")))

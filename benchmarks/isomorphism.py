@@ -16,7 +16,7 @@ from cocycle.testing import Relabel
 FAMILIES = ["csl", "sr16622", "sr251256", "sr261034", "sr281264", "sr291467", "sr351899"]
 EIGENVECTORS, FOLDS = 16, 5
 TRAINING, VALIDATION, TEST = 900, 100, 300  # copies
-RECIPE = {"epochs": 10, "pooling": "mean", "progress": False}
+OPTIONS = {"epochs": 10, "pooling": "mean", "progress": False}
 
 
 def copies(K: cocycle.Complex, labels: np.ndarray, parts: list[np.ndarray]) -> cocycle.Dataset:
@@ -47,8 +47,8 @@ def row(name: str) -> list[str]:
     source, right, tested = cocycle.load_pretrained(given.pretrained), np.zeros(4), 0
     size = {key: source.settings[key] for key in ("width", "frame_rank")}
     for data in datasets(given.folder, name):
-        adapted = cocycle.train(data, pretrained=source, **RECIPE)
-        scratch = cocycle.train(data, "gauge", **size, **RECIPE)
+        adapted = cocycle.train(data, pretrained=source, **OPTIONS)
+        scratch = cocycle.train(data, "gauge", **size, **OPTIONS)
         scores = adapted.baselines["constant"], adapted.baselines["features"], adapted.test, scratch.test
         count = len(data.splits[0].test)
         right, tested = right + [count * score.mean for score in scores], tested + count

@@ -1,6 +1,6 @@
 """Forward and backward of one layer, beside the TopoModelX layer that computes the same outputs.
 
-It shares the tests' recipes, so run it from the repository's root, on Linux:
+It shares the tests' reference layers, so run it from the repository's root, on Linux:
 
     PYTHONPATH=. python benchmarks/layers.py lastfm_asia_edges.csv [--all]
 

@@ -14,7 +14,7 @@ from cocycle.catalogue import architecture
 from cocycle.training.batches import Batches
 from cocycle.training.config import Sampling
 
-SEEDS = 1024
+BATCH_SIZE = 1024
 
 
 def cost(nodes: int, threads: int) -> list[str]:
@@ -23,7 +23,7 @@ def cost(nodes: int, threads: int) -> list[str]:
     torch.manual_seed(0)
     K, entry = cocycle.graph(torch.randint(nodes, (10 * nodes, 2)), x=torch.randn(nodes, WIDTH)), architecture("nsp")()
     loader = Batches(K, 0, np.arange(nodes), torch.device("cpu"), fanouts=Sampling().with_defaults(entry).counts)
-    batches, model = loader.shuffled(SEEDS), entry.build({0: WIDTH}, {})
+    batches, model = loader.shuffled(BATCH_SIZE), entry.build({0: WIDTH}, {})
     batch = next(batches)
     step = training_step(model, lambda model: batch.pick(model(batch.complex)[0]))
     seconds = medians({"sample": lambda: next(batches).complex.arcs, "step": step}, rounds=7)

@@ -1,4 +1,4 @@
-"""Where a training step of the yardstick goes: each kernel's time, and the arrays that it takes and gives."""
+"""Where a model's training step spends its time: each kernel's time, and the arrays that it takes and gives."""
 
 import pkgutil
 import statistics
@@ -43,7 +43,7 @@ def count_kernels() -> None:
 def one_round() -> dict[str, float]:
     seconds.clear(), moved.clear()
     started = clock()
-    yardstick()
+    baseline()
     between = clock()
     step()
     whole = clock() - between
@@ -62,7 +62,7 @@ if __name__ == "__main__":
     K = cocycle.load(given.data, root=given.root).complex
     K = K.with_features({0: torch.randn(K.count(0), WIDTH)})
     data, options = cocycle.to_pyg(K), {"depth": 2, "dropout": 0.1} | assignments(given.set)
-    yardstick = training_step(GCN(WIDTH, WIDTH, 2, dropout=0.1), lambda model: model(data.x, data.edge_index))
+    baseline = training_step(GCN(WIDTH, WIDTH, 2, dropout=0.1), lambda model: model(data.x, data.edge_index))
     step = training_step(cocycle.build(given.model, WIDTH, **options), lambda model: model(K)[0])
     count_kernels()
     rounds = [one_round() for _ in range(13)][2:]

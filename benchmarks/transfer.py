@@ -19,7 +19,7 @@ from cocycle.training.pretraining.projection import FeatureProjection
 SIZE = {"width": 64, "frame_rank": 8}
 SOURCES = ("actor", "graphs/lastfm-asia/edges.csv", "webkb:Wisconsin", "tu:MUTAG")
 TARGETS = {"Cora": "planetoid:Cora", "Chameleon": "heterophilous/chameleon_filtered"}
-COURSES = {
+CONFIGS = {
     "usual": {},
     "brief": {"epochs": 2},
     "fast": {"epochs": 2, "lr": 0.003},
@@ -28,8 +28,8 @@ COURSES = {
     "bare-brief": {"epochs": 2, "residual": False},
 }
 METHODS = ("pretrained", "random", "scratch", "gcn")
-RATES = (0.001, 0.003, 0.01, 0.03)
-TRIALS, TUNING_TRIALS, TUNING_SEED = 5, 2, 1
+LEARNING_RATES = (0.001, 0.003, 0.01, 0.03)
+RUNS, TUNING_RUNS, TUNING_SEED = 5, 2, 1
 FEW_SHOT = {"epochs": 200, "patience": 60, "validate_every": 10, "batch_size": 512}
 
 
@@ -39,19 +39,19 @@ def load(name: str) -> cocycle.Dataset:
 
 
 @cache
-def pretrained(course: str) -> Pretrained:
-    return pretrain(*map(load, SOURCES), out=given.out / "pretrained" / course, **SIZE, **COURSES[course])
+def pretrained(config: str) -> Pretrained:
+    return pretrain(*map(load, SOURCES), out=given.out / "pretrained" / config, **SIZE, **CONFIGS[config])
 
 
 def result(target: str, method: str, **options: Any) -> dict[str, Any]:
-    """What `cocycle train --json` would print. A method is one of `METHODS` or of `COURSES`, or random-COURSE."""
+    """What `cocycle train --json` would print. A method is one of `METHODS` or of `CONFIGS`, or random-CONFIG."""
     file = given.out / ("-".join([target, method, *(f"{key}={options[key]}" for key in sorted(options))]) + ".json")
     if not file.exists():
         if method in ("scratch", "gcn"):
             options |= {"model": "gcn", "width": SIZE["width"]} if method == "gcn" else {"model": "gauge", **SIZE}
         else:
-            course = method.removeprefix("random-")
-            source = pretrained(course if course in COURSES else "usual")
+            config = method.removeprefix("random-")
+            source = pretrained(config if config in CONFIGS else "usual")
             options["pretrained"] = source.unpretrained() if method.startswith("random") else source
         found = cocycle.train(load(TARGETS[target]), progress=False, **options).to_dict()
         files.write({file: json.dumps(found).encode()}, overwrite=True)
@@ -68,21 +68,21 @@ def gain(score: dict[str, Any], over: dict[str, Any]) -> str:
     return percent(np.subtract(score["runs"], over["runs"]), "+")
 
 
-def rate(target: str, method: str) -> float:
+def learning_rate(target: str, method: str) -> float:
     def validation(lr: float) -> float:
-        return result(target, method, shots=5, lr=lr, seed=TUNING_SEED, runs=TUNING_TRIALS, **FEW_SHOT)["validation"][
+        return result(target, method, shots=5, lr=lr, seed=TUNING_SEED, runs=TUNING_RUNS, **FEW_SHOT)["validation"][
             "mean"
         ]
 
-    return max(RATES, key=validation)
+    return max(LEARNING_RATES, key=validation)
 
 
 def few_shot(target: str, method: str, shots: int, like: str | None = None) -> dict[str, Any]:
-    return result(target, method, shots=shots, lr=rate(target, like or method), runs=TRIALS, **FEW_SHOT)
+    return result(target, method, shots=shots, lr=learning_rate(target, like or method), runs=RUNS, **FEW_SHOT)
 
 
-def zero_shot(target: str, course: str) -> dict[str, Any]:
-    return result(target, course, task="link", shots=0, runs=TRIALS, epochs=100, patience=20, validate_every=5)
+def zero_shot(target: str, config: str) -> dict[str, Any]:
+    return result(target, config, task="link", shots=0, runs=RUNS, epochs=100, patience=20, validate_every=5)
 
 
 def shots() -> Iterator[list[str]]:
@@ -91,13 +91,13 @@ def shots() -> Iterator[list[str]]:
         for count in (1, 5):
             scores = [few_shot(target, method, count)["test"] for method in METHODS]
             yield [f"{target}, {count}-shot", *(percent(score["runs"]) for score in scores), gain(*scores[:2])]
-        yield [f"{target}, rate", *(str(rate(target, method)) for method in METHODS), ""]
+        yield [f"{target}, learning rate", *(str(learning_rate(target, method)) for method in METHODS), ""]
 
 
 def links() -> Iterator[list[str]]:
     yield ["%", "pretrained", "random", "pretrained − random", "scratch", "gcn", "Adamic–Adar"]
     for target in given.targets:
-        trained = {"task": "link", "runs": TRIALS, "lr": 0.01, "epochs": 100, "validate_every": 5}
+        trained = {"task": "link", "runs": RUNS, "lr": 0.01, "epochs": 100, "validate_every": 5}
         results = [zero_shot(target, "usual"), *(result(target, method, **trained) for method in METHODS[2:])]
         for name, metric in (("AUC", None), ("AP", "average_precision")):
             zero, *others = (found["other_metrics"][metric] if metric else found for found in results)
@@ -108,30 +108,30 @@ def links() -> Iterator[list[str]]:
 
 def dirichlet() -> Iterator[list[str]]:
     yield ["λ", "Validation accuracy, %", "Test accuracy, %", "Test − that of λ = 0"]
-    recipe = {"runs": TRIALS, "lr": 0.01, "epochs": 60, "patience": 20, "validate_every": 2}
+    options = {"runs": RUNS, "lr": 0.01, "epochs": 60, "patience": 20, "validate_every": 2}
     for weight in (0, 0.01, 0.1, 1):
-        found, without = (result("Cora", "scratch", dirichlet=some, **recipe) for some in (weight, 0))
+        found, without = (result("Cora", "scratch", dirichlet=some, **options) for some in (weight, 0))
         scores = (percent(found[part]["runs"]) for part in ("validation", "test"))
         yield [str(weight), *scores, gain(found["test"], without["test"]) if weight else ""]
 
 
-def courses() -> Iterator[list[str]]:
+def ablations() -> Iterator[list[str]]:
     yield ["On Cora, %", "5-shot accuracy", "− random", "Zero-shot AUC", "− random"]
-    for course in COURSES:
-        method = "pretrained" if course == "usual" else course
-        bare = "residual" in COURSES[course]  # another architecture, so it has its own rate and its own control
+    for config in CONFIGS:
+        method = "pretrained" if config == "usual" else config
+        bare = "residual" in CONFIGS[config]  # another architecture, so it has its own learning rate and control
         adapted = few_shot("Cora", method, 5, None if bare else "pretrained")["test"]
         control = few_shot("Cora", "random-bare" if bare else "random", 5)["test"]
-        zero = zero_shot("Cora", course)
+        zero = zero_shot("Cora", config)
         pairs = (adapted, control), (zero["test"], zero["baselines"]["unpretrained"])
-        yield [course, *(text for score, over in pairs for text in (percent(score["runs"]), gain(score, over)))]
+        yield [config, *(text for score, over in pairs for text in (percent(score["runs"]), gain(score, over)))]
 
 
 @torch.no_grad()
 def collapse() -> Iterator[list[str]]:
     """Shuffling the nodes' features leaves the edges with nothing to say about them."""
     yield ["On Cora", "Loss", "Loss, features shuffled", "Spread of embeddings", "Spread of coordinates"]
-    data, networks = load(TARGETS["Cora"]), {course: pretrained(course) for course in COURSES}
+    data, networks = load(TARGETS["Cora"]), {config: pretrained(config) for config in CONFIGS}
     x, rng = torch.tensor(data.attributes[0].numbers.to_numpy()).float(), np.random.default_rng(0)
     x = FeatureProjection.fit(x, networks["usual"].course.input_width, "projection", rng)(x)
     graphs = [data.complex.with_features({0: rows}) for rows in (x, x[rng.permutation(len(x))])]
@@ -142,7 +142,7 @@ def collapse() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (shots, links, dirichlet, courses, collapse)}
+    tables = {table.__name__: table for table in (shots, links, dirichlet, ablations, collapse)}
     parser = arguments(__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--out", type=Path, required=True)

@@ -32,9 +32,9 @@ def main() -> None:
         parser.error("no case has such a name and input")
     with tempfile.TemporaryDirectory() as folder:
         method = runner.Method(given.scale, threads, given.cpu, given.limit, given.memory, Path(folder))
-        journal = runner.Journal(given.out or Path(folder, "journal"), method)
-        runner.run(cases, listing, journal)
-        ranking.report(cases, journal, most=None if given.all else 10)
+        store = runner.RunStore(given.out or Path(folder, "measurements.jsonl"), method)
+        runner.run(cases, listing, store)
+        ranking.report(cases, store, most=None if given.all else 10)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def triangles(edges: int) -> np.ndarray:
 
 @lru_cache(3)
 def graph(shape: str, edges: int) -> cocycle.Complex:
-    """With random features. Loops and repeats take a few of the edges away."""
+    """With random features. Self-loops and repeats take a few of the edges away."""
     pairs = torch.from_numpy(_SHAPES[shape](edges, np.random.default_rng(0)))
     nodes = int(pairs.max()) + 1
     K = from_edge_index(pairs.T, nodes, torch.arange(nodes) // 8 if shape == "tiny" else None)

@@ -1,4 +1,4 @@
-"""A training step of each model beside the yardstick, and a layer of each scheme that TopoModelX also has."""
+"""A training step of each model beside a GCN baseline, and a layer of each scheme that TopoModelX also has."""
 
 from collections.abc import Iterator
 from functools import lru_cache, partial

@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from benchmarks.suite.case import Case
-from benchmarks.suite.runner import Cost, Journal
+from benchmarks.suite.runner import Cost, RunStore
 from benchmarks.timing import print_table
 
 MOST_GROWTH = 15
@@ -20,29 +20,29 @@ class Gap(NamedTuple):
     peer: str
 
 
-def report(cases: Sequence[Case], journal: Journal, most: int | None) -> None:
+def report(cases: Sequence[Case], store: RunStore, most: int | None) -> None:
     for part, some in groupby(cases, lambda case: case.part):
-        gaps = sorted(((_gap(case, journal), case) for case in some), key=lambda pair: -pair[0].ratio if pair[0] else 0)
+        gaps = sorted(((_gap(case, store), case) for case in some), key=lambda pair: -pair[0].ratio if pair[0] else 0)
         print(f"\n## {part}\n")
         header = ["Case", "Input", "Most edges", "ms at 1×", "10×", "100×", "Peak MB", "Peer", "Ours / peer's"]
-        print_table(header, (_row(case, gap, journal) for gap, case in gaps[:most]))
+        print_table(header, (_row(case, gap, store) for gap, case in gaps[:most]))
     print(f"\n## Growth of more than {MOST_GROWTH}-fold for 10 times the edges\n")
     header = ["Part", "Case", "Input", "To edges", "Time", "Memory", "Output"]
-    print_table(header, (row for case in cases for row in _steep(case, journal)))
+    print_table(header, (row for case in cases for row in _steep(case, store)))
 
 
-def _gap(case: Case, journal: Journal) -> Gap | None:
-    for edges in reversed(journal.method.edges(case)):
-        ours, theirs = journal.get(case, edges), {peer.name: journal.get(peer, edges) for peer in case.peers}
+def _gap(case: Case, store: RunStore) -> Gap | None:
+    for edges in reversed(store.method.edges(case)):
+        ours, theirs = store.get(case, edges), {peer.name: store.get(peer, edges) for peer in case.peers}
         ratios = [Gap(ours.seconds / cost.seconds, edges, name) for name, cost in theirs.items() if _ran(ours, cost)]
         if ratios:
             return max(ratios)
     return None
 
 
-def _row(case: Case, gap: Gap | None, journal: Journal) -> list[str]:
-    sizes = journal.method.edges(case)
-    costs = [journal.get(case, edges) for edges in sizes]
+def _row(case: Case, gap: Gap | None, store: RunStore) -> list[str]:
+    sizes = store.method.edges(case)
+    costs = [store.get(case, edges) for edges in sizes]
     times = [f"{1000 * cost.seconds:,.1f}" if _ran(cost) else cost for cost in costs]
     row = [
         f"`{case.name}`",
@@ -56,9 +56,9 @@ def _row(case: Case, gap: Gap | None, journal: Journal) -> list[str]:
     return [*row, gap.peer, f"{gap.ratio:.3g}" + f" at {gap.edges:,} edges" * (gap.edges < sizes[-1])]
 
 
-def _steep(case: Case, journal: Journal) -> Iterator[list[str]]:
-    for smaller, edges in pairwise(journal.method.edges(case)):
-        small, large = journal.get(case, smaller), journal.get(case, edges)
+def _steep(case: Case, store: RunStore) -> Iterator[list[str]]:
+    for smaller, edges in pairwise(store.method.edges(case)):
+        small, large = store.get(case, smaller), store.get(case, edges)
         label = [case.part, f"`{case.name}`", case.input, f"{edges:,}"]
         if _ran(small, large):
             time = large.seconds / max(small.seconds, NOISE.seconds)

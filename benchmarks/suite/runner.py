@@ -54,7 +54,7 @@ class Cost:
     output: int | None
 
 
-class Journal:
+class RunStore:
     """A line of JSON for each measurement, or for why there is none. A later line replaces an earlier one."""
 
     def __init__(self, path: Path, method: Method) -> None:
@@ -78,7 +78,7 @@ class Journal:
         return *case.key, edges, self.method.threads, self.method.cpu
 
 
-def run(cases: Sequence[Case], listing: Callable[[], Sequence[Case]], journal: Journal) -> None:
+def run(cases: Sequence[Case], listing: Callable[[], Sequence[Case]], store: RunStore) -> None:
     """Nothing less than the end of its process interrupts a compiled loop. A new one goes on from the next case.
 
     Each gets the same cases from ``listing``, since that runs kernels, after which a fork could use only one thread.
@@ -87,23 +87,23 @@ def run(cases: Sequence[Case], listing: Callable[[], Sequence[Case]], journal: J
     context.set_forkserver_preload(["benchmarks.suite.cases"])
     at = context.RawArray("q", 3)
     while True:
-        worker = context.Process(target=_work, args=(listing, journal, at))
+        worker = context.Process(target=_work, args=(listing, store, at))
         worker.start()
         worker.join()
-        journal.reload()
+        store.reload()
         if worker.exitcode == 0:
             return
         if worker.exitcode != -signal.SIGPROF:
             raise SystemExit(f"The measurement of {' '.join(cases[at[0]].key)} ended with status {worker.exitcode}.")
-        journal.note(_sides(cases[at[0]])[at[1]], at[2], f"over {journal.method.limit:g} s")
+        store.note(_sides(cases[at[0]])[at[1]], at[2], f"over {store.method.limit:g} s")
 
 
 def _sides(case: Case) -> tuple[Case, ...]:
     return case, *case.peers
 
 
-def _work(listing: Callable[[], Sequence[Case]], journal: Journal, at: Any) -> None:
-    cases, method = listing(), journal.method
+def _work(listing: Callable[[], Sequence[Case]], store: RunStore, at: Any) -> None:
+    cases, method = listing(), store.method
     _set_up(method)
     for number, case in enumerate(cases):
         ending = "\033[K\r" if sys.stderr.isatty() else "\n"
@@ -111,10 +111,10 @@ def _work(listing: Callable[[], Sequence[Case]], journal: Journal, at: Any) -> N
         sizes = method.edges(case)
         for smaller, edges in zip([None, *sizes], sizes, strict=False):
             for which, side in enumerate(_sides(case)):
-                if journal.get(side, edges) is None:
+                if store.get(side, edges) is None:
                     at[:] = number, which, edges
-                    before = None if smaller is None else journal.get(side, smaller)
-                    journal.note(side, edges, _attempt(side, edges, before, method))
+                    before = None if smaller is None else store.get(side, smaller)
+                    store.note(side, edges, _attempt(side, edges, before, method))
 
 
 def _set_up(method: Method) -> None:

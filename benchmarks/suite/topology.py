@@ -21,12 +21,12 @@ from cocycle.topology.encodings import degrees, laplacian_eigenvectors, random_w
 EDGES = 1000
 SHAPES = ("hubs", "dense", "tiny", "mesh")
 
-TrainConfig = Callable[[Complex], Job]
+JobFactory = Callable[[Complex], Job]
 """From a graph, whatever a job may take for granted; and then the job."""
 
 
 def liftings() -> Iterator[Case]:
-    def of(name: str, before: Callable[[Complex], Complex] = lambda K: K) -> TrainConfig:
+    def of(name: str, before: Callable[[Complex], Complex] = lambda K: K) -> JobFactory:
         return _on(before, lambda K: lift.by_name(name)(inputs.fresh(K)))
 
     cycles = _on(_network, lambda G: list(networkx.chordless_cycles(G, 4)))
@@ -48,10 +48,10 @@ def liftings() -> Iterator[Case]:
 
 
 def encodings() -> Iterator[Case]:
-    def pyg(transform: Callable[[Any], Any], least: int = 0) -> dict[str, TrainConfig]:
+    def pyg(transform: Callable[[Any], Any], least: int = 0) -> dict[str, JobFactory]:
         return {"PyG": _on(_graphs, lambda some: [transform(data) for data in some if data.num_nodes > least])}
 
-    def ours(encode: Callable[..., Any], *arguments: int) -> TrainConfig:
+    def ours(encode: Callable[..., Any], *arguments: int) -> JobFactory:
         return lambda K: lambda: encode(inputs.fresh(K), *arguments)
 
     counts = _on(cocycle.to_pyg, lambda data: utils.degree(data.edge_index[0], data.num_nodes).log1p())
@@ -90,23 +90,23 @@ def complexes() -> Iterator[Case]:
 def _cases(
     part: str,
     name: str,
-    ours: TrainConfig,
-    peers: Mapping[str, TrainConfig] | None = None,
+    ours: JobFactory,
+    peers: Mapping[str, JobFactory] | None = None,
     shapes: Sequence[str] = SHAPES,
     edges: int = EDGES,
 ) -> Iterator[Case]:
-    def prepare(recipe: TrainConfig, shape: str, edges: int) -> Job:
-        return recipe(inputs.graph(shape, edges))
+    def prepare(factory: JobFactory, shape: str, edges: int) -> Job:
+        return factory(inputs.graph(shape, edges))
 
     for shape in shapes:
         others = [
-            Case("peer", f"{library}'s {name}", shape, partial(prepare, recipe, shape), edges)
-            for library, recipe in (peers or {}).items()
+            Case("peer", f"{library}'s {name}", shape, partial(prepare, factory, shape), edges)
+            for library, factory in (peers or {}).items()
         ]
         yield Case(part, name, shape, partial(prepare, ours, shape), edges, tuple(others))
 
 
-def _on(convert: Callable[[Complex], Any], job: Callable[[Any], Any]) -> TrainConfig:
+def _on(convert: Callable[[Complex], Any], job: Callable[[Any], Any]) -> JobFactory:
     return lambda K: partial(job, convert(K))
 
 

@@ -64,7 +64,7 @@ class Complex:
     types
         One whole number per cell, counted from 0, for the models that tell kinds of cell apart.
     dropped
-        How many loops and repeats the constructor left out.
+        How many self-loops (under the key ``loops``) and repeats the constructor left out.
     """
 
     structure: Structure

@@ -60,7 +60,7 @@ def test_the_text_says_what_the_values_do():
         "components 38; the largest has 3 nodes isolated nodes 37",
         "class balance 2 classes, from 25.0% to 75.0%",
         "homophily 0.500; -0.333 adjusted for chance",
-        "dropped 1 loops, 1 repeats",
+        "dropped 1 self-loops, 1 repeats",
         "The column 'x1' gives the label 'y' away",
     ):
         assert row in shown

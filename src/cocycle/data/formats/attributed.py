@@ -63,7 +63,7 @@ def records_of(kind: str, where: str, cells: Sequence[tuple[Any, Given]]) -> Rec
 
 
 def attributed_graph(listing: Listing, request: Request) -> Dataset:
-    """Loops are dropped, and the repeats of an edge must agree or be merged, as in a table of edges."""
+    """Self-loops are dropped, and the repeats of an edge must agree or be merged, as in a table of edges."""
     ids, members = listing.numbered()
     simple = Simplified(members.reshape(-1, 2), len(ids), lambda row: f"edge {row + 1} {listing.edges[row][0]}")
     records, K, merge = listing.records("edge"), simple_graph(simple, ids), request.merge

@@ -92,7 +92,7 @@ class Pieces:
 
 
 def read_lines(path: Path, encoding: str | None, comment: str = r"(^|\s)#.*") -> Pieces:
-    """The lines that hold something, without comments and the spaces round them."""
+    """The lines that hold something, without comments and the spaces around them."""
     text = pc.split_pattern(pa.array([read_text(path, encoding)], pa.large_string()), "\n").flatten()
     lines = Pieces(path, text, np.arange(1, len(text) + 1)).without(comment)
     lines = replace(lines, text=pc.utf8_trim_whitespace(lines.text))

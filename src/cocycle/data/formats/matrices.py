@@ -80,8 +80,8 @@ def _hypergraph(entries: Entries, request: Request) -> Dataset:
 
 
 def _graph(entries: Entries, request: Request) -> Dataset:
-    loops = entries.rows == entries.columns
-    diagonal, arcs = entries.where(loops), entries.where(~loops)
+    self_loops = entries.rows == entries.columns
+    diagonal, arcs = entries.where(self_loops), entries.where(~self_loops)
     simple = Simplified(np.stack([arcs.rows, arcs.columns], axis=1), entries.shape[0], arcs.place)
     distinct = Pattern.from_pairs(arcs.rows, arcs.columns, entries.shape).entries  # a mirror image is no repeat
     dropped = {"loops": len(diagonal.values), "repeats": len(arcs.values) - distinct}
@@ -112,7 +112,7 @@ def _with_values(data: Dataset, arcs: Entries, simple: Simplified, merge: str | 
 
 
 def _with_diagonal(data: Dataset, diagonal: Entries) -> Dataset:
-    """A few loops are an accident, but a full diagonal that varies says something of each node."""
+    """A few self-loops are an accident, but a full diagonal that varies says something of each node."""
     nodes = data.count(0)
     if not (len(diagonal.rows) == len(np.unique(diagonal.rows)) == nodes and np.ptp(diagonal.values)):
         return data

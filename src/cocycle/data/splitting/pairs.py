@@ -76,8 +76,10 @@ def read_pairs(source: Any, data: Dataset) -> Indices:
             f"{where(row)} has the node {listed[row, end]!r}, which is not in {place}. Correct it, or add the "
             "node to the table of `nodes=`."
         )
-    if (loops := pairs[:, 0] == pairs[:, 1]).any():
-        raise InputError(f"{where(loops.argmax())} pairs a node with itself, and graphs have no self-loops. Remove it.")
+    if (self_loops := pairs[:, 0] == pairs[:, 1]).any():
+        raise InputError(
+            f"{where(self_loops.argmax())} pairs a node with itself, and graphs have no self-loops. Remove it."
+        )
     return pairs
 
 

@@ -1,4 +1,4 @@
-"""The part of a graph round some of its nodes: a random sample of it, or all that a model reaches."""
+"""Subgraphs around target nodes: neighbour sampling, and exact chunks that hold a model's receptive field."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ _UNSEEN = np.iinfo(np.int32).max
 
 
 class Sample(NamedTuple):
-    """Ascending positions of nodes and edges, and for each edge 1 over the chance that it was drawn."""
+    """Ascending positions of nodes and edges, and each edge's importance weight: 1 over its sampling probability."""
 
     nodes: Indices
     edges: Indices
@@ -31,10 +31,10 @@ class Sample(NamedTuple):
         joined, first = np.unique(np.concatenate([edges, self.edges]), return_index=True)
         return Sample(self.nodes, joined, np.concatenate([np.ones(len(edges), np.float32), self.boosts])[first])
 
-    def within(self, hops: int, seeds: Indices, K: Complex) -> "Sample":
-        """The part that some of its nodes reach along its own edges."""
+    def within(self, hops: int, target_nodes: Indices, K: Complex) -> "Sample":
+        """The part of the sample within some hops of the target nodes, along its own edges."""
         graph = Complex(K.structure).subgraph(self.edges, self.nodes)
-        nodes, edges, _ = Sampler(graph)(np.searchsorted(self.nodes, seeds), [ALL] * hops)
+        nodes, edges, _ = Sampler(graph)(np.searchsorted(self.nodes, target_nodes), [ALL] * hops)
         return Sample(self.nodes[nodes], self.edges[edges], self.boosts[edges])
 
     def of(self, K: Complex) -> Complex:
@@ -49,64 +49,64 @@ class Sample(NamedTuple):
 
 
 class Sampler:
-    """Draws edges outwards from seeds, at a cost that follows the sample's size and not the graph's.
+    """Samples the neighbourhoods of target nodes, at a cost that follows the sample's size and not the graph's.
 
-    In each round, every node that was first reached in the round before draws up to a fan-out of its edges, without
-    replacement. An edge is kept only if the end nearer to the seeds drew it (on a tie, that of lower degree), so its
-    chance is known; then it carries messages both ways. One sampler serves one thread.
+    In each hop, every node of the frontier draws up to a fan-out of its edges, without replacement. An edge is kept
+    only if the end nearer to the target nodes drew it (on a tie, that of lower degree), so its probability is known;
+    then it carries messages both ways. One sampler serves one thread.
     """
 
     def __init__(self, K: Complex) -> None:
         self.arcs, self.degrees = K.arcs, K.arcs.sizes
         self._hop = np.full(K.count(0), _UNSEEN, np.int32)
 
-    def __call__(self, seeds: Indices, fanouts: Sequence[int], seed: int = 0) -> Sample:
-        nodes, edges, boosts = self._spread(seeds, fanouts, seed)
+    def __call__(self, target_nodes: Indices, fanouts: Sequence[int], seed: int = 0) -> Sample:
+        nodes, edges, boosts = self._expand(target_nodes, fanouts, seed)
         order = np.argsort(edges)
         return Sample(np.sort(nodes), edges[order], boosts[order])
 
     def chunks(self, ends: Indices, hops: int, size: Callable[[int, int], int], limit: int) -> list[Indices] | None:
-        """Group items, each with a row of nodes, so that what a group reaches has a ``size`` within a limit.
+        """Group items, each with a row of nodes, so that a group's receptive field has a ``size`` within a limit.
 
         A group is halved only while that saves memory at little cost in work, which it does not where
-        neighbourhoods swallow the graph. None says that one pass over the whole graph is best.
+        receptive fields cover most of the graph. None says that one pass over the whole graph is best.
         """
 
         def measured(items: Indices) -> tuple[Indices, int]:
-            nodes, edges, _ = self._spread(ends[items], [ALL] * hops, 0)
+            nodes, edges, _ = self._expand(ends[items], [ALL] * hops, 0)
             return items, size(len(nodes), len(edges))
 
-        def halved(items: Indices, reached: int) -> list[Indices]:
-            if reached > limit and len(items) > 1:
+        def halved(items: Indices, field_size: int) -> list[Indices]:
+            if field_size > limit and len(items) > 1:
                 first, second = map(measured, np.array_split(items, 2))
-                if first[1] + second[1] <= WORTH_HALVING * reached:
+                if first[1] + second[1] <= WORTH_HALVING * field_size:
                     return halved(*first) + halved(*second)
             return [items]
 
         visits = _breadth_first(self.arcs.indptr, self.arcs.columns)  # so that a group's items lie close together
-        items, reached = measured(np.argsort(visits[ends[:, 0]]))
-        groups = halved(items, reached)
-        return None if len(groups) == 1 and 2 * reached > size(len(visits), self.arcs.entries // 2) else groups
+        items, field_size = measured(np.argsort(visits[ends[:, 0]]))
+        groups = halved(items, field_size)
+        return None if len(groups) == 1 and 2 * field_size > size(len(visits), self.arcs.entries // 2) else groups
 
-    def _spread(self, seeds: Indices, fanouts: Sequence[int], seed: int) -> Sample:
+    def _expand(self, target_nodes: Indices, fanouts: Sequence[int], seed: int) -> Sample:
         """Unsorted."""
         rng, indptr, columns = np.random.default_rng(seed), self.arcs.indptr, self.arcs.columns
-        seeds = np.sort(seeds, axis=None)
-        rings = [seeds[np.diff(seeds, prepend=-1) > 0]]
+        target_nodes = np.sort(target_nodes, axis=None)
+        frontiers = [target_nodes[np.diff(target_nodes, prepend=-1) > 0]]
         edges, boosts = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
         try:
-            self._hop[rings[0]] = 0
+            self._hop[frontiers[0]] = 0
             for fanout in fanouts:
-                most = int(np.minimum(self.degrees[rings[-1]], fanout).sum())
-                arcs, ring, boost = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float32)
-                kept, found = _draw(indptr, columns, rings[-1], fanout, rng, self._hop, arcs, boost, ring)
-                rings.append(ring[:found])
+                most = int(np.minimum(self.degrees[frontiers[-1]], fanout).sum())
+                arcs, frontier, boost = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.float32)
+                kept, found = _draw(indptr, columns, frontiers[-1], fanout, rng, self._hop, arcs, boost, frontier)
+                frontiers.append(frontier[:found])
                 edges.append(self.arcs.edge[arcs[:kept]])
                 boosts.append(boost[:kept])
         finally:
-            for ring in rings:
-                self._hop[ring] = _UNSEEN
-        return Sample(np.concatenate(rings), np.concatenate(edges), np.concatenate(boosts))
+            for frontier in frontiers:
+                self._hop[frontier] = _UNSEEN
+        return Sample(np.concatenate(frontiers), np.concatenate(edges), np.concatenate(boosts))
 
 
 @compiled

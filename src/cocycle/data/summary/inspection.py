@@ -66,7 +66,8 @@ def inspect(data: Source, lift: Lift = None, betti: bool = False) -> dict[str, A
 
 def summary_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
     """What `inspect` found, apart from its notes, as short pairs of a label and a text."""
-    dropped = ", ".join(f"{count:,} {what}" for what, count in found["dropped"].items())
+    counts = {"self-loops" if what == "loops" else what: count for what, count in found["dropped"].items()}
+    dropped = ", ".join(f"{count:,} {what}" for what, count in counts.items())
     rows = [*_structure_rows(found), *_column_rows(found), *_target_rows(found), ("dropped", dropped)]
     return [(label, text) for label, text in rows if text]
 

@@ -25,7 +25,7 @@ Array = NDArray[Any]
 DETERMINES = 0.98  # the share of the labels' variation that a column must explain
 NEAR_COPY = 0.78  # or this, if the labels explain as much of the column: two classes, with 6% swapped
 STRAYS = 0.1  # how far a set may differ from a class, over the size of that class or of the rest
-EVIDENCE = 10  # how many more changes of label chance must bring than a perfect column does
+MIN_EXCESS_CHANGES = 10  # how many more changes of label chance must bring than a perfect column does
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 1000, 100_000, 2**22  # of the sample in which columns are judged
 MOST_NAMED = 20
 MOST_LABELS = 50  # of a multi-label target, only so many of the commonest labels are judged
@@ -116,7 +116,7 @@ def without_hyperedges(data: Dataset, names: Sequence[object]) -> Dataset:
 
 def _of_columns(columns: Attributes, target: Target, items: Indices) -> Iterator[Array]:
     """``columns`` has a row for each of the items, which come in a random order."""
-    if len(items) < EVIDENCE:
+    if len(items) < MIN_EXCESS_CHANGES:
         return
     names = np.array(columns.numeric + columns.categorical, object)
     codes = [pd.factorize(columns.text[name], sort=True)[0] for name in columns.categorical]
@@ -150,7 +150,7 @@ def _classes(target: Target, items: Indices) -> Indices | None:
     """The labels' codes, if they recur enough for a match to be no accident."""
     codes = pd.factorize(target.labels.iloc[items])[0]
     sizes = np.bincount(codes)
-    return codes if 2 * len(sizes) <= len(codes) and _disagreement(sizes) * len(codes) >= EVIDENCE else None
+    return codes if 2 * len(sizes) <= len(codes) and _disagreement(sizes) * len(codes) >= MIN_EXCESS_CHANGES else None
 
 
 def _disagreement(sizes: Indices) -> float:
@@ -174,7 +174,7 @@ def _explained(y: Array, values: Array, ordered: Array) -> Array:
         chance = _disagreement(np.unique(y, return_counts=True)[1])
         changes, inevitable = steps**2 * (chance / (2 * y.var() or 1)), 0
     observed, expected = (changes * neighbours).sum(axis=1) - inevitable, chance * pairs - inevitable
-    enough = (2 * pairs >= len(y)) & (expected >= EVIDENCE + np.log(len(values)))
+    enough = (2 * pairs >= len(y)) & (expected >= MIN_EXCESS_CHANGES + np.log(len(values)))
     return np.where(enough, 1 - observed / np.maximum(expected, 1), 0)
 
 

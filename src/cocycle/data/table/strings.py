@@ -35,7 +35,7 @@ def positions(wanted: Any, among: Any) -> Indices:
 
 
 def trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without white space round the cells. Chunks that plainly have none are not copied."""
+    """Without white space around the cells. Chunks that plainly have none are not copied."""
 
     def may_be_padded(chunk: pa.Array) -> bool:
         offsets, text = _buffers(chunk)

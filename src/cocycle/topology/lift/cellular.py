@@ -72,7 +72,7 @@ def _peel(starts: Indices, neighbours: Indices, degree: Indices, doomed: Indices
 
 
 @compiled
-def _spread(
+def _breadth_first(
     starts: Indices, neighbours: Indices, degree: Indices, root: int, hops: int, distance: Indices, ball: Indices
 ) -> tuple[int, int]:
     """Note the distance of the remaining nodes within some hops of the root. Gives their number, and the work."""
@@ -112,7 +112,7 @@ def _chordless(
         root = roots[turn]
         if degree[root] < 2:
             continue
-        reached, spent = _spread(starts, neighbours, degree, root, length // 2, distance, ball)
+        reached, spent = _breadth_first(starts, neighbours, degree, root, length // 2, distance, ball)
         path[0], marked, waiting, work = root, 0, degree[root], work + spent
         for i in range(waiting):
             pending[i], places[i] = ball[i + 1], 1
