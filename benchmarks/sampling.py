@@ -3,6 +3,7 @@
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain, repeat
 from multiprocessing import get_context
 
 import numpy as np
@@ -23,7 +24,8 @@ def cost(nodes: int, threads: int) -> list[str]:
     torch.manual_seed(0)
     K, entry = cocycle.graph(torch.randint(nodes, (10 * nodes, 2)), x=torch.randn(nodes, WIDTH)), architecture("nsp")()
     loader = Batches(K, 0, np.arange(nodes), torch.device("cpu"), fanouts=Sampling().with_defaults(entry).counts)
-    batches, model = loader.shuffled(BATCH_SIZE), entry.build({0: WIDTH}, {})
+    epochs = map(loader.shuffled, repeat(BATCH_SIZE))  # one epoch of a small graph has too few batches to time
+    batches, model = chain.from_iterable(epochs), entry.build({0: WIDTH}, {})
     batch = next(batches)
     step = training_step(model, lambda model: batch.pick(model(batch.complex)[0]))
     seconds = medians({"sample": lambda: next(batches).complex.arcs, "step": step}, rounds=7)
