@@ -1,5 +1,6 @@
 """The few pieces of the catalogue that are no fixed neighbourhood of the complex."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from fractions import Fraction
@@ -12,7 +13,7 @@ import scipy.sparse
 import torch
 from torch import Tensor, nn
 
-from cocycle.errors import Diverged, require
+from cocycle.errors import Diverged, InputError, require
 from cocycle.nn import Dense
 from cocycle.ops import Operator, Pattern
 from cocycle.scheme import Computed, Expression, Fixed, Matrix
@@ -109,8 +110,11 @@ class TopFraction(Expression):
 
 
 def _pyg_layer(name: str, in_channels: int, channels: int) -> nn.Module:
+    from torch_geometric import __version__
     from torch_geometric import nn as layers
 
+    if sys.version_info >= (3, 15) and __version__.startswith(("2.6", "2.7", "2.8")):
+        raise InputError(f"gccn is built of PyG's layers, and those of PyG {__version__} need Python 3.14. Use that.")
     if name == "gin":
         return layers.GINConv(nn.Sequential(Dense(in_channels, channels), nn.ReLU(), Dense(channels, channels)))
     if name == "gcn":
