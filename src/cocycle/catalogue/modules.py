@@ -175,7 +175,7 @@ class ModuleAdapter(Model):
         except Exception as error:
             raise InputError(
                 f"The module of {self.name} failed on a small example graph. {user_code.failure(error)}\n"
-                "Its forward must take (K, h) or, with the second argument so named, (x, edge_index), and return a row "
+                "Its forward must take (K, h) or (x, edge_index), with edge_index so named, and return a row "
                 "for each node. If it runs only on your own graph, make it a cocycle.nn.Model and set its width."
             ) from error
         shapes = {rank: tuple(values.shape) for rank, values in output.items()}
