@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-FOR_DEVELOPERS = {"dev", "docs"}
+LEFT_OUT = {"dev", "docs", "gpu"}  # the first two are for developers, and PyTorch chooses the version of Triton
 
 
 def floors(pyproject: str, constraints: str) -> list[str]:
@@ -15,7 +15,7 @@ def floors(pyproject: str, constraints: str) -> list[str]:
     project = tomllib.loads(pyproject)["project"]
     declared = list(project["dependencies"])
     for extra, packages in project["optional-dependencies"].items():
-        if extra not in FOR_DEVELOPERS:
+        if extra not in LEFT_OUT:
             declared += packages
     pinned = {pin.name: pin.specifier for pin in map(Requirement, constraints.split())}
     lowest = []

@@ -113,7 +113,7 @@ def _pyg_layer(name: str, in_channels: int, channels: int) -> nn.Module:
     from torch_geometric import __version__
     from torch_geometric import nn as layers
 
-    if sys.version_info >= (3, 15) and __version__.startswith(("2.6", "2.7", "2.8")):
+    if sys.version_info >= (3, 15) and __version__.startswith(("2.7", "2.8")):
         raise InputError(f"gccn is built of PyG's layers, and those of PyG {__version__} need Python 3.14. Use that.")
     if name == "gin":
         return layers.GINConv(nn.Sequential(Dense(in_channels, channels), nn.ReLU(), Dense(channels, channels)))
