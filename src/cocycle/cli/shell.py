@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import os
 import re
 import signal
@@ -16,7 +15,7 @@ from typing import Any
 
 import typer
 
-import cocycle.plugins
+import cocycle
 from cocycle import files
 from cocycle.cli.arguments import Command, plugin_option
 from cocycle.errors import Diverged, InputError
@@ -98,6 +97,8 @@ def command(*, resumes: bool = False, divisible: bool = False) -> Callable[[Comm
 
 @contextmanager
 def _warnings_with_flags() -> Iterator[None]:
+    import logging  # here, so that --help does not wait for it
+
     def translate(record: logging.LogRecord) -> bool:
         record.msg, record.args = as_flags(record.getMessage()), ()
         return True
