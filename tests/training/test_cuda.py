@@ -72,9 +72,18 @@ def test_a_stopped_run_goes_on_with_the_device_s_random_state():
     assert resumed.histories[0].losses == pytest.approx(unbroken.histories[0].losses, rel=1e-3)
 
 
-def test_pretraining_adaptation_and_comparison():
-    source = cocycle.pretrain(nodes(), collection(), width=16, epochs=2, device="cuda", progress=False)
-    assert train(nodes(), None, pretrained=source).test.mean > 0.6
+def test_without_dropout_pretraining_and_adaptation_follow_the_cpu():
+    def losses(device):
+        options = {"dropout": 0, "input_dropout": 0, "device": device, "progress": False}
+        source = cocycle.pretrain(nodes(), collection(), width=16, epochs=2, **options)
+        adapted = train(nodes(), None, pretrained=source, epochs=5, **options).histories[0].losses
+        assert adapted[-1] < adapted[0]
+        return [*source.log[0].losses, *source.log[1].losses, *adapted]
+
+    assert losses("cuda") == pytest.approx(losses("cpu"), rel=1e-2)
+
+
+def test_a_comparison_learns():
     found = cocycle.compare(nodes(), "gcn,nsd", runs=2, epochs=30, device="cuda", progress=False)
     assert found.winner.test.mean > 0.8
 
