@@ -8,11 +8,12 @@ demo: install
 	$(BIN)/cocycle train universe:h_hi__d_hi__pl_hi:graphs=150 --model nsp --runs 3 --epochs 60
 
 # These check kernels and workers against the number of threads, so they must have more than one.
+# Idle threads sleep, since two such processes may share two cores.
 THREADED := tests/ops tests/workers
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 $(addprefix --ignore=,$(THREADED))
-	$(BIN)/pytest -q $(THREADED)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 $(THREADED)
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -150,7 +151,7 @@ class Candidate:
         """What tells it from any other."""
         return self.entry.name, self.entry.digest(), self.options
 
-    @property
+    @cached_property
     def wanted(self) -> RunConfig:
         """The user's options, over the defaults that do not depend on the data."""
         return RunConfig.of(self.entry, self._inherited | self.options)
