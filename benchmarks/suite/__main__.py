@@ -32,7 +32,7 @@ def main() -> None:
         parser.error("no case has such a name and input")
     with tempfile.TemporaryDirectory() as folder:
         method = runner.Method(given.scale, threads, given.cpu, given.limit, given.memory, Path(folder))
-        store = runner.RunStore(given.out or Path(folder, "measurements.jsonl"), method)
+        store = runner.MeasurementStore(given.out or Path(folder, "measurements.jsonl"), method)
         runner.run(cases, listing, store)
         ranking.report(cases, store, most=None if given.all else 10)
 

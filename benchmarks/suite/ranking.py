@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from benchmarks.suite.case import Case
-from benchmarks.suite.runner import Cost, RunStore
+from benchmarks.suite.runner import Cost, MeasurementStore
 from benchmarks.timing import print_table
 
 MOST_GROWTH = 15
@@ -20,7 +20,7 @@ class Gap(NamedTuple):
     peer: str
 
 
-def report(cases: Sequence[Case], store: RunStore, most: int | None) -> None:
+def report(cases: Sequence[Case], store: MeasurementStore, most: int | None) -> None:
     for part, some in groupby(cases, lambda case: case.part):
         gaps = sorted(((_gap(case, store), case) for case in some), key=lambda pair: -pair[0].ratio if pair[0] else 0)
         print(f"\n## {part}\n")
@@ -31,7 +31,7 @@ def report(cases: Sequence[Case], store: RunStore, most: int | None) -> None:
     print_table(header, (row for case in cases for row in _steep(case, store)))
 
 
-def _gap(case: Case, store: RunStore) -> Gap | None:
+def _gap(case: Case, store: MeasurementStore) -> Gap | None:
     for edges in reversed(store.method.edges(case)):
         ours, theirs = store.get(case, edges), {peer.name: store.get(peer, edges) for peer in case.peers}
         ratios = [Gap(ours.seconds / cost.seconds, edges, name) for name, cost in theirs.items() if _ran(ours, cost)]
@@ -40,7 +40,7 @@ def _gap(case: Case, store: RunStore) -> Gap | None:
     return None
 
 
-def _row(case: Case, gap: Gap | None, store: RunStore) -> list[str]:
+def _row(case: Case, gap: Gap | None, store: MeasurementStore) -> list[str]:
     sizes = store.method.edges(case)
     costs = [store.get(case, edges) for edges in sizes]
     times = [f"{1000 * cost.seconds:,.1f}" if _ran(cost) else cost for cost in costs]
@@ -56,7 +56,7 @@ def _row(case: Case, gap: Gap | None, store: RunStore) -> list[str]:
     return [*row, gap.peer, f"{gap.ratio:.3g}" + f" at {gap.edges:,} edges" * (gap.edges < sizes[-1])]
 
 
-def _steep(case: Case, store: RunStore) -> Iterator[list[str]]:
+def _steep(case: Case, store: MeasurementStore) -> Iterator[list[str]]:
     for smaller, edges in pairwise(store.method.edges(case)):
         small, large = store.get(case, smaller), store.get(case, edges)
         label = [case.part, f"`{case.name}`", case.input, f"{edges:,}"]

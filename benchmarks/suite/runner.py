@@ -54,7 +54,7 @@ class Cost:
     output: int | None
 
 
-class RunStore:
+class MeasurementStore:
     """A line of JSON for each measurement, or for why there is none. A later line replaces an earlier one."""
 
     def __init__(self, path: Path, method: Method) -> None:
@@ -78,7 +78,7 @@ class RunStore:
         return *case.key, edges, self.method.threads, self.method.cpu
 
 
-def run(cases: Sequence[Case], listing: Callable[[], Sequence[Case]], store: RunStore) -> None:
+def run(cases: Sequence[Case], listing: Callable[[], Sequence[Case]], store: MeasurementStore) -> None:
     """Nothing less than the end of its process interrupts a compiled loop. A new one goes on from the next case.
 
     Each gets the same cases from ``listing``, since that runs kernels, after which a fork could use only one thread.
@@ -102,7 +102,7 @@ def _sides(case: Case) -> tuple[Case, ...]:
     return case, *case.peers
 
 
-def _work(listing: Callable[[], Sequence[Case]], store: RunStore, at: Any) -> None:
+def _work(listing: Callable[[], Sequence[Case]], store: MeasurementStore, at: Any) -> None:
     cases, method = listing(), store.method
     _set_up(method)
     for number, case in enumerate(cases):

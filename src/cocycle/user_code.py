@@ -273,7 +273,8 @@ class _Dependencies:
             if getattr(value, "requires_grad", False):  # weights start at random
                 return tuple(value.shape)
             if hasattr(value, "tocoo"):
-                return value.shape, value.tocoo().coords, value.tocoo().data
+                entries = value.tocoo()
+                return value.shape, entries.coords, entries.data
             array = value.__array__()
             content = _without_addresses(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
             return array.shape, hashlib.sha256(content).hexdigest()
