@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,23 @@ class ColumnEncoder:
             counts = attributes.text[name].iloc[rows].value_counts().sort_index()
             categories[name] = sorted(counts.sort_values(ascending=False, kind="stable").index[:MAX_CATEGORIES])
         return cls(attributes.numeric, Scaling.fit(numbers, odd), categories)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> ColumnEncoder:
+        return cls(saved["numeric"], Scaling(**saved["scaling"]), saved["categories"])
+
+    @property
+    def names(self) -> list[str]:
+        """Every column that it reads."""
+        return [*self.numeric, *self.categories]
+
+    def outside(self, attributes: Attributes) -> NDArray[np.bool_]:
+        """Which rows have a number far outside the training range."""
+        x = self(attributes, max(len(attributes.numbers), len(attributes.text)), "the table").numpy()
+        return (np.abs(x) > 10).any(axis=1)
 
     @property
     def channels(self) -> int:
