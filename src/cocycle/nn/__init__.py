@@ -6,6 +6,7 @@ from cocycle.nn.feed_forward import FeedForward
 from cocycle.nn.layers import MLP, Dense, Dropout
 from cocycle.nn.model import Model
 from cocycle.nn.readout import Readout, pool
+from cocycle.nn.sparse_input import SparseInput
 
 __all__ = [
     "GCN",
@@ -18,5 +19,6 @@ __all__ = [
     "Model",
     "NodeMLP",
     "Readout",
+    "SparseInput",
     "pool",
 ]

@@ -71,6 +71,11 @@ class Operator:
             diagonal = None if self.diagonal is None else self.diagonal[torch.from_numpy(rows)]
             return Operator(pattern, self.values[torch.from_numpy(entries)], diagonal)
 
+    def take(self, rows: Indices) -> Operator:
+        """Some rows of a matrix that has no diagonal."""
+        pattern, entries = self.pattern.take(rows, np.zeros_like(rows), self.shape[1])
+        return self.restricted(pattern, entries, rows)
+
     def __abs__(self) -> Operator:
         return Operator(self.pattern, self.values.abs(), None if self.diagonal is None else self.diagonal.abs())
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
@@ -65,6 +66,8 @@ class Complex:
         One whole number per cell, counted from 0, for the models that tell kinds of cell apart.
     dropped
         How many self-loops (under the key ``loops``) and repeats the constructor left out.
+    sparse
+        Node features that are too wide to be dense, with a row per node. `cocycle.nn.SparseInput` reads them.
     """
 
     structure: Structure
@@ -74,6 +77,7 @@ class Complex:
     given_ids: NDArray[Any] | None = None
     dropped: Mapping[str, int] = field(default_factory=dict)
     types: Features = field(default_factory=dict)
+    sparse: Operator | None = None
 
     def __post_init__(self) -> None:
         for name in KINDS:
@@ -85,6 +89,9 @@ class Complex:
                         f"for each of its {self.count(rank)} cells."
                     )
             object.__setattr__(self, name, _ByRank(getattr(self, name)))
+        if self.sparse is not None:
+            rows = self.sparse.shape[0]
+            require(rows == self.count(0), "The number of rows of sparse features", rows, f"{self.count(0)}")
 
     # Cells
 
@@ -207,7 +214,8 @@ class Complex:
         part = Structure.single(Domain.GRAPH, count, [Pattern.uniform(ends, count)])
         part = replace(part.regrouped(sizes) if len(self) > 1 else part, signs=_rows_of(S.signs, kept))
         data: dict[str, Any] = {kind: _rows_of(getattr(self, kind), kept) for kind in KINDS}
-        return Complex(part, **data, given_ids=ids, dropped=self.dropped)
+        sparse = self.sparse if self.sparse is None or nodes is None else self.sparse.take(nodes)
+        return Complex(part, **data, given_ids=ids, dropped=self.dropped, sparse=sparse)
 
     # Batches
 
@@ -221,7 +229,8 @@ class Complex:
         part = Selection(self.structure, np.atleast_1d(numbers[chosen]))  # type: ignore[index]
         data = self._map(lambda r, x: x.index_select(0, upload(part.indices(r), x.device)))
         ids = None if self.given_ids is None else self.given_ids[part.indices(0)]
-        return Complex(part.structure(), **data, given_ids=ids)
+        sparse = None if self.sparse is None else self.sparse.take(part.indices(0))
+        return Complex(part.structure(), **data, given_ids=ids, sparse=sparse)
 
     def __iter__(self) -> Iterator[Complex]:
         return (self[number] for number in range(len(self)))
@@ -242,6 +251,7 @@ def batch(complexes: Sequence[Complex]) -> Complex:
         **data,
         given_ids=np.concatenate([K.ids.astype(object) for K in complexes]) if named else None,
         dropped=dict(sum((Counter(K.dropped) for K in complexes), Counter())),
+        sparse=_stacked([K.sparse for K in complexes]),
     )
 
 
@@ -262,6 +272,13 @@ def _rows_of(data: Mapping[int, Any], kept: Mapping[int, Indices]) -> dict[int, 
         return values[upload(rows, values.device) if isinstance(values, Tensor) else rows]
 
     return {rank: taken(values, kept[rank]) if rank in kept else values for rank, values in data.items() if rank <= 1}
+
+
+def _stacked(parts: Sequence[Operator | None]) -> Operator | None:
+    if len({None if part is None else part.shape[1] for part in parts}) > 1:
+        raise InputError("All complexes of a batch need the same number of sparse features.")
+    matrices = [part.to_scipy() for part in parts if part is not None]
+    return Operator.of(scipy.sparse.vstack(matrices)) if matrices else None
 
 
 def _concatenate(complexes: Sequence[Complex], name: str) -> Features:
