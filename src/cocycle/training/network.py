@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from cocycle.catalogue import Architecture
 from cocycle.catalogue.entry import Goal
 from cocycle.errors import InputError
-from cocycle.nn import Answers, Classifier, Dense, Dropout, Model, NodeMLP, Readout
+from cocycle.nn import Answers, Classifier, Dense, Dropout, Model, NodeMLP, Readout, SparseInput
 from cocycle.sheaf import Loops, SheafNetwork
 from cocycle.topology import Complex, Features
 
 FEWEST_MAPPED = 3  # a LayerNorm of fewer numbers passes on next to nothing
+SPARSE_WIDTH = 128  # the channels that sparse features are mapped to
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Shapes:
         The numbers that it gives for each cell of the rank or, if that is None, for each complex.
     classes, oriented
         The number of classes, if the outputs are their logits; and whether the outputs are flows.
+    sparse_channels
+        The number of sparse node features, which ``channels`` does not count.
     """
 
     channels: Mapping[int, int]
@@ -49,6 +52,7 @@ class Shapes:
     oriented: bool = False
     flow_channels: Mapping[int, int] = field(default_factory=dict)
     label_inputs: bool = False
+    sparse_channels: int = 0
 
 
 class Network(nn.Module):
@@ -63,6 +67,10 @@ class Network(nn.Module):
         rank, channels = shapes.rank, shapes.channels
         self.architecture, self.head, self.shapes, self.input_width = architecture, head, shapes, input_width
         self.rank = rank
+        self.sparse_input = None
+        if shapes.sparse_channels:
+            self.sparse_input = SparseInput(shapes.sparse_channels, SPARSE_WIDTH, architecture.input_dropout)
+            channels = {**channels, 0: SPARSE_WIDTH + channels.get(0, 0)}
         if input_width is None:
             goal = Goal(rank, shapes.classes if head.readout == "linear" else None, shapes.label_inputs)
             self.model = architecture.build_for(goal, channels, shapes.flow_channels)
@@ -85,10 +93,15 @@ class Network(nn.Module):
             dropout=architecture.dropout,
         )
 
+    def inputs(self, K: Complex) -> Complex:
+        """What the model reads: the sparse features, if any, are mapped and put before the dense ones."""
+        return K if self.sparse_input is None else self.sparse_input(K)
+
     def forward(
         self, K: Complex, target_nodes: Tensor | None = None, answers: Answers | None = None
     ) -> tuple[Tensor, Tensor]:
         """The answers can only add to the model's own loss."""
+        K = self.inputs(K)
         if isinstance(self.model, Classifier) and answers is not None:
             return self.model.with_answers(K, answers)
         h, holonomy, loss = self._encode(K, target_nodes)
@@ -98,6 +111,7 @@ class Network(nn.Module):
 
     def embed(self, K: Complex, nodes: bool = False) -> Tensor:
         """The vector that each item is predicted from; or the model's embeddings of the ``nodes``."""
+        K = self.inputs(K)
         h, holonomy, _ = self._encode(K, None)
         return h[0] if nodes or isinstance(self.model, Classifier) else self.readout.embed(K, h, holonomy)
 

@@ -202,7 +202,7 @@ def _model(result: Evaluation) -> list[Block | None]:
     about = " ".join((getdoc(model) or "").replace("`", "").split())
     size = " ".join(f"Its {key} is {result.settings[key]}." for key in ("depth", "width") if key in result.settings)
     if hasattr(network, "readout"):
-        pooled = f", after the {network.head.pooling} over each complex" if network.rank is None else ""
+        pooled = f", after {network.head.pooling} pooling over each complex" if network.rank is None else ""
         size += f" {'An MLP' if network.head.readout == 'mlp' else 'A linear'} readout follows{pooled}."
     caption = "One layer, from top to bottom. A dashed arrow carries a cell's own features."
     return [
