@@ -70,6 +70,8 @@ def as_flags(message: str) -> str:
         if found["name"] is None:
             return found[0]
         name = _FLAGS.get(found["name"], found["name"]).replace("_", "-")
+        if (name, found["word"]) == ("directed", "False"):
+            return "--undirected"
         if found["word"] in ("", "True", "False"):
             return f"--no-{name}" if found["word"] == "False" else f"--{name}"
         value = found["word"] or json.loads(found["text"], strict=False)

@@ -38,9 +38,13 @@ Root = Annotated[Path | None, option("Where generated graphs are kept (~/.cache/
 TensorBoard = Annotated[Path | None, option("Log the learning curves here, for TensorBoard.", metavar="DIR")]
 
 _READING = {
-    "nodes": Annotated[Path | None, option("A node table, joined by its column of ids.", metavar="FILE")],
-    "features": Annotated[Path | None, option("Sparse features: rows of node, feature, value.", metavar="FILE")],
-    "cells": Annotated[Path | None, option("A table of cells, each given by its nodes' ids.", metavar="FILE")],
+    "nodes": Annotated[list[Path] | None, option("A node table, joined by its ids. May be repeated.", metavar="FILE")],
+    "features": Annotated[
+        Path | None, option("Sparse features: rows of node, feature, value; or JSON.", metavar="FILE")
+    ],
+    "cells": Annotated[
+        list[Path] | None, option("A table of cells, by their nodes' ids. May be repeated.", metavar="FILE")
+    ],
     "labels": Annotated[
         Path | None,
         option("A label per complex: one per line, or a table (for a folder, with file names).", metavar="FILE"),
@@ -51,6 +55,15 @@ _READING = {
     "multilabel": Annotated[
         str | None, option("The target lists labels with this between them, as in a;b.", metavar="SEPARATOR")
     ],
+    "unlabelled": Annotated[list[str] | None, option("A label that means unknown, such as -1.", metavar="VALUE")],
+    "ends": Annotated[str | None, option("The columns of an edge's ends, by name or number.", metavar="A,B")],
+    "node_id": Annotated[str | None, option("The node table's column of ids.", metavar="COLUMN")],
+    "names": Annotated[str | None, option("The columns of an edge table with no header.", metavar="A,B,...")],
+    "node_names": Annotated[str | None, option("The columns of a node table with no header.", metavar="A,B,...")],
+    "directed": Annotated[bool | None, option("Whether edges have a direction.", "--directed/--undirected")],
+    "bipartite": Annotated[
+        bool | None, option("Whether sources and targets are two kinds of node.", "--bipartite/--no-bipartite")
+    ],
     "graph_id": Annotated[str | None, option("The column that tells many graphs apart.", metavar="COLUMN")],
     "hyperedge": Annotated[str | None, option("The column of hyperedges, beside one of nodes.", metavar="COLUMN")],
     "split_column": Annotated[str | None, option("The column of train, val and test.", metavar="COLUMN")],
@@ -60,10 +73,12 @@ _READING = {
     "root": Annotated[Path | None, option("Where named data sets are kept (~/.cache/cocycle).", metavar="DIR")],
     "categorical": Annotated[list[str] | None, option("Read these numbers as categories.", metavar="COLUMN")],
     "ignore": Annotated[list[str] | None, option("Leave this column out.", metavar="COLUMN")],
+    "keep": Annotated[list[str] | None, option("Keep a column that would be left out or refused.", metavar="COLUMN")],
     "ignore_hyperedges": Annotated[list[str] | None, option("Leave these hyperedges out.", metavar="ID,ID")],
-    "merge": Annotated[str | None, option("Merge repeats that differ: first, sum, mean, max, min.", metavar="HOW")],
+    "merge": Annotated[str | None, option("Merge repeats by first, sum, mean, max, min or same.", metavar="HOW")],
     "header": Annotated[bool | None, option("Whether the edge table has a header.", "--header/--no-header")],
     "encoding": Annotated[str | None, option("The tables' encoding, if not UTF-8.", metavar="NAME")],
+    "day_first": Annotated[bool | None, option("Whether 01/02/2024 is in February.", "--day-first/--no-day-first")],
 }
 
 
@@ -71,6 +86,8 @@ _EXPERIMENT = {
     "lift": Lift,
     "folds": Annotated[int | None, option("Cross-validate over K folds.", metavar="K")],
     "split": Annotated[str | None, option("Use random splits, such as 50/25/25.", metavar="A/B/C")],
+    "split_by": Annotated[str | None, option("Keep the groups of this column on one side.", metavar="COLUMN")],
+    "split_by_time": Annotated[str | None, option("Validate and test on the latest by this column.", metavar="COLUMN")],
     "shots": Annotated[
         int | None, option("Train on K labels per class; 0 for zero-shot links with --from.", metavar="K")
     ],
@@ -119,8 +136,13 @@ def _option_group(group: str, options: Mapping[str, Any]) -> Callable[[Command],
 
 
 def reading_options(only: Collection[str] = _READING) -> Callable[[Command], Command]:
-    """The options of `cocycle.load`."""
-    return _option_group("reading", {name: _READING[name] for name in only})
+    """The options of `cocycle.load`. A command's own option of the same name takes the place of one."""
+
+    def decorate(command: Command) -> Command:
+        own = signature(command).parameters
+        return _option_group("reading", {name: _READING[name] for name in only if name not in own})(command)
+
+    return decorate
 
 
 experiment_options = _option_group("experiment", _EXPERIMENT)

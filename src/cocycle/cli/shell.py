@@ -161,7 +161,8 @@ def news_aside() -> AbstractContextManager[Any]:
 
 
 def tables(reading: dict[str, Any]) -> list[Path]:
-    return [reading[name] for name in ("nodes", "cells", "labels", "features") if name in reading]
+    single = [reading[name] for name in ("labels", "features") if name in reading]
+    return [*reading.get("nodes", ()), *reading.get("cells", ()), *single]
 
 
 def node_tables(data: list[str], given: list[str]) -> dict[str, Path]:

@@ -5,22 +5,29 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 
 from cocycle.errors import InputError
-from cocycle.topology.simplify import Simplified
 
 SPARSE = "feature:"  # starts the name of each column that comes from triples
 
 
+@lru_cache(2**15, typed=True)
 def key(name: object) -> str:
     """Column names match whatever their letter case and spacing."""
     return " ".join(unicodedata.normalize("NFC", str(name)).replace("_", " ").casefold().split())
+
+
+class SparseColumns(NamedTuple):
+    """Numeric columns that are 0 wherever their SciPy ``csr_array`` has no entry. So is any that is not named."""
+
+    names: list[str]
+    matrix: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,32 +36,32 @@ class Attributes:
 
     Attributes
     ----------
-    numbers
-        The numeric columns.
-    text
-        Columns as they were written. Those that are not in ``numbers`` are categorical. Numeric
-        ones, but for measurements, are here too, because a model may know as categories what a new
-        file shows as digits.
+    numbers, text
+        The numeric columns, with NaN in their gaps; and the others, with empty strings in theirs.
     faults
-        For a numeric column with a gap or a mistake, the error that using it must raise.
-    sparse
-        Whether some columns come from triples, where a feature that is not listed is 0 throughout.
+        For a numeric column with a mistake, the error that using it must raise.
+    dates
+        The columns of ``numbers`` that are seconds since 1970, each with the kind of date that was written.
+    documents
+        The columns of ``text`` that are free text. The others are categorical.
     """
 
     numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
     text: pd.DataFrame = field(default_factory=pd.DataFrame)
     faults: Mapping[str, str] = field(default_factory=dict)
-    sparse: bool = False
+    dates: Mapping[str, str] = field(default_factory=dict)
+    documents: tuple[str, ...] = ()
+    sparse: SparseColumns | None = None
 
     @classmethod
     def of(cls, values: NDArray[Any], where: str, prefix: str = "x") -> Attributes:
         """The columns x0, x1, ... of a matrix."""
         faults = {}
-        for column in np.flatnonzero(~np.isfinite(values).all(axis=0)):
-            row = np.argmin(np.isfinite(values[:, column]))
+        for column in np.flatnonzero(np.isinf(values).any(axis=0)):
+            row = np.argmax(np.isinf(values[:, column]))
             faults[f"{prefix}{column}"] = (
                 f"{where}, row {row}, column {column} (from 0) is {values[row, column]}, but features must be "
-                "finite. Fill it in or remove the column."
+                "finite. Write NaN for a gap, or remove the column."
             )
         names = [f"{prefix}{column}" for column in range(values.shape[1])]
         return cls(pd.DataFrame(values, columns=names, copy=False), faults=faults)
@@ -70,11 +77,23 @@ class Attributes:
 
     @property
     def numeric(self) -> list[str]:
-        return list(self.numbers.columns)
+        """Dates among them."""
+        return self.numbers.columns.tolist()
 
     @property
     def categorical(self) -> list[str]:
-        return [name for name in self.text.columns if name not in self.numbers]
+        return [name for name in self.text.columns if name not in self.documents]
+
+    @property
+    def names(self) -> list[str]:
+        """Of all the columns but the sparse ones."""
+        return self.numeric + self.text.columns.tolist()
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """As `Schema.columns` has them."""
+        numbers = {name: self.dates.get(name, "number") for name in self.numeric}
+        return numbers | dict.fromkeys(self.categorical, "category") | dict.fromkeys(self.documents, "text")
 
     def require_sound(self, names: Iterable[str]) -> None:
         for name in names:
@@ -82,44 +101,52 @@ class Attributes:
                 raise InputError(self.faults[name])
 
     def without(self, names: Iterable[str]) -> Attributes:
-        names = list(names)
-        numbers, text = (frame.drop(columns=names, errors="ignore") for frame in (self.numbers, self.text))
-        faults = {name: fault for name, fault in self.faults.items() if name not in names}
-        return replace(self, numbers=numbers, text=text, faults=faults)
+        if not (gone := set(names)):
+            return self
+        return replace(
+            self,
+            numbers=self.numbers.drop(columns=gone, errors="ignore"),
+            text=self.text.drop(columns=gone, errors="ignore"),
+            faults={name: fault for name, fault in self.faults.items() if name not in gone},
+            dates={name: kind for name, kind in self.dates.items() if name not in gone},
+            documents=tuple(name for name in self.documents if name not in gone),
+        )
+
+    def only(self, names: Iterable[str]) -> Attributes:
+        return replace(self.without(set(self.names) - set(names)), sparse=None)
 
     def with_zeros(self, names: Iterable[str]) -> Attributes:
-        """With a column of zeros for each of these sparse features that is not listed."""
-        absent = [name for name in names if self.sparse and name.startswith(SPARSE) and name not in self.numbers]
-        if not absent:
-            return self
-        return self.beside(Attributes(pd.DataFrame(np.zeros((len(self.numbers), len(absent)), np.uint8), None, absent)))
+        return self
 
     def take(self, rows: NDArray[Any]) -> Attributes:
+        """Some rows, by their positions or by a mask."""
         frames = (self.numbers, self.text)
         numbers, text = (frame.iloc[rows].reset_index(drop=True) if len(frame.columns) else frame for frame in frames)
-        return replace(self, numbers=numbers, text=text)
+        sparse = self.sparse and self.sparse._replace(matrix=self.sparse.matrix[rows])
+        return replace(self, numbers=numbers, text=text, sparse=sparse)
 
     def beside(self, other: Attributes) -> Attributes:
-        numbers, text = _beside(self.numbers, other.numbers), _beside(self.text, other.text)
-        return Attributes(numbers, text, {**self.faults, **other.faults}, self.sparse or other.sparse)
+        """At most one of the two has sparse columns."""
+        return Attributes(
+            _beside(self.numbers, other.numbers),
+            _beside(self.text, other.text),
+            {**self.faults, **other.faults},
+            {**self.dates, **other.dates},
+            self.documents + other.documents,
+            self.sparse or other.sparse,
+        )
 
     def as_categories(self, names: Iterable[str]) -> Attributes:
-        names = [name for name in names if name in self.numbers]
-        written = {name: self.numbers[name].map("{:.15g}".format) for name in names if name not in self.text}
-        return replace(self.without(names), text=self.text.assign(**written)) if names else self
+        names = list(names)
+        numeric = [name for name in names if name in self.numbers]
+        written = {name: self.numbers[name].map("{:.15g}".format).replace("nan", "") for name in numeric}
+        rest, documents = self.without(numeric), tuple(name for name in self.documents if name not in names)
+        return replace(rest, text=_beside(rest.text, pd.DataFrame(written)), documents=documents) if names else self
 
-    def on_edges(self, simple: Simplified, merge: str | None) -> Attributes:
-        """From a row per listed pair to a row per edge."""
+    def on_edges(self, simple: Any, merge: str | None) -> Attributes:
+        from cocycle.data.pairs import merged_columns
 
-        def merged(name: str, values: NDArray[Any], how: str | None) -> NDArray[Any]:
-            return simple.merge(f"values of {name!r}", torch.tensor(values, dtype=torch.float64), how).numpy()
-
-        if merge != "first":  # categories can only agree
-            for name in self.categorical:
-                simple.require_same(f"values of {name!r}", pd.factorize(self.text[name])[0])
-        numbers = pd.DataFrame({name: merged(name, self.numbers[name].to_numpy(), merge) for name in self.numeric})
-        text = self.text.iloc[simple.first].reset_index(drop=True) if len(self.text.columns) else self.text
-        return Attributes(numbers, text, self.faults)
+        return merged_columns(self, simple, merge)
 
 
 def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:

@@ -15,10 +15,13 @@ from torch.utils.data import Subset
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.items import Item, Items
-from cocycle.data.target import Target
+from cocycle.data.pairs import COUNT, Pairs
+from cocycle.data.schema import Schema
+from cocycle.data.target import PAIRS, Target
 from cocycle.errors import InputError, choose, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, batch
+from cocycle.topology.simplify import Simplified
 from cocycle.topology.structure import ORIENTED, Domain
 
 LEVELS = {"node": 0, "edge": 1, "hyperedge": 1, "face": 2, "complex": None}
@@ -69,6 +72,14 @@ class Dataset(torch.utils.data.Dataset[Item]):
         The name of each column of ``complex.flows[1]``, where the source has them.
     roles
         What the columns that are neither features nor the target became, such as ``{"node id": "user"}``.
+    schema
+        How it was read.
+    complex_attributes
+        The raw columns of whole complexes.
+    pairs, directed
+        The rows of its edge list, where it has one; and whether their direction means something.
+    node_kinds
+        0 or 1 for each node, if each edge goes from a node of one kind to a node of another. The two may share ids.
     """
 
     complex: Complex
@@ -83,6 +94,11 @@ class Dataset(torch.utils.data.Dataset[Item]):
     hyperedge_ids: NDArray[Any] | None = None
     flow_names: tuple[str, ...] = ()
     roles: Mapping[str, str] = field(default_factory=dict)
+    schema: Schema = field(default_factory=Schema)
+    complex_attributes: Attributes = field(default_factory=Attributes)
+    pairs: Pairs | None = None
+    directed: bool = False
+    node_kinds: NDArray[np.int8] | None = None
 
     def __post_init__(self) -> None:
         if self.target is None:
@@ -195,6 +211,11 @@ class Dataset(torch.utils.data.Dataset[Item]):
         of_edges = "edge split" in self.roles if self.target is None else self.target.rank == 1
         return self.splits if of_edges else ()
 
+    @property
+    def hyperedge_names(self) -> NDArray[Any]:
+        """Their ids or, where they have none, their positions."""
+        return np.arange(self.count(1)) if self.hyperedge_ids is None else self.hyperedge_ids
+
     def with_target(self, target: Target) -> Dataset:
         """Another target. The source's metric was for its own, and its splits for items of that rank."""
         same_items = self.target is not None and self.target.rank == target.rank
@@ -203,21 +224,84 @@ class Dataset(torch.utils.data.Dataset[Item]):
     def with_edges(self, edges: Indices) -> Dataset:
         """The same nodes, with only some of the edges and their columns, and no target."""
         attributes = {r: some.take(edges) if r else some for r, some in self.attributes.items() if r <= 1}
-        return replace(self, complex=self.complex.subgraph(edges), attributes=attributes, target=None, splits=())
+        K, pairs = self.complex.subgraph(edges), self.pairs and self.pairs.take(np.isin(self.edge_of_pairs, edges))
+        return replace(self, complex=K, attributes=attributes, target=None, splits=(), pairs=pairs)
+
+    def with_pairs(self, rows: NDArray[np.bool_], counted: bool = False) -> Dataset:
+        """The same nodes, with the graph that only some rows of the edge list make. Labels stay with their items."""
+        assert self.pairs is not None
+        pairs, edges = self.pairs.take(rows), np.setdiff1d(self.edge_of_pairs[rows], [-1])
+        own, simple = self.columns_of(1), Simplified(pairs.ends, self.count(0), str)
+        counted = counted or COUNT in own.numbers
+        K, columns = pairs.merged(self.complex.subgraph(edges), simple, self.schema.merge, self.directed, counted)
+        columns = columns.only([*own.names, *[COUNT][:counted]]).beside(
+            own.without([*columns.names, COUNT]).take(edges)
+        )
+        target, splits = self.target, self.splits
+        if target is None or target.rank in (1, PAIRS):
+            target, splits = target and target.on(target.rank, edges if target.rank == 1 else np.flatnonzero(rows)), ()
+        attributes = {**self.attributes, 1: columns}
+        return replace(self, complex=K, attributes=attributes, target=target, splits=splits, pairs=pairs)
+
+    @cached_property
+    def edge_of_pairs(self) -> Indices:
+        """The edge of each row of the edge list; −1 for a self-loop, or where a lifting has left no such edge."""
+        assert self.pairs is not None
+        place = np.array([self.count(0), 1])
+        return pd.Index(self.complex.edges @ place).get_indexer(np.sort(self.pairs.ends) @ place)
+
+    @property
+    def edge_times(self) -> NDArray[Any] | None:
+        """When each row of the edge list was made, if a column says so."""
+        found = self.columns_of(PAIRS).numbers.get(self.schema.time)
+        return None if found is None else found.to_numpy()
+
+    def arcs(self) -> Indices:
+        """The distinct pairs of a source and another node that is its target. An undirected edge goes both ways."""
+        if self.pairs is None or not self.directed:
+            return np.concatenate([self.complex.edges, self.complex.edges[:, ::-1]])
+        simple = Simplified(self.pairs.ends, self.count(0), str)
+        along, against = simple.ways.T > 0
+        return np.concatenate([simple.edges[along], simple.edges[against, ::-1]])
+
+    @property
+    def columns(self) -> dict[int | None, Attributes]:
+        """The raw columns of each rank, of the edge list's rows (`PAIRS`) and of whole complexes (None)."""
+        found: dict[int | None, Attributes] = {rank: some for rank, some in self.attributes.items()}  # noqa: C416
+        return found | ({PAIRS: self.pairs.columns} if self.pairs else {}) | {None: self.complex_attributes}
+
+    def columns_of(self, rank: int | None) -> Attributes:
+        return self.columns.get(rank) or Attributes()
+
+    def with_columns(self, columns: Mapping[int | None, Attributes]) -> Dataset:
+        """With these in place of some of its `columns`."""
+        found = self.columns | dict(columns)
+        return replace(
+            self,
+            attributes={rank: some for rank, some in found.items() if rank is not None and rank != PAIRS},
+            pairs=self.pairs and replace(self.pairs, columns=found[PAIRS]),
+            complex_attributes=found[None],
+        )
 
     def level(self, rank: int | None, plural: bool = False) -> str:
         """What an item of a rank is called."""
         if rank is None:
             return "complexes" if plural else "complex"
+        if rank == PAIRS:
+            return "edges" if plural else "edge"
         words = ("node", "hyperedge") if self.complex.domain == Domain.HYPERGRAPH else ("node", "edge", "face")
         named = rank < (1 if self.complex.domain == Domain.COMBINATORIAL else len(words))
         return (words[rank] if named else f"{rank}-cell") + "s" * plural
 
     def count(self, rank: int | None) -> int:
+        if rank == PAIRS:
+            return len(self.pairs.ends) if self.pairs else 0
         return len(self.complex) if rank is None else self.complex.count(rank)
 
     def owners(self, rank: int | None) -> Indices:
         """The complex of each item."""
+        if rank == PAIRS and self.pairs:
+            return self.owners(0)[self.pairs.ends[:, 0]]
         return np.arange(len(self.complex)) if rank is None else self.complex.membership(rank).pattern.rows
 
     def identify(self, rank: int | None) -> dict[str, NDArray[Any]]:
@@ -226,6 +310,12 @@ class Dataset(torch.utils.data.Dataset[Item]):
         if rank is None:
             return {"id": names}
         columns = {"id": self.complex.ids}
+        if rank == PAIRS and self.pairs:
+            source, target = self.complex.ids[self.pairs.ends.T]
+            both = pd.Series(source).astype(str) + " " + pd.Series(target).astype(str)
+            columns = {"id": both.to_numpy(object), "source": source, "target": target}
+        if rank == 0 and self.node_kinds is not None and pd.Index(self.complex.ids).has_duplicates:
+            columns["kind"] = np.array(self.schema.ends or ("source", "target"), object)[self.node_kinds]
         if rank > 0:
             columns["id"] = np.array([" ".join(map(str, cell)) for cell in self.complex.cells(rank)], object)
         if rank == 1 and self.hyperedge_ids is not None and self.complex.domain == Domain.HYPERGRAPH:

@@ -1,69 +1,38 @@
-"""What the user says about how to read their data."""
+"""A schema that is being filled in, as every reader gets it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from cocycle.data.attributes import key
+from cocycle.data.schema import Schema
 from cocycle.data.table import Table, TableSource, read_table
-
-Columns = Mapping[int, Sequence[str]]
-"""Their names, by rank."""
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
-    """The arguments of `load`, as every reader gets them."""
+class Request(Schema):
+    """
+    Attributes
+    ----------
+    joined
+        The columns of the tables that are joined later, which ``categorical`` and ``ignore`` may name too.
+    saved
+        The schema of a model that is to read the data. Columns that only it names may be absent.
+    """
 
-    nodes: TableSource | None = None
-    targets: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    merge: str | None = None
-    header: bool | None = None
-    encoding: str | None = None
-    flows: Sequence[str] = ()
-    graph_id: str | None = None
-    hyperedge: str | None = None
-    split_column: str | None = None
-    multilabel: str | None = None
-    joined: Sequence[str] = ()  # columns of the tables joined later, which `categorical` and `ignore` may name too
-    needed: Columns = field(default_factory=dict)
+    nodes: Sequence[TableSource] | None = None
+    joined: Sequence[str] = ()
+    saved: Schema | None = None
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Those that must be found, because the user has just named them."""
+        before = () if self.saved is None else (*self.saved.ignore, *self.saved.categorical)
+        return [name for name in (*self.ignore, *self.categorical) if name not in before]
 
     def for_edge_tables(self) -> list[str]:
-        """The keywords that were given, as messages name them, of those that only a table of edges can obey."""
-        given = {"`flows=`": self.flows or None, "`nodes=`": self.nodes}
-        given |= {"`graph_id=`": self.graph_id, "`hyperedge=`": self.hyperedge}
-        return [name for name, value in given.items() if value is not None]
+        """The keywords that the user gave, as messages name them, of those that only a table of edges can obey."""
+        saved, names = self.saved or Schema(), ("flows", "graph_id", "hyperedge", "ends", "names")
+        given = [name for name in names if getattr(self, name) not in (getattr(saved, name), None, ())]
+        return [f"`{name}=`" for name in given] + ([] if self.nodes is None else ["`nodes=`"])
 
     def table(self, source: TableSource, role: str = "edges") -> Table:
         return read_table(source, self.encoding, role, self.targets, self.multilabel)
-
-    def predicts(self, column: str) -> bool:
-        return key(column) in map(key, self.targets)
-
-    def is_flow(self, column: str) -> bool:
-        return key(column) in map(key, self.flows)
-
-    def without_targets(self, columns: Iterable[str]) -> "Request":
-        """For a reader that is to leave these columns to another."""
-        keys = set(map(key, columns))
-        return replace(self, targets=[name for name in self.targets if key(name) not in keys])
-
-    def ignores(self, column: str) -> bool:
-        return key(column) in map(key, self.ignore)
-
-    def keeps_as_written(self, column: str) -> bool:
-        return key(column) in map(key, self.categorical)
-
-    def settles(self, column: str, *ranks: int) -> bool:
-        """Whether the user, or a model that reads it on one of these ranks, has said what a column is.
-
-        Then nothing is to be guessed from its name.
-        """
-        said = self.ignores(column) or self.keeps_as_written(column) or self.predicts(column)
-        return said or any(key(column) in self._needed_keys.get(rank, ()) for rank in ranks)
-
-    @cached_property
-    def _needed_keys(self) -> dict[int, set[str]]:
-        return {rank: set(map(key, names)) for rank, names in self.needed.items()}

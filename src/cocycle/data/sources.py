@@ -6,51 +6,67 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
+from cocycle.data.edges import with_node_kinds
 from cocycle.data.formats import folders
-from cocycle.data.multilabel import split_labels, with_separator_hint
+from cocycle.data.pairs import COUNT
 from cocycle.data.readers import is_collection, read_source
-from cocycle.data.request import Columns, Request
-from cocycle.data.selection import column_names, with_columns_as
+from cocycle.data.request import Request
+from cocycle.data.schema import Columns, Schema, level_key
+from cocycle.data.selection import column_names, with_columns_as, with_final_targets, without_hyperedges
 from cocycle.data.splitting.own_splits import with_own_splits
-from cocycle.data.summary.leaks import without_hyperedges
-from cocycle.data.table import TableSource, read_table
-from cocycle.data.table.columns import find_column
+from cocycle.data.table import TableSource
+from cocycle.data.table.columns import NoColumn, find_column, with_saved_kinds
 from cocycle.data.tabular.cells import read_cell_table, with_cells
 from cocycle.data.tabular.labels import name_label_columns, with_labels
 from cocycle.data.tabular.triples import with_triples
-from cocycle.data.target import Target, named, require_distinct
-from cocycle.errors import InputError, choose, require
+from cocycle.data.target import PAIRS, NoTarget, require_distinct
+from cocycle.errors import choose, require
 from cocycle.topology.simplify import MERGES
 
 Source = Any
 """A path, a name, a DataFrame of edges, a `Dataset`, a `Complex`, a SciPy matrix, or an object of NetworkX, PyG, XGI or
 TopoNetX; or a list or dict of such objects."""
 
+type Names = str | Sequence[str]
+type Tables = TableSource | Sequence[TableSource] | None
+
 
 def load(
     source: Source,
     *,
-    nodes: TableSource | None = None,
-    features: TableSource | None = None,
-    cells: TableSource | None = None,
+    nodes: Tables = None,
+    features: TableSource | Mapping[Any, Any] | None = None,
+    cells: Tables = None,
     labels: TableSource | None = None,
-    target: str | Sequence[str] | None = None,
+    target: Names | None = None,
     multilabel: str | None = None,
+    unlabelled: object = (),
+    ends: str | Sequence[str | int] = (),
+    node_id: str | None = None,
+    names: Names = (),
+    node_names: Names = (),
+    directed: bool | None = None,
+    bipartite: bool | None = None,
     graph_id: str | None = None,
     hyperedge: str | None = None,
     split_column: str | None = None,
-    flows: Sequence[str] = (),
+    flows: Names = (),
     root: str | PathLike[str] | None = None,
-    categorical: Sequence[str] = (),
-    ignore: Sequence[str] = (),
+    categorical: Names = (),
+    ignore: Names = (),
+    keep: Names = (),
     ignore_hyperedges: Sequence[object] = (),
     merge: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
+    day_first: bool | None = None,
+    schema: Schema | None = None,
     needed: Columns | None = None,
 ) -> Dataset:
     """Read a file, a folder, a named data set such as ``tu:MUTAG``, or an object of another library.
@@ -63,11 +79,13 @@ def load(
     Parameters
     ----------
     nodes
-        A table of nodes, joined to the source by its column of ids.
+        A table of nodes, or a list of them, joined to the source by their columns of ids.
     features
-        Sparse features of the nodes: a table of node, feature and perhaps value.
+        Sparse features of the nodes: a table of node, feature and perhaps value; or each node's list of features, in a
+        dict or a JSON file.
     cells
-        A table of cells of one rank, each given in the first column by its nodes' ids, with spaces between.
+        A table of cells of one rank, each given in the first column by its nodes' ids, with spaces between; or
+        a list of such tables.
     labels
         A label for each complex: one per line, or a table whose column ``target`` names.
     target
@@ -75,6 +93,14 @@ def load(
         A list names several targets, which must be of the same items.
     multilabel
         The separator between labels, such as ``";"``, if each target lists any number of them for an item.
+    unlabelled
+        A label that means unknown, such as -1, or a list of them.
+    ends, node_id
+        The columns of an edge's source and target, by name or by number from 1; and that of the nodes' ids.
+    names, node_names
+        The names of the columns of an edge table, or of a node table, that has no header.
+    directed, bipartite
+        Whether edges have a direction; and whether sources and targets are two kinds of node, which may share ids.
     graph_id
         The column that says which of many graphs a row belongs to, if it is not called ``graph_id`` or the like.
     hyperedge
@@ -85,16 +111,22 @@ def load(
         Columns of the edge table that are measured from source to target, and so change sign with direction.
     root
         Where named data sets are kept; by default ``~/.cache/cocycle``.
-    categorical, ignore
-        Columns to read as categories, exactly as written, and columns to leave out.
+    categorical, ignore, keep
+        Columns to read as categories, exactly as written; to leave out; and to keep as features, where they would be
+        left out or refused.
     ignore_hyperedges
         The ids of hyperedges to leave out.
     merge
-        How to merge repeats of an edge, or of a sparse feature, that disagree: first, sum, mean, max or min.
+        How to merge repeats of an edge, or of a sparse feature, by one rule: first, sum, mean, max or min; or same,
+        to refuse those that differ.
     header
         Whether the edge table has a header, for when that cannot be seen.
     encoding
         The encoding of the text files, if it is not UTF-8.
+    day_first
+        Whether a date like 01/02/2024 is in February, for when its column does not show it.
+    schema
+        The `Predictor.schema` of a model. The data is read as its training data was, and may lack the target.
     needed
         The `Predictor.columns` of a model that is to read the data. They stay features, whatever they look like.
     """
@@ -102,36 +134,115 @@ def load(
         choose("merge", merge, MERGES)
     if multilabel is not None:
         require(isinstance(multilabel, str) and multilabel != "", "`multilabel=`", multilabel, 'a separator, like ";"')
-    targets = [] if target is None else list(map(str, _listed(target)))
-    require_distinct(targets)
-    categorical, ignore, flows = map(_listed, (categorical, ignore, flows))
-    request = Request(
-        nodes, targets, categorical, ignore, merge, header, encoding, flows, graph_id, hyperedge, split_column
+    flags = Schema(
+        targets=() if target is None else _texts(target),
+        multilabel=multilabel,
+        unlabelled=_texts(unlabelled),
+        ends=_texts(ends, ","),
+        node_id=node_id,
+        names=_texts(names, ","),
+        node_names=_texts(node_names, ","),
+        header=header,
+        encoding=encoding,
+        day_first=day_first,
+        graph_id=graph_id,
+        hyperedge=hyperedge,
+        split_column=split_column,
+        directed=directed,
+        bipartite=bipartite,
+        merge=merge,
+        flows=_texts(flows),
+        categorical=_texts(categorical),
+        ignore=_texts(ignore),
+        keep=_texts(keep),
+        ignore_hyperedges=_texts(ignore_hyperedges),
     )
-    request = replace(request, multilabel=multilabel)
-    if labels is None and targets and is_collection(source):
+    require_distinct(flags.targets)
+    require(len(set(flags.ends)) == len(flags.ends) in (0, 2), "`ends=`", ends, "two columns, like caller,callee")
+    saved = schema or (Schema.of_columns(needed) if needed else None)
+    request = Request.from_dict((saved.with_flags(flags) if saved else flags).to_dict())
+    request = replace(request, nodes=_listed(nodes) or None, saved=saved)
+    try:
+        return _read(source, request, features, _listed(cells), labels, root)
+    except (NoColumn, NoTarget):
+        if flags.targets or not request.targets:
+            raise
+    return _read(source, replace(request, targets=()), features, _listed(cells), labels, root)
+
+
+def as_dataset(source: Source, *, labelled: bool = True, schema: Schema | None = None, needed: Any = None) -> Dataset:
+    """Read as a model's ``schema`` says. Unless ``labelled``, neither its targets nor PyG's ``y`` and masks are read."""
+    if isinstance(source, Dataset) and schema is None:
+        return source
+    schema = schema or (Schema.of_columns(needed) if needed else None)
+    if labelled:
+        return load(source, schema=schema)
+    request = replace(Request.from_dict((schema or Schema()).to_dict()), targets=(), saved=schema)
+    return _read(source, request, labelled=False)
+
+
+def _read(
+    source: Source,
+    request: Request,
+    features: Any = None,
+    cells: Sequence[TableSource] = (),
+    labels: TableSource | None = None,
+    root: str | PathLike[str] | None = None,
+    labelled: bool = True,
+) -> Dataset:
+    if labels is None and request.targets and is_collection(source):
         labels = folders.own_labels(Path(source), request)
-    of_cells = None if cells is None else read_cell_table(cells, request)
+    of_cells = [read_cell_table(table, request) for table in cells]
     of_complexes = None if labels is None else name_label_columns(request.table(labels, "labels"), request)
-    cell_columns = [] if of_cells is None else list(of_cells.cells.columns[1:])
-    joined = cell_columns + ([] if of_complexes is None else list(of_complexes.cells))
-    request = replace(request, joined=joined, needed=needed or {})
+    cell_columns = [name for table in of_cells for name in table.cells.columns[1:]]
+    request = replace(request, joined=cell_columns + ([] if of_complexes is None else list(of_complexes.cells)))
     for_cells = request if of_complexes is None else replace(request, targets=())
-    data = read_source(source, for_cells.without_targets(cell_columns), root, labels)
-    if of_cells is not None:
-        data = with_cells(data, of_cells, for_cells)
+    if isinstance(source, Dataset):
+        source = _reread(source, request)
+    data = read_source(source, for_cells.without_targets(cell_columns), root, labels, labelled)
+    for table in of_cells:
+        data = with_cells(data, table, for_cells)
     if of_complexes is not None:
         data = with_labels(data, of_complexes, request)
-    data = with_own_splits(_with_final_targets(data, request), request)
+    data = with_own_splits(with_final_targets(with_saved_kinds(data, request), request), request)
     if features is not None:
-        data = with_triples(data, read_table(features, encoding, "features"), request)
-    if len(ignore_hyperedges):
-        data = without_hyperedges(data, _listed(ignore_hyperedges))
+        data = with_triples(data, features, request)
+    data = with_node_kinds(without_hyperedges(data, request), request.bipartite)
     pa.default_memory_pool().release_unused()  # the text of the tables
-    if targets:  # this is training data, so every column will be used
-        for attributes in data.attributes.values():
-            attributes.require_sound(attributes.numeric)
-    return replace(data, notes=tuple(dict.fromkeys((*data.notes, *data.target.notes)))) if data.target else data
+    if request.targets and not request.saved:  # this is training data, so every column will be used
+        for columns in data.columns.values():
+            columns.require_sound(columns.faults)
+    notes = tuple(dict.fromkeys((*data.notes, *(data.target.notes if data.target else ()))))
+    return replace(data, notes=notes, schema=_schema_of(data, request))
+
+
+def _reread(data: Dataset, request: Request) -> Dataset:
+    """Data that was read before, with its edges as the request would have made them."""
+    if saved := request.saved:
+        saved.with_flags(Schema(merge=data.schema.merge if data.schema.merge != "same" else None))
+        for name in ("graph_id", "hyperedge"):
+            if key(getattr(saved, name)) in map(key, column_names(data)):
+                raise saved.contradicted(name)
+    merge = (data.schema.merge or request.merge) if request.merge in (None, "same") else request.merge
+    directed = data.directed if request.directed is None else request.directed
+    data = replace(data, node_kinds=None) if request.bipartite is False else data
+    counted = bool(request.kind_of(COUNT)) and COUNT not in data.columns_of(1).numbers
+    if data.pairs is None or (merge == data.schema.merge and directed == data.directed and not counted):
+        return data
+    again = replace(data, directed=directed, schema=replace(data.schema, merge=merge))
+    return replace(again.with_pairs(np.ones(data.count(PAIRS), bool), counted), splits=data.splits)
+
+
+def _schema_of(data: Dataset, request: Request) -> Schema:
+    """What the user said, with what the readers found."""
+    dates = list(data.columns_of(PAIRS).dates)
+    found = Schema(
+        directed=data.directed if data.pairs else None,
+        bipartite=data.node_kinds is not None if data.pairs else None,
+        time=None if data.schema.time or request.time or len(dates) != 1 else dates[0],
+    )
+    columns = {level_key(rank): some.kinds for rank, some in data.columns.items() if rank != PAIRS and some.names}
+    return replace(request.overlaid(data.schema).overlaid(found), columns=columns)
 
 
 def load_several(
@@ -148,27 +259,13 @@ def load_several(
     return [with_columns_as(data, ignore, categorical) for data in loaded]
 
 
-def as_dataset(source: Source, *, labelled: bool = True, needed: Columns | None = None) -> Dataset:
-    """Unless ``labelled``, as for prediction, the ``y`` and masks of PyG graphs are not read."""
-    if isinstance(source, Dataset):
-        return source
-    if labelled or isinstance(source, str | PathLike):
-        return load(source, needed=needed)
-    request = Request(needed=needed or {})
-    return with_own_splits(read_source(source, request, labelled=False), request)
+def _listed(values: Any) -> list[Any]:
+    if pd.api.types.is_list_like(values) and not isinstance(values, pd.DataFrame | Mapping):
+        return list(values)
+    return [] if values is None else [values]
 
 
-def _with_final_targets(data: Dataset, request: Request) -> Dataset:
-    """In the user's order, whichever tables they came from, and with their lists of labels split."""
-    targets = [target for name in request.targets for target in named(data.targets, name)] or list(data.targets)
-    if request.multilabel is None:
-        targets = list(map(with_separator_hint, targets))
-    elif not targets:
-        raise InputError("`multilabel=` needs a target that lists labels. Name that column with `target=`.")
-    else:
-        targets = [split_labels(one, request.multilabel, request.keeps_as_written(one.name)) for one in targets]
-    return data if tuple(targets) == data.targets else replace(data, target=Target.joint(targets))
-
-
-def _listed(names: Any) -> Sequence[Any]:
-    return list(names) if pd.api.types.is_list_like(names) else [names]
+def _texts(values: Any, separator: str | None = None) -> tuple[str, ...]:
+    if separator and isinstance(values, str):
+        return tuple(name.strip() for name in values.split(separator))
+    return tuple(map(str, _listed(values)))

@@ -18,6 +18,7 @@ from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 
 IGNORE_INDEX = -100  # the label that PyTorch's losses skip
+PAIRS = -1  # as a rank, the rows of an edge list
 SEPARATOR = ";"  # of labels that came as lists
 _LISTS = (list, tuple, Set, np.ndarray, torch.Tensor)
 
@@ -33,7 +34,7 @@ class Target:
     Attributes
     ----------
     rank
-        The rank of the cells that carry it, or None for whole complexes.
+        The rank of the cells that carry it; None for whole complexes, and `PAIRS` for the rows of an edge list.
     numbers
         The labels as numbers, if they all are.
     categorical
@@ -149,7 +150,7 @@ def require_distinct(names: Iterable[str]) -> None:
 
 def require_same_items(first: Target, other: Target) -> None:
     def items(target: Target) -> str:
-        words = {None: "whole complexes", 0: "nodes", 1: "edges or hyperedges"}
+        words = {None: "whole complexes", 0: "nodes", 1: "edges or hyperedges", PAIRS: "the edge table's rows"}
         return words.get(target.rank, f"cells of rank {target.rank}")
 
     if other.rank != first.rank:

@@ -1,23 +1,22 @@
-"""Columns and hyperedges that give the label away. They are pointed out, and only the user can leave them out."""
+"""Columns and hyperedges that give the label away. Only the user can say whether they are known in advance."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
-import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Dataset, Split
-from cocycle.data.target import Target
+from cocycle.data.dataset import Dataset
+from cocycle.data.target import PAIRS, Target
+from cocycle.data.unlabelled import require_no_placeholders
 from cocycle.errors import InputError
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
 from cocycle.options import keyword
-from cocycle.topology.complex import KINDS
 from cocycle.topology.structure import Domain
 
 Array = NDArray[Any]
@@ -42,26 +41,42 @@ def leaks(data: Dataset) -> list[str]:
     >>> print(*leaks(Dataset.of(graph([], x=np.c_[np.arange(40), 5 - y]), y)))
     The column 'x1' gives the label 'y' away. Unless it is known before the label is, leave it out: `ignore="x1"`
     """
-    notes = []
+    return [_note(kind, names, target) for kind, names, target in _found(data)]
+
+
+def require_no_leaks(data: Dataset) -> None:
+    """Refuse what `leaks` finds, unless the user keeps it, or put it into a matrix of features themselves."""
+    if data.target is None:
+        return
+    require_no_placeholders(data.target, data.schema)
+    for kind, names, target in _found(data):
+        kept = [name for name in names if data.schema.keeps(name if kind == "column" else "hyperedges")]
+        if len(kept) < len(names) and not all(re.fullmatch(r"x\d+", str(name)) and not data.roles for name in names):
+            remedy = keyword("keep", names[:MOST_NAMED].tolist() if kind == "column" else "hyperedges")
+            raise InputError(
+                f"{_note(kind, names, target)}. To train on that all the same, load the data with {remedy}"
+            )
+
+
+def _found(data: Dataset) -> Iterator[tuple[str, Array, Target]]:
     for target in data.targets:
-        if target.separator is None:
-            found = list(_telling(data, target, len(data.targets)))
-        else:
-            found = _telling_labels(data, target)
-        notes += [_note(kind, names, target) for kind, names in found]
-    return notes
+        found = _telling_labels(data, target) if target.separator else _telling(data, target, len(data.targets))
+        yield from ((kind, names, target) for kind, names in found)
 
 
 def _telling(data: Dataset, target: Target, judged: int) -> Iterator[tuple[str, Array]]:
     """Groups of columns or of hyperedges. The ``judged`` targets share one budget of values."""
     items = np.random.default_rng(SEED).permutation(np.flatnonzero(target.known))
-    for rank, columns in data.attributes.items():
-        if target.rank in (rank, None) and (width := len(columns.numeric + columns.categorical)):
-            some = items if target.rank == rank else items[data.complex.structure.sizes(rank)[items] > 0]
-            some = some[: int(np.clip(MOST_VALUES // (width * judged), FEWEST_ROWS, MOST_ROWS))]
-            # A copy of a complex's label is in all its cells, so the first can stand for them.
-            rows = some if target.rank == rank else data.complex.structure.starts(rank)[some]
-            yield from (("column", names) for names in _of_columns(columns.take(rows), target, some))
+    for rank, columns in data.columns.items():
+        some, width = items, len(columns.numeric + columns.categorical)
+        if not width or not (target.rank == rank or (target.rank is None and rank != PAIRS)):
+            continue
+        if rank is not None and target.rank is None:
+            some = items[data.complex.structure.sizes(rank)[items] > 0]
+        some = some[: int(np.clip(MOST_VALUES // (width * judged), FEWEST_ROWS, MOST_ROWS))]
+        # A copy of a complex's label is in all its cells, so the first can stand for them.
+        rows = some if rank is None or target.rank == rank else data.complex.structure.starts(rank)[some]
+        yield from (("column", names) for names in _of_columns(columns.take(rows), target, some))
     if target.rank == 0 and data.complex.domain is Domain.HYPERGRAPH:
         yield from (("hyperedge", ids) for ids in _of_hyperedges(data, target, items))
 
@@ -79,41 +94,6 @@ def _telling_labels(data: Dataset, target: Target) -> list[tuple[str, Array]]:
     return [(kind, np.fromiter(names, object)) for kind, names in found.items()]
 
 
-def without_hyperedges(data: Dataset, names: Sequence[object]) -> Dataset:
-    """Leave out the hyperedges with these ids or, where they have none, these positions from 0.
-
-    One text may hold several, with commas between.
-    """
-    K, S = data.complex, data.complex.structure
-    if K.domain is not Domain.HYPERGRAPH:
-        raise InputError(f"{data.name} is of the {K.domain} domain, and has no hyperedges to ignore.")
-    ids = _hyperedge_ids(data)
-    written = pd.Index(ids).astype(str)
-    asked = [part for name in map(str, names) for part in ([name] if name in written else name.split(","))]
-    if unknown := [name for name in asked if name not in written]:
-        examples = ", ".join(written[:3])
-        raise InputError(f"{data.name} has no hyperedge {unknown[0]!r} to ignore. Its ids are such as {examples}.")
-    kept = np.flatnonzero(~written.isin(asked))
-    members, counts = S.members(1).take(kept, np.zeros_like(kept), K.count(0))[0], S.counts.copy()
-    counts[:, 1] = np.bincount(data.owners(1)[kept], minlength=len(K))
-    values: dict[str, Any] = {
-        kind: {rank: x[torch.from_numpy(kept)] if rank else x for rank, x in getattr(K, kind).items()} for kind in KINDS
-    }
-    target, splits = data.target, data.splits
-    if target is not None and target.rank == 1:
-        target = target.on(1, kept)
-        splits = tuple(Split(*(np.flatnonzero(np.isin(kept, part)) for part in split)) for split in splits)
-    return replace(
-        data,
-        complex=replace(K, structure=replace(S, counts=counts, cells=(members,), origin=None), **values),
-        attributes={rank: some.take(kept) if rank else some for rank, some in data.attributes.items()},
-        target=target,
-        splits=splits,
-        hyperedge_ids=ids[kept],
-        notes=(*data.notes, f"Ignored {len(ids) - len(kept):,} of the {len(ids):,} hyperedges."),
-    )
-
-
 def _of_columns(columns: Attributes, target: Target, items: Indices) -> Iterator[Array]:
     """``columns`` has a row for each of the items, which come in a random order."""
     if len(items) < MIN_EXCESS_CHANGES:
@@ -121,6 +101,7 @@ def _of_columns(columns: Attributes, target: Target, items: Indices) -> Iterator
     names = np.array(columns.numeric + columns.categorical, object)
     codes = [pd.factorize(columns.text[name], sort=True)[0] for name in columns.categorical]
     values = np.vstack([columns.numbers.to_numpy().T.reshape(-1, len(items)), *codes])
+    values = np.nan_to_num(values, nan=-np.inf)  # a gap may tell the label too
     ordered, classes = np.arange(len(names)) < len(columns.numeric), _classes(target, items)
     telling = np.zeros(len(names), bool)
     if target.numbers is not None and not target.categorical:
@@ -143,7 +124,7 @@ def _of_hyperedges(data: Dataset, target: Target, items: Indices) -> Iterator[Ar
     if (classes := _classes(target, items)) is not None:
         members = Operator(data.complex.structure.members(1)).to_scipy()[:, items]
         if len(found := _one_per_class(members, classes)):
-            yield _hyperedge_ids(data)[found]
+            yield data.hyperedge_names[found]
 
 
 def _classes(target: Target, items: Indices) -> Indices | None:
@@ -192,10 +173,6 @@ def _one_per_class(sets: Any, classes: Indices) -> Indices:
     # An honest feature may match one class too. The code of the label lies together, so prefer the middle.
     order = np.lexsort((abs(rows - np.median(rows)), strays))
     return np.sort(rows[order][np.unique(matched[order], return_index=True)[1]])
-
-
-def _hyperedge_ids(data: Dataset) -> Array:
-    return np.arange(data.count(1)) if data.hyperedge_ids is None else data.hyperedge_ids
 
 
 def _note(kind: str, names: Array, target: Target) -> str:

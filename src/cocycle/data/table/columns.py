@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple, SupportsInt
 
 import numpy as np
@@ -12,29 +13,36 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes, key
-from cocycle.data.request import Request
-from cocycle.data.table import Table
+from cocycle.data.dataset import Dataset
+from cocycle.data.schema import CATEGORY, FEATURE, TEXT, Schema
+from cocycle.data.table import Table, dates
 from cocycle.data.table.spellings import composed, lookalikes
-from cocycle.data.table.typed import is_list
+from cocycle.data.table.typed import is_list, read_frame
 from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.options import keyword
 
 MAX_WEIGHT = 1e30
 FEW_VALUES = 12  # so many distinct quantities, such as 2 doors and 4 doors, may be categories
-MANY_FRACTIONS = 1000
-UNLABELLED = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", ".")
+SAMPLE_ROWS = 2000
+FEWEST_WORDS, FEWEST_DOCUMENTS = 2.5, 50  # free text has so many words on average, and so many distinct values
+ERRORS = ("#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#N/A", "#SPILL!", "#CALC!")  # Excel's
+UNLABELLED = ("", "na", "n/a", "<na>", "nan", "nat", "null", "?", ".", *map(str.lower, ERRORS))
 MISSING = (*UNLABELLED, "none", "-")  # among labels, these two may well be classes
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+TIME = re.compile(r"(?:.+ )?(?:time(?: ?stamp)?|date(?: ?time)?|ts|at)|t|created|epoch")
+_EPOCHS = (1e8, 4e9)  # Unix times from 1973 to 2096
 _MEANT_AS_NUMBER = (
     rf"(?:{NUMBER}|[+-]?(?i:inf|infinity)|[(+\-−$€£ ]*\d[\d.,'’ \x{{a0}}\x{{202f}}]*(?:[eE][+-]?\d+)?[%$€£)\- ]*)"
 )
 _ADVICE = "Write numbers like 1234.5, or pass `categorical=` or `ignore=` with the column's name."
 _SPACE = "[ \xa0\u202f'’]"
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-_DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)(?:[T ]\d.*)?"
-_AMOUNT = r"[~<>+\-−$€£]*\d[\d.,]*"
-_QUANTITY = rf"{_DATE}|\d\d?:\d\d.*|(?:(?:EUR|USD|GBP|CHF) ?)?{_AMOUNT}\s?(?:(?:[^\W\d]|[°%/$€£]){{1,8}}[23]?\.?)?"
+_QUANTITY = r"(?:(?:EUR|USD|GBP|CHF) ?)?[~<>+\-−$€£]*\d[\d.,]*\s?(?:(?:[^\W\d]|[°%/$€£]){1,8}[23]?\.?)?"
+
+
+class NoColumn(InputError):
+    """A column that was named is not there."""
 
 
 class Numbers(NamedTuple):
@@ -50,13 +58,20 @@ def is_number(text: str) -> bool:
 
 def read_numbers(table: Table, name: str, missing: Sequence[str] = MISSING) -> Numbers | None:
     """A column as numbers, or None if it holds categories."""
-    text, fault = table.cells[name], None
+    if name in table.numeric:
+        values = table.cells[name].to_numpy(np.float64)
+        wrong = np.isinf(values)
+        return Numbers(values, _about(table, name, wrong.argmax(), "not a finite number") if wrong.any() else None)
+    text, fault = table.text(name), None
     try:
-        values = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        values = pa.array(text.where(text != "")).cast(pa.float64()).to_numpy(zero_copy_only=False)
         wrong = np.isinf(values)
     except pa.ArrowInvalid:
         present = ~text.str.lower().isin(missing)
-        if 2 * text[present].astype(pd.ArrowDtype(pa.string())).str.fullmatch(_MEANT_AS_NUMBER).sum() <= present.sum():
+        if (
+            2 * text[present].astype(pd.ArrowDtype(pa.string())).str.fullmatch(_MEANT_AS_NUMBER).sum()
+            < present.sum() + present.any()
+        ):
             return _quantities(table, name, present)
         text = _ungrouped(text.str.replace("−", "-"))
         if (commas := text.str.contains(",")).any() and not text[present].str.contains(".", regex=False).any():
@@ -85,7 +100,7 @@ def _ungrouped(text: pd.Series) -> pd.Series:
 
 def _doubtful_points(table: Table, name: str) -> str | None:
     """The fault of a column whose every point is like that of 1.200, in a file that may group thousands so."""
-    text = table.cells[name]
+    text = table.text(name)
     if not table.separator or not pc.any(pc.match_substring(pa.array(text, pa.large_string()), ".")).as_py():
         return None
     if not all(re.fullmatch(rf"{_GROUPED}|[^.]*|.*\.", value) for value in text.head(100).tolist()):
@@ -100,23 +115,23 @@ def _doubtful_points(table: Table, name: str) -> str | None:
 
 def _quantities(table: Table, name: str, present: pd.Series) -> Numbers | None:
     """A fault for text that measures something, where each value would become a category of its own."""
-    text = table.cells[name]
+    text = table.text(name)
     distinct = text[present].unique().tolist()
     found = [
         value
         for value in filter(re.compile(_QUANTITY).fullmatch, distinct)
         if not re.search(r"\d(st|nd|rd|th)$", value)
     ]
-    rarely_repeat = len(found) > max(2, present.sum() / 2) and all(re.match(rf"{_DATE}|.*\s", value) for value in found)
+    rarely_repeat = len(found) > max(2, present.sum() / 2) and all(" " in value for value in found)
     if 2 * len(found) <= len(distinct) or not (len(found) > FEW_VALUES or rarely_repeat):
         return None
     row = (present & ~text.map(is_number)).argmax()
-    problem = f"and the column's {len(distinct):,} values look like quantities or dates, not categories"
+    problem = f"and the column's {len(distinct):,} values look like quantities, not categories"
     return Numbers(np.full(len(text), np.nan), _about(table, name, row, problem))
 
 
-def _about(table: Table, name: str, row: SupportsInt, problem: str) -> str:
-    return f"{table.where(row)}, column {name!r} is {table.cells[name].iloc[row][:60]!r}, {problem}. {_ADVICE}"
+def _about(table: Table, name: str, row: SupportsInt, problem: str, advice: str = _ADVICE) -> str:
+    return f"{table.where(row)}, column {name!r} is {table.text(name).iloc[row][:60]!r}, {problem}. {advice}"
 
 
 def read_complete_numbers(table: Table, name: str, advice: str = _ADVICE) -> Numbers | None:
@@ -134,39 +149,111 @@ def _is_categorical(table: Table, name: str) -> bool:
     return bool(pa.types.is_dictionary(table.type_of(name)))
 
 
-def _are_measurements(values: NDArray[np.float64]) -> bool:
-    """Whether there are too many fractions for anyone to take them as categories, so that their text can go."""
-    top = values[: 10 * MANY_FRACTIONS]
-    return len(top) > MANY_FRACTIONS and len(np.unique(top[np.floor(top) < top])) > MANY_FRACTIONS
+def read_columns(frame: pd.DataFrame, request: Schema, where: object) -> Attributes:
+    """As `read_attributes`, for values that are typed or not."""
+    if not frame.shape[1]:
+        return Attributes()
+    return read_attributes(read_frame(frame.reset_index(drop=True), Path(str(where)), "columns"), request)
 
 
-def read_attributes(table: Table, categorical: Iterable[str] = ()) -> Attributes:
-    as_text = {*map(key, categorical), *(key(name) for name in table.cells if _is_categorical(table, name))}
-    read = {name: read_complete_numbers(table, name) for name in table.cells if key(name) not in as_text}
-    measured = [name for name, numbers in read.items() if numbers and _are_measurements(numbers.values)]
-    text = table.cells.drop(columns=measured).reset_index(drop=True)
+def read_attributes(table: Table, request: Schema) -> Attributes:
+    """Each column is of the kind that the request gives it, or else of the one that its values show."""
+    kinds = {name: _given_kind(table, name, request) for name in table.cells}
+    typed = [name for name in table.numeric if kinds[name] not in (CATEGORY, TEXT)]
+    block = table.cells[typed].to_numpy() if typed else np.empty((len(table.cells), 0))
+    unsound = [typed[i] for i in np.flatnonzero(np.isinf(block).any(axis=0))] if block.dtype.kind == "f" else []
+    plain = set(typed) - {*unsound, *(name for name in typed if TIME.fullmatch(key(name)))}
+    read = {name: _read_column(table, name, kind, request) for name, kind in kinds.items() if name not in plain}
+    numbers = {name: values for name, (_, values) in read.items() if isinstance(values, Numbers)}
+    frame = pd.DataFrame(block, columns=typed, copy=False).assign(**{name: x.values for name, x in numbers.items()})
     return Attributes(
-        pd.DataFrame({name: numbers.values for name, numbers in read.items() if numbers}),
-        text.assign(**{name: composed(text[name]) for name in text if not read.get(name)}),
-        {name: numbers.fault for name, numbers in read.items() if numbers and numbers.fault},
+        frame[[name for name in kinds if name in frame]] if numbers else frame if typed else pd.DataFrame(),
+        pd.DataFrame({name: values for name, (_, values) in read.items() if name not in numbers}),
+        {name: column.fault for name, column in numbers.items() if column.fault},
+        {name: kind for name, (kind, _) in read.items() if kind in dates.KINDS},
+        tuple(name for name, (kind, _) in read.items() if kind == TEXT),
     )
 
 
-def read_target(table: Table, name: str, request: Request) -> Target:
+def with_saved_kinds(data: Dataset, request: Schema) -> Dataset:
+    """For data that is no table, or was read before: text becomes what a model knows it as."""
+    changed = {}
+    for rank, some in data.columns.items():
+        kinds = some.kinds
+        if names := [name for name in some.text if request.kind_of(name) not in (None, FEATURE, kinds[name])]:
+            changed[rank] = some.without(names).beside(read_columns(some.text[names], request, data.name))
+        if dated := [name for name in some.dates if request.kind_of(name) == CATEGORY]:
+            raise InputError(f"The model reads {dated[0]!r} as categories. Load the data with schema=model.schema.")
+    return data.with_columns(changed) if changed else data
+
+
+def _given_kind(table: Table, name: str, request: Schema) -> str | None:
+    if request.keeps_as_written(name):
+        return CATEGORY
+    return request.kind_of(name) or (CATEGORY if _is_categorical(table, name) else None)
+
+
+def _read_column(table: Table, name: str, kind: str | None, request: Schema) -> tuple[str, Numbers | pd.Series]:
+    if kind not in (CATEGORY, TEXT, FEATURE) and pd.api.types.is_datetime64_any_dtype(table.cells[name]):
+        return dates.ISO, Numbers(dates.seconds(table.cells[name]), None)
+    text = table.text(name).reset_index(drop=True)
+    sample = text.iloc[:: len(text) // SAMPLE_ROWS + 1]
+    sample = sample[~sample.str.lower().isin(MISSING)]
+    if kind in (None, *dates.KINDS) and 2 * sample.str.fullmatch(dates.DATE.pattern).sum() > len(sample):
+        return _dates(table, name, kind, request)
+    is_code = kind in (None, FEATURE) and sample.str.isdigit().all() and text.str.match(r"0\d").any()  # like 01234
+    if kind not in (CATEGORY, TEXT) and not is_code and (numbers := read_numbers(table, name)):
+        return _unix_times(name, numbers, kind)
+    if kind in (None, FEATURE):
+        is_varied = sample.nunique() > min(len(sample) / 2, FEWEST_DOCUMENTS)
+        kind = TEXT if kind is None and is_varied and sample.str.count(r"\S+").mean() >= FEWEST_WORDS else CATEGORY
+    if kind in (CATEGORY, TEXT):
+        return kind, composed(text if request.keeps_as_written(name) else text.mask(text.isin(ERRORS), ""))
+    problem = f"but the model reads that column as a {kind}"
+    fault = _about(table, name, (~text.str.lower().isin(MISSING)).argmax(), problem, "Correct it, or leave it empty.")
+    return kind, Numbers(np.full(len(text), np.nan), fault)
+
+
+def _dates(table: Table, name: str, saved: str | None, request: Schema) -> tuple[str, Numbers]:
+    text, orders = table.text(name), {dates.DAY_FIRST: True, dates.MONTH_FIRST: False}
+    seconds, kind = dates.read_dates(text, orders.get(saved or "") if request.day_first is None else request.day_first)
+    wrong, fault = np.isnan(seconds) & ~text.str.lower().isin(MISSING).to_numpy(), None
+    if kind is None:
+        advice = "Pass `day_first=True` or `day_first=False`."
+        fault = _about(table, name, wrong.argmax(), "and the day or the month may be first", advice)
+    elif wrong.any():
+        advice = (
+            "Write it like 2024-01-31 or leave it empty; or pass `categorical=` or `ignore=` with the column's name."
+        )
+        fault = _about(table, name, wrong.argmax(), f"which is no {kind}, as the others are", advice)
+    return kind or dates.ISO, Numbers(seconds, fault)
+
+
+def _unix_times(name: str, numbers: Numbers, kind: str | None) -> tuple[str, Numbers]:
+    """Numbers in a column like "timestamp" are dates, if they can be seconds, or fractions of them, since 1970."""
+    if kind in dates.KINDS or (kind is None and TIME.fullmatch(key(name))):
+        known = numbers.values[~np.isnan(numbers.values)]
+        for unit in (1, 1e3, 1e6, 1e9):
+            if (len(known) or kind) and ((known >= _EPOCHS[0] * unit) & (known <= _EPOCHS[1] * unit)).all():
+                return dates.ISO, numbers._replace(values=numbers.values / unit)
+    return "number", numbers
+
+
+def read_target(table: Table, name: str, request: Schema) -> Target:
     """In a categorical column, every value is a class as it is written, and only an empty cell is unlabelled.
 
     Text that lists labels stays as it is written too, and `load` splits it.
     """
-    text = composed(table.cells[name].reset_index(drop=True))
+    text = composed(table.text(name).reset_index(drop=True))
     if is_list(table.type_of(name)):
         lists = [json.loads(cell or "null") for cell in text]
         return Target.of_lists(lists, name, 0) if request.multilabel else Target.of(lists, name, 0)
     if request.multilabel or request.keeps_as_written(name) or _is_categorical(table, name):
         return Target(name, 0, text.where(text != ""), None)
-    numbers = read_numbers(table, name, UNLABELLED)
+    numbers = read_numbers(table, name, (*UNLABELLED, *map(str.lower, request.unlabelled)))
     if numbers and numbers.fault:
-        raise InputError(numbers.fault)
-    unknown = np.isnan(numbers.values) if numbers else text.str.lower().isin(UNLABELLED) & (text != "Na")  # sodium
+        raise InputError(f"{numbers.fault} If that value means that the label is not known, pass `unlabelled=`.")
+    unknown = np.isnan(numbers.values) if numbers else text.str.lower().isin(UNLABELLED) & ~text.isin(["Na", "Nat"])
     same = numbers.values if numbers else text.str.lower().mask(unknown)  # 1 is 1.0, and Cat is cat
     labels, notes = text.groupby(same).transform("first"), []
     if len(marks := text[unknown & (text != "")]):
@@ -184,5 +271,5 @@ def find_column(name: str, columns: Iterable[str], where: object) -> str:
     named = {key(column): column for column in columns}
     if key(name) not in named:
         shown = ", ".join(map(repr, list(named.values())[:20])) + (", ..." if len(named) > 20 else "")
-        raise InputError(f"{where} has no column {name!r}; its columns are: {shown or 'none'}.")
+        raise NoColumn(f"{where} has no column {name!r}; its columns are: {shown or 'none'}.")
     return named[key(name)]

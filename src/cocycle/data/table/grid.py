@@ -70,6 +70,14 @@ class Table:
         cells = grid.to_pandas().set_axis(numbers)
         return cls(path, cells, cells, **details)
 
+    @cached_property
+    def numeric(self) -> list[str]:
+        """The columns that came as numbers."""
+        return [] if self.types is None else [name for name, kind in self.cells.dtypes.items() if kind.kind in "iuf"]
+
+    def text(self, name: str) -> pd.Series:
+        return self.cells[name]
+
     @property
     def first_row(self) -> list[str]:
         return self.cells.iloc[0].tolist()

@@ -49,7 +49,7 @@ def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numb
     else:
         table = request.table(source)
         if request.nodes is not None:
-            of_nodes = request.table(request.nodes, "nodes")
+            of_nodes = request.table(request.nodes[0], "nodes")
             listed = name_node_columns(of_nodes, table.cells.iloc[1:], request)
             graph = listed.graph
         if wide := read_wide(table, request):
@@ -82,7 +82,7 @@ def _targets_of_nodes(edges: Table, nodes: Table | None, request: Request) -> li
     """Of two columns with one name, that of the nodes is meant unless it is a flow."""
     of_nodes = [] if nodes is None else list(nodes.cells)
     both = str(edges.path) if nodes is None else f"{edges.path}, with {nodes.path},"
-    for name in (*request.ignore, *request.categorical):
+    for name in request.named_columns:
         find_column(name, [*edges.cells, *of_nodes, *request.joined], both)
     where = both if nodes else f"No node table was given with `nodes=`, and {both}"
     names = [find_column(name, [*edges.cells, *of_nodes], where) for name in request.targets]
@@ -103,7 +103,7 @@ def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset
     if weight := table.column_like(WEIGHT):
         K = replace(K, weights={1: simple.merge("weights", read_weights(table, weight), request.merge)})
         table, roles = table.without(weight), {"weight": weight}
-    attributes = read_attributes(table, request.categorical).on_edges(simple, request.merge)
+    attributes = read_attributes(table, request).on_edges(simple, request.merge)
     notes = tuple(category_notes(table, attributes.categorical))
     return Dataset(K, {1: attributes}, target, notes=notes, flow_names=tuple(flows), roles=roles)
 

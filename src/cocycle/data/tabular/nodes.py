@@ -1,5 +1,6 @@
 """Features and labels of nodes, from a table with a row for each."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
-from cocycle.data.selection import with_table_targets
+from cocycle.data.selection import has_heading, with_table_targets
 from cocycle.data.table import Table
 from cocycle.data.table.columns import read_attributes
 from cocycle.data.table.spellings import category_notes
@@ -16,6 +17,19 @@ from cocycle.data.tabular.node_header import name_node_columns, split_ids
 from cocycle.data.tabular.numbering import require_one_row_each
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
+
+
+def with_node_tables(read: Callable[[Request], Dataset], request: Request) -> Dataset:
+    """Join the request's tables to what a reader gives. What the request names is looked for in them first."""
+    tables = [request.table(source, "nodes") for source in request.nodes or ()]
+    named = (*request.targets, *request.ignore, *request.categorical)
+    held = [
+        name for name in named if key(name) in map(key, request.node_names) or any(has_heading(t, name) for t in tables)
+    ]
+    data = read(replace(request.without_targets(held), nodes=None, graph_id=None, joined=[*request.joined, *held]))
+    for table in tables:
+        data = with_nodes(data, table, request)
+    return data
 
 
 def with_nodes(data: Dataset, table: Table, request: Request) -> Dataset:
@@ -41,7 +55,7 @@ def with_node_columns(data: Dataset, table: Table, request: Request, rows: Indic
             f"{table.path} has no row for the node {data.complex.ids[rows.argmin()]}, but the feature "
             f"{table.cells.columns[0]!r} needs one for each. Add the rows, or pass `ignore=` with the column's name."
         )
-    added = read_attributes(table if rows is None else table.take(rows), request.categorical)
+    added = read_attributes(table if rows is None else table.take(rows), request)
     known, given = data.attributes.get(0, Attributes()), set(map(key, [*table.cells, *targets]))
     replaced = [name for name in known.numeric + known.categorical if key(name) in given]
     notes = [f"The column {name!r} of {table.path.name} replaces that of {data.name}." for name in replaced]

@@ -1,17 +1,21 @@
 """Sparse features of nodes, from rows of node, feature and perhaps value."""
 
+import json
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import SPARSE, Attributes, key
+from cocycle.data.attributes import SPARSE, Attributes, SparseColumns, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
-from cocycle.data.table import Table
+from cocycle.data.table import Table, read_table, read_text
 from cocycle.data.table.columns import is_number, read_complete_numbers
 from cocycle.data.tabular.edge_header import NODE, graph_column
 from cocycle.data.tabular.node_header import require_ids
@@ -19,39 +23,54 @@ from cocycle.data.tabular.nodes import find_nodes
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops.pattern import Indices
 
-MAX_NUMBERS = 2**29
-MAX_FEATURES = 2**17
+MAX_FEATURES = 2**20
 _NODE = re.compile(rf"{NODE}|row(?: id| index)?")
 _FEATURE = re.compile(r"(?:feat(?:ure)?|attr(?:ibute)?|col(?:umn)?|word|term|token|tag|key) ?(?:id|index|name)?")
 _VALUE = re.compile(r"val(?:ue)?|weight|count|data|score|tf ?-?idf")
 
 
-def with_triples(data: Dataset, table: Table, request: Request) -> Dataset:
+def with_triples(data: Dataset, source: Any, request: Request) -> Dataset:
     """Each feature that occurs becomes a numeric column of the nodes, which is 0 wherever it is not listed."""
-    table, owner, node, feature, value = _name_columns(table, data, request)
+    table, owner, node, feature, value = _name_columns(_table(source, request), data, request)
     require_ids(table, table.cells[node])
     require_ids(table, table.cells[feature], "a feature's")
     rows = find_nodes(data, table, table.cells[node], owner)
     written, names = pd.factorize(table.cells[feature])
     names, columns = _in_order(names.str.replace(r"^(\d+)\.0$", r"\1", regex=True))
     columns, shape = columns[written], (data.count(0), len(names))
-    if shape[0] * shape[1] > MAX_NUMBERS or shape[1] > MAX_FEATURES:
+    if shape[1] > MAX_FEATURES:
         raise TooLarge(
-            f"{table.path} has {shape[1]:,} features for {shape[0]:,} nodes, and the limits are {MAX_FEATURES:,} "
-            f"features and {MAX_NUMBERS:,} numbers in all. Leave out the rarest features."
+            f"{table.path} has {shape[1]:,} features, and the limit is {MAX_FEATURES:,}. Leave out the rarest."
         )
     values = _values(table, value)
     places, merged = _merge(table, rows * shape[1] + columns, values, request.merge)
-    small = ((merged >= 0) & (merged <= 255) & (merged == np.floor(merged))).all()
-    x = np.zeros(shape, np.uint8 if small else np.float32)
-    x.ravel()[places] = merged
-    added = Attributes(pd.DataFrame(x, columns=[f"{SPARSE}{name}" for name in names], copy=False), sparse=True)
+    x = scipy.sparse.csr_array((merged.astype(np.float32), np.divmod(places, shape[1])), shape)
+    added = Attributes(sparse=SparseColumns([f"{SPARSE}{name}" for name in names], x))
     notes = [*table.notes, f"Read {len(places):,} values of {shape[1]:,} features from {table.path.name}."]
     if repeats := len(values) - len(places):
         how = f"merged by {request.merge}" if request.merge else 'counted once; `merge="sum"` would add them up'
         notes.append(f"{repeats:,} rows of {table.path.name} repeat a node and feature, and are {how}.")
     attributes = {**data.attributes, 0: data.attributes.get(0, Attributes()).beside(added)}
     return replace(data, attributes=attributes, notes=(*data.notes, *notes))
+
+
+def _table(source: Any, request: Request) -> Table:
+    """Triples; or the features of each node, as a list of their names or as a dict of their values."""
+    if isinstance(source, str | Path) and str(source).lower().removesuffix(".gz").endswith(".json"):
+        try:
+            source = json.loads(read_text(path := Path(source), request.encoding))
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise InputError(f"{path} is not JSON ({error}). Correct it, or give a table of triples.") from error
+    if not isinstance(source, Mapping | list):
+        return read_table(source, request.encoding, "features")
+    if isinstance(source, list) or not all(isinstance(own, list | tuple | set | Mapping) for own in source.values()):
+        raise InputError('The features must give each node\'s id a list of its features, as in {"7": [4, 9]}.')
+    rows = [
+        (node, *pair)
+        for node, own in source.items()
+        for pair in (own if isinstance(own, Mapping) else dict.fromkeys(map(str, own), 1)).items()
+    ]
+    return read_table(pd.DataFrame(rows, columns=["node", "feature", "value"]), role="features")
 
 
 def _name_columns(table: Table, data: Dataset, request: Request) -> tuple[Table, str | None, str, str, str | None]:
@@ -114,11 +133,11 @@ def _values(table: Table, name: str | None) -> NDArray[Any]:
 def _merge(table: Table, places: Indices, values: NDArray[Any], how: str | None) -> tuple[Indices, NDArray[Any]]:
     """One value for each place in the matrix. Repeats must agree, unless ``how`` merges them."""
     groups = pd.Series(values).groupby(places)
-    if how is None and (differs := groups.transform("first").to_numpy() != values).any():
+    if how in (None, "same") and (differs := groups.transform("first").to_numpy() != values).any():
         row = differs.argmax()
         raise InputError(
             f"{table.where(row)} and {table.where((places == places[row]).argmax())} give one feature of one node "
             "different values. Say how to merge repeats: set `merge=` to first, sum, mean, max or min."
         )
-    merged = groups.agg(how or "first")
+    merged = groups.agg("first" if how in (None, "same") else how)
     return merged.index.to_numpy(), merged.to_numpy()

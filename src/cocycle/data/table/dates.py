@@ -1,0 +1,49 @@
+"""Dates and times, as seconds since 1970. Those with no time zone count as UTC."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+ISO, DAY_FIRST, MONTH_FIRST = "date", "day-first date", "month-first date"
+KINDS = (ISO, DAY_FIRST, MONTH_FIRST)
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
+_NUMERIC = r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)"
+_DAY = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
+    rf"|(?:\w{{3,9}},? )?(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d{{4}}|\d\d)"
+)
+DATE = re.compile(rf"(?:{_DAY})(?:,?[T ]\d.*)?|(?:19|20)\d\d-(?:0\d|1[012])|{_CLOCK}")
+
+
+class Dates(NamedTuple):
+    """NaN stands for what is no date. ``kind`` is None where nothing says whether the day or the month is first."""
+
+    seconds: NDArray[np.float64]
+    kind: str | None
+
+
+def seconds(times: Any) -> NDArray[np.float64]:
+    naive = pd.DatetimeIndex(pd.to_datetime(times, utc=True)).tz_localize(None).as_unit("us")
+    return (naive.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def read_dates(text: pd.Series, day_first: bool | None) -> Dates:
+    rows, distinct = pd.factorize(text)
+    written, kind = distinct.to_series().where(distinct.str.fullmatch(DATE.pattern), ""), ISO
+    if (numeric := written.str.match(_NUMERIC)).any():
+        first, second = (written[numeric].str.replace(f"^{_NUMERIC}.*", rf"\{i}", regex=True) for i in (1, 2))
+        shown = first.astype(int).max() > 12, second.astype(int).max() > 12
+        if day_first is None and not any(shown) and not written.str.match(r"\d+\.").any() and not first.equals(second):
+            return Dates(np.full(len(text), np.nan), None)
+        kind = DAY_FIRST if (shown[0] or not shown[1] if day_first is None else day_first) else MONTH_FIRST
+        written = written.str.replace(f"^{_NUMERIC},?", r"\3-\2-\1" if kind == DAY_FIRST else r"\3-\1-\2", regex=True)
+        written = written.str.replace(r"^([0-5]\d-\d)", r"20\1", regex=True).str.replace(
+            r"^(\d\d-\d)", r"19\1", regex=True
+        )
+    written = written.mask(written.str.fullmatch(_CLOCK), "1970-01-01 " + written)
+    return Dates(seconds(pd.to_datetime(written, format="mixed", utc=True, errors="coerce"))[rows], kind)
