@@ -171,7 +171,7 @@ def load(
 
 
 def as_dataset(source: Source, *, labelled: bool = True, schema: Schema | None = None, needed: Any = None) -> Dataset:
-    """Read as a model's ``schema`` says. Unless ``labelled``, neither its targets nor PyG's ``y`` and masks are read."""
+    """Read as a model's ``schema`` says. Unless ``labelled``, its targets and PyG's ``y`` and masks are not read."""
     if isinstance(source, Dataset) and schema is None:
         return source
     schema = schema or (Schema.of_columns(needed) if needed else None)

@@ -9,7 +9,7 @@ import pytest
 import cocycle
 from cocycle import Dataset, InputError
 from cocycle.data import Attributes
-from cocycle.data.summary.leaks import leaks, without_hyperedges
+from cocycle.data.summary.leaks import leaks
 
 N = 600
 RNG = np.random.default_rng(0)
@@ -90,7 +90,7 @@ def test_hyperedges_that_are_nearly_the_classes_are_named_and_can_be_left_out():
     K = cocycle.hypergraph([range(N), [], *classes, [0, 1]], nodes=N, weights=range(7), edge_features=np.eye(7))
     data = Dataset.of(K, CLASSES)
     assert leaks(data)[0].endswith('`ignore_hyperedges="2,3,4,5"`')
-    rest = without_hyperedges(data, ["2,3", 4])
+    rest = cocycle.load(data, ignore_hyperedges=["2,3", 4])
     assert leaks(rest) == [] and rest.complex.cells(1) == [K.cells(1)[kept] for kept in (0, 1, 5, 6)]
     assert rest.hyperedge_ids.tolist() == rest.complex.weights[1].tolist() == [0, 1, 5, 6]
     assert rest.attributes[1].numbers.to_numpy().argmax(1).tolist() == [0, 1, 5, 6]
