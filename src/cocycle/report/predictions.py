@@ -14,9 +14,11 @@ Naming = Callable[[Array], Sequence[Sequence[object]]]
 """For the positions of some items, a header and then a row that identifies each."""
 
 
-def of_classes(probabilities: Array, truth: Array, classes: Sequence[str], naming: Naming) -> list[Block]:
-    """``truth`` holds positions in ``classes``."""
-    chosen = probabilities.argmax(1)
+def of_classes(
+    probabilities: Array, truth: Array, classes: Sequence[str], naming: Naming, chosen: Array | None = None
+) -> list[Block]:
+    """``truth`` and ``chosen`` hold positions in ``classes``. By default the likeliest is chosen."""
+    chosen = probabilities.argmax(1) if chosen is None else chosen
     wrong = np.flatnonzero(chosen != truth)
     caption = "Rows are the true classes, and a cell is shaded by its share of the row."
     if len(classes) > MOST_CLASSES:
@@ -42,12 +44,14 @@ def of_classes(probabilities: Array, truth: Array, classes: Sequence[str], namin
     return blocks
 
 
-def of_labels(probabilities: Array, truth: Array, names: Sequence[str], naming: Naming) -> list[Block]:
-    """Multi-label predictions. Both arrays are items × labels, and ``truth`` is 0, 1, or NaN where it is unknown."""
-    positive, negative, predicted = truth == 1, truth == 0, probabilities > 0.5
+def of_labels(
+    probabilities: Array, truth: Array, names: Sequence[str], naming: Naming, chosen: Array | None = None
+) -> list[Block]:
+    """Multi-label predictions. The arrays are items × labels, and ``truth`` is 0, 1, or NaN where it is unknown."""
+    positive, negative, predicted = truth == 1, truth == 0, probabilities > 0.5 if chosen is None else chosen
     missed, mistaken = positive & ~predicted, negative & predicted
     blocks: list[Block] = [
-        f"At a probability above one half, {(positive & predicted).sum():,} of {positive.sum():,} positive labels are "
+        f"{(positive & predicted).sum():,} of {positive.sum():,} positive labels are "
         f"found, and {mistaken.sum():,} of {negative.sum():,} negative ones are predicted as positive.",
         *_label_scores(probabilities, positive, negative, names),
     ]

@@ -21,7 +21,7 @@ from cocycle.catalogue import Architecture, architecture, resolve
 from cocycle.data import Source
 from cocycle.data.lifting import Lift, Lifting
 from cocycle.errors import InputError
-from cocycle.training.features.columns import ColumnEncoder, Scaling
+from cocycle.training.features.columns import ColumnEncoder
 from cocycle.training.features.encodings import Encodings, Landmarks
 from cocycle.training.features.label_inputs import LabelInputs
 from cocycle.training.features.preprocessor import Preprocessor
@@ -160,8 +160,7 @@ def _lifting(name: str, digest: str | None, given: Lift) -> Lifting | None:
 
 def _preprocessor(saved: dict[str, Any], tensors: dict[str, Tensor], task: Task, lift: Lift) -> Preprocessor:
     def encoders(kind: str) -> dict[int, ColumnEncoder]:
-        stored = saved[kind].items()
-        return {int(rank): ColumnEncoder(**own | {"scaling": Scaling(**own["scaling"])}) for rank, own in stored}
+        return {int(rank): ColumnEncoder.from_dict(own) for rank, own in saved[kind].items()}
 
     landmarks, labels = saved.get("landmarks"), saved.get("labels")
     if landmarks:

@@ -2,157 +2,216 @@
 
 from __future__ import annotations
 
-import logging
 import re
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 import torch
 from numpy.typing import NDArray
 
 from cocycle.data import Attributes
-from cocycle.data.attributes import key
+from cocycle.data.attributes import SPARSE, key
 from cocycle.data.table.columns import find_column
 from cocycle.errors import InputError, TooLarge
+from cocycle.ops import Operator
+from cocycle.training.features.categories import Categories
+from cocycle.training.features.scaling import Scaling
+from cocycle.training.features.terms import Terms, selected
 from cocycle.training.metrics import Array
 
-MAX_CATEGORIES = 1000  # per column; rarer values are coded as all zeros
 MAX_NUMBERS = 2**32
-CHUNK = 2**22  # numbers held in float64 at a time
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """``(x − shift) · factor`` for each column."""
-
-    shift: list[float]
-    factor: list[float]
-
-    @classmethod
-    def fit(cls, x: Array, odd: bool = False) -> Scaling:
-        """Standardise; but only rescale a column that is mostly zero, and silence one that is constant.
-
-        Flows are ``odd``: a shift would not change sign with them.
-        """
-        if len(x) == 0:
-            return cls([0.0] * x.shape[1], [0.0] * x.shape[1])
-        if odd:
-            size = np.sqrt(np.square(x, dtype=np.float64).mean(axis=0))
-            return cls([0.0] * x.shape[1], np.divide(1, size, out=np.zeros_like(size), where=size > 0).tolist())
-        low, high = x.min(axis=0).astype(np.float64), x.max(axis=0).astype(np.float64)
-        shift, spread = np.zeros(x.shape[1]), np.maximum(-low, high)
-        dense = 2 * np.count_nonzero(x, axis=0) > len(x)
-        shift[dense], spread[dense] = x[:, dense].mean(0, np.float64), x[:, dense].std(0, np.float64)
-        varies = high - low > 1e-12 * np.maximum(-low, high)
-        return cls(shift.tolist(), np.divide(1, spread, out=np.zeros_like(spread), where=varies).tolist())
-
-    def __call__(self, x: Array, out: NDArray[np.float32]) -> None:
-        shift, factor, rows = np.array(self.shift), np.array(self.factor), max(CHUNK // max(x.shape[1], 1), 1)
-        for start in range(0, len(x), rows):
-            out[start : start + rows] = (x[start : start + rows] - shift) * factor
+# The dense channels of one column of categories or text: fewer for many rows, so that its numbers stay in the budget.
+FEWEST_CHANNELS, MOST_CHANNELS, BUDGET = 32, 1000, 2**26
+MOST_SPARSE_TERMS = 2**13
+WIDE = 256  # more sparse columns than this stay sparse
+LARGEST_SPARSE_VALUE = 10
 
 
 @dataclass(frozen=True)
 class ColumnEncoder:
-    """Scaled numeric columns, then a one-hot code for each categorical column."""
+    """The channels of the numeric columns, which start with one for each in order; then of categories, and of text.
+
+    Attributes
+    ----------
+    listed
+        For wide sparse features, the typical size of each. A few are simply ``numeric``.
+    wide
+        Whether those and the text are given by `sparse`, and are not among the dense channels.
+    """
 
     numeric: list[str]
     scaling: Scaling
-    categories: dict[str, list[str]]
+    categories: dict[str, Categories]
+    documents: dict[str, Terms] = field(default_factory=dict)
+    listed: dict[str, float] = field(default_factory=dict)
+    wide: bool = False
 
     @classmethod
-    def fit(cls, attributes: Attributes, rows: Array, odd: bool = False) -> ColumnEncoder:
+    def fit(
+        cls, attributes: Attributes, rows: Array, odd: bool = False, sparse: bool = False, robust: bool = True
+    ) -> ColumnEncoder:
+        """Flows are ``odd``. With ``sparse``, wide features may stay sparse.
+
+        Unless ``robust``, each number has one affine channel, and each category one of its own.
+        """
         attributes.require_sound(attributes.numeric)
-        numbers = attributes.numbers.to_numpy()[rows] if attributes.numeric else np.empty((0, 0))
-        categories = {}
-        for name in attributes.categorical:
-            counts = attributes.text[name].iloc[rows].value_counts().sort_index()
-            categories[name] = sorted(counts.sort_values(ascending=False, kind="stable").index[:MAX_CATEGORIES])
-        return cls(attributes.numeric, Scaling.fit(numbers, odd), categories)
+        seen, most = attributes.take(rows), int(np.clip(BUDGET // max(len(rows), 1), FEWEST_CHANNELS, MOST_CHANNELS))
+        numeric, listed = seen.numeric, _typical_sizes(seen)
+        if seen.sparse and not (sparse and len(listed) > WIDE):
+            numeric, listed = numeric + (list(listed) if robust else seen.sparse.names), {}
+        _require_size(len(rows), len(numeric), "The training part")
+        x, dates = _numbers(seen, numeric, len(rows), "the data"), [numeric.index(name) for name in seen.dates]
+        scaling = Scaling.fit_odd(x) if odd else Scaling.fit(x, dates)
+        categories = {name: Categories.fit(seen.text[name], most, not robust) for name in seen.categorical}
+        documents = {name: Terms.fit(seen.text[name], MOST_SPARSE_TERMS if sparse else most) for name in seen.documents}
+        return cls(
+            numeric,
+            scaling if robust else Scaling(scaling.shift, scaling.factor),
+            {name: some for name, some in categories.items() if some.channels},
+            {name: some for name, some in documents.items() if some.hashes},
+            listed,
+            sparse and len(listed) + sum(len(some.hashes) for some in documents.values()) > WIDE,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> ColumnEncoder:
-        return cls(saved["numeric"], Scaling(**saved["scaling"]), saved["categories"])
+        """Formats 1 to 3 have only the first fields of each part, and a plain list for the categories."""
+        categories = {
+            name: Categories(some) if isinstance(some, list) else Categories(**some)
+            for name, some in saved["categories"].items()
+        }
+        documents = {name: Terms(**some) for name, some in saved.get("documents", {}).items()}
+        return cls(**saved | {"scaling": Scaling(**saved["scaling"]), "categories": categories, "documents": documents})
 
     @property
     def names(self) -> list[str]:
-        """Every column that it reads."""
-        return [*self.numeric, *self.categories]
-
-    def outside(self, attributes: Attributes) -> NDArray[np.bool_]:
-        """Which rows have a number far outside the training range."""
-        x = self(attributes, max(len(attributes.numbers), len(attributes.text)), "the table").numpy()
-        return (np.abs(x) > 10).any(axis=1)
+        """Every column that it reads, but for wide sparse features."""
+        return [*self.numeric, *self.categories, *self.documents]
 
     @property
     def channels(self) -> int:
-        return len(self.numeric) + sum(map(len, self.categories.values()))
+        """The number of dense features."""
+        coded = sum(some.channels for some in self.categories.values())
+        return self.scaling.channels + coded + self._block_width - self.sparse_channels
+
+    @property
+    def sparse_channels(self) -> int:
+        return self._block_width if self.wide else 0
 
     def __call__(self, attributes: Attributes, cells: int, where: str, warn: bool = False) -> torch.Tensor:
-        attributes = attributes.with_zeros(self.numeric)
-        if cells * self.channels > MAX_NUMBERS:
-            raise TooLarge(
-                f"{where} would have {cells:,} rows of {self.channels:,} features, and the limit is "
-                f"{MAX_NUMBERS:,} numbers. Leave out columns with many categories, with `ignore=`."
-            )
-        x = np.zeros((cells, self.channels), np.float32)
+        """The dense features."""
+        _require_size(cells, self.channels, where)
+        x, start = np.zeros((cells, self.channels), np.float32), self.scaling.channels
         if cells == 0:
             return torch.from_numpy(x)
-        named = {key(name): name for name in attributes.numeric + attributes.categorical}
-
-        def find(name: str) -> str:
-            return named.get(key(name)) or find_column(name, named.values(), f"The model reads {name!r}, but {where}")
-
-        numeric = [find(name) for name in self.numeric]
-        if text := [name for name in numeric if name not in attributes.numbers]:
-            raise InputError(f"The model reads {text[0]!r} as numbers, but in {where} it holds text or is empty.")
         width = sum(re.fullmatch(r"x\d+", name) is not None for name in self.numeric)
-        if width and attributes.text.empty and f"x{width}" in named and f"x{width}" not in self.numeric:
+        if width and attributes.text.empty and f"x{width}" in attributes.numbers and f"x{width}" not in self.numeric:
             raise InputError(
                 f"{where} has more than the {width} features that the model was trained on. Give the same ones."
             )
-        attributes.require_sound(numeric)
-        if numeric:
-            self.scaling(attributes.numbers[numeric].to_numpy(), out=x[:, : len(numeric)])
-        start = len(numeric)
-        for name, values in self.categories.items():
-            codes = _codes(
-                attributes.as_categories([find(name)]).text[find(name)], values, f"{name!r} in {where}", warn
-            )
+        self.scaling(_numbers(attributes, self.numeric, cells, where), out=x[:, :start])
+        for name, categories in self.categories.items():
+            codes = categories(_text(attributes, name, where), f"{name!r} in {where}", warn)
             x[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
-            start += len(values)
+            start += categories.channels
+        if start < self.channels:
+            x[:, start:] = self._block(attributes, where).toarray()
         return torch.from_numpy(x)
 
+    def sparse(self, attributes: Attributes, where: str) -> Operator | None:
+        """The features that stay sparse, if any do."""
+        return Operator.of(self._block(attributes, where)) if self.wide else None
 
-def _codes(column: pd.Series, categories: list[str], where: str, warn: bool) -> Array:
-    """Each row's category, or −1. A value that was not seen may be one that was, spelt another way."""
-    rows, values = pd.factorize(column)
-    known = {_meaning(name): code for code, name in enumerate(categories)}
-    exact = pd.Index(categories).get_indexer(values)
-    codes = np.array(
-        [code if code >= 0 else known.get(_meaning(value), -1) for code, value in zip(exact, values, strict=True)]
-    )
-    if warn and (unseen := int((codes[rows] < 0).sum())):
-        found = f"{where} has values that training never saw, such as {values[codes.argmin()]!r}"
-        if unseen == len(rows):
-            raise InputError(
-                f"{found}, in every row. The model knows {', '.join(map(repr, categories[:10]))}; use those."
-            )
-        logging.getLogger("cocycle").warning("The column %s, in %d rows. They count as no category.", found, unseen)
-    return codes[rows]
+    def outside(self, attributes: Attributes) -> NDArray[np.bool_]:
+        """Which rows have a number far outside the training range."""
+        cells = attributes.sparse.matrix.shape[0] if attributes.sparse else len(attributes.numbers)
+        return self.scaling.outside(_numbers(attributes, self.numeric, max(cells, len(attributes.text)), "the data"))
 
+    @property
+    def _block_width(self) -> int:
+        return len(self.listed) + sum(len(terms.hashes) for terms in self.documents.values())
 
-def _meaning(value: str) -> str | float:
-    text = {"true": "1", "false": "0"}.get(key(value), key(value))
-    return float(text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*)?", text) else text
+    def _block(self, attributes: Attributes, where: str) -> Any:
+        parts = [terms(_text(attributes, name, where)) for name, terms in self.documents.items()]
+        if self.listed:
+            x = _listed(attributes, list(self.listed), where)
+            compressed = np.arcsinh(x.data / np.array(list(self.listed.values()))[x.indices]) / np.arcsinh(1)
+            x.data = np.nan_to_num(compressed).clip(-LARGEST_SPARSE_VALUE, LARGEST_SPARSE_VALUE)
+            parts.append(x)
+        return scipy.sparse.hstack(parts, "csr", np.float32)
 
 
 def uninformative(attributes: Attributes) -> list[str]:
     """Text columns with one value throughout, or with a value of its own for nearly every row, like a name."""
     counts = {name: attributes.text[name].nunique() for name in attributes.categorical}
     return [name for name, count in counts.items() if count <= 1 or count > max(20, 0.9 * len(attributes.text))]
+
+
+def _find(attributes: Attributes, names: Sequence[str], where: str) -> list[str]:
+    named = {key(name): name for name in attributes.names}
+    return [
+        named.get(key(name)) or find_column(name, named.values(), f"The model reads {name!r}, but {where}")
+        for name in names
+    ]
+
+
+def _text(attributes: Attributes, name: str, where: str) -> pd.Series:
+    found = _find(attributes, [name], where)
+    return attributes.only(found).as_categories(found).text[found[0]]
+
+
+def _numbers(attributes: Attributes, names: list[str], cells: int, where: str) -> Array:
+    """Some columns, dense or sparse, as one dense matrix."""
+    if not names:
+        return np.empty((cells, 0))
+    listed = np.array([bool(attributes.sparse) and n.startswith(SPARSE) and n not in attributes.numbers for n in names])
+    found = _find(attributes, np.array(names, object)[~listed].tolist(), where)
+    attributes.require_sound(found)
+    for name in found:
+        if name not in attributes.numbers and (attributes.text[name] != "").any():
+            raise InputError(f"The model reads {name!r} as numbers, but in {where} it holds text.")
+    dense = attributes.numbers.reindex(index=range(cells) if attributes.numbers.empty else None, columns=found)
+    if not listed.any():
+        return dense.to_numpy()
+    block = _listed(attributes, np.array(names, object)[listed].tolist(), where).tocoo()
+    x = np.zeros((cells, len(names)))
+    x[:, ~listed], x[block.row, np.flatnonzero(listed)[block.col]] = dense.to_numpy(), block.data
+    return x
+
+
+def _listed(attributes: Attributes, names: list[str], where: str) -> Any:
+    """Some sparse features. One that is not listed is 0 throughout."""
+    given, matrix = attributes.sparse or ([], None)
+    if (columns := pd.Index(given).get_indexer(names)).max() < 0:
+        found = f"others, such as {given[0].removeprefix(SPARSE)!r}" if given else "none"
+        raise InputError(
+            f"The model reads sparse features such as {names[0].removeprefix(SPARSE)!r}, but {where} has {found}. "
+            "Give them with `features=`, named as in training."
+        )
+    return selected(matrix, columns)
+
+
+def _typical_sizes(attributes: Attributes) -> dict[str, float]:
+    """For each sparse feature that occurs, the geometric mean of its magnitudes."""
+    if attributes.sparse is None:
+        return {}
+    names, x = attributes.sparse
+    known = np.abs(x.data) > 0
+    counts = np.bincount(x.indices[known], minlength=len(names))
+    logs = np.bincount(x.indices[known], np.log(np.abs(x.data[known]), dtype=np.float64), len(names))
+    return {names[column]: float(np.exp(logs[column] / counts[column])) for column in np.flatnonzero(counts)}
+
+
+def _require_size(cells: int, channels: int, where: str) -> None:
+    if cells * channels > MAX_NUMBERS:
+        raise TooLarge(
+            f"{where} would have {cells:,} rows of {channels:,} features, and the limit is "
+            f"{MAX_NUMBERS:,} numbers. Leave out columns with many categories, with `ignore=`."
+        )

@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from cocycle.training.features.columns import CHUNK
+from cocycle.training.features.scaling import CHUNK
 
 Method = Literal["projection", "svd"]
 
