@@ -13,7 +13,8 @@ from cocycle.training.metrics import Array
 
 CHUNK = 2**22  # numbers held in float64 at a time
 SAMPLE = 4096  # rows from which quantiles are estimated
-MARGIN = 1.0  # how far numbers may lie outside the training range, as a multiple of that range
+# Distances from the training range, as multiples of that range: beyond which a number is marked, and is distrusted.
+FAR, WILD = 1.0, 3.0
 LEVELS = np.linspace(-3, 3, 25)  # the normal scores at which a quantile transform has knots
 # A column is skewed if it correlates less than this with its own quantile transform.
 LINEAR, LINEAR_IF_MOSTLY_ZERO = 0.9, 0.8
@@ -28,7 +29,8 @@ class Scaling:
     Attributes
     ----------
     low, high
-        The training range. Numbers far outside it are clipped; without it, the first channels are exactly affine.
+        The training range. A number wildly outside it, such as a code for "unknown", counts as its nearer end.
+        Clipping it further out would still spoil its neighbours' predictions.
     dates
         The positions of the dates. They are clipped to the range itself, so that no trend in time is extrapolated.
     quantiles
@@ -79,20 +81,22 @@ class Scaling:
         return len(self.shift) + len(self.quantiles) + 2 * len(self.cycles) + len(self.gaps)
 
     def __call__(self, x: Array, out: NDArray[np.float32]) -> None:
-        shift, factor, margins = np.array(self.shift), np.array(self.factor), np.full(len(self.shift), MARGIN)
+        shift, factor, margins = np.array(self.shift), np.array(self.factor), np.full(len(self.shift), WILD)
         margins[self.dates] = 0
-        low, high = self._bounds(margins)
+        (low, high), ends = self._bounds(margins), self._bounds(0)
         rows = max(CHUNK // max(self.channels, 1), 1)
         for start in range(0, len(x), rows):
             part, written = x[start : start + rows], out[start : start + rows]
-            written[:, : len(shift)] = (part.clip(low, high) - shift) * factor
+            wild = (part < low) | (part > high)
+            tamed = np.where(wild, part.clip(*ends), part) if wild.any() else part
+            written[:, : len(shift)] = (tamed - shift) * factor
             for channel, values in enumerate(self._more(part), len(shift)):
                 written[:, channel] = values
             written[np.isnan(written)] = 0
 
     def outside(self, x: Array) -> NDArray[np.bool_]:
         """Which rows have a number far outside the training range, in a column that is not silenced."""
-        low, high = self._bounds(MARGIN)
+        low, high = self._bounds(FAR)
         return (((x < low) | (x > high)) & (np.array(self.factor) > 0)).any(axis=1)
 
     def _bounds(self, margins: Array | float) -> tuple[Array, Array]:
