@@ -14,6 +14,7 @@ from cocycle.training import batches
 from cocycle.training.features.columns import ColumnEncoder
 from cocycle.training.loop import EarlyStopping
 from cocycle.training.metrics import METRICS
+from cocycle.training.tasks import Classification
 
 SPLIT = np.arange(60), np.arange(60, 90), np.arange(90, 120)
 
@@ -63,7 +64,8 @@ def test_direction_of_best(metric, stop, best):
 
 
 @pytest.mark.parametrize(("metric", "pick"), [("log_loss", min), ("accuracy", max)])
-def test_the_best_epoch_and_run_are_the_ones_kept(metric, pick):
+def test_the_best_epoch_and_run_are_the_ones_kept(metric, pick, monkeypatch):
+    monkeypatch.setattr(Classification, "calibrated", lambda task, *validation: task)
     result = train(communities(), epochs=200, patience=5, metric=metric, runs=3)
     assert result.validation.runs == pytest.approx([pick(history.scores) for history in result.histories])
     assert all(len(history.scores) == history.best_epoch + 5 for history in result.histories)
@@ -146,6 +148,6 @@ def test_training_leaves_the_global_generator_alone():
 
 def test_features_that_are_not_finite_are_refused():
     x = np.ones((120, 2))
-    x[7, 1] = np.nan
+    x[7, 1] = np.inf
     with pytest.raises(InputError, match="row 7, column 1"):
         train(communities(x=x))

@@ -38,6 +38,18 @@ def encoder_for(path: Path) -> Callable[[pd.DataFrame], bytes]:
     return encoders[path.suffix.lower()]
 
 
+def table_files(path: Path, table: pd.DataFrame, overwrite: bool) -> dict[Path, bytes]:
+    """The table at a path; and, if CSV has to alter any value, an exact copy beside it, where that is free."""
+    contents, exact = {path: (encode := encoder_for(path))(table)}, path.with_suffix(".parquet")
+    texts = [pd.Series(table.columns), *(own for _, own in table.items() if not pd.api.types.is_numeric_dtype(own))]
+    if encode is to_parquet or not any(pc.any(_risky(_text(text))).as_py() for text in texts):
+        return contents
+    if exact.exists() and not overwrite:
+        logging.getLogger("cocycle").warning("%s already exists, so no exact copy of the table is written.", exact)
+        return contents
+    return contents | {exact: to_parquet(table)}
+
+
 def to_csv(table: pd.DataFrame, delimiter: str = ",") -> bytes:
     """Text that would run as a formula gets an apostrophe before it. Probabilities keep float32's digits."""
     names = _defused(_text(pd.Series(table.columns)), "the header")
@@ -79,15 +91,18 @@ def _text(column: pd.Series) -> pa.Array:
     return pa.array(column.astype("string[pyarrow]")).cast(pa.large_string())
 
 
-def _defused(text: pa.Array, where: str) -> pa.Array:
+def _risky(text: pa.Array) -> pa.Array:
     risky = pc.match_substring_regex(text, _STARTS_A_FORMULA)
-    if pc.any(risky).as_py():
-        risky = pc.and_not(risky, pc.match_substring_regex(text, _HARMLESS))
+    return pc.and_not(risky, pc.match_substring_regex(text, _HARMLESS)) if pc.any(risky).as_py() else risky
+
+
+def _defused(text: pa.Array, where: str) -> pa.Array:
+    risky = _risky(text)
     if not (count := pc.sum(risky).as_py()):
         return text
     logging.getLogger("cocycle").warning(
         "%d values of %s, such as %r, would run as formulas in a spreadsheet, so they are written after an "
-        "apostrophe. Parquet and Python keep them exact.",
+        "apostrophe. Parquet keeps them exact: join on the .parquet file beside the table.",
         count,
         where,
         text.filter(risky)[0].as_py(),

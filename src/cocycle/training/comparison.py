@@ -1,8 +1,8 @@
 """Several models on the same splits, tuned if asked, and the winner on validation."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,8 @@ def compare(
     runs: int | None = None,
     folds: int | None = None,
     split: str | Sequence[float] | None = None,
+    split_by: str | None = None,
+    split_by_time: str | None = None,
     shots: int | None = None,
     task: str | type[Task] | None = None,
     metric: str | None = None,
@@ -111,6 +113,8 @@ def compare(
         the domain.
     tune
         The number of trials for each model, scored on the first split's validation part. The best runs on every split.
+    lift
+        A lifting for the models that need one. A model of graphs gets the graph as it came, if that has edges.
     runs
         By default the stored splits, up to ten, or else five.
     jobs, cluster, threads
@@ -129,14 +133,15 @@ def compare(
     data = as_dataset(data, labelled=labelled)
     listed = _listed(shortlist(data) if models is None else models)
     candidates = _with_options(listed | {FEATURES_ONLY: Candidate.of(FEATURES_ONLY, {})}, options)
+    splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time)
     if runs is None and folds is None:
-        stored = len(data.splits) if split is None and shots is None and labelled else 0
-        runs = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
+        stored = len(data.splits) if splitting.takes_stored and labelled else 0
+        splitting = replace(splitting, runs=min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS)
     threads = _usual_threads(data) if threads is None else threads
     workers = Workers(1 if callbacks and jobs is None else jobs, cluster, threads, device)
     here = str(usable(device)) if cluster is None else "cpu"  # the driver of a cluster needs no GPU
     with on_threads(threads):  # what is computed here must round as it does in the runs
-        experiment = Experiment.of(data, task, metric, SplitOptions(runs, folds, split, shots, seed), lift, here)
+        experiment = Experiment.of(data, task, metric, splitting, lift, here, lifts_graphs=False)
         experiment.lifted(candidates[FEATURES_ONLY], experiment.fold(0))  # so that workers are sent the encodings
         executor = Executor(experiment, callbacks=with_tensorboard(callbacks, tensorboard), progress=progress)
         parallel = replace(executor, workers=workers, keep_going=True)
@@ -151,11 +156,15 @@ def compare(
             best = candidates[ranked[0]]
             done[best.name, FEATURES] = done[FEATURES_ONLY, None]
             done |= run_folds(executor, output.store(), [best], [*experiment.baselines(best, experiment.fold(0))])
-            call = _winner_call(best, arguments | {"runs": runs}, models)
+            call = _winner_call(
+                best, arguments | {"runs": splitting.runs, "lift": experiment.lift_for(best) and lift}, models
+            )
             winner = evaluate.evaluate(executor, output.store(), best, done, refit, call, command is not None)
             rows = [_scores(candidates[name], done[name, None], winner.metric, searches.get(name)) for name in ranked]
             skipped = {name: as_flags(str(why)) if command else str(why) for name, why in failures.items()}
-            comparison = Comparison(rows, winner, skipped, (*winner.notes, *_notes(experiment, tune)), arguments)
+            comparison = Comparison(
+                rows, winner, skipped, (*winner.notes, *_notes(experiment, tune, candidates)), arguments
+            )
             output.finish(lambda folder, overwrite: comparison.save(folder, overwrite, command))
     return comparison
 
@@ -269,16 +278,19 @@ def _scores(candidate: Candidate, runs: list[FitResult], metric: str, search: Se
 
 
 def _winner_call(best: Candidate, arguments: Mapping[str, Any], models: Any) -> str:
-    shared = {
-        name: arguments[name] for name in ("lift", "runs", "folds", "split", "shots", "task", "metric", "refit", "seed")
-    }
+    splitting = (option.name for option in fields(SplitOptions) if option.name != "seed")
+    shared = {name: arguments[name] for name in ("lift", *splitting, "task", "metric", "refit", "seed")}
     model = best.entry.name if best.entry.plugin is None or isinstance(models, str) else best.entry
     return call_text(evaluate.train, {"model": model, **shared, "options": best.options})
 
 
-def _notes(experiment: Experiment, tune: int) -> list[str]:
+def _notes(experiment: Experiment, tune: int, candidates: Mapping[str, Candidate]) -> Iterator[str]:
     first, *others = experiment.plan.splits
-    return [TUNING_NOTE] if tune and any(np.isin(first.validation, other.test).any() for other in others) else []
+    if tune and any(np.isin(first.validation, other.test).any() for other in others):
+        yield TUNING_NOTE
+    plain = [name for name, model in candidates.items() if not experiment.lift_for(model) and not model.features_only]
+    if experiment.lift and plain:
+        yield f"The graph is not lifted by {experiment.lift.name} for the models of graphs: {', '.join(plain)}."
 
 
 def _usual_threads(data: Dataset) -> int | None:

@@ -10,12 +10,16 @@ from cocycle.training.callbacks import History, Monitor
 from cocycle.training.metrics import Array
 
 if TYPE_CHECKING:
-    from cocycle.training.tasks import Fold
+    from cocycle.training.tasks import Fold, Task
 
 
 class Estimator:
-    """``fit`` may learn from the training labels and choose by the validation labels. It never reads a test label."""
+    """``fit`` may learn from the training labels and choose by the validation labels. It never reads a test label.
 
+    It takes the graphs for those from `Fold.at`. If it calibrates its predictions, it sets ``task``.
+    """
+
+    task: Task | None = None
     parameters: int = 0
     notes: tuple[str, ...] = ()
 
@@ -24,7 +28,7 @@ class Estimator:
         return History()
 
     def predict(self, fold: Fold) -> Array:
-        """A prediction for each item of ``fold.truth``."""
+        """A prediction for each item of ``fold.truth``, from ``fold.data``. That may be a stage of the fitted fold."""
         raise NotImplementedError
 
     def state_dict(self) -> dict[str, Tensor]:

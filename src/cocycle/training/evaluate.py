@@ -13,7 +13,7 @@ import numpy as np
 from cocycle import files
 from cocycle.catalogue import resolve
 from cocycle.data import Dataset, Source
-from cocycle.data.export import to_csv
+from cocycle.data.export import to_csv, to_parquet
 from cocycle.data.lifting import Lift
 from cocycle.data.splitting.splits import SplitOptions
 from cocycle.data.summary.leaks import leaks
@@ -31,7 +31,7 @@ from cocycle.training.shortlist import usual_models
 from cocycle.training.store import RunStore, output_folder
 from cocycle.training.tasks import Task
 
-FILES = (model_file.FORMAT.name, "predictions.csv", "curves.csv", "report.html", "metrics.json")
+FILES = (model_file.FORMAT.name, "predictions.csv", "predictions.parquet", "curves.csv", "report.html", "metrics.json")
 COMPARISON_FILE = "comparison.json"
 SEEDS_NOTE = "Every run tests the same items, so the intervals show the variation between seeds alone."
 LABELS_NOTE = "The model reads the training labels, and keeps them when it is saved; labels=false prevents both."
@@ -72,7 +72,8 @@ class Result(Evaluation):
         return result_page(self, command)
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False, command: Sequence[str] | None = None) -> None:
-        """Write ``model.safetensors``, ``predictions.csv``, ``curves.csv``, ``report.html`` and ``metrics.json``.
+        """Write ``model.safetensors``, ``predictions.csv`` and ``.parquet``, ``curves.csv``, ``report.html`` and
+        ``metrics.json``.
 
         If they overwrite the winner of a comparison, its ``comparison.json`` goes too.
         """
@@ -82,7 +83,8 @@ class Result(Evaluation):
 
     def contents(self, folder: str | PathLike[str], report: str) -> dict[Path, bytes]:
         """The files that `save` writes, in their order."""
-        tables, metrics = (to_csv(self.predictions), to_csv(self.curves)), json.dumps(self.to_dict(), indent=2)
+        tables = to_csv(self.predictions), to_parquet(self.predictions), to_csv(self.curves)
+        metrics = json.dumps(self.to_dict(), indent=2)
         made = model_file.serialize(self.model), *tables, report.encode(), metrics.encode()
         return {Path(folder) / name: content for name, content in zip(FILES, made, strict=True)}
 
@@ -96,6 +98,8 @@ def train(
     runs: int | None = None,
     folds: int | None = None,
     split: str | Sequence[float] | None = None,
+    split_by: str | None = None,
+    split_by_time: str | None = None,
     shots: int | None = None,
     task: str | type[Task] | None = None,
     metric: str | None = None,
@@ -128,7 +132,13 @@ def train(
     folds
         Cross-validate instead, testing each item once.
     split
-        Ask for random splits with these shares, such as ``"50/25/25"``.
+        Ask for random splits with these shares, such as ``"50/25/25"``. With ``"100/0/0"`` the model is scored by
+        cross-validation, and then trained on all the labels.
+    split_by
+        A column whose groups are each kept within one part. It is then no feature.
+    split_by_time
+        A column of times, by which the latest items validate and test. If the edges have times too, each part sees
+        only those that exist by its end.
     shots
         Train on this many random items of each class. With 0, a pretrained network scores links untrained.
     task, metric
@@ -152,7 +162,8 @@ def train(
     arguments = dict(locals())
     usable(device)
     source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
-    experiment = Experiment.of(data, task, metric, SplitOptions(runs, folds, split, shots, seed), lift, device, source)
+    splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time)
+    experiment = Experiment.of(data, task, metric, splitting, lift, device, source)
     candidate = _candidate(experiment, model, options)
     call = call_text(train, arguments | {"model": candidate.name if model is None else model})
     executor = Executor(experiment, callbacks=with_tensorboard(callbacks, tensorboard), progress=progress)
@@ -167,16 +178,20 @@ def train(
 def run_folds(
     executor: Executor, store: RunStore, candidates: Sequence[Candidate], baselines: Sequence[str | None] = (None,)
 ) -> Runs:
-    """Fit some models, or their baselines, on every fold. Only the weights of each model's best run are kept."""
+    """Fit some models, or their baselines, on every fold. Only the weights of each model's best run are kept.
+
+    Of folds by time that is the last, which has seen the most.
+    """
     experiment: Experiment = executor.shared
     folds, sign = len(experiment.plan.splits), experiment.metrics[0].signed(1)
+    rolling = experiment.options.split_by_time is not None and experiment.options.folds is not None
     done: Runs = {(candidate.name, name): [None] * folds for candidate in candidates for name in baselines}
     specs = [FitSpec(candidate, k, folds, name) for candidate in candidates for k in range(folds) for name in baselines]
     for spec, result in executor.run(specs, store):
         runs = done[spec.candidate.name, spec.baseline]
         runs[spec.fold or 0] = result
         held = [k for k, run in enumerate(runs) if isinstance(run, FitResult) and run.weights]
-        for k in sorted(held, key=lambda k: -sign * runs[k].validation)[1:]:
+        for k in sorted(held, key=lambda k: -k if rolling else -sign * runs[k].validation)[1:]:
             runs[k] = replace(runs[k], weights=b"")
     return done
 
@@ -191,13 +206,19 @@ def evaluate(
     best = next(number for number, run in enumerate(runs) if run.weights)
     fold, estimator = experiment.fold(best), experiment.estimator(FitSpec(candidate, best))
     model, predicted = estimator.restored(fold, runs[best])
-    notes, shown, epochs = [*_notes(experiment, estimator, runs[best])], predicted, None
-    if refit:
+    notes, epochs = [*_notes(experiment, estimator, runs[best])], None
+    fold, lifted = replace(fold, task=model.task), estimator.lifted_of(fold)
+    table = fold.table(lifted, predicted)
+    if refit or experiment.plan.refit is not None:
         epochs = round(float(np.median([run.best_epoch for run in runs])))
-        spec = FitSpec(candidate, fold=None, epochs=epochs, config=estimator.config)
+        alike = min(runs, key=lambda run: abs(run.best_epoch - epochs))  # confidence grows with the epochs
+        spec = FitSpec(candidate, None, epochs=epochs, config=estimator.config, task=model.task.from_dict(alike.task))
         ((_, refitted),) = executor.run([spec], store)
         model, final = experiment.estimator(spec).restored(experiment.fold(None), refitted)
-        shown, epochs = fold.with_held_out(final, predicted), len(refitted.epochs)  # a callback may have stopped it
+        epochs, held_out = len(refitted.epochs), table["split"].isin(["validation", "test"])  # a callback may stop it
+        table = table.where(
+            held_out, replace(fold, task=model.task).table(lifted, fold.with_held_out(final, predicted)), axis=0
+        )
         notes.append(
             f"The saved model was refitted on all the labels for {epochs} epochs. The scores, and the predictions for "
             "the validation and test items, are from before that."
@@ -221,6 +242,7 @@ def evaluate(
         data=experiment.data.name,
         task=("zero-shot " if experiment.zero_shot else "") + experiment.task.title(experiment.data),
         splits=experiment.plan.description,
+        split_sizes=[{name: len(part) for name, part in split._asdict().items()} for split in experiment.plan.splits],
         metric=main.metric,
         test=main.test,
         validation=Score.of(run.validation for run in runs),
@@ -228,7 +250,7 @@ def evaluate(
         other_metrics=tuple(of_metric(metric.name) for metric in more),
         targets={name: of_target(name, metric.name) for name, metric in first.per_target.items()},
         model=model,
-        predictions=fold.table(estimator.lifted, shown),
+        predictions=table,
         best_run=best,
         histories=[run.history for run in runs],
         refit_epochs=epochs,
@@ -240,7 +262,7 @@ def evaluate(
         experiment=experiment,
         candidate=candidate,
         fold=fold,
-        lifted=estimator.lifted,
+        lifted=lifted,
         predicted=predicted,
         call=call,
     )
@@ -286,6 +308,7 @@ def _notes(experiment: Experiment, estimator: NetworkEstimator, run: FitResult) 
     data, (first, *others), supervised = experiment.data, experiment.plan.splits, experiment.task.needs_labels
     yield from estimator.lifted.notes
     yield from _dropped(estimator.lifted)
+    yield _sizes(experiment)
     yield from experiment.plan.notes
     if others and all(np.array_equal(split.test, first.test) for split in others):
         yield SEEDS_NOTE
@@ -296,6 +319,18 @@ def _notes(experiment: Experiment, estimator: NetworkEstimator, run: FitResult) 
     yield from (*estimator.batching_notes, *run.notes)
     if estimator.preprocessor.labels:
         yield LABELS_NOTE
+
+
+def _sizes(experiment: Experiment) -> str:
+    """Those of the splits that were used, which need not be the ones that came with the data."""
+    sizes, data = np.array([list(map(len, split)) for split in experiment.plan.splits]), experiment.data
+    ranges = zip(sizes.min(0), sizes.max(0), strict=True)
+    train, validation, test = (f"{low:,}" if low == high else f"{low:,} to {high:,}" for low, high in ranges)
+    items = data.level(data.target.rank if data.target and experiment.task.needs_labels else 1, plural=True)
+    where = "each run" if len(sizes) > 1 else "the split"
+    said = f"In {where}, {train} {items} train, {validation} validate and {test} test."
+    unused = data.splits and not experiment.options.takes_stored
+    return f"{said} The data's own split is not used." if unused else said
 
 
 def _dropped(data: Dataset) -> Iterator[str]:

@@ -15,9 +15,11 @@ from torch import Tensor
 
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.lifting import Lift, Lifting
+from cocycle.data.splitting.by_column import without_column
 from cocycle.data.splitting.splits import Plan, SplitOptions
+from cocycle.data.summary.leaks import require_no_leaks
 from cocycle.errors import InputError, require
-from cocycle.topology import Complex
+from cocycle.topology import Complex, Domain
 from cocycle.training.callbacks import Epoch, History, Monitor
 from cocycle.training.config import Candidate, RunConfig
 from cocycle.training.distributed import usable
@@ -33,6 +35,7 @@ from cocycle.training.pretraining.pretrained import Pretrained
 from cocycle.training.randomness import seeded
 from cocycle.training.store import RunResult, RunSpec
 from cocycle.training.tasks import Fold, Task, require_storable, task_class, task_digest, task_for
+from cocycle.training.tasks.fold import TRAIN, VALIDATION, finite
 from cocycle.training.tensor_file import on_host
 from cocycle.training.tune import Pruner
 
@@ -44,8 +47,10 @@ PREDICTED = "(predicted)"
 class Experiment:
     """A task on a data set, with its splits and its metric.
 
+    ``typical`` is that of the first fold, and settles which metrics all the folds report.
     ``encodings`` travel with the data to workers. They may take longer than a run, and rounding can turn eigenvectors,
-    which must be the same where a model is trained and where it is saved.
+    which must be the same where a model is trained and where it is saved. Unless it ``lifts_graphs``, a model of
+    graphs gets a graph as it came, and ``lift`` is for the others.
     """
 
     data: Dataset
@@ -53,9 +58,11 @@ class Experiment:
     options: SplitOptions
     plan: Plan
     metric_name: str
+    typical: Array
     lift: Lifting | None
     device: str
     pretrained: Pretrained | None
+    lifts_graphs: bool = True
     encodings: EncodingCache = field(default_factory=dict)
     _latest: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
@@ -69,6 +76,7 @@ class Experiment:
         lift: Lift = None,
         device: str = "cpu",
         pretrained: Pretrained | None = None,
+        lifts_graphs: bool = True,
     ) -> Experiment:
         kind = None if task is None else task_class(task)
         needs_labels = kind is None or kind.needs_labels
@@ -82,14 +90,15 @@ class Experiment:
                 'Or predict its edges: `task="link"`.'
             )
         chosen = task_for(data.target, kind, metric)
-        plan = chosen.plan(data, options)
+        plan, data = chosen.plan(data, options), without_column(data, options.split_by)
+        require_no_leaks(data)
         first = chosen.fold(data, plan, 0, options)
         first = first.scored_by(_metric_for(first, plan, metric))
         require_storable(first.task)
         notes = (*first.task.notes(first, guessed=task is None and metric is None), *plan.notes)
         assert first.metric_name is not None
-        found = data, chosen, options, plan._replace(notes=notes), first.metric_name
-        return cls(*found, Lifting.of(lift), device, pretrained, _latest={"fold": (0, first)})
+        found = data, chosen, options, plan._replace(notes=notes), first.metric_name, first.typical
+        return cls(*found, Lifting.of(lift), device, pretrained, lifts_graphs, _latest={"fold": (0, first)})
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"_latest": {}}
@@ -98,7 +107,7 @@ class Experiment:
     def key(self) -> tuple[Any, ...]:
         """All that its runs depend on. Their number is left out, so that more can follow the same ones."""
         task = self.task.kind, self.task.to_dict(), task_digest(type(self.task))
-        lift = self.lift and (self.lift.name, self.lift.digest)
+        lift = self.lift and (self.lift.name, self.lift.digest, self.lifts_graphs)
         return self.data, task, replace(self.options, runs=None), self.metric_name, lift, self.pretrained
 
     @property
@@ -108,8 +117,14 @@ class Experiment:
     @cached_property
     def metrics(self) -> list[Metric]:
         """The first chooses epochs, runs and models, and the others are reported beside it."""
-        first = self.fold(0)
-        return [first.metric, *self.task.other_metrics(first.typical, first.metric)]
+        first = self.task.metric(self.metric_name)
+        return [first, *self.task.other_metrics(self.typical, first)]
+
+    def lift_for(self, candidate: Candidate) -> Lifting | None:
+        """The lifting that the user named, if it is for this model. Points with no edges need it for any."""
+        K = self.data.complex
+        has_its_graph = K.domain is Domain.GRAPH and K.count(1) and candidate.entry.domain is Domain.GRAPH
+        return None if has_its_graph and not self.lifts_graphs else self.lift
 
     def fold(self, number: int | None) -> Fold:
         """The split of this number, counted from 0; for None, all the labels."""
@@ -120,11 +135,12 @@ class Experiment:
         return self._cached("fold", number, make)
 
     def lifted(self, candidate: Candidate, fold: Fold) -> tuple[StructureTransform, Dataset]:
-        """The fold's data with the encodings and liftings that a model needs."""
+        """The fold's training data with the encodings and liftings that a model needs."""
+        fold, lift = fold.at(TRAIN), self.lift_for(candidate)
         wanted, cache = candidate.wanted, self.encodings if fold.data is self.data else None
 
         def make() -> tuple[StructureTransform, Dataset]:
-            return StructureTransform.fit(fold.data, wanted.architecture, self.lift, wanted.encodings, cache)
+            return StructureTransform.fit(fold.data, wanted.architecture, lift, wanted.encodings, cache)
 
         return self._cached("lifted", (fold.data, wanted.architecture, wanted.encodings), make)
 
@@ -134,7 +150,7 @@ class Experiment:
         return fold.task.baselines(fold, K if any(K.counts[1:]) else self.lifted(candidate, fold)[1].complex)
 
     def estimator(self, spec: FitSpec) -> NetworkEstimator:
-        fold, pretrained = self.fold(spec.fold), self.pretrained
+        fold, pretrained = self.fold(spec.fold).at(TRAIN), self.pretrained
         structure, lifted = self.lifted(spec.candidate, fold)
         preprocessor = Preprocessor.fit(structure, lifted, fold.scaling_items(), spec.candidate.wanted.architecture)
         config, notes = spec.candidate.config(fold, lifted, preprocessor.channels[0], spec.baseline == FEATURES)
@@ -151,9 +167,11 @@ class Experiment:
             self.options.seed * 10_000 + (spec.fold or 0),
             0 if self.zero_shot and pretrained else spec.epochs,
         )
-        task = fold.task.for_width(config.architecture.width)
+        task = (fold.task if spec.task is None else spec.task.fit(fold.typical, fold.metric)).for_width(
+            config.architecture.width
+        )
         return NetworkEstimator(
-            config, task, preprocessor, lifted, pretrained, seed, usable(self.device), epochs, notes
+            config, task, preprocessor, fold.data, lifted, pretrained, seed, usable(self.device), epochs, notes
         )
 
     def _cached(self, what: str, key: Any, make: Callable[[], Any]) -> Any:
@@ -183,11 +201,15 @@ def _metric_for(fold: Fold, plan: Plan, asked: str | None) -> str:
 
 @dataclass(eq=False)
 class NetworkEstimator(Estimator):
-    """A network with the training loop. With a number of ``epochs``, it trains for that many, without validation."""
+    """A network with the training loop. With a number of ``epochs``, it trains for that many, without validation.
+
+    ``lifted`` is what the preprocessor's structure transform made of the training ``data``.
+    """
 
     config: RunConfig
-    task: Task
+    task: Task = field()
     preprocessor: Preprocessor
+    data: Dataset
     lifted: Dataset
     pretrained: Pretrained | None
     seed: int
@@ -199,23 +221,44 @@ class NetworkEstimator(Estimator):
     def inputs(self) -> Complex:
         return self.preprocessor.encode(self.lifted).complex
 
+    def lifted_of(self, fold: Fold) -> Dataset:
+        return self.lifted if fold.data is self.data else self.preprocessor.structure(fold.data)
+
+    def inputs_of(self, fold: Fold) -> Complex:
+        return self.inputs if fold.data is self.data else self.preprocessor.encode(self.lifted_of(fold)).complex
+
     def fit(self, fold: Fold, monitor: Monitor) -> History:
-        config, K = self.config, self.inputs
+        config, training, validating = self.config, fold.at(TRAIN), fold.at(VALIDATION)
+        K = self.inputs
         with seeded(self.seed, self.device):
             self.network = network = self._untrained(fold)
             self.parameters = sum(parameter.numel() for parameter in network.parameters())
             if self.epochs == 0:
                 return History()
-            train, validation = fold.batches(K, self.device, network, config.sampling.counts, self.preprocessor.labels)
+            train, validation = training.batches(
+                K, self.device, network, config.sampling.counts, self.preprocessor.labels
+            )
+            if validating is not training:
+                validation = validating.batches(self.inputs_of(validating), self.device, network, None, None)[1]
             batches = train, None if self.epochs else validation
-            trainer = SupervisedTrainer(network, self.task, fold.metric, fold.truth, *batches, config.training)
+            trainer = SupervisedTrainer(
+                network,
+                self.task,
+                fold.metric,
+                training.truth,
+                *batches,
+                config.training,
+                validation_truth=validating.truth,
+            )
             history = trainer.fit(monitor, last_epoch=self.epochs)
             if not self.epochs:
                 self.notes = tuple(network.model.remarks(next(iter(validation.in_order())).complex))
+                predicted = finite(self.task.infer(network, validation))
+                self.task = self.task.calibrated(predicted, validating.truth[validation.items], fold.metric)
         return history
 
     def predict(self, fold: Fold) -> Array:
-        return fold.predict(self.task, self.network, self.preprocessor, self.inputs, self.device)
+        return fold.predict(self.task, self.network, self.preprocessor, self.inputs_of(fold), self.device)
 
     def state_dict(self) -> dict[str, Tensor]:
         return self.network.state_dict()
@@ -226,7 +269,7 @@ class NetworkEstimator(Estimator):
             network, weights = self._untrained(fold), safetensors.torch.load(result.weights)
         predicted = weights.pop(PREDICTED).numpy()
         network.load_state_dict(weights)
-        return Predictor(network.eval(), self.task, self.preprocessor), predicted
+        return Predictor(network.eval(), self.task.from_dict(result.task), self.preprocessor), predicted
 
     def takes_input_decay(self, fold: Fold) -> bool:
         with seeded(self.seed, self.device):
@@ -245,7 +288,10 @@ class NetworkEstimator(Estimator):
 
 @dataclass(frozen=True)
 class FitResult(RunResult):
-    """``tests`` has the test score by each metric, and ``targets`` the validation and test score of each target."""
+    """``tests`` has the test score by each metric, and ``targets`` the validation and test score of each target.
+
+    ``task`` holds the fields of the task, as the run calibrated it.
+    """
 
     validation: float
     validation_loss: float
@@ -257,6 +303,7 @@ class FitResult(RunResult):
     parameters: int
     notes: list[str]
     pruned: bool
+    task: dict[str, Any]
 
     @property
     def history(self) -> History:
@@ -277,7 +324,7 @@ class FitSpec(RunSpec[FitResult]):
     ----------
     fold, folds
         The number of the split, and how many there are. With None all the labels train, for so many ``epochs``,
-        with the ``config`` of a run that was scored.
+        with the ``config`` and the calibrated ``task`` of a run that was scored.
     baseline
         The name of the baseline that is fitted in the candidate's place.
     trial, thresholds
@@ -290,6 +337,7 @@ class FitSpec(RunSpec[FitResult]):
     baseline: str | None = None
     epochs: int | None = None
     config: RunConfig | None = None
+    task: Task | None = None
     trial: int | None = None
     thresholds: Mapping[int, float] = field(default_factory=dict)
 
@@ -301,7 +349,9 @@ class FitSpec(RunSpec[FitResult]):
     @cached_property
     def _name(self) -> str:
         model = self.candidate.name, self.candidate.key
-        return fingerprint(model, self.fold, self.baseline, self.epochs, self.config, self.trial, self.thresholds)
+        return fingerprint(
+            model, self.fold, self.baseline, self.epochs, self.config, self.task, self.trial, self.thresholds
+        )
 
     @property
     def observed(self) -> bool:
@@ -322,22 +372,25 @@ class FitSpec(RunSpec[FitResult]):
         if self.trial is not None:
             monitor = monitor.calling(pruner)._replace(checkpoint=None)
         history = estimator.fit(fold, monitor)
-        predicted = estimator.predict(fold)
+        predicted, task = fold.staged(estimator.predict), estimator.task or fold.task
+        first = task.metric(shared.metric_name)
+        metrics = first, *task.other_metrics(shared.typical, first)
         validation, test = ((predicted[part], fold.truth[part]) for part in fold.split[1:])
         scored, weights = self.trial is None, b""
         if scored and self.baseline is None:
             weights = safetensors.torch.save(on_host(estimator.state_dict()) | {PREDICTED: torch.from_numpy(predicted)})
         return FitResult(
-            validation=fold.metric(*validation),
+            validation=first(*validation),
             validation_loss=fold.task.loss_metric(*validation),
-            tests={metric.name: metric(*test) for metric in shared.metrics if scored},
-            targets={name: [m(*validation), m(*test)] for name, m in fold.metric.per_target.items() if scored},
+            tests={metric.name: metric(*test) for metric in metrics if scored},
+            targets={name: [m(*validation), m(*test)] for name, m in first.per_target.items() if scored},
             epochs=list(history.epochs),
             best_epoch=history.best_epoch,
             seconds=max(perf_counter() - started, len(history.epochs) * history.seconds_per_epoch),  # if resumed
             parameters=estimator.parameters,
             notes=list(estimator.notes),
             pruned=pruner.pruned,
+            task=task.to_dict() if weights else {},
             weights=weights,
         )
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from cocycle import ops
 from cocycle.catalogue import Architecture
 from cocycle.errors import Diverged, require
-from cocycle.nn import Answers, Classifier, Model
+from cocycle.nn import Answers, Classifier, Model, SparseInput
 from cocycle.training.adam import Adam
 from cocycle.training.batches import Batch, Batches
 from cocycle.training.callbacks import Epoch, History, Monitor
@@ -70,7 +70,8 @@ class Trainer:
         self, network: nn.Module, model: Model, architecture: Architecture, config: TrainConfig, device: torch.device
     ) -> None:
         self.network, self.architecture, self.config, self.device = network, architecture, config, device
-        first = model.input_weights() if config.input_decay else []
+        sparse = [module.weight for module in network.modules() if isinstance(module, SparseInput)]
+        first = sparse + model.input_weights() if config.input_decay else []
         require(bool(first) or not config.input_decay, "input_decay", config.input_decay, "0 for this model")
         self.optimizer = Adam(network.parameters(), config.weight_decay, [(w, config.input_decay) for w in first])
         has_own_loss = type(model).with_loss != Model.with_loss  # which reads one hop farther
@@ -147,7 +148,10 @@ class Trainer:
 
 
 class SupervisedTrainer(Trainer):
-    """Minimises a task's loss, plus the model's own. ``break_ties`` ranks equal validation scores by their loss."""
+    """Minimises a task's loss, plus the model's own. ``break_ties`` ranks equal validation scores by their loss.
+
+    ``validation_truth`` is needed if the validation batches number their items in another way than ``truth``.
+    """
 
     network: Network
 
@@ -161,8 +165,10 @@ class SupervisedTrainer(Trainer):
         validation: Batches | None,
         config: TrainConfig,
         break_ties: bool = True,
+        validation_truth: Array | None = None,
     ) -> None:
-        self.task, self.metric, self.truth, self.encoded = task, metric, truth, task.encode(truth).to(train.device)
+        self.task, self.metric, self.encoded = task, metric, task.encode(truth).to(train.device)
+        self.truth = truth if validation_truth is None else validation_truth
         self.train, self.validation, self.break_ties = train, validation, break_ties
         super().__init__(network, network.model, network.architecture, config, train.device)
 

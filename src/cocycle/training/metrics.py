@@ -6,7 +6,7 @@ scikit-learn's would add over a second to every command.
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,8 @@ class Metric:
         Whether it is undefined, and so NaN, where all the true values are the same.
     per_target
         For a mean over several targets or labels, the metric of each.
+    of_decisions
+        Whether it reads only which class is chosen, and not how probable that is.
     """
 
     name: str
@@ -33,6 +35,7 @@ class Metric:
     higher_is_better: bool = True
     needs_variety: bool = False
     per_target: Mapping[str, "Metric"] = field(default_factory=dict)
+    of_decisions: bool = False
 
     def __call__(self, predicted: Array, truth: Array) -> float:
         if len(truth) == 0 or (self.needs_variety and not self.per_target and np.ptp(truth) == 0):
@@ -42,6 +45,12 @@ class Metric:
     def signed(self, score: float) -> float:
         """The score, with its sign changed if lower is better."""
         return score if self.higher_is_better else -score
+
+    def deciding(self, rule: Callable[[Array], Array]) -> "Metric":
+        """This metric where the chosen class is the largest of ``rule(probabilities)``."""
+        if not self.of_decisions:
+            return self
+        return replace(self, function=lambda predicted, truth: self.function(rule(predicted), truth))
 
     def of_column(self, column: int, select: Callable[[Array, Array], tuple[Array, Array]]) -> "Metric":
         """This metric on the items whose truth in one column is known, as ``select`` takes them from the tables."""
@@ -126,9 +135,9 @@ def _mse(values: Array, truth: Array) -> float:
 
 
 CLASSIFICATION = (
-    Metric("accuracy", lambda probabilities, truth: np.mean(probabilities.argmax(1) == truth)),
-    Metric("balanced_accuracy", _balanced_accuracy),
-    Metric("f1", _macro_f1),
+    Metric("accuracy", lambda probabilities, truth: np.mean(probabilities.argmax(1) == truth), of_decisions=True),
+    Metric("balanced_accuracy", _balanced_accuracy, of_decisions=True),
+    Metric("f1", _macro_f1, of_decisions=True),
     Metric("roc_auc", partial(_ranking, _roc_auc), needs_variety=True),
     Metric("average_precision", partial(_ranking, _average_precision), needs_variety=True),
     Metric("log_loss", _log_loss, higher_is_better=False),

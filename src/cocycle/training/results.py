@@ -91,6 +91,7 @@ class Evaluation:
     data: str
     task: str
     splits: str
+    split_sizes: list[dict[str, int]]
     metric: str
     test: Score
     validation: Score
@@ -139,6 +140,7 @@ class Evaluation:
             "model": self.name,
             "task": self.task,
             "splits": self.splits,
+            "split_sizes": self.split_sizes,
             **Scores(self.metric, self.test, self.baselines, self.validation).to_dict(),
             "other_metrics": {other.metric: other.to_dict() for other in self.other_metrics},
             "targets": {name: scores.to_dict() for name, scores in self.targets.items()},

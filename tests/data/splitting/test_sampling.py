@@ -10,7 +10,6 @@ import cocycle
 from cocycle import Dataset, InputError
 from cocycle.data.splitting.pairs import NonEdges, read_pairs
 from cocycle.data.splitting.sampling import ALL, Sampler
-from cocycle.data.splitting.splits import SplitOptions, plan
 
 
 def described(G):
@@ -108,17 +107,3 @@ def test_pairs_are_found_by_id_and_by_complex():
     for pairs, data, message in [([("a", "z")], one, "'z'"), ([("a", "a")], one, "itself"), ([(0, 2)], two, "complex")]:
         with pytest.raises(InputError, match=message):
             read_pairs(pairs, data)
-
-
-def test_few_shot_splits():
-    classes = np.repeat([0, 1, 2], [50, 48, 2])
-    data = Dataset.of(cocycle.from_networkx(nx.path_graph(100)), classes)
-    (first, second), _, notes = plan(data, classes, SplitOptions(shots=3, runs=2))
-    assert np.bincount(classes[first.train]).tolist() == [3, 3, 2]
-    assert len(first.validation) == 10
-    assert sorted(np.concatenate(first)) == list(range(100))
-    assert first.train.tolist() != second.train.tolist()
-    assert "8 labels train, and 10 more validate" in notes[0]
-    assert "never tested" in notes[1]
-    with pytest.raises(InputError, match="fewer `shots=`"):
-        plan(data, classes, SplitOptions(shots=48))

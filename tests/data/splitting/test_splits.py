@@ -54,3 +54,17 @@ def test_impossible_plans_are_refused(options):
 def test_overlapping_stored_splits_are_refused():
     with pytest.raises(InputError, match="disjoint"):
         nodes([0, 1, 0], splits=[([0, 1], [1], [2])])
+
+
+def test_few_shot_splits():
+    classes = np.repeat([0, 1, 2], [50, 48, 2])
+    data = nodes(classes)
+    (first, second), _, notes, *_ = plan(data, classes, SplitOptions(shots=3, runs=2))
+    assert np.bincount(classes[first.train]).tolist() == [3, 3, 2]
+    assert len(first.validation) == 10
+    assert sorted(np.concatenate(first)) == list(range(100))
+    assert first.train.tolist() != second.train.tolist()
+    assert "more labels than the shots" in notes[0]
+    assert "never tested" in notes[1]
+    with pytest.raises(InputError, match="fewer `shots=`"):
+        plan(data, classes, SplitOptions(shots=48))

@@ -65,6 +65,7 @@ def test_the_series_tends_to_the_closed_form(example):
 def test_a_guess_is_the_weighted_mean_of_the_training_labels(example, monkeypatch):
     monkeypatch.setattr(baselines, "STEPS", (200,))
     monkeypatch.setattr(baselines, "SMOOTHINGS", baselines.SMOOTHINGS[:1])
+    monkeypatch.setattr(Classification, "calibrated", lambda task, *validation: task)
     (K, A), classes, values = example(), np.arange(NODES) % 3, 1e9 + np.arange(NODES) ** 2
     weights = resolvent(A)[:, SPLIT.train] + 1e-15  # an unreached node gets all labels alike
     weights /= weights.sum(1, keepdims=True)

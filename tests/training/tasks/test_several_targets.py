@@ -159,6 +159,8 @@ def test_without_features_the_training_labels_are_inputs_and_no_others(kind, opt
 def test_each_target_is_propagated_as_it_would_be_alone(monkeypatch):
     monkeypatch.setattr("cocycle.training.tasks.baselines.STEPS", (4,))
     monkeypatch.setattr("cocycle.training.tasks.baselines.SMOOTHINGS", (0.3,))
+    for task in (Classification, Multilabel):  # labels share one temperature
+        monkeypatch.setattr(task, "calibrated", lambda task, *validation: task)
     for kind, metrics in ("0/1", ["log_loss"] * 2), ("mixed", ["r2", "accuracy"]):
         together = train(nodes(BY_BLOCK[kind]), epochs=1, metric=metrics[0]).targets
         for name, metric in zip(together, metrics, strict=True):
@@ -204,10 +206,11 @@ def test_from_the_shell():
     pd.DataFrame(EDGES, columns=["source", "target"]).to_csv("edges.csv", index=False)
     MIXED.assign(x=X[:, 0], tags=["|".join(sorted(labels)) for labels in LISTS]).rename_axis("id").to_csv("nodes.csv")
     common = "train edges.csv --nodes nodes.csv --model gcn --epochs 2 --json"
-    several = "--target size --target kind --ignore tilt --ignore tags"
-    listed = "--target tags --multilabel | --ignore tilt --ignore size --ignore kind"
+    several = "--target size --target kind --keep x --ignore tilt --ignore tags"
+    listed = "--target tags --multilabel | --keep x --ignore tilt --ignore size --ignore kind"
     for flags, targets in (several, ["size", "kind"]), (listed, list("uvw")):
         done = CliRunner().invoke(app, f"{common} {flags}".split(), catch_exceptions=False)
+        assert done.exit_code == 0, done.stderr
         assert list(json.loads(done.stdout)["targets"]) == targets
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -78,6 +78,13 @@ class Task:
         """The task with whatever it learns from the training items' truth, such as a scale."""
         return self
 
+    def calibrated(self, predicted: Array, truth: Array, metric: Metric) -> Self:
+        """The task with whatever it learns from a trained model's predictions for the validation items.
+
+        `fit` must leave that alone, so that it carries over to a refit.
+        """
+        return self
+
     def for_width(self, width: int) -> Self:
         """The task for a model of this width."""
         return self
@@ -145,9 +152,16 @@ class Task:
     def fold(self, data: Dataset, planned: Plan, number: int | None, options: SplitOptions) -> Fold:
         """The split of this number; for None, one in which every label trains."""
         assert data.target is not None
+        truth, rank, timeline = self.truth(data.target), data.target.rank, planned.timeline
         if number is None:
-            return Fold(data, self, self.truth(data.target), Fold.training_on(np.flatnonzero(data.target.known)))
-        return Fold(data, self, self.truth(data.target), planned.splits[number], few_shot=options.shots is not None)
+            items = np.flatnonzero(data.target.known) if planned.refit is None else planned.refit
+            return Fold(data, self, truth, Fold.training_on(items), inductive=options.by_column)
+        few_shot = options.shots is not None and planned.refit is None
+        fold = Fold(data, self, truth, planned.splits[number], few_shot, inductive=options.by_column)
+        if timeline is None:
+            return fold
+        seen = ((timeline.graph(data, number, part), timeline.items(data, rank, number, part)) for part in range(3))
+        return replace(fold, stages=tuple(fold.stage(*each) for each in seen))
 
     @property
     def metrics(self) -> Mapping[str, Metric]:
@@ -180,6 +194,10 @@ class Task:
         return {"constant": Constant()}
 
     # Labels as features, for a task that `propagates`
+
+    def matched(self, target: Target) -> Target:
+        """The labels of new data as `truth` reads them. Those that the task does not know are left out."""
+        return target
 
     def as_inputs(self, encoded: Tensor) -> Tensor:
         """A row of features for each label. Weighted sums of such rows must make sense."""

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import logsumexp
 from torch import Tensor
 
 from cocycle.data import Target
 from cocycle.errors import InputError
 from cocycle.training.metrics import CLASSIFICATION, METRICS, REGRESSION, Array, Metric, by_name, spelt
 from cocycle.training.tasks.base import Naming, Task
+from cocycle.training.tasks.calibration import calibration
 from cocycle.training.tasks.fold import Fold
 
 MAX_CLASSES = 10_000
@@ -24,15 +27,18 @@ BALANCE = {"balanced_accuracy": 1.0, "f1": 0.5}
 
 @dataclass(frozen=True)
 class Classification(Task):
-    """The probabilities are divided by the classes' training ``counts``, to the power ``balance``, and normalised.
+    """The probabilities are ``softmax(logits / temperature + bias)``, as calibrated on the validation part.
 
-    With 1 they are those of a world where all classes are equally common, whose likeliest class is the best choice
-    for balanced accuracy (logit adjustment; Menon et al., 2021).
+    The prediction is the likeliest class, unless there is a ``balance``. Then it is the largest of
+    ``logits − balance · log(counts)``, with the classes' training counts. At 1 that is the best choice for balanced
+    accuracy (logit adjustment; Menon et al., 2021).
     """
 
     classes: tuple[Any, ...]
     balance: float = 0.0
     counts: tuple[int, ...] = ()
+    temperature: float = 1.0
+    bias: tuple[float, ...] = ()
 
     kind = "classification"
     propagates = single_valued = True
@@ -78,6 +84,17 @@ class Classification(Task):
         counts = np.where(counts, counts, counts.max())  # no favour to the unseen
         return replace(self, balance=BALANCE[metric.name], counts=tuple(counts.tolist()))
 
+    def calibrated(self, predicted: Array, truth: Array, metric: Metric) -> Self:
+        """For accuracy there is no bias, which would overrule the decisions by which the epoch was chosen."""
+        possible = predicted[np.arange(len(truth)), truth] > 0  # a class that no training item has may be ruled out
+        if not possible.any():
+            return self
+        logits, one_hot = np.log(predicted[possible].clip(1e-300)), truth[possible, None] == np.arange(self.outputs)
+        temperature, bias = calibration(
+            logits, one_hot * 1.0, partial(logsumexp, axis=1, keepdims=True), metric.name != "accuracy"
+        )
+        return replace(self, temperature=temperature, bias=bias)
+
     def encode(self, truth: Array) -> Tensor:
         return torch.from_numpy(truth)
 
@@ -85,13 +102,15 @@ class Classification(Task):
         return torch.nn.functional.cross_entropy(output, encoded.long(), reduction=reduction)
 
     def decode(self, output: Tensor) -> Array:
-        logits = output.cpu().double()
-        if self.counts:
-            logits = logits - self.balance * logits.new_tensor(self.counts).log()
-        return logits.softmax(1).numpy()
+        logits = output.cpu().double() / self.temperature
+        return (logits + logits.new_tensor(self.bias or 0)).softmax(1).numpy()
+
+    def decide(self, predicted: Array) -> Array:
+        """The number of the class that is predicted for each item."""
+        return self._weighted(predicted).argmax(1)
 
     def columns(self, predicted: Array) -> dict[str, Any]:
-        chosen = pd.Series(self.classes).to_numpy()[predicted.argmax(1)]
+        chosen = pd.Series(self.classes).to_numpy()[self.decide(predicted)]
         return {"prediction": chosen} | {f"p_{name}": p for name, p in zip(self.classes, predicted.T, strict=True)}
 
     def strata(self, truth: Array) -> Array:
@@ -99,7 +118,7 @@ class Classification(Task):
 
     @property
     def metrics(self) -> Mapping[str, Metric]:
-        return by_name(CLASSIFICATION)
+        return by_name(metric.deciding(self._weighted) for metric in CLASSIFICATION)
 
     @property
     def loss_metric(self) -> Metric:
@@ -113,10 +132,19 @@ class Classification(Task):
         return "accuracy"
 
     def other_metrics(self, truth: Array, metric: Metric) -> list[Metric]:
-        return [METRICS["balanced_accuracy"]] if metric.name == "accuracy" and self._unbalanced(truth) else []
+        return [self.metrics["balanced_accuracy"]] if metric.name == "accuracy" and self._unbalanced(truth) else []
 
     def constant(self, truth: Array, metric: Metric) -> Array:
         return np.bincount(truth, minlength=self.outputs) / len(truth)
+
+    def matched(self, target: Target) -> Target:
+        """By name, since one file may hold as text what another holds as numbers."""
+        codes, names = pd.factorize(target.labels)
+        exact, known = set(self.classes), {_name(label): label for label in self.classes}
+        found = pd.Series(
+            [*(label if label in exact else known.get(_name(label)) for label in names), None], dtype=object
+        )
+        return replace(target, labels=found[codes % len(found)].reset_index(drop=True))
 
     def as_inputs(self, encoded: Tensor) -> Tensor:
         return torch.zeros(len(encoded), self.outputs, dtype=torch.float32).scatter_(1, encoded.long()[:, None], 1)
@@ -135,13 +163,15 @@ class Classification(Task):
         low, high = (f"{count / counts.sum():.2%}" for count in (counts.min(), counts.max()))
         remedy = 'The prediction is the likeliest class; `metric="balanced_accuracy"` favours rare ones.'
         if self.balance:
-            remedy = f"To suit {fold.metric.name}, predictions and probabilities are shifted towards the rare ones."
+            remedy = (
+                f"To suit {fold.metric.name}, the prediction favours the rare ones more than their probabilities do."
+            )
         return [*notes, f"The classes are unbalanced, with shares from {low} to {high}. {remedy}"]
 
     def prediction_plots(self, predicted: Array, truth: Array, naming: Naming) -> list[Any]:
         from cocycle.report import predictions
 
-        return predictions.of_classes(predicted, truth, list(map(str, self.classes)), naming)
+        return predictions.of_classes(predicted, truth, list(map(str, self.classes)), naming, self.decide(predicted))
 
     def target_plots(self, target: Target) -> list[Any]:
         from cocycle.report import distributions
@@ -149,9 +179,21 @@ class Classification(Task):
         sizes = np.bincount(self.truth(target)[target.known], minlength=self.outputs)
         return [distributions.class_sizes(dict(zip(map(str, self.classes), sizes, strict=True)))]
 
+    def _weighted(self, predicted: Array) -> Array:
+        """The decision rule, as a weight on each class's probability."""
+        if not self.counts:
+            return predicted
+        penalties = self.balance * np.log(self.counts) / self.temperature + np.array(self.bias or 0)
+        return predicted * np.exp(penalties.min() - penalties)
+
     def _unbalanced(self, truth: Array) -> bool:
         counts = np.unique(truth, return_counts=True)[1]
         return bool(counts.max() > UNEVEN * counts.min()) or self.default_metric(truth) != "accuracy"
+
+
+def _name(label: Any) -> str:
+    text = str(label)
+    return text.lower() if text.lower() in ("true", "false") else text.removesuffix(".0")
 
 
 def whole_number_notes(task: Task, target: Target) -> list[str]:

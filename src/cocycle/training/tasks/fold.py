@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,15 @@ from cocycle.training.network import Network
 if TYPE_CHECKING:
     from cocycle.training.tasks.base import Task
 
+TRAIN, VALIDATION, TEST = range(3)
+
+
+class Stage(NamedTuple):
+    """A fold on the data as it was at some time, and the position of each of its items among all."""
+
+    fold: Fold
+    items: Indices
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -33,11 +42,15 @@ class Fold:
     Attributes
     ----------
     data
-        All that a model may read in training.
+        All that a model may read in training, unless there are ``stages``.
     truth, split
         The right answer for each item, and the positions in it that train, validate and test.
     metric_name
         The score by which validation chooses; by default, the task's for these labels.
+    inductive
+        Whether the test items stand for those of another group or time.
+    stages
+        For a split by time of edges that have times, what each of the three parts sees. `at` gives it.
     """
 
     data: Dataset
@@ -46,6 +59,8 @@ class Fold:
     split: Split
     few_shot: bool = False
     metric_name: str | None = None
+    inductive: bool = False
+    stages: tuple[Stage, ...] = ()
 
     items = "items"
 
@@ -56,7 +71,26 @@ class Fold:
     def scored_by(self, metric: str) -> Self:
         """With this metric, and with the task fitted on the training part."""
         task = self.task.fit(self.truth[self.split.train], self.task.metric(metric))
-        return replace(self, task=task, metric_name=metric)
+        stages = tuple(Stage(replace(fold, task=task, metric_name=metric), items) for fold, items in self.stages)
+        return replace(self, task=task, metric_name=metric, stages=stages)
+
+    def at(self, part: int) -> Fold:
+        """This fold, on the edges that exist by the end of a part."""
+        return self.stages[part].fold if self.stages else self
+
+    def stage(self, data: Dataset, items: Indices) -> Stage:
+        """This fold on earlier data, which has only some of the items."""
+        split = Split(*(np.flatnonzero(np.isin(items, part)) for part in self.split))
+        return Stage(replace(self, data=data, truth=self.truth[items], split=split), items)
+
+    def staged(self, predict: Callable[[Fold], Array]) -> Array:
+        """A prediction for each item, from the data that its part sees."""
+        predicted = predict(self)
+        for part, (fold, items) in enumerate(self.stages):
+            if fold.data is not self.data:
+                predicted = predicted.copy()
+                predicted[items[fold.split[part]]] = predict(fold)[fold.split[part]]
+        return predicted
 
     @staticmethod
     def training_on(items: Indices) -> Split:
@@ -101,7 +135,7 @@ class Fold:
         fanouts: Sequence[int] | None,
         labels: LabelInputs | None,
     ) -> tuple[Batches, Batches]:
-        """Those that train, and those that validate."""
+        """Those that train, and those that validate. K is what the preprocessor made of ``data``."""
         validation = Batches(K, self.rank, self.split.validation, device, network)
         if labels is None:
             return Batches(K, self.rank, self.split.train, device, network, fanouts), validation

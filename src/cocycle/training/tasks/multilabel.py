@@ -1,7 +1,7 @@
 """Any number of labels for each item: a column that lists them, or a column of 0 and 1 for each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import Any, Self
@@ -15,6 +15,7 @@ from cocycle.data import Target
 from cocycle.errors import InputError, TooLarge
 from cocycle.training.metrics import METRICS, REGRESSION, Array, Metric, as_two_classes, by_name, macro_average, spelt
 from cocycle.training.tasks.base import Naming, Task
+from cocycle.training.tasks.calibration import calibration
 
 MAX_LABELS, MAX_ENTRIES = 10_000, 2**30
 THRESHOLD = 0.5
@@ -25,10 +26,15 @@ class Multilabel(Task):
     """Binary cross-entropy, summed over the labels. The truth has a column for each: 0, 1, or NaN where unknown.
 
     ``separator`` joins the labels of a column that lists them, and is None where each has a column of its own.
+    The probabilities are ``sigmoid(logits / temperature + bias)``, as calibrated on the validation part. A label is
+    predicted where its probability exceeds its own of the ``thresholds``, or else one half.
     """
 
     labels: tuple[str, ...]
     separator: str | None = None
+    thresholds: tuple[float, ...] = ()
+    temperature: float = 1.0
+    bias: tuple[float, ...] = ()
 
     kind = "multilabel"
     propagates = True
@@ -70,6 +76,26 @@ class Multilabel(Task):
         truth[~target.known] = np.nan
         return truth
 
+    def fit(self, truth: Array, metric: Metric) -> Self:
+        """For balanced accuracy, a label is best predicted wherever it is likelier than usual."""
+        if metric.name != "balanced_accuracy":
+            return self
+        shares = self.constant(truth, metric)
+        return replace(self, thresholds=tuple(np.where((shares > 0) & (shares < 1), shares, THRESHOLD).tolist()))
+
+    def calibrated(self, predicted: Array, truth: Array, metric: Metric) -> Self:
+        logits = np.log(predicted.clip(1e-16)) - np.log((1 - predicted).clip(1e-16))
+        temperature, bias = calibration(logits, truth.astype(float), partial(np.logaddexp, 0), True)
+        task = replace(self, temperature=temperature, bias=bias)
+        probabilities = task.decode(torch.from_numpy(logits))
+        if metric.name == "f1":
+            return replace(task, thresholds=tuple(map(_f1_threshold, probabilities.T)))
+        if metric.name == "micro_f1":
+            return replace(task, thresholds=(_f1_threshold(probabilities.ravel()),) * self.outputs)
+        if metric.name == "balanced_accuracy":
+            return replace(task, thresholds=tuple(probabilities.mean(0).tolist()))
+        return task
+
     def loss(self, output: Tensor, encoded: Tensor) -> Tensor:
         known = encoded.isfinite().to(output.dtype)
         total = torch.nn.functional.binary_cross_entropy_with_logits(
@@ -78,10 +104,15 @@ class Multilabel(Task):
         return total / len(output)
 
     def decode(self, output: Tensor) -> Array:
-        return output.cpu().double().sigmoid().numpy()
+        logits = output.cpu().double() / self.temperature
+        return (logits + logits.new_tensor(self.bias or 0)).sigmoid().numpy()
+
+    def decide(self, predicted: Array) -> Array:
+        """Whether each item is predicted to have each label."""
+        return predicted > np.array(self.thresholds or THRESHOLD)
 
     def columns(self, predicted: Array) -> dict[str, Any]:
-        chosen = predicted > THRESHOLD
+        chosen = self.decide(predicted)
         probabilities = {f"p_{label}": p for label, p in zip(self.labels, predicted.T, strict=True)}
         if self.separator is not None:
             return {"prediction": [self.separator.join(compress(self.labels, row)) for row in chosen]} | probabilities
@@ -97,8 +128,9 @@ class Multilabel(Task):
         binary = [
             METRICS[name] for name in ("roc_auc", "average_precision", "accuracy", "balanced_accuracy", "log_loss")
         ]
-        macro = [self._macro(metric) for metric in (*binary, Metric("f1", lambda p, truth: _f1(p[:, 1], truth)))]
-        return by_name([*macro, Metric("micro_f1", _f1)])
+        f1 = Metric("f1", lambda chosen, truth: _f1(chosen[:, 1] == 1, truth), of_decisions=True)
+        micro = Metric("micro_f1", _f1, of_decisions=True).deciding(self.decide)
+        return by_name([*map(self._macro, (*binary, f1)), micro])
 
     @property
     def loss_metric(self) -> Metric:
@@ -109,6 +141,14 @@ class Multilabel(Task):
 
     def constant(self, truth: Array, metric: Metric) -> Array:
         return np.nansum(truth, axis=0, dtype=float) / np.maximum(np.isfinite(truth).sum(0), 1)
+
+    def matched(self, target: Target) -> Target:
+        if self.separator is None or target.separator is None:
+            if self.separator is not None or self.for_target(target, None).separator is not None:
+                raise InputError(f"Read {target.name!r} as in training, with `multilabel={self.separator!r}`.")
+            return target
+        known = set(self.labels)
+        return replace(target, labels=target.labels.map(lambda some: tuple(x for x in some if x in known), "ignore"))
 
     def as_inputs(self, encoded: Tensor) -> Tensor:
         """The labels, and then whether they are known: all at once for a list, and otherwise one by one."""
@@ -134,11 +174,12 @@ class Multilabel(Task):
     def prediction_plots(self, predicted: Array, truth: Array, naming: Naming) -> list[Any]:
         from cocycle.report import predictions
 
-        return predictions.of_labels(predicted, truth, self.labels, naming)
+        return predictions.of_labels(predicted, truth, self.labels, naming, self.decide(predicted))
 
     def _macro(self, metric: Metric) -> Metric:
         def select(column: int, predicted: Array, truth: Array) -> tuple[Array, Array]:
-            return as_two_classes(predicted[:, column]), truth.astype(np.int64)
+            own, threshold = predicted[:, column], self.thresholds[column] if self.thresholds else THRESHOLD
+            return as_two_classes((own > threshold) * 1.0 if metric.of_decisions else own), truth.astype(np.int64)
 
         return macro_average({label: metric.of_column(k, partial(select, k)) for k, label in enumerate(self.labels)})
 
@@ -155,8 +196,14 @@ def _is_binary(target: Target) -> bool:
     return bool(np.isin(_values(target)[target.known], (0, 1)).all())
 
 
-def _f1(probabilities: Array, truth: Array) -> float:
-    chosen, true = (probabilities > THRESHOLD) & np.isfinite(truth), truth == 1
+def _f1_threshold(probabilities: Array) -> float:
+    """Half the best F1 that calibrated probabilities promise (Lipton et al., 2014). A few labels cannot mislead it."""
+    found = np.sort(probabilities)[::-1].cumsum()
+    return float((found / (np.arange(1, len(found) + 1) + found[-1])).max())
+
+
+def _f1(chosen: Array, truth: Array) -> float:
+    chosen, true = chosen & np.isfinite(truth), truth == 1
     return 2 * (chosen & true).sum() / max(chosen.sum() + true.sum(), 1)
 
 

@@ -71,6 +71,13 @@ class Multitarget(Task):
         parts = (part.fit(known, metric.per_target[name]) for name, part, known in self._known(truth))
         return replace(self, parts=tuple(parts))
 
+    def calibrated(self, predicted: Array, truth: Array, metric: Metric) -> Self:
+        parts = []
+        for k, (name, part) in enumerate(zip(self.names, self.parts, strict=True)):
+            known = np.isfinite(truth[:, k])
+            parts.append(part.calibrated(*self._select(k, predicted[known], truth[known, k]), metric.per_target[name]))
+        return replace(self, parts=tuple(parts))
+
     def shapes(self, preprocessor: Preprocessor, rank: int | None) -> Shapes:
         return replace(super().shapes(preprocessor, rank), oriented=self.parts[0].shapes(preprocessor, rank).oriented)
 
@@ -138,6 +145,9 @@ class Multitarget(Task):
 
     def constant(self, truth: Array, metric: Metric) -> Array:
         return np.hstack([part.constant(known, metric.per_target[name]) for name, part, known in self._known(truth)])
+
+    def matched(self, target: Target) -> Target:
+        return Target.joint([part.matched(own) for part, own in zip(self.parts, target.singles, strict=True)])
 
     def as_inputs(self, encoded: Tensor) -> Tensor:
         pairs = zip(self.parts, encoded.T, strict=True)

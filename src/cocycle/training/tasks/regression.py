@@ -77,6 +77,11 @@ class Regression(Task):
             return np.asarray(0.0)
         return np.asarray(np.median(truth) if metric.name == "mae" else truth.mean())
 
+    def matched(self, target: Target) -> Target:
+        if target.known.any():
+            self.for_target(target, None)  # refuses text
+        return target
+
     def as_inputs(self, encoded: Tensor) -> Tensor:
         return torch.stack([encoded, torch.ones_like(encoded)], dim=1)
 
