@@ -32,10 +32,10 @@ from cocycle.data.formats import (
 from cocycle.data.named.names import default_root, is_name, read_named
 from cocycle.data.objects.libraries import read_object
 from cocycle.data.request import Request
-from cocycle.data.selection import has_heading, select_columns
+from cocycle.data.selection import select_columns
 from cocycle.data.table import is_table
 from cocycle.data.tabular.graph import read_csv_graph
-from cocycle.data.tabular.nodes import with_nodes
+from cocycle.data.tabular.nodes import with_node_tables
 from cocycle.errors import InputError
 from cocycle.options import keyword
 
@@ -108,7 +108,7 @@ def is_collection(source: Any) -> bool:
 def _as_asked(read: Callable[[Request], Dataset], request: Request, source: object) -> Dataset:
     """Do for any reader what that of edge tables does by itself."""
     if request.nodes is not None:
-        return _with_node_table(read, request, source)
+        return with_node_tables(lambda asked: _as_asked(read, asked, source), request)
     if options := replace(request, flows=()).for_edge_tables():
         raise InputError(f"{options[0]} goes with a table of edges, but {source} is not one. Leave it out.")
     with _without_collections():
@@ -128,14 +128,6 @@ def _without_collections() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
-
-
-def _with_node_table(read: Callable[[Request], Dataset], request: Request, source: object) -> Dataset:
-    """What the request names is looked for in the table first."""
-    table = request.table(request.nodes, "nodes")
-    in_table = [name for name in (*request.targets, *request.ignore, *request.categorical) if has_heading(table, name)]
-    rest = replace(request.without_targets(in_table), nodes=None, graph_id=None, joined=[*request.joined, *in_table])
-    return with_nodes(_as_asked(read, rest, source), table, request)
 
 
 def _read_file(path: Path, request: Request) -> Dataset:
