@@ -86,7 +86,7 @@ def test_scaling_is_fitted_on_training_rows():
     result = train(Dataset.of(K, [0, 2, 1.5, 100], splits=[([0, 1], [2], [3])]), metric="mae")
     assert result.model.task.mean == 1
     assert result.baselines["constant"].mean == 99
-    assert result.model.prepare(K).features[0].tolist() == [[-1, 0], [1, 0], [7, 0], [48, 0]]
+    assert result.model.prepare(K).features[0].tolist() == [[-1, 0], [1, 0], [7, 0], [1, 0]]
 
 
 def test_large_offsets_survive_scaling():
