@@ -1,4 +1,6 @@
 from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -9,7 +11,8 @@ from torch.testing import assert_close
 
 import cocycle
 from cocycle import Dataset, Diverged, InputError
-from cocycle.data import Attributes
+from cocycle.data import Attributes, Split
+from cocycle.data.export import table_files
 from cocycle.training import batches
 from cocycle.training.features.columns import ColumnEncoder
 from cocycle.training.loop import EarlyStopping
@@ -151,3 +154,58 @@ def test_features_that_are_not_finite_are_refused():
     x[7, 1] = np.inf
     with pytest.raises(InputError, match="row 7, column 1"):
         train(communities(x=x))
+
+
+def test_copies_of_graphs_with_coin_flips_for_labels_cannot_be_learned():
+    rng = np.random.default_rng(0)
+    graphs = [cocycle.graph([(0, 1), (1, 2)], x=rng.normal(size=(3, 30))) for _ in range(80)]
+    data = Dataset.of(graphs * 4, np.tile(rng.integers(2, size=80), 4))
+    options = {"model": "mlp", "epochs": 25, "width": 64, "batch_size": 320, "dropout": 0, "input_dropout": 0}
+    assert train(data, folds=3, **options).test.mean < 0.65
+    leaky = train(replace(data, splits=(Split.of(*np.split(np.arange(320), [160, 240])),)), **options)
+    assert leaky.test.mean > 0.9 and any("80 of the 80 test items have a copy" in note for note in leaky.notes)
+
+
+def test_the_split_that_was_used_is_the_one_reported():
+    result = train(communities(), "mlp", folds=4, epochs=1)
+    assert result.to_dict()["split_sizes"] == [{"train": 76, "validation": 14, "test": 30}] * 4
+    assert "In each run, 76 nodes train, 14 validate and 30 test. The data's own split is not used." in result.notes
+    assert result.predictions.split.value_counts().to_dict() == result.split_sizes[0]
+
+
+def test_five_labels_of_each_class_all_train():
+    labels = np.where(np.arange(120) < 10, 7.0 * (np.arange(120) % 2), np.nan)
+    data, seen = replace(communities(labels), splits=()), []
+    result = train(data, "gcn", callbacks=[lambda epoch, network: seen.append(epoch[0])])
+    assert result.splits == "5 folds of the nodes" and seen.count("gcn, refit on all labels") == result.refit_epochs
+    assert result.experiment.fold(None).split.train.tolist() == list(range(10))
+
+
+def test_the_column_of_groups_is_no_feature():
+    data = communities()
+    result = train(
+        data.with_columns({0: Attributes(data.attributes[0].numbers.assign(site=np.arange(120) // 6))}), split_by="site"
+    )
+    assert (result.predictions.groupby(np.arange(120) // 6).split.nunique() == 1).all()
+    assert len(result.model.predict(data)) == 120
+
+
+def test_ids_that_csv_must_escape_are_exact_in_parquet():
+    ids = [f"@n{number}" for number in range(40)]
+    train(Dataset.of(cocycle.graph(list(pairwise(ids))), ["-ve", "+ve"] * 20), "mlp", epochs=1, out="run")
+    exact = pd.read_parquet("run/predictions.parquet")
+    assert exact.id.tolist() == ids and set(exact.prediction) <= {"-ve", "+ve"}
+    assert pd.read_csv("run/predictions.csv").id[0] == "'@n0"
+    assert list(table_files(Path("new.csv"), exact, False)) == [Path("new.csv"), Path("new.parquet")]
+    assert list(table_files(Path("new.csv"), exact[["split"]], False)) == [Path("new.csv")]
+    assert list(table_files(Path("run/predictions.tsv"), exact, False)) == [Path("run/predictions.tsv")]
+
+
+def test_in_a_comparison_a_model_of_graphs_gets_the_graph_unless_there_is_none():
+    options, data = {"epochs": 3, "runs": 1, "width": 8, "progress": False}, communities()
+    found = cocycle.compare(data, "gcn,unigcnii", lift="khop", jobs=1, threads=torch.get_num_threads(), **options)
+    losses = {model.name: model.histories[0].losses for model in found.models}
+    assert losses["gcn"] == cocycle.train(data, "gcn", **options).histories[0].losses
+    assert losses["gcn"] != cocycle.train(data, "gcn", lift="khop", **options).histories[0].losses
+    points = Dataset.of(cocycle.graph([], x=data.attributes[0].numbers.to_numpy()), np.arange(120) % 2)
+    assert cocycle.compare(points, "gcn", lift="knn:k=3", jobs=1, **options).winner.settings["lift"][0] == "knn:k=3"

@@ -124,7 +124,8 @@ class Experiment:
         """The lifting that the user named, if it is for this model. Points with no edges need it for any."""
         K = self.data.complex
         has_its_graph = K.domain is Domain.GRAPH and K.count(1) and candidate.entry.domain is Domain.GRAPH
-        return None if has_its_graph and not self.lifts_graphs else self.lift
+        reads_cells = candidate.wanted.head.readout == "loops"
+        return self.lift if self.lifts_graphs or reads_cells or not has_its_graph else None
 
     def fold(self, number: int | None) -> Fold:
         """The split of this number, counted from 0; for None, all the labels."""

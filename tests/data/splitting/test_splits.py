@@ -1,9 +1,19 @@
+from dataclasses import replace
+from itertools import combinations
+
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 import cocycle
 from cocycle import Dataset, InputError
-from cocycle.data.splitting.splits import SplitOptions, plan
+from cocycle.data import Attributes, Split, Target
+from cocycle.data.edges import Pairs, graph_of
+from cocycle.data.schema import Schema
+from cocycle.data.splitting.duplicates import copies
+from cocycle.data.splitting.splits import SplitOptions, plan, plan_edges
+from cocycle.data.target import PAIRS
 
 
 def nodes(labels, **options):
@@ -68,3 +78,183 @@ def test_few_shot_splits():
     assert "never tested" in notes[1]
     with pytest.raises(InputError, match="fewer `shots=`"):
         plan(data, classes, SplitOptions(shots=48))
+
+
+def table(labels, edges=(), **columns):
+    """Nodes with named columns."""
+    frame = pd.DataFrame(columns)
+    own = Attributes(frame.select_dtypes("number"), frame.select_dtypes(exclude="number"))
+    return replace(Dataset.of(cocycle.graph(edges, nodes=len(labels)), labels), attributes={0: own})
+
+
+def rows(ends, labels=None, **columns):
+    """An edge list with named columns, and a label on each row or else on each node."""
+    ends = np.asarray(ends)
+    data = graph_of(Pairs(ends, Attributes(pd.DataFrame(columns))), int(ends.max()) + 1, Schema(), str)
+    return data.with_target(
+        Target.of(np.arange(data.count(0)) % 2, "y", 0) if labels is None else Target.of(labels, "y", PAIRS)
+    )
+
+
+def crossing(split, groups):
+    return sum(len(np.intersect1d(groups[a], groups[b])) for a, b in combinations(split, 2))
+
+
+WAYS = [{"runs": 3}, {"folds": 3}, {"shots": 3}, {"split": "100/0/0"}]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("written", [str, float])
+def test_groups_stay_whole(way, written):
+    site, classes = np.random.default_rng(0).integers(30, size=300), np.arange(300) % 2
+    data = table(classes, Site=list(map(written, site)))
+    for split in plan(data, classes, SplitOptions(split_by="site", **way)).splits:
+        assert crossing(split, site) == 0 and all(map(len, split))
+        assert np.bincount(classes[split.train]).tolist() == [3, 3] if "shots" in way else sum(map(len, split)) == 300
+
+
+def test_shares_count_items_and_an_item_with_no_group_is_on_its_own():
+    site = np.repeat([0, 1, 2, 3, 4, np.nan], [500, 20, 20, 20, 20, 420])
+    for split in plan(table(np.arange(1000.0), site=site), None, SplitOptions(split_by="site", runs=5)).splits:
+        assert np.abs(np.array(list(map(len, split))) - [600, 200, 200]).max() <= 20
+
+
+def test_a_group_may_be_of_another_rank_if_that_is_one_group():
+    ends = np.c_[np.arange(0, 40, 2), np.arange(1, 40, 2)]
+    of_nodes = plan(rows(ends, batch=np.arange(20) // 2), None, SplitOptions(split_by="batch")).splits[0]
+    assert crossing(of_nodes, np.arange(40) // 4) == 0
+    with pytest.raises(InputError, match="node '1' has edges with several values of 'batch'"):
+        plan(rows([(0, 1), (1, 2)], batch=[5, 6]), None, SplitOptions(split_by="batch"))
+    graphs = Dataset.of([cocycle.graph([(0, 1)], x=[[i // 4, i], [i // 4, 0]]) for i in range(40)], np.arange(40.0))
+    assert crossing(plan(graphs, None, SplitOptions(split_by="x0")).splits[0], np.arange(40) // 4) == 0
+    ends = np.c_[np.arange(60) // 6, 10 + np.arange(60)]
+    payments = replace(rows(ends, np.arange(60.0)), schema=Schema(ends=("payer", "payee")))
+    assert crossing(plan(payments, None, SplitOptions(split_by="payer")).splits[0], ends[:, 0]) == 0
+
+
+@pytest.mark.parametrize("written", [lambda year: year, lambda year: f"{year:.0f}-03", lambda year: f"{year:.0f}"])
+def test_the_latest_are_tested_and_equal_times_stay_together(written):
+    year = np.random.default_rng(0).permutation(
+        np.repeat([2001.0, 2002, 2003, 2004, 2005, np.nan], [30, 25, 8, 15, 22, 3])
+    )
+    data = table(np.arange(103.0), year=[None if np.isnan(one) else written(one) for one in year])
+    found = plan(data, None, SplitOptions(split_by_time="year", runs=2))
+    for split in found.splits:
+        assert [set(year[part]) for part in split] == [{2001, 2002}, {2003, 2004}, {2005}]
+    assert found.notes == ("3 nodes have no time, and so are in no part of the split.",) and found.timeline is None
+
+
+def test_folds_by_time_move_forward():
+    found = plan(table(np.arange(10.0), t=np.arange(10)[::-1]), None, SplitOptions(split_by_time="t", folds=3))
+    assert [[part.tolist() for part in split] for split in found.splits] == [
+        [[8, 9], [6, 7], [4, 5]],
+        [[6, 7, 8, 9], [4, 5], [2, 3]],
+        [[4, 5, 6, 7, 8, 9], [2, 3], [0, 1]],
+    ]
+
+
+def test_nodes_and_edges_date_from_their_first_rows_and_each_part_sees_its_past():
+    data = rows([(0, 1), (1, 2), (0, 1), (2, 3), (0, 1), (3, 4), (0, 2)], t=[1, 2, 2, 3, 4, 5, np.nan])
+    found = plan(data, None, SplitOptions(split_by_time="t"))
+    assert [part.tolist() for part in found.splits[0]] == [[0, 1, 2], [3], [4]]
+    graphs = [found.timeline.graph(data, 0, part) for part in range(3)]
+    assert [graph.attributes[1].numbers["(count)"].tolist() for graph in graphs] == [[2, 1], [2, 1, 1], [3, 1, 1, 1, 1]]
+    edges = plan_edges(data, SplitOptions(split_by_time="t")).splits[0]
+    assert [data.complex.edges[part].tolist() for part in edges] == [[[0, 1], [1, 2]], [[2, 3]], [[3, 4]]]
+
+
+@pytest.mark.parametrize(("joined", "hidden"), [(np.arange(5.0), True), (2000 + np.arange(5.0), False)])
+def test_the_times_of_edges_count_if_they_are_on_the_scale_of_the_nodes(joined, hidden):
+    data = rows([(0, 1), (1, 2), (2, 3), (3, 4)], sent=[1, 2, 3, 4])
+    data = replace(data.with_columns({0: Attributes(pd.DataFrame({"joined": joined}))}), schema=Schema(time="sent"))
+    timeline = plan(data, None, SplitOptions(split_by_time="joined")).timeline
+    assert timeline.graph(data, 0, 0).count(1) == 2 if hidden else timeline is None
+
+
+def test_later_hyperedges_are_hidden():
+    data = Dataset.of(cocycle.hypergraph([[0, 1, 2], [2, 3], [0, 3, 4]]), np.arange(5.0))
+    data = data.with_columns({1: Attributes(pd.DataFrame({"t": [1, 2, 3]}))})
+    timeline = plan(data, None, SplitOptions(split_by_time="t")).timeline
+    assert [timeline.graph(data, 0, part).count(1) for part in range(3)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"split_by": "nowhere"}, "no column 'nowhere'; its columns are: 'two', 'day'"),
+        ({"split_by": "y"}, "names the target"),
+        ({"split_by": "two"}, "2 labelled groups of 'two'"),
+        ({"split_by_time": "two"}, "2 distinct times"),
+        ({"split_by_time": "day"}, "needs numbers or dates"),
+        ({"split_by_time": "two", "split_by": "day"}, "leave out `split_by=`"),
+    ],
+)
+def test_columns_that_cannot_split_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        plan(table(np.arange(12.0), two=[0, 1] * 6, day=["01/02/2024", "Monday"] * 6), None, SplitOptions(**options))
+
+
+def renumbered(graph, x, rng):
+    order = rng.permutation(len(graph))
+    return cocycle.graph(order[np.array(graph.edges)], x=None if x is None else x[np.argsort(order)])
+
+
+def copied(kind):
+    """Forty items, four times each; and the number of each one's original."""
+    rng, original = np.random.default_rng(0), np.arange(160) % 40
+    classes, ends = original % 2, np.array(nx.random_regular_graph(2, 40, seed=0).edges)
+    if kind in ("graphs", "regular graphs"):
+        graphs = [nx.random_regular_graph(4, 16, seed=seed) for seed in range(40)]
+        x = rng.integers(2, size=(40, 16, 1)) if kind == "graphs" else [None] * 40
+        return Dataset.of([renumbered(graphs[i], x[i], rng) for i in original], classes), original
+    if kind in ("nodes", "featureless nodes"):
+        edges = [(a + 40 * i, b + 40 * j) for a, b in ends for i in range(4) for j in range(4)]
+        x = rng.normal(size=(40, 2))[original] if kind == "nodes" else None
+        return Dataset.of(cocycle.graph(np.array(edges), x=x), classes), original
+    if kind == "rows":
+        return rows(np.concatenate([ends, ends[:, ::-1]] * 2), classes), original
+    return Dataset.of(cocycle.hypergraph(ends[original].tolist()), classes, level="hyperedge"), original
+
+
+@pytest.mark.parametrize("kind", ["graphs", "regular graphs", "nodes", "featureless nodes", "rows", "hyperedges"])
+def test_copies_stay_on_one_side(kind):
+    data, original = copied(kind)
+    assert np.array_equal(copies(data, data.target.rank), original)
+    for way in WAYS:
+        assert not any(crossing(split, original) for split in plan(data, original % 2, SplitOptions(**way)).splits)
+    stored = replace(data, splits=(Split.of(np.r_[:30, 40:70], None, np.r_[30:40, 80:87]),))
+    found = plan(stored, original % 2, SplitOptions())
+    train, validation, test = found.splits[0]
+    assert crossing((train, validation), original) == 0
+    assert f"{np.isin(original[test], original[train]).sum()} of the 17 test items have a copy" in found.notes[-1]
+
+
+def test_twins_by_chance_are_no_copies():
+    rng, tree = np.random.default_rng(0), np.array(nx.barabasi_albert_graph(2000, 1, seed=0).edges)
+    for x in (None, rng.integers(2, size=(2000, 4)), rng.integers(500, size=(2000, 1))):
+        assert copies(Dataset.of(cocycle.graph(tree, x=x)), 0).max() == 1999
+    assert copies(cocycle.load(nx.karate_club_graph()), 0).max() == 33
+
+
+def test_graphs_that_are_each_a_class_are_split_from_their_copies():
+    rng, classes = np.random.default_rng(0), np.arange(120) % 8
+    graphs = [renumbered(nx.circulant_graph(41, [1, skip + 2]), None, rng) for skip in classes]
+    for part in plan(Dataset.of(graphs, classes), classes, SplitOptions()).splits[0]:
+        assert set(classes[part]) == set(range(8))
+
+
+def test_later_copies_are_not_tested_by_time():
+    data = Dataset.of([cocycle.from_networkx(nx.path_graph(n)) for n in [*range(2, 11), 2]], np.arange(10.0))
+    data = data.with_columns({None: Attributes(pd.DataFrame({"t": range(10)}))})
+    assert plan(data, None, SplitOptions(split_by_time="t")).splits[0].test.tolist() == [8]
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "stored"),
+    [(15, {}, ()), (15, {"shots": 5}, ()), (60, {"split": "100/0/0"}, ()), (60, {}, [(np.arange(45), None, [])])],
+)
+def test_all_labels_can_train(count, options, stored):
+    classes = np.arange(count) % 3
+    found, used = plan(nodes(classes, splits=stored), classes, SplitOptions(**options)), 45 if stored else count
+    assert found.refit.tolist() == sorted(np.concatenate([split.test for split in found.splits])) == list(range(used))
+    assert len(found.splits) == 5

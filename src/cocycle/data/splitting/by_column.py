@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
+from cocycle.data.request import Request
 from cocycle.data.selection import without_hyperedges
 from cocycle.data.table.columns import find_column
 from cocycle.data.target import PAIRS
@@ -42,7 +43,8 @@ class Timeline:
         kept, target = np.flatnonzero(rows), data.target
         if data.complex.domain is Domain.GRAPH:
             return replace(data.with_edges(kept), target=target.on(1, kept) if target and target.rank == 1 else target)
-        fewer = without_hyperedges(replace(data, hyperedge_ids=None), np.flatnonzero(~rows).tolist())
+        later = Request(ignore_hyperedges=tuple(map(str, np.flatnonzero(~rows))))
+        fewer = without_hyperedges(replace(data, hyperedge_ids=None), later)
         ids = None if data.hyperedge_ids is None else data.hyperedge_ids[kept]
         return replace(fewer, hyperedge_ids=ids, notes=data.notes)
 

@@ -131,12 +131,11 @@ def _units(
     distinct = units.joined(same)
     if distinct is units:
         return units, []
-    what = "join the same two nodes as" if rank == PAIRS and kind != "complexes" else "are copies of"
     # Where each class is one item, as in a test of isomorphism, to know its copies is the task.
     kinds = 0 if classes is None else len(np.unique(classes[known]))
     if len(distinct.all) < max(FEW_DISTINCT, options.folds or 0, kinds + 1):
-        why = f"So many {kind} {what} others that these cannot be kept apart"
-        return units, [f"{why}. The scores show how well copies are recognised, and say little of new {kind}."]
+        return units, [f"Too few of the {kind} can be told apart to keep copies together, so the test may hold some."]
+    what = "join the same two nodes as" if rank == PAIRS and kind != "complexes" else "are copies of"
     return distinct, [f"Some {kind} {what} others, and each such set is kept within one part of a split."]
 
 
