@@ -59,7 +59,7 @@ _READING = {
     "ends": Annotated[str | None, option("The columns of an edge's ends, by name or number.", metavar="A,B")],
     "node_id": Annotated[str | None, option("The node table's column of ids.", metavar="COLUMN")],
     "names": Annotated[str | None, option("The columns of an edge table with no header.", metavar="A,B,...")],
-    "node_names": Annotated[str | None, option("The columns of a node table with no header.", metavar="A,B,...")],
+    "node_names": Annotated[list[str] | None, option("The columns of a node table with no header.", metavar="A,B,...")],
     "directed": Annotated[bool | None, option("Whether edges have a direction.", "--directed/--undirected")],
     "bipartite": Annotated[
         bool | None, option("Whether sources and targets are two kinds of node.", "--bipartite/--no-bipartite")

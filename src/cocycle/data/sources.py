@@ -21,7 +21,7 @@ from cocycle.data.schema import Columns, Schema, level_key
 from cocycle.data.selection import column_names, with_columns_as, with_final_targets, without_hyperedges
 from cocycle.data.splitting.own_splits import with_own_splits
 from cocycle.data.table import TableSource
-from cocycle.data.table.columns import NoColumn, find_column, with_saved_kinds
+from cocycle.data.table.columns import TIME, NoColumn, find_column, with_saved_kinds
 from cocycle.data.tabular.cells import read_cell_table, with_cells
 from cocycle.data.tabular.labels import name_label_columns, with_labels
 from cocycle.data.tabular.triples import with_triples
@@ -235,11 +235,13 @@ def _reread(data: Dataset, request: Request) -> Dataset:
 
 def _schema_of(data: Dataset, request: Request) -> Schema:
     """What the user said, with what the readers found."""
-    dates = list(data.columns_of(PAIRS).dates)
+    rows = data.columns_of(PAIRS)
+    timed = [name for name in rows.numeric if TIME.fullmatch(key(name))]
+    times = [name for name in timed if name in rows.dates] + [*rows.dates, *timed]
     found = Schema(
         directed=data.directed if data.pairs else None,
         bipartite=data.node_kinds is not None if data.pairs else None,
-        time=None if data.schema.time or request.time or len(dates) != 1 else dates[0],
+        time=request.time or data.schema.time or next(iter(times), None),
     )
     columns = {level_key(rank): some.kinds for rank, some in data.columns.items() if rank != PAIRS and some.names}
     return replace(request.overlaid(data.schema).overlaid(found), columns=columns)
@@ -266,6 +268,6 @@ def _listed(values: Any) -> list[Any]:
 
 
 def _texts(values: Any, separator: str | None = None) -> tuple[str, ...]:
-    if separator and isinstance(values, str):
-        return tuple(name.strip() for name in values.split(separator))
-    return tuple(map(str, _listed(values)))
+    texts = tuple(map(str, _listed(values)))
+    is_joined = separator and (isinstance(values, str) or all(separator in text for text in texts))
+    return tuple(name.strip() for text in texts for name in text.split(separator)) if is_joined else texts

@@ -6,49 +6,77 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cocycle.data.attributes import key
+from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset, Split
 from cocycle.data.request import Request
+from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
+from cocycle.options import keyword
 from cocycle.topology import Domain
 
 NONE, UNKNOWN = -1, -2
-_PARTS = ("train(?:ing)?|trn|tr", "val(?:id(?:at(?:ion|e|ing))?)?|dev(?:elopment)?|va", "test(?:ing)?|tst|te|hold ?out")
-_PART = re.compile(rf"(?:is |in )?(?:({_PARTS[0]})|({_PARTS[1]})|({_PARTS[2]}))(?: ?(?:set|data|mask|split))?")
+_PARTS = (
+    "train(?:ing)?|trn|tr",
+    "val(?:id(?:at(?:ion|e|ing))?)?|dev(?:elopment)?|va",
+    "test(?:ing)?|tst|te|h(?:old|eld) ?out|eval(?:uat(?:ion|e))?",
+)
+_PART = re.compile(
+    rf"(?:(?:is|in|for|mask) ?)?(?:({_PARTS[0]})|({_PARTS[1]})|({_PARTS[2]}))(?: ?(?:set|data|mask|split|flag|node))?"
+)
 _UNUSED = re.compile(r"|n/?a|<na>|nan|null|none|unused|unlabell?ed|ignored?|excluded?|predict|other|[-?.]")
 _SPLIT = re.compile(r"(?:(?:data|train (?:val(?:id)? )?test) ?)?splits?(?: ?(?:\d+|name|type))?")
-_TRUE, _FALSE = ["true", "yes", "1", "1.0"], ["false", "no", "0", "0.0", ""]
+_MAYBE_SPLIT = re.compile(r"(?:sub|data ?)?set|partition|(?:cv |k)?fold(?: id)?|usage")
+_OTHER_WORDS = ("train", "training", "tr", "te", "va", "val", "valid", "dev", "development", "test", "testing", "eval")
+_TRUE, _FALSE = ["true", "yes", "y", "t", "x", "1"], ["false", "no", "n", "f", "0", ""]
 
 
 def with_own_splits(data: Dataset, request: Request) -> Dataset:
     """Take the columns that hold splits out of the features. Without a target, only those of edges are used."""
-    found = list(request.joined)
-    for rank, some in data.attributes.items():
-        numeric = [name for name in some.numeric if _is_named(name, request) or _part(name) >= 0]
-        text = some.as_categories(numeric).text[some.categorical + numeric]
-        if names := split_columns(text, request, rank):
-            data = replace(data, attributes={**data.attributes, rank: some.without(names)})
-            data, found = read_splits(data, text[names], rank, request), found + names
-    if request.split_column and data.target and key(request.split_column) not in map(key, found):
-        raise InputError(f"{data.name} and its tables have no column {request.split_column!r}, for `split_column=`.")
+    found, of_rows = [], data.target is not None and data.target.rank == PAIRS
+    for rank, some in data.columns.items():
+        if names := split_columns(some, request, rank):
+            data, found = data.with_columns({rank: some.without(names)}), found + names
+            if rank != (1 if of_rows else PAIRS):  # those two have the same columns
+                data = read_splits(data, some.as_categories(names).text[names], rank, request)
+    chosen = request.split_column
+    if chosen and data.target and not (request.saved or data.splits) and key(chosen) not in map(key, found):
+        raise InputError(f"{data.name} and its tables have no column {chosen!r}, for `split_column=`.")
     return data
 
 
-def split_columns(cells: pd.DataFrame, request: Request, *ranks: int) -> list[str]:
+def split_columns(columns: Attributes, request: Request, rank: int | None) -> list[str]:
     """Those that are called so, masks, and those that mostly hold the names of two or more parts."""
 
     def holds_parts(column: pd.Series) -> bool:
-        if (_parts(column.head(20)) == UNKNOWN).all() or not column.str.len().max() > 2:  # TR and VA are places too
+        if (_parts(column[column != ""].head(20)) == UNKNOWN).all():
             return False
-        unknown, _, train, validation, test = np.bincount(_parts(column) - UNKNOWN, minlength=5)
-        return bool(train and validation + test and train + validation + test > unknown)
+        unknown, none, train, validation, test = np.bincount(_parts(column) - UNKNOWN, minlength=5)
+        if not column.str.len().max() > 2 and unknown:  # TR and VA are places too
+            return False
+        return bool((train or (none and not unknown)) and validation + test and train + validation + test > unknown)
 
-    free = [name for name in cells if not request.settles(name, *ranks) or _is_chosen(name, request)]
-    masks = [name for name in free if _is_mask(cells[name])]
-    if 0 not in map(_part, masks) or not (len(masks) > 1 or " " in key(masks[0])):  # "train" alone may be a vehicle
-        masks = []
-    return [name for name in free if name in masks or _is_named(name, request) or holds_parts(cells[name])]
+    free = [name for name in columns.names if not request.settles(name, rank) or _is_chosen(name, request)]
+    called = [
+        name for name in free if _is_named(name, request) or _part(name) >= 0 or _MAYBE_SPLIT.fullmatch(key(name))
+    ]
+    text = columns.only([*called, *columns.categorical]).as_categories(called).text
+    masks = [name for name in called if _is_mask(text[name])]
+    found = [
+        name for name in free if name in text and (name in masks or _is_named(name, request) or holds_parts(text[name]))
+    ]
+    doubtful = [name for name in called if name not in found and _MAYBE_SPLIT.fullmatch(key(name))]
+    doubtful = [name for name in doubtful if 1 < text[name].nunique() <= 10 and not found]
+    if len(masks) == 1 and key(masks[0]) in _OTHER_WORDS and not _is_chosen(masks[0], request):
+        doubtful, found = masks, [name for name in found if name not in masks]  # a train may be a vehicle
+    if doubtful and request.targets and not request.saved:
+        name = doubtful[0]
+        raise InputError(
+            f"The column {name!r}, with the values {', '.join(text[name].unique()[:5])}, may say which items to hold "
+            f"out. If so, pass {keyword('split_column' if name in masks else 'ignore', name)}"
+            f"{'' if name in masks else ', or write train, val and test in it'}. If it is a feature, pass {keyword('keep', name)}."
+        )
+    return found
 
 
 def read_splits(data: Dataset, marks: pd.DataFrame, rank: int | None, request: Request) -> Dataset:
@@ -67,13 +95,11 @@ def read_splits(data: Dataset, marks: pd.DataFrame, rank: int | None, request: R
     columns = [_named_parts(data, marks[name], rank) for name in marks if name not in masks]
     columns += [_masked_parts(data, marks[masks], rank)] if masks else []
     columns = columns if of_links else [_on_items(data, parts, rank, shown) for parts in columns]
-    splits = tuple(_split(parts) for parts in columns)
-    train, validation, test = (int(data.target.known[part].sum()) if data.target else len(part) for part in splits[0])
-    role, items = ("edge split", "edges") if of_links else ("split", "labels")
-    note = f"The split is from {shown}: {train:,} {items} train, {validation:,} validate and {test:,} test."
-    if not (columns[0] == 2).any() and test:
-        note += " With no test part, the validation part tests."
-    return replace(data, splits=splits, notes=(*data.notes, note), roles={**data.roles, role: ", ".join(marks)})
+    splits, note = tuple(map(_split, columns)), f"The data's own split is in {shown}."
+    if not (columns[0] == 2).any() and len(splits[0].test):
+        note += " With no test part, its validation part tests."
+    roles = {**data.roles, "edge split" if of_links else "split": ", ".join(marks)}
+    return replace(data, splits=splits, notes=(*data.notes, note), roles=roles)
 
 
 def _is_chosen(name: str, request: Request) -> bool:
@@ -113,8 +139,7 @@ def _named_parts(data: Dataset, column: pd.Series, rank: int | None) -> Indices:
         row = parts.argmin()
         raise InputError(
             f"The column {column.name!r} is {column.iloc[row]!r} for {_item(data, rank, row)}, but a split holds "
-            "train, val, test or nothing. Write those, or pass `ignore=` with its name, or `categorical=` if it is a "
-            "feature."
+            "train, val, test or nothing. Write those, or pass `ignore=` with its name, or `keep=` if it is a feature."
         )
     return parts
 
@@ -130,7 +155,7 @@ def _masked_parts(data: Dataset, masks: pd.DataFrame, rank: int | None) -> Indic
                 "each in one."
             )
         parts[held] = _part(name)
-    return np.where(parts == NONE, 2, parts) if masks.shape[1] == 1 else parts
+    return np.where(parts == NONE, 2, parts) if masks.shape[1] == 1 and (parts == 0).any() else parts
 
 
 def _on_items(data: Dataset, parts: Indices, rank: int | None, shown: str) -> Indices:
@@ -149,5 +174,7 @@ def _on_items(data: Dataset, parts: Indices, rank: int | None, shown: str) -> In
 
 
 def _split(parts: Indices) -> Split:
+    """Where only what is held out is marked, the rest trains."""
+    parts = parts if (parts == 0).any() else np.maximum(parts, 0)
     train, validation, test = (np.flatnonzero(parts == part) for part in range(3))
     return Split(train, validation, test) if len(test) else Split(train, test, validation)

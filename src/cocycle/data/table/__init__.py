@@ -1,4 +1,4 @@
-"""Every kind of table, as a grid of text that knows where its rows came from."""
+"""Every kind of table, as a grid that knows where its rows came from."""
 
 import re
 from collections.abc import Sequence
@@ -53,6 +53,6 @@ def read_table(
             return read_sheet(Path(workbook[1]), workbook[2], role)
         if path.suffix.lower() in _PARQUET:
             return read_parquet(path, role, targets)
-        return read_delimited(path, encoding, multilabel if targets or role == "labels" else None, targets)
+        return read_delimited(path, encoding, role, multilabel if targets or role == "labels" else None, targets)
     except MemoryError as error:
         raise TooLarge(f"{path} does not fit in the memory that is free. Keep fewer rows or columns.") from error

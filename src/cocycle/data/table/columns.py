@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import torch
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes, key
@@ -134,14 +135,26 @@ def _about(table: Table, name: str, row: SupportsInt, problem: str, advice: str 
     return f"{table.where(row)}, column {name!r} is {table.text(name).iloc[row][:60]!r}, {problem}. {advice}"
 
 
-def read_complete_numbers(table: Table, name: str, advice: str = _ADVICE) -> Numbers | None:
-    """As `read_numbers`, but a gap is a fault. ``advice`` ends its message."""
-    if (numbers := read_numbers(table, name)) is None:
-        return None
-    fault = numbers.fault
-    if not fault and (gaps := np.isnan(numbers.values)).any():
-        fault = _about(table, name, gaps.argmax(), "but a number is needed in every row")
-    return Numbers(numbers.values, fault and fault.removesuffix(_ADVICE) + advice)
+def read_quantity(
+    table: Table, name: str, gaps: bool = False, remedy: str = "Write numbers like 1234.5."
+) -> NDArray[np.float64]:
+    """A column that must hold numbers."""
+    numbers = read_numbers(table, name)
+    if numbers and numbers.fault:
+        raise InputError(numbers.fault.removesuffix(_ADVICE) + remedy)
+    if numbers is None or (not gaps and np.isnan(numbers.values).any()):
+        row = np.isnan(numbers.values).argmax() if numbers else 0
+        raise InputError(_about(table, name, row, "but must be a number", remedy))
+    return numbers.values
+
+
+def read_weights(table: Table, name: str) -> torch.Tensor:
+    """One for each row, and 1 in the gaps."""
+    remedy = f"Pass {keyword('keep', name)} to read the column as a feature, or {keyword('ignore', name)}."
+    values = read_quantity(table, name, gaps=True, remedy=f"Write weights like 1234.5. {remedy}")
+    if (wrong := (values < 0) | (values > MAX_WEIGHT)).any():
+        raise InputError(_about(table, name, wrong.argmax(), "but weights are numbers from 0 to 1e30", remedy))
+    return torch.tensor(np.nan_to_num(values, nan=1), dtype=torch.float32)
 
 
 def _is_categorical(table: Table, name: str) -> bool:

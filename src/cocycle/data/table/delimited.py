@@ -1,4 +1,4 @@
-"""Delimited text, as people save it. It stays in bytes, which Arrow parses without a copy."""
+"""Delimited text, as people save it."""
 
 import csv
 import io
@@ -17,8 +17,8 @@ import pyarrow.csv
 
 from cocycle.data.attributes import key
 from cocycle.data.table.grid import Table, require_size, title_note
-from cocycle.data.table.strings import TEXT, trimmed
-from cocycle.data.table.text import MAPPED_BYTES, Bytes, Text, read_utf8
+from cocycle.data.table.strings import TEXT
+from cocycle.data.table.text import read_text
 from cocycle.errors import InputError
 
 MAX_UNPACKED = 2**30
@@ -33,13 +33,17 @@ Rows = list[tuple[int, list[str]]]
 
 
 def read_delimited(
-    path: Path, encoding: str | None, multilabel: str | None = None, targets: Sequence[str] = ()
+    path: Path, encoding: str | None, role: str, multilabel: str | None = None, targets: Sequence[str] = ()
 ) -> Table:
-    content = read_utf8(path, encoding, MAX_UNPACKED)
-    separators = SEPARATORS
-    if multilabel and _only_within_cells(multilabel, targets, _sample(content[0])):
+    text = read_text(path, encoding, MAX_UNPACKED).encode()
+    separators, top = SEPARATORS, _sample(text)
+    if multilabel and _only_within_cells(multilabel, targets, top):
         separators = "".join(mark for mark in SEPARATORS if mark not in multilabel)
-    return parse_delimited(path, content, separators)
+    if role == "nodes" and top and re.fullmatch(r"\w+\n", top[0]) and not re.search(r"(?i)\bid\b", "".join(top[1:3])):
+        separators = separators.replace("|", "")  # one column, with ids like sp|P04637
+    if top and all(re.fullmatch(r"[^:]+(::[^:]+)+", line) for line in top):  # as MovieLens has it
+        text = text.replace(b"::", b"\t")
+    return _parse_table(path, text, separators)
 
 
 def _only_within_cells(multilabel: str, targets: Sequence[str], lines: list[str]) -> bool:
@@ -53,12 +57,12 @@ def _only_within_cells(multilabel: str, targets: Sequence[str], lines: list[str]
     return bool(headers) and not any(set(multilabel) & set(header.strip()) for header in headers)
 
 
-def parse_delimited(path: Path, content: Text, separators: str = SEPARATORS) -> Table:
-    text, lines, marks, _ = content
+def _parse_table(path: Path, text: bytes, separators: str) -> Table:
+    lines = text.count(b"\n") + (text[-1:] != b"\n")
     require_size(path, lines, 1)
     top = _sample(text)
     comments = _leading_comments(top)
-    text, later = _without_comments(text, _size(comments), marks)
+    text, later = _without_comments(text, _size(comments))
     text = _without_alignment(text, _size(comments))
     top = _sample(text)[len(comments) :]
     try:
@@ -70,20 +74,20 @@ def parse_delimited(path: Path, content: Text, separators: str = SEPARATORS) -> 
     body = pa.py_buffer(text)[_size(skipped) :]
     if _lacks_corner(rows, width):
         skipped, body = comments, pa.py_buffer(separator.encode() + text[_size(comments) :].lstrip(b"\n"))
-    columns = _parse(path, body, separator, width, len(skipped), quoted=b'"' in marks)
+    columns = _parse(path, body, separator, width, len(skipped), quoted=b'"' in text)
     numbers = _line_numbers(columns, len(skipped) + 1, lines)
-    for i in range(width):  # one at a time, to hold only one twice
-        columns[i] = trimmed(columns[i])
+    if not text.isascii() or any(space.encode() in text for space in {" ", "\t", '"'} - {separator}):
+        columns = list(map(pc.utf8_trim_whitespace, columns))
     titles = [line.strip() for line in skipped if line.strip(SEPARATORS + "\n")]
     notes = [title_note(path, title) for title in titles[:1]]
     notes += [f"Skipped {len(later):,} comment lines in {path.name}, like {line[:60]!r}." for line in later[:1]]
     words = [word.strip() for word in titles[-1].lstrip("#% ").split(separator)] if comments and titles else []
-    table = Table.of(path, columns, numbers, separator=separator, notes=tuple(notes))
+    table = Table.of(path, columns, numbers, separator=separator, notes=tuple(notes), titles=tuple(titles))
     fits = len(words) == len(set(map(key, words))) == table.cells.shape[1]
     return replace(table, comment=tuple(words)) if fits else table
 
 
-def _sample(text: Bytes, start: int = 0) -> list[str]:
+def _sample(text: bytes, start: int = 0) -> list[str]:
     lines = islice(io.BytesIO(text[start : start + SAMPLE_BYTES]), SAMPLE_ROWS)
     return [line.decode(errors="ignore") for line in lines]
 
@@ -101,25 +105,25 @@ def _leading_comments(lines: list[str]) -> list[str]:
     return marked if several and re.fullmatch(rf"[-+.\d\n{SEPARATORS}]+", below) else spaced
 
 
-def _without_comments(text: Bytes, start: int, marks: set[bytes]) -> tuple[Bytes, list[str]]:
+def _without_comments(text: bytes, start: int) -> tuple[bytes, list[str]]:
     """The text with its later comment lines emptied, so that the others keep their numbers, and those comments."""
-    firsts = {mark: text.find(mark, start) for mark in marks & {b"#", b"%"}}
+    firsts = {mark: text.find(mark, start) for mark in (b"#", b"%")}
     if not any(first > 0 and text.find(b"\n%b " % mark, first - 1) >= 0 for mark, first in firsts.items()):
         return text, []
     head, body = text[:start], text[start:]
-    if b'"' not in marks:
+    if b'"' not in text:
         return head + _COMMENT.sub(b"", body), [line.decode() for line in _COMMENT.findall(body)]
     comments = [line.decode() for line in _COMMENT_OR_QUOTED.findall(body) if line]
     return head + _COMMENT_OR_QUOTED.sub(lambda match: b"" if match[1] else match[0], body), comments
 
 
-def _without_alignment(text: Bytes, start: int) -> Bytes:
+def _without_alignment(text: bytes, start: int) -> bytes:
     """Single spaces for runs of them, where spaces alone separate the same number of cells in every row."""
     lines = [line for line in _sample(text, start) if line.strip()]
     widths = {len(line.split()) for line in lines}
     if len(widths) != 1 or widths == {1} or any(mark in line for line in lines for mark in '\t;|,"'):
         return text
-    if all(line == " ".join(line.split()) + "\n" for line in lines) and len(text) >= MAPPED_BYTES:
+    if all(line == " ".join(line.split()) + "\n" for line in lines) and len(text) >= SAMPLE_BYTES:
         return text  # not worth three searches of so large a file
     body = text[start:]
     while b"  " in body:

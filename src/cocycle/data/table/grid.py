@@ -18,19 +18,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
-from cocycle.data.table.strings import holds
+from cocycle.data.table.strings import TEXT, holds
 from cocycle.errors import InputError, TooLarge
 
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 2**14
 MAX_CELLS = 2**28
 TITLE_ROWS = 10
+SAMPLE_ROWS = 20_000
 _COUNTER = re.compile(r"|unnamed: \d+(?:\.\d+)?|index|idx|level 0|row(?: ?(?:no|number|names?))?|#|\.\.\.1|no\.?")
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Cells as text, without empty rows or columns. The index holds each row's number in its source.
+    """Cells without empty rows, as text unless they came as numbers or dates. The index has each row's number.
 
     Attributes
     ----------
@@ -41,9 +42,12 @@ class Table:
     separator
         That of a text file, and otherwise empty.
     types
-        The type of each named column, where the source has them. Its first row is then certainly the header.
+        None until the header is found among the rows. A source with names of its own, such as a DataFrame, has no
+        header among them, and gives the type of each column that was converted.
     comment
         The words of a comment just above the table, if there is one for each column.
+    titles
+        The lines that were skipped above it.
     """
 
     path: Path
@@ -53,6 +57,7 @@ class Table:
     types: dict[str, pa.DataType] | None = None
     comment: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    titles: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, path: Path, columns: Sequence[Any], numbers: pd.Index, **details: Any) -> Table:
@@ -73,19 +78,29 @@ class Table:
     @cached_property
     def numeric(self) -> list[str]:
         """The columns that came as numbers."""
-        return [] if self.types is None else [name for name, kind in self.cells.dtypes.items() if kind.kind in "iuf"]
+        return [] if self.types is None else self.cells.select_dtypes(np.number).columns.tolist()
 
     def text(self, name: str) -> pd.Series:
-        return self.cells[name]
+        column = self.cells[name]
+        return column if column.dtype == "str" else as_text(pa.array(column)).set_axis(column.index).rename(name)
+
+    def sample(self, name: str) -> pd.Series:
+        """The text of some rows from all over a column."""
+        return self.only(name).take(slice(None, None, len(self.cells) // SAMPLE_ROWS + 1)).text(name)
+
+    def first_rows(self) -> str:
+        top = self.take(slice(2))
+        rows = zip(*(top.text(name).str[:20] for name in top.cells.columns[:8]), strict=True)
+        return f"Its first rows are {' and '.join(repr(','.join(row)) for row in rows)}."
 
     @property
     def first_row(self) -> list[str]:
-        return self.cells.iloc[0].tolist()
+        return self.top[0]
 
     @property
     def top(self) -> list[list[str]]:
         """The rows that may be the header."""
-        return self.cells.head(TITLE_ROWS if self.types is None else 1).to_numpy().tolist()
+        return self.cells.head(TITLE_ROWS).to_numpy().tolist() if self.types is None else [self.cells.columns.tolist()]
 
     def find_header(self, fits: Callable[[list[str]], object]) -> int | None:
         """The first row near the top whose cells, as keys, fit."""
@@ -93,12 +108,14 @@ class Table:
 
     def with_header(self, row: int = 0) -> Table:
         """Name the columns after a row, and keep the rows below it."""
-        names = self.cells.iloc[row].tolist()
+        names = self.top[row]
         if self.types is None and len(names) > 1 and max(map(len, names)) > 1 and (again := self.copies(row)).any():
             raise InputError(f"{self.where(row + 1 + again.argmax())} repeats the header. Remove it.")
         names = [name or (f"Unnamed: {i}" if i else "") for i, name in enumerate(names)]
         if repeated := [name for name, count in Counter(map(key, names)).items() if count > 1]:
-            raise InputError(f"{self.where(row)} names the column {repeated[0]!r} twice. Give each its own name.")
+            raise InputError(f"{self.heading(row)} names the column {repeated[0]!r} twice. Give each its own name.")
+        if self.types is not None:
+            return self.named(names)
         table = self.noting(title_note(self.path, ", ".join(self.first_row))) if row else self
         return table.take(slice(row + 1, None)).named(names)
 
@@ -108,8 +125,15 @@ class Table:
     def take(self, rows: slice | NDArray[Any]) -> Table:
         return replace(self, cells=self.cells.iloc[rows])
 
+    def on(self, rows: NDArray[Any]) -> Table:
+        """A row for each item, given its row here, or −1 for one of gaps."""
+        if np.array_equal(rows, np.arange(len(self.cells))):
+            return self
+        cells = self.cells.reset_index(drop=True).reindex(rows).set_axis(self.cells.index[np.maximum(rows, 0)])
+        return replace(self, cells=cells.fillna(dict.fromkeys(cells.select_dtypes("str"), "")))
+
     def without(self, *names: str) -> Table:
-        return replace(self, cells=self.cells.drop(columns=list(names)))
+        return replace(self, cells=self.cells.drop(columns=list(names))) if names else self
 
     def only(self, *names: str) -> Table:
         return replace(self, cells=self.cells[list(names)])
@@ -122,6 +146,11 @@ class Table:
 
     def type_of(self, name: str) -> pa.DataType:
         return (self.types or {}).get(name, pa.string())
+
+    def holds_integers(self, name: str) -> bool:
+        """Whether the source had them as such, and they fit NumPy's."""
+        kind = self.cells[name].dtype
+        return kind.kind in "iu" and kind != np.uint64
 
     def copies(self, row: int) -> NDArray[np.bool_]:
         """Which of the rows below one repeat it, perhaps after the byte-order mark of a second file."""
@@ -137,8 +166,7 @@ class Table:
         """The leading columns whose names and values suggest that they only number the rows; never all."""
 
         def counts(name: str) -> bool:
-            column = self.cells[name]
-            return bool(_COUNTER.fullmatch(key(name)) and column.str.isdigit().all() and _distinct(column))
+            return bool(_COUNTER.fullmatch(key(name))) and _are_distinct_numbers(self.cells[name])
 
         return list(takewhile(counts, self.cells.columns[:-1]))
 
@@ -150,17 +178,38 @@ class Table:
 
     def where(self, row: SupportsInt) -> str:
         number = self.cells.index[int(row)]
-        if self.types is None:
-            return f"{self.path}, {'line' if self.separator else 'row'} {number}"
-        return f"{self.path}, row {number} (from 0)" if number >= 0 else f"The header of {self.path}"
+        if self.separator:
+            return f"{self.path}, line {number}"
+        return f"{self.path}, row {number}{'' if self.types is None else ' (from 0)'}"
+
+    def heading(self, row: int) -> str:
+        return self.where(row) if self.types is None else f"The header of {self.path}"
 
 
-def _distinct(digits: pd.Series) -> bool:
-    """Ascending numbers need no hashing."""
+def as_text(column: pa.Array) -> pd.Series:
+    """Text that loses nothing, and is empty in the gaps."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_boolean(column.type):
+        column = pc.if_else(column, "True", "False")
+    if pa.types.is_floating(column.type):
+        column = column.cast(pa.float64())
+        column = pc.if_else(pc.is_nan(column), None, column)
+        if pc.all(pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))).as_py():
+            column = column.cast(pa.int64())  # ids that once had a gap
     try:
-        return bool((np.diff(pa.array(digits).cast(pa.int64())) > 0).all() or digits.is_unique)
-    except pa.ArrowInvalid:
+        return column.cast(TEXT).fill_null("").to_pandas()
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return pd.Series(["" if value is None else str(value) for value in column.to_pylist()], dtype=str)
+
+
+def _are_distinct_numbers(column: pd.Series) -> bool:
+    """Ascending ones need no hashing."""
+    try:
+        numbers = np.asarray(pa.array(column).cast(pa.uint64()))
+    except pa.ArrowException:
         return False
+    return bool((numbers[1:] > numbers[:-1]).all() or column.is_unique)
 
 
 def title_note(path: Path, title: str) -> str:

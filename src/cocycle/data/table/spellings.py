@@ -29,7 +29,7 @@ def lookalikes(distinct: pd.Series) -> str | None:
 
 
 def category_notes(table: Table, names: list[str]) -> list[str]:
-    found = {name: lookalikes(composed(table.cells[name].drop_duplicates()).drop_duplicates()) for name in names}
+    found = {name: lookalikes(composed(table.text(name).drop_duplicates()).drop_duplicates()) for name in names}
     return [f"In the column {name!r}, {pair} are different categories." for name, pair in found.items() if pair]
 
 

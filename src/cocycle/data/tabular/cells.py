@@ -9,7 +9,6 @@ from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
 from cocycle.data.selection import with_table_targets
-from cocycle.data.splitting.own_splits import read_splits, split_columns
 from cocycle.data.table import Table, TableSource
 from cocycle.data.table.columns import find_column, read_attributes
 from cocycle.errors import InputError
@@ -39,7 +38,7 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
     rank, rows = _match(data, table, _nodes(data, table, *owner))
     table = table.without(table.cells.columns[0], *owner)
     own, targets = data.attributes.get(rank, Attributes()), set(map(key, filter(request.predicts, table.cells)))
-    if replaced := [name for name in own.numeric + own.categorical if key(name) in targets]:
+    if replaced := [name for name in own.names if key(name) in targets]:
         table = table.noting(
             *(f"The column {name!r} of {table.path.name} replaces that of {data.name}." for name in replaced)
         )
@@ -47,21 +46,12 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
     data, table = with_table_targets(data, table, request, rank, rows)
     table = table.without(*(name for name in table.cells if request.ignores(name)))
     data = replace(data, notes=(*data.notes, *table.notes))
-    if parts := split_columns(table.cells, request, rank):
-        data = read_splits(data, table.cells[parts].reset_index(drop=True).reindex(rows, fill_value=""), rank, request)
-        table = table.without(*parts)
     if not len(table.cells.columns):
         return data
-    if (rows < 0).any():
-        raise InputError(
-            f"{table.path} has no row for the {data.level(rank)} {data.identify(rank)['id'][rows.argmin()]}, but "
-            f"the feature {table.cells.columns[0]!r} needs one for each. Add the rows, or name that column with "
-            "`target=` or `ignore=`."
-        )
     known = data.attributes.get(rank, Attributes())
-    if taken := [name for name in table.cells if key(name) in map(key, known.numeric + known.categorical)]:
+    if taken := [name for name in table.cells if key(name) in map(key, known.names)]:
         raise InputError(f"{table.path} has the column {taken[0]!r}, and so has {data.name}. Rename one of them.")
-    added = read_attributes(table.take(rows), request)
+    added = read_attributes(table.on(rows), request)
     return replace(data, attributes={**data.attributes, rank: known.beside(added)})
 
 
@@ -76,8 +66,8 @@ def _nodes(data: Dataset, table: Table, owner: str | None = None) -> list[tuple[
     if (first := heading.split()) and set(first) <= {name for _, name in numbers}:
         raise InputError(f"{table.path} starts with the cell {heading}, but needs a header. Name its columns.")
     cells = []
-    within = table.cells[owner].tolist() if owner else [""] * len(table.cells)
-    for row, (whose, text) in enumerate(zip(within, table.cells[heading].tolist(), strict=True)):
+    within = table.text(owner).tolist() if owner else [""] * len(table.cells)
+    for row, (whose, text) in enumerate(zip(within, table.text(heading).tolist(), strict=True)):
         names = text.split() or [""]
         if unknown := [name for name in names if numbers.get((whose, name), _AMBIGUOUS) == _AMBIGUOUS]:
             raise InputError(
@@ -109,7 +99,7 @@ def _match(data: Dataset, table: Table, given: list[tuple[int, ...]]) -> tuple[i
         elif listed[cell_nodes] < len(cells):
             problem = f"are the nodes of {len(cells)} equal hyperedges. Give a row for each, in their order"
         if problem:
-            raise InputError(f"{table.where(row)}: {table.cells.iloc[row, 0][:60]} {problem}.")
+            raise InputError(f"{table.where(row)}: {table.text(table.cells.columns[0]).iloc[row][:60]} {problem}.")
         rows[cells[seen[cell_nodes]]] = row
         seen[cell_nodes] += 1
     return rank, rows

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,22 +13,24 @@ from cocycle.data.attributes import key
 from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.columns import MISSING, find_column, is_number
-from cocycle.data.table.strings import holds
+from cocycle.data.table.dates import DATE
+from cocycle.data.table.strings import factorize, holds
+from cocycle.data.tabular.ends import NODE, choose_ends, named_ends
 from cocycle.errors import InputError
+from cocycle.options import keyword
 
 FIRST_ROWS = 1000  # that show what the rows below a header look like
-SAMPLE_ROWS = 100_000
-NODE = "(?:node|vertex|id|node ?id|name)"
 WEIGHT = re.compile("(?:edge ?)?weights?")
 GRAPH = re.compile(r"graph ?(?:id|no\.?|nr|num|number|index|idx|name|indicator)?|(?:complex|mol|molecule) ?id")
-ID_SPACE = r"(?:\(.*\))?"  # as in Neo4j's :ID(Person)
-_SOURCE = re.compile(rf"(?:source|src|from|start) ?{NODE}?|{NODE} ?[1a]|u|:start id{ID_SPACE}")
-_TARGET = re.compile(rf"(?:target|dst|dest|destination|to|end) ?{NODE}?|{NODE} ?[2b]|v|:end id{ID_SPACE}")
-_TIMES = ("start", "end")  # of an edge's ends, or of when it held
-_TRIPLES = (["head", "relation", "tail"], ["subject", "predicate", "object"])
+KONECT = re.compile(r"% *(sym|asym|bip) +(\S+).*")
 _EDGE_NUMBER = re.compile(r"(?:edge|link) ?(?:id|no\.?|nr|num|number|index)?")
 _HYPEREDGE = re.compile(r"hyper[- ]?edges? ?(?:id|no\.?|nr|num|number|index|idx|name)?")
 _MEMBER = re.compile(rf"{NODE}|nodes|member(?: id)?|node (?:index|idx|name)|vertex id")
+_TIMES = rf"{DATE.pattern}|(?:19|20)\d\d|[1-3]\d{{9}}(?:\d{{3}})?(?:\.\d+)?|[1-9]\d{{8}}"  # dates, years or Unix times
+
+
+class _Ambiguous(InputError):
+    """A row may be the header."""
 
 
 class EdgeTable(NamedTuple):
@@ -40,8 +44,8 @@ class EdgeTable(NamedTuple):
         Columns that only number the rows.
     graph
         The column that says which of many graphs a row is in.
-    guessed
-        Whether the ends were told by their places, for want of usual names.
+    names
+        Those that were given to the columns, if there was no header.
     """
 
     table: Table
@@ -49,7 +53,7 @@ class EdgeTable(NamedTuple):
     counters: list[str]
     graph: str | None = None
     hyperedge: str | None = None
-    guessed: bool = False
+    names: tuple[str, ...] = ()
 
 
 def name_columns(table: Table, ids: pd.Index | None, request: Request, graphs_known: bool = False) -> EdgeTable:
@@ -58,36 +62,85 @@ def name_columns(table: Table, ids: pd.Index | None, request: Request, graphs_kn
         raise InputError(
             f"{table.path} has one column, but an edge list needs two, with a comma, semicolon or tab between."
         )
+    request = _as_it_applies(request, table, graphs_known)
     row = _find_header(table, ids, request)
-    if row is None and _known_ends(list(table.comment)):
-        heading, table = str(table.path), table.named(table.comment)
-    elif row is None:
-        return _without_header(table, request)
+    heading = str(table.path) if row is None else table.heading(row)
+    if request.names:
+        table = given_names(
+            table if row is None or table.types is not None else table.take(slice(row + 1, None)),
+            request.names,
+            "`names=`",
+        )
+    elif row is not None:
+        table = table.with_header(row)
+    elif named_ends(list(table.comment)):
+        table = table.named(table.comment)
     else:
-        heading, table = table.where(row), table.with_header(row)
+        return _without_header(table, request)
+    found = _roles(table, heading, ids, request, graphs_known)
+    return found._replace(names=tuple(table.cells) if request.names else ())
+
+
+def given_names(table: Table, names: Iterable[str], argument: str, stem: str = "column") -> Table:
+    """Columns past the names are called by their numbers."""
+    names, width = list(names), table.cells.shape[1]
+    if len(names) > width or len(set(map(key, names))) < len(names):
+        raise InputError(
+            f"{table.path} has {width} columns, so {argument} takes up to as many different names, and not "
+            f"{','.join(names)}. {table.first_rows()}"
+        )
+    return table.named(names + [f"{stem}{number + 1}" for number in range(len(names), width)])
+
+
+def _as_it_applies(request: Request, table: Table, graphs_known: bool) -> Request:
+    """A model's schema says what its own files looked like. A new file may show that it looks otherwise."""
+    if (saved := request.saved) is None:
+        return request
+    wanted = set(map(key, saved.ends))
+    row = table.find_header(lambda names: bool(wanted) and wanted <= set(names))
+    row = table.find_header(named_ends) if row is None else row
+    if request.header == saved.header:
+        request = replace(request, header=True if row is not None else None if saved.header else saved.header)
+    if request.names == saved.names:
+        fitting = (saved.names, tuple(name for name in saved.names if not saved.predicts(name)))
+        names = next((some for some in fitting if len(some) == table.cells.shape[1] and row is None), ())
+        request = replace(request, names=names)
+    held = set(map(key, request.names or table.top[row or 0]))
+    for role in ("ends", "graph_id", "hyperedge"):
+        before, now = getattr(saved, role), getattr(request, role)
+        is_held = bool(before) and set(map(key, np.ravel(before))) <= held
+        if is_held and key(now) != key(before) and not all(map(str.isdigit, np.ravel(now))):
+            raise saved.contradicted(role)
+        unknown = [n for n in held - wanted if not (saved.settles(n, 1) or WEIGHT.fullmatch(n) or GRAPH.fullmatch(n))]
+        is_renamed = role == "graph_id" and not graphs_known and len(unknown) > 2 * (not wanted <= held)
+        if now == before and not is_held and not is_renamed:
+            request = replace(request, **{role: () if role == "ends" else None})  # type: ignore[arg-type]
+    return request
+
+
+def _roles(table: Table, heading: str, ids: pd.Index | None, request: Request, graphs_known: bool) -> EdgeTable:
     graph = graph_column(table.cells, request)
     if request.graph_id and not graphs_known:
-        graph = _given(table, request.graph_id)
+        graph = given_column(table, request.graph_id)
     names = [name for name in table.cells if name != graph]
-    hyperedge = _given(table, request.hyperedge) if request.hyperedge else _hyperedge(table.only(*names), request)
-    if hyperedge is not None:
+    if request.hyperedge or (not request.ends and _hyperedge(table.only(*names), request)):
+        hyperedge = given_column(table, request.hyperedge or str(_hyperedge(table.only(*names), request)))
         return _incidences(table, heading, graph, hyperedge)
     numbered = [name for name in names if _EDGE_NUMBER.fullmatch(key(name)) and (graph or table.cells[name].is_unique)]
     counters = table.only(*names).counters() + numbered
-    if known := _known_ends(names):
-        _require_no_times(names, known, heading)
-        ids_of_edges = [name for name in names if key(name) in ("id", "suid") and table.cells[name].is_unique]
-        return EdgeTable(table, [names[i] for i in known], counters + ids_of_edges, graph)
-    candidates = [name for name in names if not WEIGHT.fullmatch(key(name))]
-    counters = counters[: max(len(candidates) - 2, 0)]
-    candidates = [name for name in candidates if name not in counters]
-    if len(candidates) < 2 or (len(candidates) > 2 and not _first_two_are_ends(table.cells[candidates])):
-        raise InputError(
-            f"{heading} does not tell which columns hold the ends of an edge. Name them source and target; or pass "
-            "`graph_id=` for a column of graphs, or `hyperedge=` for rows of node and hyperedge."
-        )
-    table = table.noting("Edges join the columns {!r} and {!r}.".format(*candidates))
-    return EdgeTable(table, candidates[:2], counters, graph, guessed=not table.cells.empty)
+    if not (ends := [given_column(table, end) for end in request.ends]):
+        free = [name for name in names if not WEIGHT.fullmatch(key(name))]
+        unsaid = [name for name in free if not (request.predicts(name) or request.ignores(name))]
+        free = unsaid if len(unsaid) > 1 and not request.saved and named_ends(unsaid) else free
+        free = [name for name in free if name not in counters[: max(len(free) - 2, 0)]]
+        ends = choose_ends(table, free, ids, heading)
+        table = table if named_ends(ends) else table.noting("Edges join the columns {!r} and {!r}.".format(*ends))
+    counters += [name for name in names if re.fullmatch("id|suid|.+ id", key(name)) and _numbers_rows(table, name)]
+    return EdgeTable(table, ends, [name for name in dict.fromkeys(counters) if name not in ends], graph)
+
+
+def _numbers_rows(table: Table, name: str) -> bool:
+    return table.cells[name].head(FIRST_ROWS).is_unique and table.cells[name].is_unique
 
 
 def graph_column(names: Iterable[str], request: Request) -> str | None:
@@ -100,7 +153,7 @@ def graph_column(names: Iterable[str], request: Request) -> str | None:
 def names_roles(row: list[str]) -> bool:
     """Whether a row has a name that only a list of edges or incidences would give a column."""
     names = list(map(key, row))
-    ends = _known_ends(row)
+    ends = next(iter(named_ends(row)), None)
     usual = any(pattern.fullmatch(name) for pattern in (WEIGHT, GRAPH, _HYPEREDGE) for name in names)
     return usual or bool(ends and (len(row) < 8 or max(len(names[end]) for end in ends) > 1))
 
@@ -114,8 +167,8 @@ def _place(table: Table, option: str | None) -> int | None:
     return int(option) - 1
 
 
-def _given(table: Table, option: str) -> str:
-    place = _place(table, option)
+def given_column(table: Table, option: str) -> str:
+    place = None if option in table.cells else _place(table, option)
     return find_column(option, table.cells, table.path) if place is None else table.cells.columns[place]
 
 
@@ -124,7 +177,12 @@ def _find_header(table: Table, ids: pd.Index | None, request: Request) -> int | 
         return 0
     if request.header is False:
         return None
-    given = {key(name) for name in (request.graph_id, request.hyperedge) if name and _place(table, name) is None}
+    if request.names and request.header is None:
+        with suppress(_Ambiguous):
+            return _find_header(table, ids, replace(request, names=(), ends=request.names))
+        return table.find_header(lambda names: names[: len(request.names)] == list(map(key, request.names)))
+    columns = (request.graph_id, request.hyperedge, *request.ends)
+    given = {key(name) for name in columns if name and _place(table, name) is None}
 
     def is_telling(names: list[str]) -> bool:
         graphs = len(names) > 2 and any(GRAPH.fullmatch(name) and name != "graph" for name in names)
@@ -141,30 +199,87 @@ def _find_header(table: Table, ids: pd.Index | None, request: Request) -> int | 
 
 
 def _without_header(table: Table, request: Request) -> EdgeTable:
-    special = {}
-    for name, option in {"graph": request.graph_id, "hyperedge": request.hyperedge}.items():
+    ends, width, special = ["node"] if request.hyperedge else ["source", "target"], table.cells.shape[1], {}
+    options = {"graph": request.graph_id, "hyperedge": request.hyperedge} | dict(zip(ends, request.ends, strict=False))
+    for name, option in options.items():
         if option is not None:
             if (place := _place(table, option)) is None or place in special:
                 raise InputError(f"{table.path} has no header with {option!r}. Give that column's number, from 1.")
             special[place] = name
-    ends, width = ["node"] if request.hyperedge else ["source", "target"], table.cells.shape[1]
-    if not 0 <= width - len(special) - len(ends) <= 1:
-        raise InputError(f"{table.path} has {width} columns and no header. Name them: source, target, weight, ...")
-    if width == 3 and not special and _has_relations(table):
-        table = table.named(["source", "relation", "target"])
-        return EdgeTable(table.noting("With no header, the middle column is read as the kind of edge."), ends, [])
+    table = table if special else _without_counts(table, request)
     if table.first_row == list("012"[:width]) and not _recurs(table.take(slice(FIRST_ROWS)), 0, [0, 1]):
         table = table.noting("The first row is read as an edge from 0 to 1. If pandas wrote it, pass `header=True`.")
-    rest = iter([*ends, "weight"])
-    table = table.named([special.get(place) or next(rest) for place in range(width)])
-    if "weight" in table.cells:
-        table = table.noting(f"With no header, the {'last' if special else 'third'} column is read as the weight.")
-    return EdgeTable(table, ends, [], request.graph_id and "graph", request.hyperedge and "hyperedge")
+    rest = [place for place in range(width) if place not in special]
+    if not request.ends:
+        if len(rest) < len(ends):
+            raise InputError(f"{table.path} has {width} columns, which leaves too few for the nodes.")
+        if width == 3 and not special and _has_relations(table):
+            table = table.noting("With no header, the middle column is read as the kind of edge.")
+            special[rest.pop(1)] = "relation"
+        special, rest = special | dict(zip(rest, ends, strict=False)), rest[len(ends) :]
+    if konect := next(filter(None, map(KONECT.fullmatch, table.titles)), None):
+        special |= dict(zip(rest, ["weight" if re.search("pos|unw", konect[2]) else "rating", "time"], strict=False))
+    elif len(rest) == 1 and rest[0] == width - 1:
+        special[width - 1] = name = _last_column(table, ask=not request.ends)
+        table = table.noting(f"With no header, the {'third' if width == 3 else 'last'} column is read as the {name}.")
+    elif rest and not request.ends:
+        raise InputError(
+            f"{table.path} has {width} columns and no header. Name them, like "
+            f'`names="source,target,rating,time"`; or give the numbers of the ends, like `ends="1,2"`. {table.first_rows()}'
+        )
+    for place in (place for place in rest if "time" not in special.values() and place not in special):
+        if table.sample(table.cells.columns[place]).str.fullmatch(_TIMES).all():
+            special[place] = "time"
+    names = tuple(special.get(place, f"column{place + 1}") for place in range(width))
+    graph, hyperedge = request.graph_id and "graph", request.hyperedge and "hyperedge"
+    return EdgeTable(table.named(names), ends, [], graph, hyperedge, names)
+
+
+def _last_column(table: Table, ask: bool) -> str:
+    """Whether it holds times or weights; unless it may as well hold an end, or a time that is only a count."""
+    first, second, last = (table.sample(name) for name in table.cells.columns[[0, -2, -1]])
+    if last.str.fullmatch(_TIMES).all():
+        return "time"
+    values = [set(column.tolist()) for column in (first, second, last)]
+    before, after = (len(values[1] & other) / len(values[1] | other) for other in values[::2])
+    if ask and table.cells.shape[1] == 3 and after > 2 * before and after > 0.3:
+        raise InputError(
+            f"{table.path} has no header, and its last two columns share more values than its first two. Say which "
+            f'are the ends: `ends="2,3"` or `ends="1,2"`. {table.first_rows()}'
+        )
+    steps = np.diff(pd.to_numeric(last, errors="coerce"))
+    if ask and (steps >= 0).all() and (steps > 0).sum() >= 10 and last.str.isdigit().all():
+        raise InputError(
+            f"{table.path} has no header, and its last column only rises, as times do. Say which it holds: "
+            f'`names="source,target,time"` or `names="source,target,weight"`. {table.first_rows()}'
+        )
+    return "weight"
+
+
+def _without_counts(table: Table, request: Request) -> Table:
+    """The first line may give the numbers of nodes and of edges."""
+    first, below = table.first_row, table.take(slice(1, None))
+    if request.header is False or str(len(below.cells)) not in first or not all(map(str.isdigit, first)):
+        return table
+    _, ids = factorize([below.cells.iloc[:, 0], below.cells.iloc[:, 1]])
+    nodes, *others = sorted(first, key=lambda cell: cell == str(len(below.cells)))
+    if len(ids) < 3 or others[:-1] not in ([], [nodes]) or not ids.str.isdigit().all():
+        return table
+    are_ids, highest = set(first[:2]) <= set(ids), max(map(int, ids))
+    if int(nodes) == len(ids) and not are_ids:
+        return below.noting(f"Skipped the first line of {table.path.name}, which counts its nodes and edges.")
+    if int(nodes) == len(ids) or (int(nodes) >= highest and not are_ids):
+        names = keyword("names", ",".join(["source", "target", "weight"][: len(first)]))
+        raise InputError(
+            f"{table.where(0)} ({', '.join(first)}) may be an edge, or the numbers of nodes and edges. Pass "
+            f"`header=False` to keep it, or `header=True` and {names} to skip it."
+        )
+    return table
 
 
 def _has_relations(table: Table) -> bool:
     """Whether rows are like "ann likes bob", as in knowledge graphs and Cytoscape's SIF."""
-    first, middle, last = (set(column.tolist()) for _, column in table.cells.head(SAMPLE_ROWS).items())
+    first, middle, last = (set(table.sample(name).tolist()) for name in table.cells)
     if table.path.suffix.lower() == ".sif":
         return True
     return bool(first & last) and not middle & (first | last) and not any(map(is_number, last))
@@ -172,7 +287,7 @@ def _has_relations(table: Table) -> bool:
 
 def _hyperedge(table: Table, request: Request) -> str | None:
     """A column called hyperedge; or one called edge, if its values repeat beside one called node."""
-    if _known_ends(list(table.cells)):
+    if named_ends(list(table.cells)):
         return None
     name = table.column_like(_HYPEREDGE)
     if name is None and (edge := table.column_like(_EDGE_NUMBER)) and table.column_like(_MEMBER):
@@ -189,8 +304,8 @@ def _incidences(table: Table, heading: str, graph: str | None, hyperedge: str) -
     leading = [name for name in table.cells if name in (*names, hyperedge)][:2]
     if not (members := members or [name for name in leading if name != hyperedge and hyperedge in leading]):
         raise InputError(f"{heading} does not tell which column holds the nodes of each {hyperedge!r}. Name it node.")
-    cells = table.cells[members[0]].head(SAMPLE_ROWS)
-    if table.cells[hyperedge].head(SAMPLE_ROWS).is_unique and 2 * cells.str.contains("[ ,;|]").sum() > len(cells) > 1:
+    cells = table.sample(members[0])
+    if table.cells[hyperedge].is_unique and 2 * cells.str.contains("[ ,;|]").sum() > len(cells) > 1:
         raise InputError(
             f"{table.where(0)} has {cells.iloc[0][:60]!r}, and each {hyperedge!r} has one row, so these look like "
             "lists of nodes. Give a row for each node of each hyperedge."
@@ -198,40 +313,9 @@ def _incidences(table: Table, heading: str, graph: str | None, hyperedge: str) -
     return EdgeTable(table, members[:1], counters, graph, hyperedge)
 
 
-def _known_ends(names: list[str]) -> list[int] | None:
-    keys = list(map(key, names))
-    if keys[:3] in _TRIPLES:
-        return [0, 2]
-    order = sorted(range(len(keys)), key=lambda i: keys[i] in _TIMES)
-    found = [next((i for i in order if end.fullmatch(keys[i])), -1) for end in (_SOURCE, _TARGET)]
-    return found if min(found) >= 0 else None
-
-
-def _require_no_times(names: list[str], ends: list[int], heading: str) -> None:
-    """After a pair like user1 and user2, start and end may well be times."""
-    if min(ends) < 2 or tuple(key(names[end]) for end in ends) != _TIMES:
-        return
-    if re.fullmatch(r"(.*)(?:1,\1[2]| a,\1 b)", f"{key(names[0])},{key(names[1])}"):
-        raise InputError(
-            f"{heading} may have the ends of an edge in {names[0]!r} and {names[1]!r}, or in start and end. Name "
-            "them source and target."
-        )
-
-
-def _first_two_are_ends(cells: pd.DataFrame) -> bool:
-    """Whether they share values, and no later column pairs as well with the second."""
-    sample = cells.iloc[:: len(cells) // SAMPLE_ROWS + 1]
-    first, second, *later = (set(sample[name].unique().tolist()) for name in cells)
-    shared, *rivals = (len(second & other) / max(len(second | other), 1) for other in (first, *later))
-    counts_rows = cells.iloc[:, 0].str.fullmatch(r"\d{1,9}").all() and any(
-        np.array_equal(np.sort(cells.iloc[:, 0].astype(np.int64)), np.arange(len(cells)) + start) for start in (0, 1)
-    )
-    return key(cells.columns[0]) != "id" and max(rivals) < shared and not (counts_rows and any(rivals))
-
-
 def _header_row(table: Table, ids: pd.Index | None, insist: bool) -> int | None:
     for row, names in enumerate(table.top):
-        if (columns := _known_ends(names)) is None:
+        if (columns := next(iter(named_ends(names)), None)) is None:
             continue
         ends = [names[i] for i in columns]
         if max(map(len, ends)) == 1 and (row > 0 or (not insist and _recurs(table, row, columns))):
@@ -318,7 +402,7 @@ def _starts_with_header(table: Table, ids: pd.Index | None) -> bool:
 
 
 def _ambiguous(table: Table, row: int) -> InputError:
-    return InputError(
+    return _Ambiguous(
         f"{table.where(row)} ({', '.join(table.cells.iloc[row, :3])}) may be a header or an edge. Pass "
         f"`header=True` or `header=False`{'; the first skips the lines above it as titles' if row else ''}."
     )

@@ -1,111 +1,159 @@
-"""Graphs or hypergraphs from a table of edges or incidences and, optionally, a table of nodes."""
+"""Graphs or hypergraphs from a table of edges or incidences and, optionally, tables of nodes."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import torch
 
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
+from cocycle.data.edges import graph_of
+from cocycle.data.pairs import Pairs, along_edges
 from cocycle.data.request import Request
+from cocycle.data.schema import Schema
 from cocycle.data.table import Table, TableSource
-from cocycle.data.table.columns import find_column, read_attributes
+from cocycle.data.table.columns import find_column, read_attributes, read_quantity, read_target, read_weights
 from cocycle.data.table.spellings import category_notes
-from cocycle.data.tabular.bare_edges import read_bare_edges
-from cocycle.data.tabular.edge_header import WEIGHT, EdgeTable, name_columns
-from cocycle.data.tabular.edge_values import read_edge_target, read_flows, read_weights
+from cocycle.data.tabular.edge_header import KONECT, WEIGHT, EdgeTable, name_columns
+from cocycle.data.tabular.ends import is_called_after
+from cocycle.data.tabular.exports import as_edges_and_nodes
 from cocycle.data.tabular.incidences import read_incidences
-from cocycle.data.tabular.node_header import name_node_columns
-from cocycle.data.tabular.nodes import with_node_columns
+from cocycle.data.tabular.node_header import NodeTable, name_node_columns
+from cocycle.data.tabular.nodes import with_node_columns, with_nodes
 from cocycle.data.tabular.numbering import Graphs, Numbering, number_nodes
 from cocycle.data.tabular.wide import read_wide
-from cocycle.data.target import Target, require_same_items
+from cocycle.data.target import PAIRS, Target, require_same_items
 from cocycle.errors import InputError
-from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
 
 
 def read_csv_graph(source: TableSource, request: Request) -> Dataset:
-    edges, nodes, roles = _read_tables(source, request)
+    table, own_nodes = as_edges_and_nodes(request.table(source))
+    if konect := next(filter(None, map(KONECT.fullmatch, table.titles)), None):
+        said = Schema(directed=konect[1] == "asym", bipartite=konect[1] == "bip").overlaid(request)
+        request = replace(request, directed=said.directed, bipartite=said.bipartite)
+    tables = [*filter(None, [own_nodes]), *(request.table(one, "nodes") for one in request.nodes or ())]
+    listed = list(name_node_columns(tables, table.cells.iloc[1:], request))
+    edges, nodes, later = _numbered(table, listed, request)
+    del table, tables
     pa.default_memory_pool().release_unused()  # the text of the ids, which is most of the memory
-    for_edges = request.without_targets(_targets_of_nodes(edges.table, nodes.table, request))
+    of_nodes = [name for one in listed for name in one.table.cells.columns.tolist()]
+    request, for_edges = _by_table(edges.table, listed, of_nodes, request)
     data = (_read_edges if edges.hyperedge is None else read_incidences)(edges, nodes, for_edges)
-    notes = (*edges.table.notes, *nodes.notes, *data.notes)
-    data = replace(data, name=edges.table.path.name, notes=notes, roles=roles | {**data.roles})
-    if nodes.graphs is not None:
-        K = replace(data.complex, structure=data.complex.structure.regrouped(nodes.graphs.sizes))
-        data = replace(data, complex=K, names=nodes.graphs.names, keys=(roles["complex"],))
-    if nodes.table is not None:
-        data = with_node_columns(data, nodes.table, request.without_targets(filter(request.is_flow, for_edges.targets)))
-    return data if nodes.graphs is None else _with_target_of_graphs(data, nodes.graphs)
-
-
-def _read_tables(source: TableSource, request: Request) -> tuple[EdgeTable, Numbering, dict[str, str]]:
-    """The edges without their columns of ids, the nodes that those give, and what each such column was."""
-    listed = graph = encoded = None
-    if bare := read_bare_edges(source, request):
-        edges, encoded = bare
-    else:
-        table = request.table(source)
-        if request.nodes is not None:
-            of_nodes = request.table(request.nodes[0], "nodes")
-            listed = name_node_columns(of_nodes, table.cells.iloc[1:], request)
-            graph = listed.graph
-        if wide := read_wide(table, request):
-            edges, encoded = wide
-        else:
-            edges = name_columns(table, listed and listed.candidates(), request, graphs_known=graph is not None)
-    nodes = number_nodes(edges, listed, encoded)
-    if not len(nodes.ids) or (edges.hyperedge is not None and not len(nodes.ends)):
-        raise InputError(f"{edges.table.path} is empty below its header, but should have a row for each edge.")
-    if edges.guessed and listed is None and not edges.graph and nodes.ends[:, 0].max() < nodes.ends[:, 1].min():
-        hint = "No id is in both columns. If one holds groups of nodes, name it with `hyperedge=`."
-        edges = edges._replace(table=edges.table.noting(hint))
-    counters = [name for name in edges.counters if not request.settles(name, 1)]
+    graph = edges.graph or next((one.graph for one in listed if one.graph), None)
     roles = {
         "edge ends" if edges.hyperedge is None else "member": ", ".join(edges.ends),
         "hyperedge": edges.hyperedge,
         "node id": "the row numbers" if nodes.id_column == "" else nodes.id_column,
-        "complex": edges.graph or graph,
-        "left out": ", ".join(filter(None, counters)),
+        "complex": graph,
+        "left out": ", ".join(filter(None, edges.counters)),
     }
-    rest = edges.table.only(*(name for name in edges.table.cells if name not in (*edges.ends, edges.graph, *counters)))
-    return (
-        edges._replace(table=replace(rest, whole=rest.cells)),
-        nodes,
-        {role: column for role, column in roles.items() if column},
+    ends = () if edges.hyperedge else tuple(edges.ends)
+    found = Schema(
+        ends=ends, names=edges.names, node_id=nodes.id_column or None, graph_id=graph, hyperedge=edges.hyperedge
     )
+    data = replace(
+        data,
+        name=edges.table.path.name,
+        notes=(*edges.table.notes, *nodes.notes, *data.notes),
+        roles={role: column for role, column in roles.items() if column} | dict(data.roles),
+        schema=data.schema.overlaid(found),
+        node_kinds=nodes.kinds,
+    )
+    if nodes.graphs is not None:
+        K = replace(data.complex, structure=data.complex.structure.regrouped(nodes.graphs.sizes))
+        data = replace(data, complex=K, names=nodes.graphs.names, keys=(str(graph),))
+    for_nodes = request.without_targets(filter(request.is_flow, for_edges.targets))
+    if nodes.table is not None:
+        data = with_node_columns(data, nodes.table, for_nodes)
+    data = with_nodes(data, later, for_nodes) if later else data
+    return data if nodes.graphs is None else _with_target_of_graphs(data, nodes.graphs)
 
 
-def _targets_of_nodes(edges: Table, nodes: Table | None, request: Request) -> list[str]:
-    """Of two columns with one name, that of the nodes is meant unless it is a flow."""
-    of_nodes = [] if nodes is None else list(nodes.cells)
-    both = str(edges.path) if nodes is None else f"{edges.path}, with {nodes.path},"
+def _numbered(table: Table, listed: list[NodeTable], request: Request) -> tuple[EdgeTable, Numbering, list[NodeTable]]:
+    """The edges without their columns of ids, the nodes that those give, and the tables that are yet to be joined."""
+    listed, encoded = sorted(listed, key=lambda one: one.graph is None), None
+    if wide := read_wide(table, request):
+        edges, encoded = wide
+    else:
+        ids = pd.Index([], dtype=str).append([one.candidates() for one in listed]) if listed else None
+        edges = name_columns(table, ids, request, graphs_known=any(one.graph for one in listed))
+    count = 1 if edges.graph or any(one.graph for one in listed) else len(listed)
+    nodes = number_nodes(edges, listed[:count], request, encoded)
+    if not len(nodes.ids) or (edges.hyperedge is not None and not len(nodes.ends)):
+        raise InputError(f"{edges.table.path} is empty below its header, but should have a row for each edge.")
+    counters = [name for name in edges.counters + _other_ids(edges) if not request.settles(name, 1)]
+    rest = edges.table.only(*(name for name in edges.table.cells if name not in (*edges.ends, edges.graph, *counters)))
+    return edges._replace(table=replace(rest, whole=rest.cells), counters=counters), nodes, listed[count:]
+
+
+def _other_ids(edges: EdgeTable) -> list[str]:
+    """Columns such as node1_string_id beside node1, which only give an end a second name."""
+
+    def renames(name: str, end: str) -> bool:
+        if name in edges.ends or not (key(name).startswith(key(end).lstrip("#")) or is_called_after(name, end)):
+            return False
+        both = edges.table.cells[[name, end]].drop_duplicates()
+        return both[name].is_unique and both[end].is_unique and key(name).endswith(("id", "name", "label"))
+
+    return [name for name in edges.table.cells if any(renames(name, end) for end in edges.ends)]
+
+
+def _by_table(edges: Table, nodes: list[NodeTable], of_nodes: list[str], request: Request) -> tuple[Request, Request]:
+    """The request without the saved targets that are not there; and also without those of the nodes.
+
+    Of two columns with one name, that of the nodes is meant unless it is a flow.
+    """
+    both = str(edges.path) + "".join(f", with {one.table.path}," for one in nodes)
     for name in request.named_columns:
         find_column(name, [*edges.cells, *of_nodes, *request.joined], both)
+    held = set(map(key, [*edges.cells, *of_nodes]))
+    if saved := request.saved:
+        request = request.without_targets(name for name in saved.targets if key(name) not in held)
+        request = replace(request, flows=tuple(n for n in request.flows if key(n) in held or not saved.predicts(n)))
     where = both if nodes else f"No node table was given with `nodes=`, and {both}"
     names = [find_column(name, [*edges.cells, *of_nodes], where) for name in request.targets]
-    return [name for name in names if key(name) in map(key, of_nodes) and not request.is_flow(name)]
+    return request, request.without_targets(n for n in names if key(n) in map(key, of_nodes) and not request.is_flow(n))
 
 
 def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset:
     table = edges.table
-    simple = Simplified(nodes.ends, len(nodes.ids), table.where)
-    K, target, roles = simple_graph(simple, nodes.ids), None, {}
     flows = list(dict.fromkeys(find_column(name, table.cells, table.path) for name in request.flows))
-    if names := [find_column(name, table.cells, table.path) for name in request.targets]:
-        target = Target.joint([read_edge_target(table, name, simple, request) for name in names])
-        table = table.without(*names)
-    table = table.without(*filter(request.ignores, table.cells))
-    if flows := [name for name in flows if name in table.cells]:
-        K, table = replace(K, flows={1: read_flows(table, flows, simple, request.merge)}), table.without(*flows)
-    if weight := table.column_like(WEIGHT):
-        K = replace(K, weights={1: simple.merge("weights", read_weights(table, weight), request.merge)})
-        table, roles = table.without(weight), {"weight": weight}
-    attributes = read_attributes(table, request).on_edges(simple, request.merge)
-    notes = tuple(category_notes(table, attributes.categorical))
-    return Dataset(K, {1: attributes}, target, notes=notes, flow_names=tuple(flows), roles=roles)
+    names = [find_column(name, table.cells, table.path) for name in request.targets]
+    targets = [
+        _flow_target(table, name, nodes, request) if name in flows else _row_target(table, name, request)
+        for name in names
+    ]
+    table = table.without(*{*names, *filter(request.ignores, table.cells)})
+    flows = [name for name in flows if name in table.cells]
+    values = torch.tensor(np.stack([read_quantity(table, name) for name in flows], axis=1)) if flows else None
+    weight = next(
+        (n for n in table.cells if WEIGHT.fullmatch(key(n)) and n not in flows and not request.settles(n, 1)), None
+    )
+    weights, rest = weight and read_weights(table, weight), table.without(*flows, *filter(None, [weight]))
+    pairs = Pairs(nodes.ends, read_attributes(rest, request), weights, values)
+    data = graph_of(pairs, nodes.ids, request, table.where)
+    return replace(
+        data,
+        target=Target.joint(targets) if targets else None,
+        notes=tuple(category_notes(rest, pairs.columns.categorical)),
+        flow_names=tuple(flows),
+        roles={"weight": weight} if weight else {},
+    )
+
+
+def _row_target(table: Table, name: str, request: Request) -> Target:
+    target = read_target(table, name, request)
+    return target.on(PAIRS, np.arange(len(target.labels)))
+
+
+def _flow_target(table: Table, name: str, nodes: Numbering, request: Request) -> Target:
+    simple = Simplified(nodes.ends, len(nodes.ids), table.where)
+    along = along_edges(torch.tensor(read_quantity(table, name, gaps=True))[:, None], simple)
+    flow = simple.merge(f"flows {name!r} (which change sign with direction)", along, request.merge)
+    return replace(Target.of(flow, name, 1, categorical=False), oriented=True)
 
 
 def _with_target_of_graphs(data: Dataset, graphs: Graphs) -> Dataset:

@@ -10,9 +10,8 @@ from cocycle.data.dataset import Dataset
 from cocycle.data.formats.hypergraphs import from_incidences
 from cocycle.data.request import Request
 from cocycle.data.table import Table
-from cocycle.data.table.columns import find_column, read_attributes, read_target
+from cocycle.data.table.columns import find_column, read_attributes, read_target, read_weights
 from cocycle.data.tabular.edge_header import WEIGHT, EdgeTable
-from cocycle.data.tabular.edge_values import read_weights
 from cocycle.data.tabular.numbering import Numbering, as_given, encode
 from cocycle.data.target import Target
 from cocycle.errors import InputError

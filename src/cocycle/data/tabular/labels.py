@@ -9,9 +9,9 @@ import pandas as pd
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
-from cocycle.data.splitting.own_splits import read_splits, split_columns
+from cocycle.data.splitting.own_splits import split_columns
 from cocycle.data.table import Table
-from cocycle.data.table.columns import find_column, read_target
+from cocycle.data.table.columns import find_column, read_attributes, read_target
 from cocycle.data.tabular.edge_header import GRAPH
 from cocycle.data.target import Target
 from cocycle.errors import InputError
@@ -24,7 +24,7 @@ _LABEL = re.compile("label|class|target|y")
 
 def name_label_columns(table: Table, request: Request) -> Table:
     """Without a target, the table is one bare column, or has a header that shows which column is meant."""
-    if request.targets:
+    if request.targets or (request.saved and request.saved.targets):
         table = table.with_header(table.find_header(lambda names: any(map(request.predicts, names))) or 0)
     elif table.cells.shape[1] == 1 and table.types is None:
         return table.named(["label"])
@@ -38,23 +38,28 @@ def name_label_columns(table: Table, request: Request) -> Table:
 
 
 def with_labels(data: Dataset, table: Table, request: Request) -> Dataset:
-    """Join a table from `name_label_columns`. It may hold splits; its other columns never become features."""
-    parts = split_columns(table.cells, request)
+    """Join a table from `name_label_columns`. Its other columns are those of whole complexes."""
+    parts = split_columns(read_attributes(table, request), request, None)
     names = _targets(data, table, request, parts)
     columns = _key_columns(data, table.without(*names, *parts))
     rows = _by_key(data, table, columns) if columns else _by_position(data, table)
-    target = Target.joint([read_target(table, name, request) for name in names]).on(None, rows)
+    if names:
+        data = data.with_target(Target.joint([read_target(table, name, request) for name in names]).on(None, rows))
     how = f"on {', '.join(map(key if data.keys else str, columns))}" if columns else "by position"
     note = f"Joined {table.path.name} {how}: {(rows >= 0).sum():,} of the {len(rows):,} complexes have a row."
-    data = replace(data.with_target(target), notes=(*data.notes, *table.notes, note))
-    marks = table.cells[parts].reset_index(drop=True).reindex(rows, fill_value="")
-    return read_splits(data, marks, None, request) if parts else data
+    data = replace(data, notes=(*data.notes, *table.notes, note))
+    naming = [name for name in table.cells if _NAME.fullmatch(key(name)) and not request.settles(name, None)]
+    rest = table.without(*{*names, *columns, *naming, *table.counters(), *filter(request.ignores, table.cells)})
+    added = read_attributes(rest.on(rows), request)
+    return replace(data, complex_attributes=data.complex_attributes.without(added.names).beside(added))
 
 
 def _targets(data: Dataset, table: Table, request: Request, parts: list[str]) -> list[str]:
     if request.targets:
         where = f"{table.path}, whose first line is the header for `target=`,"
         return [find_column(name, table.cells, where) for name in request.targets]
+    if request.saved and request.saved.targets:  # which this table lacks
+        return []
     keys = [name for name in table.cells if _NAME.fullmatch(key(name)) or key(name) in map(key, data.keys)]
     rest = [name for name in table.cells if name not in keys + parts and not request.ignores(name)]
     if len(rest) > 1:
@@ -92,7 +97,7 @@ def _whole(text: pd.Index) -> pd.Index:
 
 
 def _written(table: Table, columns: list[str]) -> pd.Index:
-    parts = [_whole(pd.Index(table.cells[column], dtype=object)) for column in columns]
+    parts = [_whole(pd.Index(table.text(column), dtype=object)) for column in columns]
     return pd.Index(list(map(",".join, zip(*parts, strict=True))), dtype=object)
 
 

@@ -1,22 +1,24 @@
 """Where the header of a node table is, which column holds the ids, and which rows are nodes."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
 from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.columns import MISSING, is_number, read_numbers
 from cocycle.data.table.strings import holds, positions
-from cocycle.data.tabular.edge_header import ID_SPACE, NODE, graph_column
+from cocycle.data.tabular.edge_header import given_column, given_names, graph_column
+from cocycle.data.tabular.ends import ID_SPACE, NODE
 from cocycle.errors import InputError
+from cocycle.options import keyword
 
 _PLAIN_ID = re.compile(rf"node|vertex|id|(?:node|vertex) ?id|.*:id{ID_SPACE}")
-_ID = re.compile(rf"{NODE}|.+ id|(?:user|paper|item|account)id|{_PLAIN_ID.pattern}")
+_ID = re.compile(rf"{NODE}|.+ id|(?:user|paper|item|account|movie|film|tx)id|{_PLAIN_ID.pattern}")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?")
 
 
@@ -33,23 +35,44 @@ class NodeTable(NamedTuple):
 
     def candidates(self) -> pd.Index:
         """Whatever may turn out to be an id."""
-        table = self.ungrouped
-        names = [*_id_columns(table), *filter(None, [table.column_like(_PLAIN_ID)]), *_naming_columns(table)]
-        return pd.Index(pd.concat([table.cells[name] for name in dict.fromkeys(names)]))
+        return pd.Index(pd.concat([self.table.text(name) for name in _id_columns(self)]))
 
 
-def name_node_columns(table: Table, mentions: pd.DataFrame, request: Request) -> NodeTable:
+def name_node_columns(tables: Sequence[Table], mentions: pd.DataFrame, request: Request) -> Iterator[NodeTable]:
     """``mentions`` holds ids of nodes, among other things."""
-    row = 0 if table.types is not None else _header_row(table, mentions, request)
-    if table.types is None and is_number(table.cells.iloc[row, 0]):
-        if not table.comment or not _ID.fullmatch(key(table.comment[0])):
-            raise InputError(
-                f"{table.where(row)} starts with a number, but a node table needs a header. Name its columns."
+    starts = [i for i, name in enumerate(request.node_names) if name == request.node_names[0]]
+    groups = [request.node_names[i:j] for i, j in zip(starts, [*starts[1:], None], strict=False)]
+    for table in tables:
+        row = 0 if table.types is not None else _header_row(table, mentions, request)
+        first = table.top[row][0]
+        is_node = is_number(first) or (
+            not _ID.fullmatch(key(first)) and _is_mentioned(mentions, [first] if first else [])
+        )
+        if table.types is not None or not is_node:
+            table = table.with_header(row)
+        elif groups:
+            names, width = groups.pop(0) if len(groups) > 1 else groups[0], table.cells.shape[1]
+            if request.saved and len(names) > width:  # new data may lack the target
+                names = tuple(name for name in names if not request.saved.predicts(name))
+            is_for_another = (
+                len(starts) == 1 and len(names) != width and len(names) in [t.cells.shape[1] for t in tables]
             )
-        table = table.named(table.comment)
-    else:
-        table = table.with_header(row)
-    return NodeTable(table, graph_column(table.cells, request) if table.cells.shape[1] > 1 else None, request)
+            stem = "column" if table is tables[0] else f"table{tables.index(table) + 1}_column"
+            table = given_names(table, names[:1] if is_for_another else names, "`node_names=`", stem)
+        elif table.comment and _ID.fullmatch(key(table.comment[0])):
+            table = table.named(table.comment)
+        else:
+            raise InputError(
+                f"{table.where(row)} starts with {first!r}, which looks like a node, so the table has no header. Name "
+                f'its columns, like `node_names="id,label"`. {table.first_rows()}'
+            )
+        yield NodeTable(
+            table, graph_column(table.cells.columns.tolist(), request) if table.cells.shape[1] > 1 else None, request
+        )
+
+
+def _is_mentioned(mentions: pd.DataFrame, cells: list[str]) -> bool:
+    return bool(cells) and any(holds(column, cells) for _, column in mentions.items())
 
 
 def _header_row(table: Table, mentions: pd.DataFrame, request: Request) -> int:
@@ -59,7 +82,7 @@ def _header_row(table: Table, mentions: pd.DataFrame, request: Request) -> int:
             continue
         gap = not names[0] and not _is_title(top[0])  # perhaps in a node's row, whose id is further on
         telling = list(filter(None, names if gap else names[:1]))
-        if row and telling and any(holds(column, telling) for _, column in mentions.items()):
+        if row and _is_mentioned(mentions, telling):
             break
         if not names[0] or _ID.fullmatch(key(names[0])) or any(map(request.predicts, names)):
             return row
@@ -88,94 +111,75 @@ def _may_head(table: Table, row: int) -> bool:
     return not any((below[name] == word).any() for name, word in words.items())
 
 
-def _id_columns(table: Table) -> list[str]:
-    """The columns that may hold the ids: the first, and the next after each that may only count rows."""
-    return list(table.cells.columns[: len(table.counters()) + 1])
+def _id_columns(nodes: NodeTable) -> list[str]:
+    """Those that may hold the ids: the first after any that count rows, those called ids, and distinct words."""
+    table, request = nodes.ungrouped, nodes.request
+    names = table.cells.columns.tolist()
+    is_saved = request.saved is not None and request.node_id == request.saved.node_id
+    if request.node_id and (key(request.node_id) in map(key, names) or not (is_saved or len(request.nodes or ()) > 1)):
+        return [given_column(table, request.node_id)]
+    numeric = set(table.numeric)
 
+    def is_naming(name: str) -> bool:
+        top = table.cells[name].head(100)
+        return pd.api.types.is_string_dtype(top) and not any(map(is_number, top.head(3))) and top[top != ""].is_unique
 
-def _naming_columns(table: Table) -> list[str]:
-    """Those that could hold ids in any place: they start with distinct values, and are words or are called ids."""
-    top = table.cells.head(100)
-    return [
-        name
-        for name, column in top.items()
-        if (_ID.fullmatch(key(name)) or not any(map(is_number, column.head(3)))) and column.is_unique
-    ]
-
-
-def _better_column(table: Table, name: str, used: pd.Index) -> str:
-    """The column that holds the nodes, if the one at the front does not."""
-    called_id = bool(_ID.fullmatch(key(name)))
-    if not len(used) or not (others := [other for other in _naming_columns(table) if other != name]):
-        return name
-    cells, found = table.cells, _among(used, table.cells[name])
-    if found.any() and called_id:
-        return name
-    counts = {other: _among(used, cells[other]).sum() for other in others if cells[other].is_unique}
-    most = min(len(used), len(cells))
-    fitting = [other for other, count in counts.items() if count == most]
-    if cells[name].is_unique and 2 * found.sum() > most:  # only a column that is called an id can rival it
-        fitting = [name] * int(found.sum() == most) + [other for other in fitting if _ID.fullmatch(key(other))]
-    if rivals := [other for other in fitting if not cells[other].equals(cells[fitting[0]])]:
-        first = f"the column {fitting[0]!r}" if fitting[0] else "its row numbers"
-        raise InputError(
-            f"{table.path} fits the nodes both by {first} and by {rivals[0]!r}. Name the column "
-            "that holds the nodes' ids 'id'."
-        )
-    return fitting[0] if fitting else name
+    later = [name for name in names if _ID.fullmatch(key(name)) or (name not in numeric and is_naming(name))]
+    return list(dict.fromkeys(names[: len(table.counters()) + 1] + later))
 
 
 def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
     """The nodes' other columns, and their ids. ``used`` are the ids that the edges name."""
-    table, rest = nodes.table, nodes.ungrouped
-    *counters, first = _id_columns(rest)
-    name = first if nodes.graph and _among(used, rest.cells[first]).any() else _id_column(rest, used)
-    plain, front = rest.column_like(_PLAIN_ID), name
-    if plain and plain not in (name, first) and len(used) and _among(used, rest.cells[plain]).all():
-        column = rest.cells[name]
-        if not (_ID.fullmatch(key(name)) and _among(used, column).all() and (nodes.graph or column.is_unique)):
-            name = plain
-    if name == front and not nodes.graph:
-        name = _better_column(rest, name, used)
-    if name != front:
+    table, counters = nodes.table, nodes.ungrouped.counters()
+    columns = {name: table.text(name) for name in _id_columns(nodes)}
+    name = _id_column(nodes, columns, counters, used) if len(columns) > 1 else next(iter(columns))
+    if name not in nodes.ungrouped.cells.columns[: len(counters) + 1]:
         table = table.noting(f"The ids of {table.path.name} are in its column {name!r}.")
-    table = _without_total(table, name, used)
-    require_ids(table, table.cells[name])
-    if "SUID" in table.cells and not nodes.request.settles("SUID", 0):  # Cytoscape's
-        counters.append("SUID")
-    return table.without(*{name, *counters}), table.cells[name]
+    table = _without_total(table, columns[name], used)
+    ids = columns[name].iloc[: len(table.cells)]
+    require_ids(table, ids)
+    others = [other for other, values in columns.items() if re.fullmatch(r"(.+ )?id", key(other)) and values.is_unique]
+    others = [other for other in (*others, "SUID") if other in table.cells and other not in (name, *counters)]
+    if others := [other for other in others if not nodes.request.settles(other, 0)]:
+        table = table.noting(
+            f"Left out {', '.join(map(repr, others))}, with another id for each node; `keep=` keeps it."
+        )
+    return table.without(*{name, *counters, *others}), ids
 
 
-def _among(ids: pd.Index, column: pd.Series) -> NDArray[np.bool_]:
-    return positions(ids, column) >= 0
-
-
-def _id_column(table: Table, used: pd.Index) -> str:
-    *counters, last = _id_columns(table)
-    if not counters:
-        return last
-    cells, found = table.cells, _among(used, table.cells[last])
-    fitting = [name for name in (last, *counters) if cells[name].is_unique and _among(used, cells[name]).all()]
-    if not fitting:
-        return last if found.any() or _ID.fullmatch(key(last)) else counters[0]
-    if _ID.fullmatch(key(last)) and found.any() and (cells[last].is_unique or re.fullmatch(NODE, key(last))):
-        return last
+def _id_column(nodes: NodeTable, columns: dict[str, pd.Series], counters: list[str], used: pd.Index) -> str:
+    """The one that holds the edges' nodes. A name like id counts for more than row numbers that happen to."""
+    front = next(name for name in columns if name not in counters)
+    distinct = [name for name, ids in columns.items() if nodes.graph or ids[ids != ""].is_unique]
+    found = {name: int((positions(used, ids) >= 0).sum()) for name, ids in columns.items()}
     if not len(used):
-        return last if _ID.fullmatch(key(last)) and cells[last].is_unique else counters[0]
-    if cells[last].is_unique and found.mean() > 0.5 and last not in fitting:  # perhaps the ids, short of some rows
-        fitting.insert(0, last)
-    if rivals := [name for name in fitting if not cells[name].equals(cells[fitting[0]])]:
+        return front if not counters or (_ID.fullmatch(key(front)) and front in distinct) else counters[0]
+    called = [name for name in columns if found[name] and _ID.fullmatch(key(name))]
+    called = [name for name in called if name in distinct or re.fullmatch(NODE, key(name))]
+    rivals = (
+        called or [name for name in distinct if found[name]] or [max(columns, key=lambda n: (found[n], n == front))]
+    )
+    most = max(found[name] for name in rivals)
+    if front in distinct and not called and 2 * found[front] > most:  # perhaps the ids, short of some rows
+        fitting = [front] + [name for name in counters if found[name] == most]
+    else:
+        fitting = [name for name in rivals if found[name] == most]
+    if called and front in distinct and found[front] > most:
+        fitting = [front]
+    if not all(columns[name].equals(columns[fitting[0]]) for name in fitting):
+        places = [name or str(nodes.table.cells.columns.get_loc(name) + 1) for name in fitting[:3]]
         raise InputError(
-            f"{table.where(0)} and the rows below fit the edges both by the column {fitting[0]!r} and by the row "
-            f"numbers in column {list(cells).index(rivals[0]) + 1}. Name the column that holds the nodes' ids 'id'."
+            f"{nodes.table.path} fits the edges both by the column {fitting[0]!r} and by "
+            f"{f'{fitting[1]!r}' if fitting[1] else 'its row numbers'}. Say which holds the nodes' ids: "
+            f"{' or '.join(keyword('node_id', place) for place in places)}. {nodes.table.first_rows()}"
         )
     return fitting[0]
 
 
-def _without_total(table: Table, name: str, used: pd.Index) -> Table:
-    if len(table.cells) < 2 or not _TOTAL.fullmatch(key(last := table.cells[name].iloc[-1])) or last in used:
+def _without_total(table: Table, ids: pd.Series, used: pd.Index) -> Table:
+    if len(table.cells) < 2 or not _TOTAL.fullmatch(key(last := ids.iloc[-1])) or last in used:
         return table
-    columns = (read_numbers(table, other) for other in table.cells if other != name)
+    columns = (read_numbers(table, other) for other in table.cells if other != ids.name)
     if not any(np.isclose(np.nansum(some.values[:-1]), some.values[-1], rtol=1e-3) for some in columns if some):
         raise InputError(
             f"{table.where(-1)} ({last}) may be a row of totals. Remove it, or move it up if it is a node."

@@ -16,10 +16,12 @@ from cocycle.data.attributes import SPARSE, Attributes, SparseColumns, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
 from cocycle.data.table import Table, read_table, read_text
-from cocycle.data.table.columns import is_number, read_complete_numbers
-from cocycle.data.tabular.edge_header import NODE, graph_column
+from cocycle.data.table.columns import is_number, read_quantity
+from cocycle.data.tabular.edge_header import graph_column
+from cocycle.data.tabular.ends import NODE
 from cocycle.data.tabular.node_header import require_ids
 from cocycle.data.tabular.nodes import find_nodes
+from cocycle.data.tabular.numbering import encode
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops.pattern import Indices
 
@@ -32,12 +34,11 @@ _VALUE = re.compile(r"val(?:ue)?|weight|count|data|score|tf ?-?idf")
 def with_triples(data: Dataset, source: Any, request: Request) -> Dataset:
     """Each feature that occurs becomes a numeric column of the nodes, which is 0 wherever it is not listed."""
     table, owner, node, feature, value = _name_columns(_table(source, request), data, request)
-    require_ids(table, table.cells[node])
-    require_ids(table, table.cells[feature], "a feature's")
-    rows = find_nodes(data, table, table.cells[node], owner)
-    written, names = pd.factorize(table.cells[feature])
+    require_ids(table, table.text(node))
+    rows = find_nodes(data, table, table.text(node), owner)
+    written, names = encode(table, feature, whose="a feature's")
     names, columns = _in_order(names.str.replace(r"^(\d+)\.0$", r"\1", regex=True))
-    columns, shape = columns[written], (data.count(0), len(names))
+    columns, shape = columns[written[:, 0]], (data.count(0), len(names))
     if shape[1] > MAX_FEATURES:
         raise TooLarge(
             f"{table.path} has {shape[1]:,} features, and the limit is {MAX_FEATURES:,}. Leave out the rarest."
@@ -118,16 +119,10 @@ def _in_order(names: pd.Index) -> tuple[list[str], Indices]:
 def _values(table: Table, name: str | None) -> NDArray[Any]:
     if name is None:
         return np.ones(len(table.cells))
-    numbers = read_complete_numbers(table, name, advice="Write numbers like 1234.5.")
-    if numbers and numbers.fault:
-        raise InputError(numbers.fault)
-    if numbers is None or (huge := np.abs(numbers.values) > 1e30).any():
-        row = 0 if numbers is None else huge.argmax()
-        raise InputError(
-            f"{table.where(row)} has the value {table.cells[name].iloc[row]!r}, but must have a number within ±1e30. "
-            "Give categories in a table of `nodes=`."
-        )
-    return numbers.values
+    values = read_quantity(table, name, remedy="Write numbers like 1234.5, and give categories in a table of `nodes=`.")
+    if (huge := np.abs(values) > 1e30).any():
+        raise InputError(f"{table.where(huge.argmax())} has the value {values[huge][0]}, but must be within ±1e30.")
+    return values
 
 
 def _merge(table: Table, places: Indices, values: NDArray[Any], how: str | None) -> tuple[Indices, NDArray[Any]]:

@@ -14,6 +14,7 @@ from cocycle.data.table.columns import is_number
 from cocycle.data.table.strings import TEXT
 from cocycle.data.tabular.edge_header import EdgeTable, names_roles
 from cocycle.data.tabular.numbering import Encoded
+from cocycle.errors import InputError
 
 MIN_COLUMNS = 4  # a narrower table is a list of edges, unless its rows are named as its columns are
 _ZERO = r"(?i:|0(?:[.,]0*)?(?:e\+0+)?|false)"
@@ -22,13 +23,18 @@ _ONE = r"(?i:1(?:[.,]0*)?(?:e\+0+)?|true)"
 
 def read_wide(table: Table, request: Request) -> tuple[EdgeTable, Encoded] | None:
     """The entries and their nodes; or None if the table is no matrix, with or without names of rows and columns."""
-    rows, width = table.cells.shape
-    if width < 3 or request.graph_id or request.hyperedge or any(map(names_roles, table.top)):
+    (rows, width), said = table.cells.shape, request.graph_id or request.hyperedge or request.ends or request.names
+    if width < 3 or not rows or (said and not request.saved) or any(map(names_roles, table.top)):
         return None
-    last = table.cells.iloc[-1, 1:].tolist()
-    if abs(rows - width) > 1 and not all(re.fullmatch(f"{_ZERO}|{_ONE}", cell) for cell in last):
+    last = map(str, table.cells.iloc[-1, 1:].tolist())
+    if abs(rows - width) > 1 + (table.types is not None) and not all(
+        re.fullmatch(f"{_ZERO}|{_ONE}", cell) for cell in last
+    ):
         return None
     header = table.types is not None or request.header
+    if table.types is not None:
+        text = pd.DataFrame({place: table.text(name) for place, name in enumerate(table.cells)})
+        table = replace(table, cells=pd.concat([pd.DataFrame(table.top, [-1]), text]), types=None)
     for top, left in ((1, 1), (1, 0), (0, 0), (0, 1)):
         if header in (None, bool(top)) and (found := _read(table, top, left)):
             return found
@@ -42,7 +48,13 @@ def _read(table: Table, top: int, left: int) -> tuple[EdgeTable, Encoded] | None
     columns = pd.Index(first[left:], dtype=str) if top else counted[1]
     square = body.shape[0] == body.shape[1]
     nodes = pd.Index(table.cells.iloc[top:, 0]).rename(None) if left else columns if square else counted[0]
-    if not (columns.is_unique and nodes.is_unique) or "" in nodes or "" in columns:
+    if not (columns.is_unique and nodes.is_unique):
+        return None
+    if "" in nodes or "" in columns:
+        if top and left and square and columns.equals(nodes):
+            raise InputError(
+                f"{table.path} is a matrix in which the name of node {nodes.get_loc('') + 1} is empty. Give it one, in its row and its column."
+            )
         return None
     if top and is_number(first[0]) and (left or not columns.equals(counted[1])):
         return None
@@ -90,4 +102,4 @@ def _is_symmetric(entries: pd.DataFrame) -> bool:
 
 
 def _listed(table: Table, cells: pd.DataFrame, note: str) -> Table:
-    return replace(table, cells=cells, types=None if table.types is None else {}).noting(note)
+    return replace(table, cells=cells, types=None).noting(note)
