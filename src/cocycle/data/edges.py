@@ -5,16 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from cocycle.data.dataset import Dataset
-from cocycle.data.pairs import COUNT, Pairs
+from cocycle.data.pairs import COUNT, Pairs, along_edges
 from cocycle.data.schema import Schema
+from cocycle.data.target import Target
 from cocycle.errors import InputError
+from cocycle.ops.pattern import Indices
 from cocycle.topology.constructors import simple_graph
 from cocycle.topology.simplify import Simplified
 
-__all__ = ["Pairs", "graph_of", "with_node_kinds"]
+__all__ = ["Pairs", "flow_target", "graph_of", "with_node_kinds"]
 
 FEWEST_TELLING = 10  # fewer edges may have no node at both ends by chance
 
@@ -44,6 +47,16 @@ def graph_of(
     if ignored:  # to be found, and then left out, with those of other ranks
         columns = columns.beside(pairs.columns.only(ignored).take(simple.first))
     return Dataset(K, {1: columns}, pairs=pairs, directed=directed, schema=Schema(merge=request.merge))
+
+
+def flow_target(
+    name: str, values: NDArray[Any], ends: Indices, request: Schema, describe: Callable[[int], str]
+) -> Target:
+    """From a value for each row to one along each edge. Any other target of an edge list has the rank `PAIRS`."""
+    simple = Simplified(ends, int(ends.max(initial=0)) + 1, describe)
+    along = along_edges(torch.tensor(values)[:, None], simple)
+    flow = simple.merge(f"flows {name!r} (which change sign with direction)", along, request.merge)
+    return replace(Target.of(flow, name, 1, categorical=False), oriented=True)
 
 
 def with_node_kinds(data: Dataset, bipartite: bool | None) -> Dataset:

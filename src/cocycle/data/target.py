@@ -153,12 +153,13 @@ def require_same_items(first: Target, other: Target) -> None:
         words = {None: "whole complexes", 0: "nodes", 1: "edges or hyperedges", PAIRS: "the edge table's rows"}
         return words.get(target.rank, f"cells of rank {target.rank}")
 
-    if other.rank != first.rank:
+    are_of_edges = {first.rank, other.rank} == {1, PAIRS} and other.oriented != first.oriented
+    if other.rank != first.rank and not are_of_edges:
         raise InputError(
             f"The target {first.name!r} is of {items(first)}, but {other.name!r} is of {items(other)}. Several "
             "targets must be of the same items, so train a model for each."
         )
-    if len(other.labels) != len(first.labels):
+    if len(other.labels) != len(first.labels) and not are_of_edges:
         raise InputError(
             f"The target {first.name!r} has {len(first.labels):,} labels, but {other.name!r} has "
             f"{len(other.labels):,}. Give each a label for every item, with NaN where it is unknown."

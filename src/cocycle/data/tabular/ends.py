@@ -34,7 +34,7 @@ _TRIPLES = (["head", "relation", "tail"], ["subject", "predicate", "object"])
 _MARK = re.compile(r"\d+|\b[abij]\b|(?:id|idx|index|no|nr|num|number|name|key|code)\b|\W")
 _RELATIVE = re.compile(  # such a word names a node by its relation to another of its kind
     r"\b(?:source|target|src|dst|from|to|start|end|head|tail|subject|object|orig|dest|left|right|first|second|other|row"
-    r"|col|friend|follow|parent|child|manager|boss|mentor|call|send|rec[ei]|pay|win|los|home|away|cit(?:ed|ing|er)|ref"
+    r"|col|friend|follow|parent|child|manager|boss|mentor|call|send|rec[ei]|pay|win|los|home|away|cit(?:e|ing)|ref"
     r"|neighbo|partner|contact|ego|alter|pre|succ|next|trust|rate[re])"
 )
 _ACTOR = re.compile(

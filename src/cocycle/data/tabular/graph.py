@@ -9,8 +9,8 @@ import torch
 
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
-from cocycle.data.edges import graph_of
-from cocycle.data.pairs import Pairs, along_edges
+from cocycle.data.edges import flow_target, graph_of
+from cocycle.data.pairs import Pairs
 from cocycle.data.request import Request
 from cocycle.data.schema import Schema
 from cocycle.data.table import Table, TableSource
@@ -26,7 +26,6 @@ from cocycle.data.tabular.numbering import Graphs, Numbering, number_nodes
 from cocycle.data.tabular.wide import read_wide
 from cocycle.data.target import PAIRS, Target, require_same_items
 from cocycle.errors import InputError
-from cocycle.topology.simplify import Simplified
 
 
 def read_csv_graph(source: TableSource, request: Request) -> Dataset:
@@ -123,7 +122,9 @@ def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset
     flows = list(dict.fromkeys(find_column(name, table.cells, table.path) for name in request.flows))
     names = [find_column(name, table.cells, table.path) for name in request.targets]
     targets = [
-        _flow_target(table, name, nodes, request) if name in flows else _row_target(table, name, request)
+        flow_target(name, read_quantity(table, name, gaps=True), nodes.ends, request, table.where)
+        if name in flows
+        else replace(read_target(table, name, request), rank=PAIRS)
         for name in names
     ]
     table = table.without(*{*names, *filter(request.ignores, table.cells)})
@@ -142,18 +143,6 @@ def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset
         flow_names=tuple(flows),
         roles={"weight": weight} if weight else {},
     )
-
-
-def _row_target(table: Table, name: str, request: Request) -> Target:
-    target = read_target(table, name, request)
-    return target.on(PAIRS, np.arange(len(target.labels)))
-
-
-def _flow_target(table: Table, name: str, nodes: Numbering, request: Request) -> Target:
-    simple = Simplified(nodes.ends, len(nodes.ids), table.where)
-    along = along_edges(torch.tensor(read_quantity(table, name, gaps=True))[:, None], simple)
-    flow = simple.merge(f"flows {name!r} (which change sign with direction)", along, request.merge)
-    return replace(Target.of(flow, name, 1, categorical=False), oriented=True)
 
 
 def _with_target_of_graphs(data: Dataset, graphs: Graphs) -> Dataset:
