@@ -221,5 +221,7 @@ def test_use_is_judged_by_the_intervention_that_removes_least(cells, intervals, 
 @pytest.mark.parametrize("labels", [False, True])
 def test_a_model_that_reads_labels_is_said_to_have_that_advantage(labels):
     data = cocycle.Dataset.of(cocycle.from_networkx(nx.karate_club_graph()), np.arange(34) % 2)
-    found = audit(cocycle.train(data, "nsd", labels=labels, epochs=1, depth=1, progress=False), data)
+    result = cocycle.train(data, "nsd", labels=labels, epochs=3, depth=1, metric="log_loss", progress=False)
+    found = audit(result, data)
+    assert found["score"] == pytest.approx(result.test.mean)  # so it was shown no other labels
     assert any("reads the training labels" in note for note in found["notes"]) == labels

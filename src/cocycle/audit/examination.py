@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from cocycle import files, layout
-from cocycle.audit.held_out import Record, opened
+from cocycle.audit.held_out import Record, opened, shown_labels
 from cocycle.audit.layers import core, read_layers
 from cocycle.audit.plain import plain
 from cocycle.audit.scores import CPU, scores
@@ -85,20 +85,20 @@ def examine(predictor: Predictor, record: Record, data: Source, lift: str | None
     architecture = network.architecture
     if not isinstance(core(network.model), SheafNetwork | GaugeNetwork):
         raise InputError(f"{architecture.name} learns no transports, so it has no holonomy. Audit nsd, nsp or gauge.")
-    given = as_dataset(data, needed=predictor.columns)
-    data = replace(predictor.preprocessor(given), target=given.target)
+    given = as_dataset(data, schema=predictor.schema)
+    shown = shown_labels(predictor, given, record)
+    data = replace(predictor.preprocessor.showing(given, shown)(given), target=given.target)
     K = data.complex
     filled = K if lift is None else _lifted(K, lift)
     cells = polygons(filled)
     kind = "triangles" if filled.domain != Domain.CELL or cells.entries == 3 * cells.shape[0] > 0 else "cycles"
 
     def untrained() -> Model:
-        return Network(
-            architecture, Head(), Shapes(network.shapes.channels, 1, network.rank), network.input_width
-        ).model
+        shapes = Shapes(network.shapes.channels, 1, 0, sparse_channels=network.shapes.sparse_channels)
+        return Network(architecture, Head(), shapes, network.input_width).model
 
-    scored, how = scores(predictor, record, data, metric)
-    reading = read_layers(network.model, untrained, filled)
+    scored, how = scores(predictor, record, data, metric, shown)
+    reading = read_layers(network.model, untrained, network.inputs(filled))
     found = {
         "format_version": FORMAT_VERSION,
         "model": architecture.name,
@@ -129,7 +129,7 @@ def _notes(network: Network, kind: str, cells: int, read: int) -> Iterator[str]:
     if read < cells:
         yield f"With transports this large, a random {read:,} of the {kind} are read."
     if network.shapes.label_inputs:
-        yield "The model reads the training labels of other nodes, which the degree ridge cannot."
+        yield "The model reads the training labels of other nodes, which the degree ridge cannot. It is shown none that is scored."
     if network.loops is not None:
         yield "The loops readout is told how many cells there are: a mere count of them owes nothing to the geometry."
     if isinstance(core(network.model), GaugeNetwork):

@@ -60,11 +60,24 @@ def opened(model: Result | Predictor | str | PathLike[str]) -> tuple[Predictor, 
     return predictor, record
 
 
-def held_out(data: Dataset, known: Array, table: pd.DataFrame, training: Record) -> HeldOut:
+def shown_labels(model: Predictor, data: Dataset, training: Record) -> Array | None:
+    """For a model that reads labels, the nodes that it was trained on; in data that has none of them, a random half."""
+    labels, target, record = model.preprocessor.labels, data.target, training.predictions
+    if labels is None or labels.ids is not None or target is None or target.rank != 0:
+        return None
+    table, trained = pd.DataFrame(data.identify(0)), np.zeros(data.count(0), bool)
+    if record is not None and _named_by(record) == _named_by(table):
+        trained = _keys(table).isin(_keys(record if training.refitted else record[record["split"] == "train"]))
+    if not (trained & target.known).any():
+        trained[np.random.default_rng(0).permutation(np.flatnonzero(target.known))[::2]] = True
+    return trained
+
+
+def held_out(data: Dataset, known: Array, table: pd.DataFrame, training: Record, shown: Array | None) -> HeldOut:
     """Compare the ``table`` of today's predictions with those of ``training``.
 
     If they list the same items, the recorded split is used. Otherwise every labelled item is scored
-    unless training may have seen it, and the baselines are cross-validated on the new data.
+    unless training may have seen it or its label is ``shown`` to the model, and the baselines are cross-validated on the new data.
     """
     assert data.target is not None
     rank, kind = data.target.rank, data.level(data.target.rank, plural=True)
@@ -88,10 +101,13 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, training: Record)
         return HeldOut(test, [(train, test)], said, same)
 
     shared = known & seen
-    items, labelled = np.flatnonzero(known & ~shared), np.flatnonzero(known)
+    given = known & ~shared & (False if shown is None else shown)
+    items, labelled = np.flatnonzero(known & ~shared & ~given), np.flatnonzero(known)
     if len(labelled) < 2 or len(items) == 0:
         return HeldOut(items[:0], [], f"Nothing is scored: too few labelled {kind} are new to the model.")
     said = f"Scored on {len(items):,} labelled {kind}. "
+    if given.any():
+        said += f"The labels of {given.sum():,} others are shown to the model. "
     if record is None:
         said += "There is no record of the model's split: if it was trained on any of them, its score flatters it. "
     elif reordered:
@@ -105,7 +121,7 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, training: Record)
 
 def _recalled(table: pd.DataFrame, record: pd.DataFrame | None) -> tuple[Array, Array, Array]:
     """For each item: whether the record lists its id, in which part, and whether with today's prediction."""
-    if record is None or record.empty or ("complex" in record) != ("complex" in table):
+    if record is None or record.empty or _named_by(record) != _named_by(table):
         return np.zeros(len(table), bool), np.full(len(table), ""), np.zeros(len(table), bool)
     seen_first = record.iloc[np.argsort(~record["split"].isin(SEEN).to_numpy(), kind="stable")]
     distinct = seen_first[~_keys(seen_first).duplicated()]  # if an id repeats, any use in training counts
@@ -123,9 +139,13 @@ def _folds(owners: Indices, labelled: Indices, asked: Indices) -> list[tuple[Ind
     return [(labelled[fold[labelled] != k], asked[fold[asked] == k]) for k in np.unique(fold[asked])]
 
 
+def _named_by(table: pd.DataFrame) -> list[str]:
+    return [name for name in ("complex", "kind", "id") if name in table]
+
+
 def _keys(table: pd.DataFrame) -> pd.Index:
     """A file may have an apostrophe before an id, to keep it from running in a spreadsheet."""
-    columns = [table[name].astype(str).str.lstrip("'") for name in ("complex", "id") if name in table]
+    columns = [table[name].astype(str).str.lstrip("'") for name in _named_by(table)]
     return pd.MultiIndex.from_arrays(columns)
 
 

@@ -12,6 +12,7 @@ from cocycle.audit.held_out import HeldOut, Record, held_out
 from cocycle.audit.interventions import intervened
 from cocycle.audit.ridge import degree_features, ridge
 from cocycle.data import Dataset
+from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices, offsets, ranges
 from cocycle.training import Predictor
@@ -25,24 +26,30 @@ RESAMPLES = 400
 FEW_UNITS = 5  # a bootstrap of fewer says nothing
 
 
-def scores(model: Predictor, record: Record, data: Dataset, asked: str | None) -> tuple[dict[str, Any], list[str]]:
+def scores(
+    model: Predictor, record: Record, data: Dataset, asked: str | None, shown: Array | None
+) -> tuple[dict[str, Any], list[str]]:
     """The audit's entries on scores, and notes on how they were got."""
     task, rank, target, K = model.task, model.network.rank, data.target, data.complex
     found: dict[str, Any] = dict.fromkeys(["metric", "score", "flattened_score", "nearest_flat_score"])
     found |= {"baselines": {}, "scores": {}}
-    if not task.single_valued:
+    if not task.single_valued or rank == PAIRS:
         return found, [f"Of a model for the task {task.kind}, only the geometry is read."]
     metric = task.metric(name) if (name := asked or record.metric) else None
     predictions = _predictions(model, data)
     own = predictions["model"]
     changed = {name: each for name, each in predictions.items() if each is not own}
     if target is None or not target.known.any():
-        moved = [f"Flattening {_moved(own, changed['flattened'])}."] if "flattened" in changed else []
+        moved = [f"Flattening {_moved(task, own, changed['flattened'])}."] if "flattened" in changed else []
         return found, ["The data has no labels, so nothing is scored. Name them with `target=`.", *moved]
 
     truth = task.truth(target)
     known = target.known & (truth >= 0 if task.num_classes else np.isfinite(truth)) & (target.rank == rank)
-    held = held_out(data, known, pd.DataFrame(data.identify(rank) | task.columns(own)), record) if known.any() else None
+    held = (
+        held_out(data, known, pd.DataFrame(data.identify(rank) | task.columns(own)), record, shown)
+        if known.any()
+        else None
+    )
     renamed = record.task is not None and f" of {target.name!r}" not in record.task
     mismatch = (
         f"The model is for {record.task or f'{data.level(rank)} {task.kind}'}, but these are the "
@@ -75,9 +82,9 @@ def _predictions(model: Predictor, data: Dataset) -> dict[str, Array]:
     return {"model": own} | {name: each for name, each in changed.items() if np.isfinite(each).all()}
 
 
-def _moved(before: Array, after: Array) -> str:
+def _moved(task: Task, before: Array, after: Array) -> str:
     if before.ndim == 2:
-        return f"changes {np.mean(before.argmax(1) != after.argmax(1)):.1%} of the predicted classes"
+        return f"changes {np.mean(task.columns(before)['prediction'] != task.columns(after)['prediction']):.1%} of the predicted classes"
     return f"moves the predictions by {abs(before - after).mean():.4g} on average"
 
 

@@ -28,10 +28,10 @@ def predict(
     as_json: arg.Json = False,
 ) -> None:
     """Predict on DATA with a saved model."""
-    encode = _table_encoder(out, overwrite, folder, data, *tables(reading), pairs)
+    write = _table_writer(out, overwrite, folder, data, *tables(reading), pairs)
     model = cocycle.load_model(folder)
-    table = model.predict(cocycle.load(data, needed=model.columns, **reading), device, pairs=pairs, top=top)
-    files.write({out: encode(table)}, overwrite)
+    table = model.predict(model.read(data, **reading), device, pairs=pairs, top=top)
+    write(table)
     show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
 
 
@@ -50,9 +50,9 @@ def embed(
     """Write a saved model's embeddings of DATA: id, then e0, e1, ..."""
     from cocycle.training.model_file import open_model
 
-    encode, model = _table_encoder(out, overwrite, folder, data, *tables(reading)), open_model(folder)
-    table = model.embed(cocycle.load(data, needed=model.columns, **reading), device, level=level)
-    files.write({out: encode(table)}, overwrite)
+    write, model = _table_writer(out, overwrite, folder, data, *tables(reading)), open_model(folder)
+    table = model.embed(model.read(data, **reading), device, level=level)
+    write(table)
     show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} embeddings to {out}.", as_json)
 
 
@@ -74,17 +74,20 @@ def structures(
 
     require_writable([out / name for name in FILES if out], overwrite, data, *tables(reading))
     model = open_model(folder)
-    found = invariants(model, cocycle.load(data, needed=model.columns, **reading), keep, smallest)
+    found = invariants(model, model.read(data, **reading), keep, smallest)
     show(found.to_dict(), str(found), as_json)
     if out is not None:
         found.save(out, overwrite)
         remark(f"Saved in {out}.")
 
 
-def _table_encoder(out: Path, overwrite: bool, folder: Path, *inputs: str | Path | None) -> Any:
+def _table_writer(out: Path, overwrite: bool, folder: Path, *inputs: str | Path | None) -> Any:
     """Refuse a destination before any work is done."""
-    from cocycle.data.export import encoder_for
+    from cocycle.data.export import encoder_for, table_files
     from cocycle.training.model_file import FORMAT
 
     require_writable([out], overwrite, *inputs, FORMAT.path(folder))
-    return encoder_for(out)
+    encoder_for(out)
+    exact = out.with_suffix(".parquet")  # where an exact copy may go, which must not replace an input
+    is_input = exact.exists() and any(given and Path(given).exists() and exact.samefile(given) for given in inputs)
+    return lambda table: files.write(table_files(out, table, overwrite and not is_input), overwrite)

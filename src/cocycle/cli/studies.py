@@ -30,7 +30,7 @@ def audit(
 
     require_writable([out / name for name in examination.FILES if out], overwrite, data, *tables(reading))
     model, record = opened(folder)
-    found = examination.examine(model, record, cocycle.load(data, needed=model.columns, **reading), lift, metric)
+    found = examination.examine(model, record, model.read(data, **reading), lift, metric)
     found["notes"][:] = map(as_flags, found["notes"])
     show(found.to_dict(), str(found), as_json)
     if out is None:

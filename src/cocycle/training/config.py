@@ -7,21 +7,24 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from cocycle.catalogue import Architecture, architecture, resolve
 from cocycle.data import Dataset
 from cocycle.data.splitting.sampling import ALL
+from cocycle.data.target import PAIRS
 from cocycle.errors import require
 from cocycle.options import typed
 from cocycle.topology import Complex
 from cocycle.training.batches import FOOTPRINT_PER_PASS, why_whole
+from cocycle.training.features.edge_summary import EdgeSummary
 from cocycle.training.features.encodings import Encodings
 from cocycle.training.features.label_inputs import USUAL_STEPS, LabelOptions
-from cocycle.training.features.recognition import written_ids
-from cocycle.training.features.structure import is_featureless
+from cocycle.training.features.probe import Probe
+from cocycle.training.features.structure import is_featureless, with_node_columns, without_uninformative_columns
 from cocycle.training.network import Head
 from cocycle.training.tasks import Fold
 
@@ -30,6 +33,8 @@ ADAPTATION = {"lr": 0.01, "pooling": "mean"}
 USUAL_FANOUTS = (10, 5, 2)  # and then 1 for each further hop
 MAX_FOOTPRINT = 2**29  # over all layers of a graph that is trained whole: about 14 GB
 MOST_TARGET_NODES = 1024
+
+_advice: WeakKeyDictionary[Fold, Advice] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -175,13 +180,20 @@ class Candidate:
         per_step = None if batching["fanouts"] == "off" else batching["batch_size"]
         defaults = _suited_to(features, *fold.training_size(), per_step) | self._inherited
         own = {} if self.pretrained else self.entry.usual_training
-        labels = asdict(self._label_inputs(wanted, fold, lifted))
-        config = RunConfig.of(self.entry, {**defaults, **own, **self.options, **batching, **labels})
+        inputs = asdict(self._label_inputs(fold)) | asdict(self.encodings(fold))
+        config = RunConfig.of(self.entry, {**defaults, **own, **self.options, **batching, **inputs})
         if not baseline:
             return config, notes
         shared = {name: getattr(config.architecture, name) for name in ("width", "dropout", "input_dropout")}
-        plain = RunConfig.of(self.entry, defaults | self.options | batching)
+        plain = RunConfig.of(self.entry, defaults | self.options | batching | asdict(config.encodings))
         return replace(plain, architecture=architecture(FEATURES_ONLY)(**shared), label_inputs=LabelOptions()), []
+
+    def encodings(self, fold: Fold) -> Encodings:
+        """Where the nodes have no features, or the structure tells more than they do."""
+        wanted = self.wanted.encodings
+        if None in (wanted.degree, wanted.walk) and _advised(fold).encodings:
+            return wanted.with_defaults(fold.data.complex, needed=True)
+        return wanted
 
     @property
     def _inherited(self) -> dict[str, Any]:
@@ -190,26 +202,45 @@ class Candidate:
             return {}
         return {name: value for name, value in asdict(self.pretrained).items() if name != "input_dropout"} | ADAPTATION
 
-    def _label_inputs(self, wanted: RunConfig, fold: Fold, lifted: Dataset) -> LabelOptions:
-        """Where the nodes have no features, the training labels are inputs too, for any model that passes messages.
-
-        Like eigenvectors, they tie a model to its graph. Whoever turns those off wants one that carries over.
-        """
-        model, steps = wanted.architecture, wanted.label_inputs.spread
-        labels = True if steps else wanted.label_inputs.labels
-        possible = fold.transductive and fold.task.propagates and not self.pretrained
-        expected = "off: label inputs need node prediction on a single graph, without a pretrained network"
+    def _label_inputs(self, fold: Fold) -> LabelOptions:
+        """For a model that is made to read them; and where they help, for any that passes messages."""
+        model, steps = self.wanted.architecture, self.wanted.label_inputs.spread
+        labels = True if steps else self.wanted.label_inputs.labels
+        possible = fold.transductive and fold.task.propagates
+        expected = "off: label inputs need node prediction on a single graph"
         if not fold.task.propagates:
             expected = f"off: the task {fold.task.kind} has no label inputs"
         require(possible or not labels, "labels", labels, expected)
-        featureless = possible and model.hops != 0 and is_featureless(lifted)
         if labels is None:
-            made_to = possible and model.reads_labels and fold.task.num_classes is not None
-            tied = featureless and wanted.encodings.eigenvectors != 0 and written_ids(lifted.complex).is_unique
-            labels = made_to or tied
+            made_to = model.reads_labels and fold.task.num_classes is not None
+            labels = possible and model.hops != 0 and (made_to or _advised(fold).labels)
         if steps is None:  # a model that is made to read labels propagates them itself
-            steps = USUAL_STEPS if labels and featureless and not model.reads_labels else 0
+            steps = (
+                USUAL_STEPS if labels and model.hops != 0 and not model.reads_labels and _advised(fold).labels else 0
+            )
         return LabelOptions(labels, steps)
+
+
+class Advice(NamedTuple):
+    """Whether a fold's nodes need these inputs."""
+
+    encodings: bool
+    labels: bool
+
+
+def _advised(fold: Fold) -> Advice:
+    """Nodes with no features need both. Otherwise a `Probe` decides, once for all the models."""
+    if fold not in _advice:
+        data = without_uninformative_columns(fold.data)
+        bare, summary = is_featureless(data), EdgeSummary.of(data, reads_edges=False)
+        data = with_node_columns(data, summary.columns(data))
+        if is_featureless(data) or data.target is None or data.target.rank == PAIRS or not fold.task.propagates:
+            _advice[fold] = Advice(bare, bare)
+        else:
+            probe = Probe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
+            labels = fold.transductive and (probe.labels_help or (bare and not probe.features_help))
+            _advice[fold] = Advice(bare or probe.encodings_help or (labels and probe.labels_dominate), labels)
+    return _advice[fold]
 
 
 def complexes_within(limit: int, model: Architecture, K: Complex) -> int:

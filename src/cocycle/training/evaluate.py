@@ -34,7 +34,7 @@ from cocycle.training.tasks import Task
 FILES = (model_file.FORMAT.name, "predictions.csv", "predictions.parquet", "curves.csv", "report.html", "metrics.json")
 COMPARISON_FILE = "comparison.json"
 SEEDS_NOTE = "Every run tests the same items, so the intervals show the variation between seeds alone."
-LABELS_NOTE = "The model reads the training labels, and keeps them when it is saved; labels=false prevents both."
+LABELS_NOTE = "The model reads the labels of other nodes, so `predict` needs them too; labels=false prevents that."
 NO_PART_OF_THE_RESULT = ("data", "out", "overwrite", "command", "progress", "jobs", "cluster", "tensorboard")
 
 Runs = dict[tuple[str, str | None], list[Any]]
@@ -250,7 +250,7 @@ def evaluate(
         other_metrics=tuple(of_metric(metric.name) for metric in more),
         targets={name: of_target(name, metric.name) for name, metric in first.per_target.items()},
         model=model,
-        predictions=table,
+        predictions=table.assign(**model.preprocessor.marks(lifted)),
         best_run=best,
         histories=[run.history for run in runs],
         refit_epochs=epochs,

@@ -135,15 +135,18 @@ class Experiment:
 
         return self._cached("fold", number, make)
 
-    def lifted(self, candidate: Candidate, fold: Fold) -> tuple[StructureTransform, Dataset]:
+    def lifted(
+        self, candidate: Candidate, fold: Fold, config: RunConfig | None = None
+    ) -> tuple[StructureTransform, Dataset]:
         """The fold's training data with the encodings and liftings that a model needs."""
         fold, lift = fold.at(TRAIN), self.lift_for(candidate)
-        wanted, cache = candidate.wanted, self.encodings if fold.data is self.data else None
+        model, cache = candidate.wanted.architecture, self.encodings if fold.data is self.data else None
+        encodings = config.encodings if config else candidate.encodings(fold)
 
         def make() -> tuple[StructureTransform, Dataset]:
-            return StructureTransform.fit(fold.data, wanted.architecture, lift, wanted.encodings, cache)
+            return StructureTransform.fit(fold.data, model, lift, encodings, cache)
 
-        return self._cached("lifted", (fold.data, wanted.architecture, wanted.encodings), make)
+        return self._cached("lifted", (fold.data, model, encodings), make)
 
     def baselines(self, candidate: Candidate, fold: Fold) -> dict[str, Estimator]:
         """Those that have no network. Points with no cells are joined by the model's lifting."""
@@ -152,9 +155,10 @@ class Experiment:
 
     def estimator(self, spec: FitSpec) -> NetworkEstimator:
         fold, pretrained = self.fold(spec.fold).at(TRAIN), self.pretrained
-        structure, lifted = self.lifted(spec.candidate, fold)
+        structure, lifted = self.lifted(spec.candidate, fold, spec.config)
         preprocessor = Preprocessor.fit(structure, lifted, fold.scaling_items(), spec.candidate.wanted.architecture)
-        config, notes = spec.candidate.config(fold, lifted, preprocessor.channels[0], spec.baseline == FEATURES)
+        features = preprocessor.channels[0] + preprocessor.sparse_channels
+        config, notes = spec.candidate.config(fold, lifted, features, spec.baseline == FEATURES)
         config = spec.config or config
         if spec.baseline == FEATURES:
             preprocessor = Preprocessor.fit(structure, lifted, fold.scaling_items(), config.architecture)
@@ -253,7 +257,7 @@ class NetworkEstimator(Estimator):
             )
             history = trainer.fit(monitor, last_epoch=self.epochs)
             if not self.epochs:
-                self.notes = tuple(network.model.remarks(next(iter(validation.in_order())).complex))
+                self.notes = tuple(network.model.remarks(network.inputs(next(iter(validation.in_order())).complex)))
                 predicted = finite(self.task.infer(network, validation))
                 self.task = self.task.calibrated(predicted, validating.truth[validation.items], fold.metric)
         return history

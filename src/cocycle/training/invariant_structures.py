@@ -12,7 +12,7 @@ from torch import Tensor
 
 from cocycle import files, layout
 from cocycle.catalogue import Architecture
-from cocycle.data import Dataset, Source, as_dataset
+from cocycle.data import Dataset, Source
 from cocycle.data.export import to_csv
 from cocycle.data.splitting.sampling import ALL, Sampler
 from cocycle.errors import InputError
@@ -102,7 +102,7 @@ def invariants(
     """
     require_sizes(keep, smallest)
     model = model if isinstance(model, Predictor | Pretrained) else open_model(model)
-    data = as_dataset(data, labelled=False, needed=model.columns)
+    data = model.read(data)
     network, architecture, K = _prepared(model, data)
     errors = _errors(network.eval(), architecture, K)
     data = replace(data, complex=K)
@@ -114,6 +114,7 @@ def _prepared(source: Predictor | Pretrained, data: Dataset) -> tuple[GaugeNetwo
         model, architecture, K = source.model(), source.architecture, source.prepare(data)[0].complex
     else:
         model, architecture, K = source.network.cpu().model, source.network.architecture, source.prepare(data)
+        K = source.network.inputs(K)
     if isinstance(model, Adapted):
         K = K.with_features(model.eval().unified(K))
         model = model.frozen

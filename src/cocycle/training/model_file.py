@@ -1,4 +1,4 @@
-"""A predictor as one file: the weights, and all that it needs to read new data.
+"""A predictor as one file: the weights, the schema and the fitted transforms. It holds no ids, labels or edges.
 
 A file names its model, liftings and task. Those of a user must be registered or passed in before it is opened, since
 nothing is ever imported or run because a file says so.
@@ -7,7 +7,7 @@ nothing is ever imported or run because a file says so.
 import json
 import logging
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
@@ -20,12 +20,14 @@ from cocycle import plugins, user_code
 from cocycle.catalogue import Architecture, architecture, resolve
 from cocycle.data import Source
 from cocycle.data.lifting import Lift, Lifting
+from cocycle.data.schema import Schema
 from cocycle.errors import InputError
 from cocycle.training.features.columns import ColumnEncoder
-from cocycle.training.features.encodings import Encodings, Landmarks
+from cocycle.training.features.edge_summary import EdgeSummary
+from cocycle.training.features.encodings import Encodings
 from cocycle.training.features.label_inputs import LabelInputs
-from cocycle.training.features.preprocessor import Preprocessor
-from cocycle.training.features.recognition import Probes
+from cocycle.training.features.preprocessor import Extent, Preprocessor
+from cocycle.training.features.stored_nodes import StoredPositions
 from cocycle.training.features.structure import StructureTransform
 from cocycle.training.network import Head, Network
 from cocycle.training.predictor import Predictor
@@ -34,15 +36,13 @@ from cocycle.training.tasks import Task, saved_task, task_class, task_digest
 from cocycle.training.tensor_file import Format
 
 FORMAT = Format("model", "train", "model.safetensors", "cocycle", 4)
-# What grows with the graph is kept in tensors, because a header has a limit.
-NODES, LABELS, ARRAYS = "(nodes)", "(labels)", {"coordinates": "(coordinates)", "local": "(local encodings)"}
 
 Place = str | PathLike[str]
 
 
 def serialize(model: Predictor) -> bytes:
     network, preprocessor, structure = model.network, model.preprocessor, model.preprocessor.structure
-    entry, landmarks, labels = type(network.architecture), structure.landmarks, preprocessor.labels
+    entry, labels = type(network.architecture), preprocessor.labels
     description = {
         "model": entry.name,
         "plugin": entry.plugin and {"name": entry.plugin, "digest": entry.digest()},
@@ -56,18 +56,14 @@ def serialize(model: Predictor) -> bytes:
         "structure": {name: getattr(structure, name) for name in ("domain", "weighted", "coordinates")},
         "encodings": asdict(structure.encodings),
         "liftings": [[lifting.name, lifting.digest] for lifting in structure.liftings],
-        **{kind: {r: asdict(e) for r, e in getattr(preprocessor, kind).items()} for kind in ("features", "flows")},
+        "summary": asdict(structure.summary),
+        "features": {rank: encoder.to_dict() for rank, encoder in preprocessor.features.items()},
+        "flows": {rank: encoder.to_dict() for rank, encoder in preprocessor.flows.items()},
+        "label_inputs": labels and {name: getattr(labels, name) for name in ("targets", "width", "steps")},
+        "schema": preprocessor.schema.to_dict(),
+        "extent": preprocessor.extent and asdict(preprocessor.extent),
     }
-    tensors, nodes = dict(network.state_dict()), dict[str, Any]()
-    if landmarks:
-        nodes["landmarks"] = {"ids": landmarks.ids, "probes": landmarks.probes}
-        tensors |= {name: torch.tensor(getattr(landmarks, field)) for field, name in ARRAYS.items()}
-    if labels:
-        nodes["labels"] = {"ids": labels.ids, "probes": labels.probes, "steps": labels.steps}
-        tensors[LABELS] = labels.labels
-    if nodes:
-        tensors[NODES] = torch.frombuffer(bytearray(json.dumps(nodes, default=vars), "ascii"), dtype=torch.uint8)
-    return FORMAT.dumps(description, tensors)
+    return FORMAT.dumps(description, network.state_dict())
 
 
 def load_model(path: Place, *, model: Any = None, lift: Lift = None, task: type[Task] | None = None) -> Predictor:
@@ -107,11 +103,12 @@ def from_contents(
     lift: Lift = None,
     own_task: type[Task] | None = None,
 ) -> Predictor:
-    saved |= json.loads(tensors.pop(NODES).numpy().tobytes()) if NODES in tensors else {}
     if version < 4:
         _migrate(saved, tensors, version)
     task = _task(saved, own_task)
-    preprocessor = _preprocessor(saved, tensors, task, lift)
+    preprocessor = _preprocessor(saved, task, lift)
+    if version < 4:
+        preprocessor = _with_stored_nodes(preprocessor, saved, tensors, task)
     entry, shapes = _entry(saved, model), task.shapes(preprocessor, saved["rank"])
     try:
         with torch.random.fork_rng(devices=[]):
@@ -158,20 +155,20 @@ def _lifting(name: str, digest: str | None, given: Lift) -> Lifting | None:
     return lifting
 
 
-def _preprocessor(saved: dict[str, Any], tensors: dict[str, Tensor], task: Task, lift: Lift) -> Preprocessor:
+def _preprocessor(saved: dict[str, Any], task: Task, lift: Lift) -> Preprocessor:
     def encoders(kind: str) -> dict[int, ColumnEncoder]:
         return {int(rank): ColumnEncoder.from_dict(own) for rank, own in saved[kind].items()}
 
-    landmarks, labels = saved.get("landmarks"), saved.get("labels")
-    if landmarks:
-        arrays = {field: tensors.pop(name).numpy() for field, name in ARRAYS.items()}
-        landmarks = Landmarks(landmarks["ids"], probes=landmarks["probes"] and Probes(**landmarks["probes"]), **arrays)
-    if labels:
-        labels = LabelInputs(task, labels["ids"], tensors.pop(LABELS), Probes(**labels["probes"]), labels["steps"])
     liftings: Any = [_lifting(name, digest, lift) for name, digest in saved["liftings"]]
-    encodings = Encodings(**saved["encodings"])
-    structure = StructureTransform(**saved["structure"], encodings=encodings, landmarks=landmarks, liftings=liftings)
-    return Preprocessor(structure, encoders("features"), encoders("flows"), labels)
+    encodings, summary = Encodings(**saved["encodings"]), EdgeSummary(**saved["summary"])
+    return Preprocessor(
+        StructureTransform(**saved["structure"], encodings=encodings, liftings=liftings, summary=summary),
+        encoders("features"),
+        encoders("flows"),
+        saved["label_inputs"] and LabelInputs(task, **saved["label_inputs"]),
+        Schema.from_dict(saved["schema"]),
+        saved["extent"] and Extent(**saved["extent"]),
+    )
 
 
 def _unknown(kind: str, name: str, where: str) -> InputError:
@@ -192,17 +189,31 @@ def _warn_if_changed(name: str, then: str | None, now: str | None) -> None:
 def _migrate(saved: dict[str, Any], tensors: dict[str, Tensor], version: int) -> None:
     """Bring the contents of an earlier version up to version 4."""
     structure, inputs = saved.pop("enrichment"), saved.pop("inputs")
-    landmarks, labels = structure.pop("landmarks"), inputs.pop("labels", None)
+    saved |= {"landmarks": structure.pop("landmarks"), "labels": inputs.pop("labels", None)}
+    saved |= json.loads(tensors.pop("(nodes)").numpy().tobytes()) if "(nodes)" in tensors else {}
     if version < 2:
         saved |= {"input_width": None, "kind": "classification" if "classes" in saved["task"] else "regression"}
-    if version < 3 and landmarks:
-        saved["landmarks"] = landmarks | {"probes": None}
-        tensors[ARRAYS["coordinates"]] = torch.from_numpy(np.array(landmarks["coordinates"]))
-        tensors[ARRAYS["local"]] = torch.zeros(0)
-    if version < 3 and labels:
-        probes = {"ids": labels["probes"], "neighbours": labels["neighbours"], "sums": labels["sums"]}
-        saved["labels"] = labels | {"probes": probes}
-    if labels := saved.get("labels"):
-        labels["steps"], tensors[LABELS] = labels.get("spread", 0), torch.tensor(labels["labels"])
+    if counts := saved["task"].pop("counts", None):  # the probabilities themselves were shifted
+        saved["task"]["bias"] = (-saved["task"].pop("balance") * np.log(counts)).tolist()
     liftings, encodings = [[name, None] for name in structure.pop("liftings")], structure.pop("encodings")
     saved |= inputs | {"plugin": None, "structure": structure, "encodings": encodings, "liftings": liftings}
+    columns = {rank: [*own["numeric"], *own["categories"]] for rank, own in saved["features"].items()}
+    schema = Schema.of_columns(columns, {rank: list(own["categories"]) for rank, own in saved["features"].items()})
+    saved |= {"schema": schema.to_dict(), "summary": {}, "label_inputs": None, "extent": None}
+
+
+def _with_stored_nodes(
+    fitted: Preprocessor, saved: dict[str, Any], tensors: dict[str, Tensor], task: Task
+) -> Preprocessor:
+    """With the positions and labels that an earlier version kept of its training graph."""
+    if nodes := saved["landmarks"]:
+        if "coordinates" in nodes:
+            arrays = np.array(nodes["coordinates"], np.float32), None
+        else:
+            arrays = tensors.pop("(coordinates)").numpy(), tensors.pop("(local encodings)").numpy()
+        fitted = replace(fitted, structure=replace(fitted.structure, positions=StoredPositions(nodes["ids"], *arrays)))
+    if nodes := saved["labels"]:
+        shown = task.as_inputs(torch.tensor(nodes["labels"]))
+        labels = LabelInputs(task, (), shown.shape[1], nodes.get("spread", 0), shown=shown, ids=nodes["ids"])
+        fitted = replace(fitted, labels=labels)
+    return fitted

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from cocycle.data import Dataset, Source, as_dataset
+from cocycle.data import Dataset, Source, as_dataset, load
+from cocycle.data.schema import Schema
 from cocycle.errors import require
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches
@@ -25,12 +26,20 @@ class Predictor:
     preprocessor: Preprocessor
 
     @property
+    def schema(self) -> Schema:
+        """How its training data was read. Give it to `load`, to read new data in the same way."""
+        return self.preprocessor.schema
+
+    @property
     def columns(self) -> dict[int, list[str]]:
         """The names of the features that it reads, by rank. Give them to `load`, as ``needed``."""
-        return {rank: [*encoder.numeric, *encoder.categories] for rank, encoder in self.preprocessor.features.items()}
+        return {rank: encoder.names for rank, encoder in self.preprocessor.features.items()}
 
     def predict(self, data: Source, device: str = "cpu", *, pairs: Any = None, top: int | None = None) -> pd.DataFrame:
         """A row per cell, complex or pair of nodes: its ``id``, the ``prediction``, and the probabilities.
+
+        Cells and complexes that are far outside the training range are marked in ``out_of_range``. A model that reads
+        labels takes them from the data's target, and marks those nodes in ``label_given``.
 
         Parameters
         ----------
@@ -39,8 +48,8 @@ class Predictor:
         top
             For a model of links without ``pairs``, how many new links to suggest for each node (10).
         """
-        place = usable(device)
-        return self.task.predict(self.network.to(place), self.preprocessor, self._read(data), place, pairs, top)
+        place, data = usable(device), self.read(data)
+        return self.task.predict(self.network.to(place), self.preprocessor.showing(data), data, place, pairs, top)
 
     def embed(self, data: Source, device: str = "cpu", *, level: str | None = None) -> pd.DataFrame:
         """A row per item: its ``id``, and then ``e0``, ``e1``, ..., the vector from which it is predicted.
@@ -48,14 +57,22 @@ class Predictor:
         The items are those that the model predicts, and the nodes for a model of links. With ``level="node"`` they are
         the nodes for any model.
         """
-        return embeddings(self.network, self.preprocessor(self._read(data)), device, level)
+        return embeddings(self.network, self._encoded(self.read(data)), device, level)
 
     def prepare(self, data: Source) -> Complex:
         """The data as the network reads it: lifted, with encodings, and scaled as in training."""
-        return self.preprocessor(self._read(data)).complex
+        return self._encoded(self.read(data)).complex
 
-    def _read(self, data: Source) -> Dataset:
-        return as_dataset(data, labelled=False, needed=self.columns)
+    def read(self, data: Source, **reading: Any) -> Dataset:
+        """The data as its training data was read. The keywords are those of `load`, such as ``nodes``."""
+        if reading:
+            return load(data, schema=self.schema, **reading)
+        labels = self.preprocessor.labels
+        of_links = bool(self.schema.targets) and not self.task.needs_labels  # rows that are no links carry no messages
+        return as_dataset(data, schema=self.schema, labelled=of_links or (labels is not None and labels.ids is None))
+
+    def _encoded(self, data: Dataset) -> Dataset:
+        return self.preprocessor.showing(data)(data)
 
 
 def embeddings(network: Network, data: Dataset, device: str, level: str | None) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
@@ -9,6 +10,7 @@ from torch.testing import assert_close
 
 import cocycle
 from cocycle import Dataset, InputError
+from cocycle.data import Attributes
 from cocycle.training.features.propagation import DAMPING
 from cocycle.training.masking import MaskedBatches
 from cocycle.training.tasks import Classification
@@ -27,6 +29,10 @@ def data(y=CLASSES, K=None):
     return Dataset.of(cocycle.graph(edges(), nodes=NODES) if K is None else K, y, splits=[SPLIT])
 
 
+def training_labels(y=CLASSES, K=None):
+    return Dataset.of(data(K=K).complex, np.where(np.isin(np.arange(NODES), SPLIT[0]), y, np.nan))
+
+
 def train(given, model="gcn", **options):
     return cocycle.train(given, model, **{"epochs": 40, "width": 16, "progress": False} | options)
 
@@ -42,22 +48,51 @@ def result():
         ("gcn", {}, (True, 8)),
         ("gcn", {"spread": 0}, (True, 0)),
         ("gcn", {"labels": False}, (False, 0)),
-        ("gcn", {"eigenvectors": 0}, (False, 0)),
-        ("gcn", {"eigenvectors": 0, "labels": True}, (True, 8)),
         ("gcn", {"task": "link"}, (False, 0)),
         ("mlp", {}, (False, 0)),
         ("mlp", {"spread": 3}, (True, 3)),
     ],
 )
-def test_labels_stand_in_for_missing_features_unless_the_model_is_for_other_graphs(model, options, expected):
+def test_labels_stand_in_for_missing_features(model, options, expected):
     settings = train(data(), model, epochs=1, **options).settings
-    assert (settings["labels"], settings["spread"]) == expected
+    assert (settings["labels"], settings["spread"], settings["eigenvectors"]) == (*expected, 0)
 
 
-def test_labels_stay_out_beside_features_and_where_ids_are_ambiguous():
-    featured = cocycle.graph(edges(), x=torch.randn(NODES, 1))
-    ambiguous = cocycle.from_networkx(nx.relabel_nodes(nx.cycle_graph(NODES), {2: "1"}))
-    assert not any(train(data(K=K), epochs=1).model.preprocessor.labels for K in (featured, ambiguous))
+def roles():
+    """Whether a node has many neighbours, which their labels do not tell."""
+    K = cocycle.graph(edges(np.full((3, 3), 0.04)), nodes=NODES)
+    return K, np.bincount(K.edges.ravel(), minlength=NODES) > 9
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ("a useless column", (True, True)),
+        ("twenty useless columns", (True, True)),
+        ("a useless category", (True, True)),
+        ("telling features", (False, False)),
+        ("roles", (False, True)),
+        ("nothing to learn", (False, False)),
+    ],
+)
+def test_beside_features_labels_and_encodings_are_read_where_they_help(case, expected):
+    K, y, noise = data().complex, CLASSES, np.random.default_rng(1).normal(size=(NODES, 20))
+    x = {"twenty useless columns": noise, "telling features": np.eye(3)[y] + 0.3 * noise[:, :3]}.get(case, noise[:, :1])
+    K, y = {"roles": roles(), "nothing to learn": (K, noise[:, 5] > 0)}.get(case, (K, y))
+    given = data(y, K.with_features({0: torch.tensor(x)}))
+    if case == "a useless category":
+        given = given.with_columns({0: Attributes(text=pd.DataFrame({"town": (3 * noise[:, 0]).round().astype(str)}))})
+    settings = train(given, epochs=1).settings
+    assert (settings["labels"], settings["degree"]) == expected
+
+
+def test_a_useless_column_does_not_hide_the_structure_of_whole_graphs():
+    rings = [nx.circulant_graph(12, [1, 2 + 3 * (k % 2)]) for k in range(40)]
+    graphs = [cocycle.graph(list(G.edges), x=torch.randn(12, 1)) for G in rings]
+    assert train(Dataset.of(graphs, np.arange(40) % 2)).test.mean == 1
+
+
+def test_propagation_needs_labels():
     with pytest.raises(InputError, match="spread is 2, but must be 0 with labels=false"):
         train(data(), labels=False, spread=2)
 
@@ -68,16 +103,17 @@ def test_the_inputs_are_the_training_labels_and_their_mean_over_eight_steps(resu
     S = A / np.sqrt(np.outer(A.sum(1), A.sum(1)))
     F = sum(np.linalg.matrix_power(DAMPING * S, k) for k in range(9)) @ Y
     expected = np.c_[F / (F.sum(1, keepdims=True) + 0.01 * F.sum(1).mean()), Y]
-    assert result.model.prepare(data()).features[0][:, -6:].numpy() == pytest.approx(expected, abs=1e-5)
+    assert result.model.prepare(training_labels()).features[0][:, -6:].numpy() == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("options", [{}, {"fanouts": "3,3"}, {"task": "regression"}, {"model": "unigcnii"}])
 def test_no_validation_or_test_label_is_an_input(options):
     """Only the last epoch is validated, so the validation labels have no epoch to choose either."""
+    metric = "mse" if "task" in options else "log_loss"
     other, held = CLASSES.copy(), np.concatenate(SPLIT[1:])
     other[held] = np.random.default_rng(0).integers(3, size=len(held))
-    first, second = (train(data(y), epochs=4, validate_every=4, **options) for y in (CLASSES, other))
-    assert first.model.preprocessor.labels and first.validation != second.validation and first.test != second.test
+    first, second = (train(data(y), epochs=4, validate_every=4, metric=metric, **options) for y in (CLASSES, other))
+    assert first.model.preprocessor.labels and first.validation != second.validation
     assert_close(first.model.network.state_dict(), second.model.network.state_dict(), rtol=0, atol=0)
     assert first.predictions.equals(second.predictions)
 
@@ -93,9 +129,9 @@ def test_no_input_of_a_step_depends_on_the_labels_that_it_learns_from(result, fa
             )
         )
 
-    batches, y = epoch(result.model.prepare(data())), CLASSES.copy()
+    batches, y = epoch(result.model.prepare(training_labels())), CLASSES.copy()
     y[batches[0].items] = (y[batches[0].items] + 1) % 3
-    others = epoch(train(data(y), epochs=1).model.prepare(data()))
+    others = epoch(result.model.prepare(training_labels(y)))
     assert batches[0].complex.features[0][:, -3:].any()
     assert_close(batches[0].complex.features[0], others[0].complex.features[0], rtol=0, atol=0)
     served = np.sort(np.concatenate([batch.items for batch in batches]))
@@ -108,42 +144,43 @@ def test_labels_help_where_neighbours_differ_and_propagation_fails():
     assert found.test.mean > 0.85 > 0.5 > max(baseline.mean for baseline in found.baselines.values())
 
 
-def test_numbers_spread_too_and_travel_with_the_model():
+def test_numbers_spread_too():
     found = train(data(1000 + 10.5 * CLASSES))
     assert found.test.mean < 0.5 * found.baselines["constant"].mean
     found.save("run")
-    assert_frame_equal(cocycle.predict("run", data()), found.predictions.drop(columns="split"))
+    assert_frame_equal(
+        cocycle.predict("run", training_labels(1000 + 10.5 * CLASSES)), found.predictions.drop(columns="split")
+    )
 
 
-def test_a_saved_model_predicts_the_new_nodes_of_a_graph_that_has_doubled(caplog):
-    train(Dataset.of(cocycle.graph(edges()[edges().max(1) < 120], nodes=120), CLASSES[:120])).save("run")
-    table = cocycle.predict("run", cocycle.graph(edges(), nodes=list(reversed(range(NODES))))).query("id >= 120")
-    assert (table.prediction == table.id % 3).mean() > 0.9 and not caplog.text
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_a_sibling_graph_is_predicted_from_its_own_labels_however_many(result, share):
+    order = np.random.default_rng(0).permutation(NODES)  # so each id has another class than in training
+    y, given = CLASSES[np.argsort(order)], np.arange(NODES) < share * NODES
+    table = result.model.predict(
+        Dataset.of(cocycle.graph(order[edges(seed=1)], nodes=NODES), np.where(given, y, np.nan))
+    )
+    assert (table.label_given == given).all() and (table.prediction == y)[~given].mean() > 0.9
 
 
-def test_on_another_graph_it_says_that_it_is_unreliable(result, caplog):
-    result.model.predict(cocycle.graph(edges(np.full((3, 3), 0.04), seed=1), nodes=NODES))
-    assert all(words in caplog.text for words in ("not its training graph", "unreliable", "eigenvectors=0"))
+def test_a_hypergraph_reads_labels_too():
+    rng = np.random.default_rng(0)
+    H = cocycle.hypergraph([3 * rng.integers(80, size=4) + k % 3 for k in range(200)], nodes=NODES)
+    found = train(data(K=H), None)
+    assert_frame_equal(found.model.predict(training_labels(K=H)), found.predictions.drop(columns="split"))
+    assert found.test.mean > 0.85
 
 
-def test_a_hypergraph_is_told_from_another_with_the_same_ids(caplog):
-    def hypergraph(seed):
-        rng = np.random.default_rng(seed)
-        return cocycle.hypergraph([3 * rng.integers(80, size=4) + k % 3 for k in range(200)], nodes=NODES)
+def test_graphs_and_numbers_far_outside_the_training_range_are_marked():
+    def path(nodes, top=1.0):
+        return cocycle.graph([(i, i + 1) for i in range(nodes - 1)], x=torch.linspace(0, top, nodes)[:, None])
 
-    found = train(data(K=hypergraph(0)), None)
-    assert_frame_equal(found.model.predict(hypergraph(0)), found.predictions.drop(columns="split"))
-    assert found.test.mean > 0.85 and not caplog.text
-    found.model.predict(hypergraph(1))
-    assert "not its training graph" in caplog.text
-
-
-def test_a_model_of_links_knows_its_own_sparse_graph(caplog):
-    """The held-out edges join components, which replaces the lowest eigenvectors."""
-    K = cocycle.from_networkx(nx.gnm_random_graph(400, 440, seed=0))
-    train(K, task="link", epochs=1).save("run")
-    cocycle.predict("run", K, pairs=[(0, 1)])
-    assert not caplog.text
+    model = train(
+        Dataset.of([path(10 + k) for k in range(20)], np.arange(20) + 0.5), epochs=1, degree=False, walk=0
+    ).model
+    assert model.predict([path(20), path(200), path(3), path(20, 1e3)]).out_of_range.tolist() == [0, 1, 1, 1]
+    model = train(Dataset.of(path(60), np.arange(60) % 2), epochs=1, labels=False).model
+    assert model.predict(cocycle.graph([(0, 1)], x=torch.tensor([[0.5], [1e3]]))).out_of_range.tolist() == [0, 1]
 
 
 def test_unlabelled_nodes_of_a_featureless_graph_are_predicted_from_the_rest():

@@ -1,4 +1,4 @@
-"""Training labels as inputs.
+"""Known labels as inputs.
 
 After a node's features come the labels that were propagated to it, if those are wanted, and last its own. The task
 says how a label is written; one that is not known is all zeros.
@@ -7,20 +7,25 @@ says how a label is written; one that is not known is all zeros.
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
-from functools import cached_property
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Protocol
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from cocycle.data import Dataset, Target
+from cocycle.data.attributes import key
 from cocycle.errors import InputError, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.features.propagation import Propagation
-from cocycle.training.features.recognition import Probes, written_ids
+from cocycle.training.features.stored_nodes import rows_of
+from cocycle.training.metrics import Array
 
 USUAL_STEPS, MAX_STEPS = 8, 1024
 SMOOTHING = 0.01  # labels that reach a node with this share of the usual weight count half
@@ -28,7 +33,7 @@ SMOOTHING = 0.01  # labels that reach a node with this share of the usual weight
 
 @dataclass(frozen=True)
 class LabelOptions:
-    """Whether the model reads the training labels, and also what ``spread`` steps of label propagation make of them.
+    """Whether the model reads known labels, and also what ``spread`` steps of label propagation make of them.
 
     What is left at None is chosen.
     """
@@ -48,6 +53,12 @@ class LabelOptions:
 class LabelEncoding(Protocol):
     """The part of a `Task` that writes labels as features."""
 
+    def matched(self, target: Target) -> Target: ...
+
+    def truth(self, target: Target) -> Array: ...
+
+    def encode(self, truth: Array) -> Tensor: ...
+
     def as_inputs(self, encoded: Tensor) -> Tensor: ...
 
     def label_weight(self, inputs: Tensor) -> Tensor: ...
@@ -57,42 +68,44 @@ class LabelEncoding(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class LabelInputs:
-    """The encoded training labels of one graph, by the ids of their nodes, and the ``steps`` of propagating them."""
+    """How a model reads labels, and those that it is shown now.
+
+    Attributes
+    ----------
+    targets, width, steps
+        The names of the targets, the number of columns of one label, and the steps of propagation. Only these are saved.
+    nodes, shown
+        The positions of the nodes whose labels are shown, and a row for each.
+    ids
+        Set for a model of formats 1 to 3, which is always shown the labels that it stored for these ids.
+    """
 
     encoding: LabelEncoding
-    ids: list[str]
-    labels: Tensor
-    probes: Probes
-    steps: int = 0
-
-    @classmethod
-    def of(
-        cls, encoding: LabelEncoding, K: Complex, x: Tensor, nodes: Indices, labels: Tensor, steps: int
-    ) -> LabelInputs:
-        """x holds the features that came with the data, encoded."""
-        ids = _distinct_ids(K)
-        return cls(encoding, ids[nodes].tolist(), labels, Probes.of(K, ids, nodes, x), steps)
-
-    @cached_property
-    def width(self) -> int:
-        """The number of columns of one label."""
-        return self.encoding.as_inputs(self.labels[:1]).shape[1]
+    targets: Sequence[str]
+    width: int
+    steps: int
+    nodes: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+    shown: Tensor | None = None
+    ids: list[str] | None = None
 
     @property
     def channels(self) -> int:
         return 2 * self.width if self.steps else self.width
 
-    def __call__(self, K: Complex, x: Tensor) -> Tensor:
-        shown, ids = x.new_zeros(K.count(0), self.width), _distinct_ids(K)
-        if self.probes.recognise(K, ids, x):
-            rows = torch.from_numpy(ids.get_indexer(self.ids))
-            shown[rows[rows >= 0]] = self.encoding.as_inputs(self.labels[rows >= 0]).to(shown)
-        else:
-            logging.getLogger("cocycle").warning(
-                "This model reads the labels of its training nodes, but this is not its training graph, so it "
-                "predicts without them, and its predictions are unreliable. For a model that carries over to other "
-                "graphs, train with labels=false."
-            )
+    def of(self, data: Dataset, allowed: Array | None = None) -> LabelInputs:
+        """Showing the labels of some data: all, or those of the nodes that a mask has ``allowed``."""
+        if self.ids is not None and self.shown is not None:
+            rows = rows_of(self.ids, data.complex)
+            return replace(self, nodes=rows[rows >= 0], shown=self.shown[rows >= 0])
+        target = self._target(data)
+        nodes = np.flatnonzero(target.known if allowed is None else target.known & allowed)
+        shown = self.encoding.as_inputs(self.encoding.encode(self.encoding.truth(target)[nodes]))
+        return replace(self, nodes=nodes, shown=shown)
+
+    def __call__(self, K: Complex) -> Tensor:
+        assert self.shown is not None
+        shown = torch.zeros(K.count(0), self.width, dtype=torch.float32)
+        shown[self.nodes] = self.shown.to(shown)
         return self.propagated(Propagation(K), shown) if self.steps else shown
 
     def propagated(self, propagation: Propagation, shown: Tensor) -> Tensor:
@@ -102,12 +115,34 @@ class LabelInputs:
         means = reached / (weight + SMOOTHING * weight.mean(0)).clamp(min=1e-30)
         return torch.cat([self.encoding.scale_propagated(means), shown], dim=1)
 
+    def _target(self, data: Dataset) -> Target:
+        """Labels that have no column's name, as PyG's have none, are matched by position."""
+        given = list(data.targets) if data.target is not None and data.target.rank == 0 else []
+        named = {key(target.name): target for target in given}
+        if any(key(name) in named for name in self.targets):
+            blank = pd.Series([None] * data.count(0), dtype=object)
+            given = [named.get(key(name)) or Target(name, 0, blank, None) for name in self.targets]
+        elif len(given) != len(self.targets) or not (_unnamed(self.targets) or _unnamed(named)):
+            raise self._lacking(f"{data.name} has no such labels on its nodes")
+        if not (whole := Target.joint(given)).known.any():
+            raise self._lacking(f"in {data.name} they are all blank")
+        matched = self.encoding.matched(whole)
+        for was, now in zip(given, matched.singles, strict=True):
+            if len(lost := was.labels[was.known & ~now.known]):
+                found = f"{len(lost):,} labels in {was.name!r} are of classes that training never saw"
+                found += f", such as {lost.tolist()[0]!r}"
+                if not matched.known.any():
+                    raise self._lacking(f"all {found}")
+                logging.getLogger("cocycle").warning("%s. They count as not given.", found)
+        return matched
 
-def _distinct_ids(K: Complex) -> pd.Index:
-    ids = written_ids(K)
-    if len(K) == 1 and ids.has_duplicates:
-        raise InputError(
-            f"Labels are kept by node id, as text, but two nodes are both written {ids[ids.duplicated()][0]!r}. "
-            "Rename one, or set labels=false."
+    def _lacking(self, why: str) -> InputError:
+        return InputError(
+            f"This model predicts from the known labels of other nodes ({', '.join(map(repr, self.targets))}), but "
+            f"{why}. Give some in the node table, with the rest left blank, or as `Dataset.of(K, y)`. For a model that "
+            "needs none, train with labels=false."
         )
-    return ids
+
+
+def _unnamed(targets: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"y\d*", name) for name in targets)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,33 @@ from torch import Tensor
 
 from cocycle.catalogue import Architecture
 from cocycle.data import Attributes, Dataset
+from cocycle.data.schema import Schema
+from cocycle.data.target import PAIRS
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
 from cocycle.training.features.columns import ColumnEncoder
-from cocycle.training.features.encodings import is_encoding
 from cocycle.training.features.label_inputs import LabelEncoding, LabelInputs
 from cocycle.training.features.structure import StructureTransform, ranks_read
+from cocycle.training.metrics import Array
+
+FAR = 2  # times the size of the largest training complex, or that fraction of the smallest
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The rank of the items; and if they are whole complexes, the fewest and the most nodes of one in training."""
+
+    rank: int | None
+    nodes: list[int] | None
+
+    @classmethod
+    def of(cls, data: Dataset, train: Indices) -> Extent | None:
+        if data.target is None or data.target.rank == PAIRS:
+            return None
+        if data.target.rank is not None:
+            return cls(data.target.rank, None)
+        sizes = data.complex.structure.sizes(0)[train]
+        return cls(None, [int(sizes.min()), int(sizes.max())])
 
 
 @dataclass(frozen=True)
@@ -30,34 +51,63 @@ class Preprocessor:
     features, flows
         For each rank, the scaling of its numbers and the one-hot codes of its categories.
     labels
-        The training labels, if they are inputs.
+        How labels are read, if they are inputs. `encode` shows those that are chosen here, and never reads a target.
+    schema
+        How the training data was read.
+    extent
+        What `marks` needs, where it applies.
     """
 
     structure: StructureTransform
     features: dict[int, ColumnEncoder]
     flows: dict[int, ColumnEncoder]
     labels: LabelInputs | None = None
+    schema: Schema = field(default_factory=Schema)
+    extent: Extent | None = None
 
     @classmethod
-    def fit(cls, structure: StructureTransform, lifted: Dataset, train: Indices, model: Architecture) -> Preprocessor:
-        """``lifted`` is the training data after the ``structure`` transform, and ``train`` the items to fit on."""
+    def fit(
+        cls,
+        structure: StructureTransform,
+        lifted: Dataset,
+        train: Indices,
+        model: Architecture,
+        sparse: bool = True,
+        robust: bool = True,
+    ) -> Preprocessor:
+        """``lifted`` is the training data after the ``structure`` transform, and ``train`` the items to fit on.
+
+        The last two arguments are those of `ColumnEncoder.fit`.
+        """
         rows, (ranks, flow_ranks) = _training_rows(lifted, train), ranks_read(lifted, model)
-        features = {r: ColumnEncoder.fit(lifted.attributes[r], rows[r]) for r in sorted(ranks & set(lifted.attributes))}
+        features = {
+            r: ColumnEncoder.fit(lifted.attributes[r], rows[r], sparse=sparse and r == 0, robust=robust)
+            for r in sorted(ranks & set(lifted.attributes))
+        }
         flow_ranks &= set(lifted.complex.flows)
         flows = {r: ColumnEncoder.fit(_flows(lifted, r), rows[r], odd=True) for r in sorted(flow_ranks)}
-        return cls(structure, {rank: encoder for rank, encoder in features.items() if encoder.channels}, flows)
+        features = {rank: encoder for rank, encoder in features.items() if encoder.channels or rank == 0}
+        return cls(structure, features, flows, None, lifted.schema, Extent.of(lifted, train))
 
     def with_labels(
         self, lifted: Dataset, encoding: LabelEncoding, nodes: Indices, labels: Tensor, steps: int
     ) -> Preprocessor:
         """The same, with the labels of some nodes after their features."""
-        K = self.encode(lifted).complex
-        return replace(self, labels=LabelInputs.of(encoding, K, self._given(K.features[0]), nodes, labels, steps))
+        shown, names = encoding.as_inputs(labels), [target.name for target in lifted.targets]
+        return replace(self, labels=LabelInputs(encoding, names, shown.shape[1], steps, nodes, shown))
+
+    def showing(self, data: Dataset, allowed: Array | None = None) -> Preprocessor:
+        """The same, with the labels of new data if it reads any; with a mask, only those that are ``allowed``."""
+        return replace(self, labels=self.labels.of(data, allowed)) if self.labels else self
 
     @property
     def channels(self) -> dict[int, int]:
         more = {0: self.labels.channels} if self.labels else {}
         return {rank: encoder.channels + more.get(rank, 0) for rank, encoder in self.features.items()}
+
+    @property
+    def sparse_channels(self) -> int:
+        return self.features[0].sparse_channels
 
     def __call__(self, data: Dataset) -> Dataset:
         """New data, with the features on its complex."""
@@ -73,14 +123,30 @@ class Preprocessor:
         features = {r: encoded(some, tables.get(r, Attributes()), r, "table") for r, some in self.features.items()}
         flows = {r: encoded(some, _flows(lifted, r), r, "flows (`flows=`)") for r, some in self.flows.items()}
         if self.labels is not None:
-            features[0] = torch.cat([features[0], self.labels(lifted.complex, self._given(features[0]))], dim=1)
-        K = replace(lifted.complex, features=features, flows=flows).to(dtype=torch.float32)
+            features[0] = torch.cat([features[0], self.labels(lifted.complex)], dim=1)
+        sparse = self.features[0].sparse(lifted.columns_of(0), f"the node table of {lifted.name}")
+        K = replace(lifted.complex, features=features, flows=flows, sparse=sparse).to(dtype=torch.float32)
         return replace(lifted, complex=K, target=None)
 
-    def _given(self, x: Tensor) -> Tensor:
-        """The node features without the encodings, which any new edge would change."""
-        made = [column for column, name in enumerate(self.features[0].numeric) if is_encoding(name)]
-        return x.index_fill(1, torch.tensor(made), 0) if made else x
+    def marks(self, lifted: Dataset) -> dict[str, Array]:
+        """Columns beside the predictions: which items are far outside the training range, or show their own label."""
+        if self.extent is None:
+            return {}
+        rank, K = self.extent.rank, lifted.complex
+        far = np.zeros(lifted.count(rank), bool)
+        for r, encoder in self.features.items():
+            if not K.count(r) or not (outside := encoder.outside(lifted.columns_of(r))).any():
+                continue
+            if r == rank:
+                far |= outside
+            elif rank is None or r == 0:
+                members = K.membership(r) if rank is None else Operator(K.structure.members(rank))
+                far |= members.to_scipy() @ outside > 0
+        if self.extent.nodes:
+            sizes, (fewest, most) = K.structure.sizes(0), self.extent.nodes
+            far |= (FAR * sizes < fewest) | (sizes > FAR * most)
+        given = {"label_given": np.isin(np.arange(len(far)), self.labels.nodes)} if self.labels else {}
+        return given | {"out_of_range": far}
 
 
 def _flows(data: Dataset, rank: int) -> Attributes:
@@ -98,6 +164,8 @@ def _training_rows(data: Dataset, train: Indices) -> list[Indices]:
     Without a target, the items are nodes.
     """
     rank, S = data.target.rank if data.target else 0, data.complex.structure
+    if rank == PAIRS and data.pairs:
+        rank, train = 0, np.unique(data.pairs.ends[train])
     chosen = torch.zeros(data.count(rank)).index_fill_(0, torch.from_numpy(train), 1)
     nodes = (data.complex.membership() if rank is None else Operator(S.members(rank))).T @ chosen
     return [train if r == rank else np.flatnonzero((Operator(S.members(r)) @ nodes).numpy()) for r in range(S.rank + 1)]

@@ -10,11 +10,14 @@ import pandas as pd
 from cocycle.catalogue import Architecture
 from cocycle.data import Attributes, Dataset
 from cocycle.data.lifting import Lifting
+from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.topology import Domain
 from cocycle.topology.structure import ORIENTED
 from cocycle.training.features.columns import uninformative
-from cocycle.training.features.encodings import Encodings, Landmarks, is_encoding
+from cocycle.training.features.edge_summary import EdgeSummary
+from cocycle.training.features.encodings import Encodings, is_encoding
+from cocycle.training.features.stored_nodes import StoredPositions
 
 EncodingCache = dict[Encodings, pd.DataFrame]
 """The encodings of one data set that have been computed so far."""
@@ -27,9 +30,10 @@ class StructureTransform:
     domain: str
     weighted: bool
     encodings: Encodings
-    landmarks: Landmarks | None
     liftings: list[Lifting]
     coordinates: list[str]
+    summary: EdgeSummary = EdgeSummary()
+    positions: StoredPositions | None = None
 
     @classmethod
     def fit(
@@ -39,22 +43,28 @@ class StructureTransform:
         lift: Lifting | None,
         wanted: Encodings,
         cache: EncodingCache | None = None,
+        summarise: bool = True,
     ) -> tuple[StructureTransform, Dataset]:
         """Choose the transform for training data and apply it, with a note on each choice."""
         K, coordinates = _require_nodes(data).complex, lift.coordinates(data) if lift else []
-        data = _without_uninformative_columns(data)
-        nodes = data.attributes.get(0, Attributes())
+        data = without_uninformative_columns(data)
+        nodes = data.columns_of(0)
         nodes.require_sound(nodes.numeric)
         featureless = is_featureless(data)
         encodings = wanted.with_defaults(K, featureless)
         if featureless and str(encodings):
             data = _noting(data, f"The nodes have no features that vary, so they get encodings: {encodings}.")
-        elif not nodes.numeric + nodes.categorical:
+        elif str(encodings):
+            data = _noting(data, f"Beside their features, the nodes get encodings: {encodings}.")
+        elif not nodes.names and nodes.sparse is None:
             raise InputError("The nodes have no features, and all encodings are off. Set degree, eigenvectors or walk.")
+        summary = EdgeSummary.of(data, 1 in model.reads) if summarise and wanted.degree is not False else EdgeSummary()
+        if str(summary):
+            data = _noting(data, f"Each node also gets these from the edge list: {summary}.")
         cache = {} if cache is None else cache
         if encodings not in cache:
-            cache[encodings] = encodings.columns(K, None)
-        data = _with_columns(data, cache[encodings])
+            cache[encodings] = encodings.columns(K)
+        data = with_node_columns(data, cache[encodings], summary.columns(data))
         liftings: list[Lifting] = []
         while step := (lift if lift and not liftings else Lifting.of(model.lifting_for(data.complex))):
             data = step(data, coordinates)
@@ -68,8 +78,8 @@ class StructureTransform:
                 "have no orientation. Use a model of graphs, or of simplicial or cell complexes, such as sccnn."
             )
         weighted = 1 in K.weights and (1 in data.complex.weights or bool(str(encodings)))
-        fitted = cls(str(K.domain), weighted, encodings, Landmarks.of(K, cache[encodings]), liftings, coordinates)
-        return fitted, _noting(data, *_unread(data, model))
+        fitted = cls(str(K.domain), weighted, encodings, liftings, coordinates, summary)
+        return fitted, _noting(data, *_unread(data, model, summary))
 
     def __call__(self, data: Dataset) -> Dataset:
         K = _require_nodes(data).complex
@@ -80,7 +90,8 @@ class StructureTransform:
         if self.weighted and 1 not in K.weights and K.count(1):
             raise InputError(f"The model was trained on weighted edges, but {data.name} has no weight column.")
         data = data if self.weighted else replace(data, complex=replace(K, weights={}))
-        data = _with_columns(replace(data, target=None), self.encodings.columns(data.complex, self.landmarks))
+        made = self.encodings.columns(data.complex, self.positions), self.summary.columns(data)
+        data = with_node_columns(replace(data, target=None), *made)
         for lifting in self.liftings:
             data = lifting(data, self.coordinates)
         return data
@@ -88,9 +99,9 @@ class StructureTransform:
 
 def is_featureless(data: Dataset) -> bool:
     """Whether no column of the nodes varies, but for encodings."""
-    nodes = data.attributes.get(0, Attributes())
+    nodes = data.columns_of(0)
     varies = nodes.numbers.max() > nodes.numbers.min()
-    return not nodes.categorical and all(map(is_encoding, varies.index[varies]))
+    return nodes.text.empty and nodes.sparse is None and all(map(is_encoding, varies.index[varies]))
 
 
 def ranks_read(data: Dataset, model: Architecture) -> tuple[set[int], set[int]]:
@@ -99,10 +110,12 @@ def ranks_read(data: Dataset, model: Architecture) -> tuple[set[int], set[int]]:
     return labelled | set(model.reads), labelled | set(model.reads if model.reads_flows else ())
 
 
-def _unread(data: Dataset, model: Architecture) -> Iterator[str]:
+def _unread(data: Dataset, model: Architecture, summary: EdgeSummary) -> Iterator[str]:
     ranks, flow_ranks = ranks_read(data, model)
+    if _of_pairs(data):  # the readout reads each row's own
+        ranks, flow_ranks = ranks | {1}, flow_ranks | {1}
     for rank, some in data.attributes.items():
-        if rank not in ranks and some.numeric + some.categorical:
+        if rank not in ranks and some.names and not (rank == 1 and (summary.means or summary.counts)):
             yield f"{model.name} does not read the columns of {data.level(rank, plural=True)}."
     if set(data.complex.flows) - flow_ranks:
         yield f"{model.name} does not read these flows."
@@ -120,15 +133,19 @@ def _noting(data: Dataset, *notes: str) -> Dataset:
     return replace(data, notes=(*data.notes, *notes))
 
 
-def _without_uninformative_columns(data: Dataset) -> Dataset:
-    idle = {rank: uninformative(some) for rank, some in data.attributes.items()}
-    if names := ", ".join(repr(name) for some in idle.values() for name in some):
+def without_uninformative_columns(data: Dataset) -> Dataset:
+    idle = {rank: uninformative(some) for rank, some in data.columns.items() if rank != PAIRS or _of_pairs(data)}
+    if names := ", ".join(dict.fromkeys(repr(name) for some in idle.values() for name in some)):
         data = _noting(data, f"Left out, with one value throughout or a new one in each row: {names}.")
-    return replace(data, attributes={rank: some.without(idle[rank]) for rank, some in data.attributes.items()})
+    return data.with_columns({rank: data.columns_of(rank).without(names) for rank, names in idle.items() if names})
 
 
-def _with_columns(data: Dataset, made: pd.DataFrame) -> Dataset:
-    nodes = data.attributes.get(0, Attributes())
-    if len(made.columns):
-        nodes = replace(nodes, numbers=pd.concat([nodes.numbers, made], axis=1) if nodes.numeric else made)
+def with_node_columns(data: Dataset, *made: pd.DataFrame) -> Dataset:
+    nodes = data.columns_of(0)
+    for columns in made:
+        nodes = nodes.beside(Attributes(columns))
     return replace(data, attributes={**data.attributes, 0: nodes})
+
+
+def _of_pairs(data: Dataset) -> bool:
+    return data.target is not None and data.target.rank == PAIRS

@@ -83,6 +83,7 @@ def pretrain(
     sources, observers = list(map(unlabelled, data)), with_tensorboard(callbacks, tensorboard)
     names, fingerprints = [source.name for source in sources], list(map(Fingerprint.of, sources))
     state = Pretrained(model, config, Encodings(**of_encodings), seed, names, fingerprints, [], [], [], {}, {})
+    state = replace(state, schemas=[source.schema for source in sources])
     file, shown = None if out is None else Path(out) / FORMAT.name, progress and team().leads
     say = Console(stderr=True, quiet=not shown, markup=False, highlight=False, soft_wrap=True).print
 

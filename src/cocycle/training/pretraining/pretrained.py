@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,20 +17,22 @@ from torch import Tensor
 from cocycle import layout
 from cocycle.catalogue import Architecture, architecture
 from cocycle.catalogue.entry import MAX_WIDTH
-from cocycle.data import Attributes, Dataset, Source, as_dataset
+from cocycle.data import Attributes, Dataset, Source, as_dataset, load
+from cocycle.data.schema import Schema
 from cocycle.errors import InputError, require
 from cocycle.nn import Model
 from cocycle.training.config import TrainConfig
 from cocycle.training.features.encodings import Encodings
 from cocycle.training.features.preprocessor import Preprocessor
-from cocycle.training.features.structure import StructureTransform
+from cocycle.training.features.structure import StructureTransform, is_featureless, without_uninformative_columns
 from cocycle.training.network import Head, Network, Shapes
 from cocycle.training.predictor import embeddings
 from cocycle.training.pretraining.projection import FeatureProjection, Method
 from cocycle.training.tensor_file import Contents, Format, flattened, group
 
-FORMAT = Format("pretrained network", "pretrain", "pretrained.safetensors", "cocycle_pretrained", 1)
+FORMAT = Format("pretrained network", "pretrain", "pretrained.safetensors", "cocycle_pretrained", 2)
 COLLAPSED = 0.05
+USUAL_EIGENVECTORS, MOST_EIGENVECTOR_NODES = 8, 200_000  # those of a larger graph take minutes
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,10 @@ class Pretrained:
         The epochs done so far.
     moments
         Adam's state.
+    schemas
+        How each data set was read.
+    robust
+        Whether columns are scaled as in training. The projections of format 1 expect them merely standardised.
     """
 
     architecture: Architecture
@@ -115,6 +123,8 @@ class Pretrained:
     unifiers: list[FeatureProjection]
     weights: dict[str, Tensor]
     moments: dict[str, Tensor]
+    schemas: list[Schema] = field(default_factory=list)
+    robust: bool = True
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -130,20 +140,40 @@ class Pretrained:
         """Unlike a `Predictor`, it needs no column by name, and takes whatever features there are."""
         return {}
 
+    def read(self, source: Source, **reading: Any) -> Dataset:
+        """One of its own sources is read as it was in pretraining. Other data need have none of their columns."""
+        if isinstance(source, str | PathLike):
+            for name, schema, fingerprint in zip(self.sources, self.schemas, self.fingerprints, strict=False):
+                with suppress(InputError):  # other data of the same name
+                    if name in (str(source), Path(source).name):
+                        if Fingerprint.of(data := load(source, schema=schema, **reading)) == fingerprint:
+                            return data
+        return load(source, **reading) if reading else unlabelled(source)
+
     def prepare(self, data: Source, number: int | None = None) -> tuple[Dataset, FeatureProjection]:
         """The data as the network reads it. One of its sources keeps its projection, and other data gets a new one."""
-        data = unlabelled(data)
+        data = unlabelled(self.read(data))
         if number is None:
             own = Fingerprint.of(data)
             number = [*self.fingerprints, own].index(own)
-        structure, data = StructureTransform.fit(data, self.architecture, None, self.encodings)
-        data = Preprocessor.fit(structure, data, np.arange(data.count(0)), self.architecture).encode(data)
+        structure, data = StructureTransform.fit(data, self.architecture, None, self._encodings(data), summarise=False)
+        data = Preprocessor.fit(
+            structure, data, np.arange(data.count(0)), self.architecture, sparse=False, robust=self.robust
+        ).encode(data)
         x, rng = data.complex.features[0], np.random.default_rng([self.seed, number])
         if number < len(self.unifiers):
             projection = self.unifiers[number]
         else:
             projection = FeatureProjection.fit(x, self.course.input_width, self.course.unify, rng)
         return replace(data, complex=data.complex.with_features({0: projection(x)})), projection
+
+    def _encodings(self, data: Dataset) -> Encodings:
+        """Each graph has a projection of its own, so eigenvectors need not carry over from one to another."""
+        K, wanted = data.complex, self.encodings
+        if wanted.eigenvectors is None and len(K) == 1 and K.count(0) <= MOST_EIGENVECTOR_NODES:
+            bare = is_featureless(without_uninformative_columns(data))
+            return replace(wanted, eigenvectors=USUAL_EIGENVECTORS if bare else 0)
+        return wanted
 
     def embed(self, data: Source, device: str = "cpu", *, level: str | None = None) -> pd.DataFrame:
         """A row for each node: its ``id``, and then its embedding, as ``e0``, ``e1``, ..."""
@@ -207,6 +237,7 @@ class Pretrained:
     def serialize(self) -> bytes:
         description: dict[str, Any] = {name: asdict(getattr(self, name)) for name in _OPTIONS}
         description |= {name: getattr(self, name) for name in _PLAIN} | {"model": self.architecture.name}
+        description["schemas"] = [schema.to_dict() for schema in self.schemas]
         unifiers = {f"{i}.{name}": x for i, some in enumerate(self.unifiers) for name, x in some._asdict().items()}
         groups = {"weights": self.weights, "moments": self.moments, "unifiers": unifiers}
         return FORMAT.dumps(description, flattened(groups))
@@ -221,7 +252,10 @@ class Pretrained:
         return "\n".join([head, *self.notes, *self._collapse(), "", table])
 
 
-_OPTIONS, _PLAIN = ("architecture", "course", "encodings"), ("seed", "sources", "fingerprints", "notes", "log")
+_OPTIONS, _PLAIN = (
+    ("architecture", "course", "encodings"),
+    ("seed", "sources", "fingerprints", "notes", "log", "robust"),
+)
 
 
 def unlabelled(data: Source) -> Dataset:
@@ -234,7 +268,8 @@ def load_pretrained(path: str | PathLike[str]) -> Pretrained:
 
 
 def pretrained_from(contents: Contents) -> Pretrained:
-    _, saved, tensors = contents
+    version, saved, tensors = contents
+    saved |= {"schemas": [], "robust": False} if version < 2 else {}
     weights, moments, maps = (group(tensors, title) for title in ("weights", "moments", "unifiers"))
     saved["log"] = [PretrainingEpoch(*epoch) for epoch in saved["log"]]
     saved["fingerprints"] = [Fingerprint(*some) for some in saved["fingerprints"]]
@@ -246,4 +281,5 @@ def pretrained_from(contents: Contents) -> Pretrained:
         unifiers=[FeatureProjection(maps[f"{i}.mean"], maps[f"{i}.matrix"]) for i in range(len(saved["sources"]))],
         weights=weights,
         moments=moments,
+        schemas=list(map(Schema.from_dict, saved["schemas"])),
     )

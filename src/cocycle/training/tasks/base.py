@@ -92,7 +92,16 @@ class Task:
     def shapes(self, preprocessor: Preprocessor, rank: int | None) -> Shapes:
         flows = {rank: encoder.channels for rank, encoder in preprocessor.flows.items()}
         labelled = preprocessor.labels is not None
-        return Shapes(preprocessor.channels, self.outputs, rank, self.num_classes, False, flows, labelled)
+        return Shapes(
+            preprocessor.channels,
+            self.outputs,
+            rank,
+            self.num_classes,
+            False,
+            flows,
+            labelled,
+            preprocessor.sparse_channels,
+        )
 
     def initialize_head(self, network: Network) -> None:
         """Set the first weights of a readout on a pretrained model."""
@@ -132,7 +141,7 @@ class Task:
             raise InputError(f"`pairs=` and `top=` are for models of links, but this one does {self.describe()}.")
         data = preprocessor(data)
         predicted = finite(self.infer(network, Batches.of_all(data.complex, network.rank, device, network)))
-        return pd.DataFrame(data.identify(network.rank) | self.columns(predicted))
+        return pd.DataFrame(data.identify(network.rank) | self.columns(predicted) | preprocessor.marks(data))
 
     # Splitting and scoring
 
