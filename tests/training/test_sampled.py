@@ -10,6 +10,8 @@ from torch.testing import assert_close
 import cocycle
 from cocycle import Dataset, InputError
 from cocycle.catalogue import architecture
+from cocycle.data.target import PAIRS
+from cocycle.nn import Inputs
 from cocycle.topology import Domain
 from cocycle.training import batches, config
 from cocycle.training.batches import Batches
@@ -71,11 +73,12 @@ def test_gradients_reach_exactly_the_stated_hops(model):
 def test_chunks_give_what_one_pass_gives(model, monkeypatch):
     monkeypatch.setattr(batches, "FOOTPRINT_PER_PASS", 1)
     K = ladder(40, shuffled=True).to(dtype=torch.float64)
-    for rank, oriented, paired in [(0, False, False), (0, False, True), (1, False, False), (1, True, False)]:
-        items = np.arange(K.count(rank))
-        network = Network(model, Head(), Shapes({0: 3, 1: 1}, 2, rank, oriented=oriented, flow_channels={1: 1}))
-        pairs = K.edges[: len(items)] if paired else None
-        whole, chunked = (Batches(K, rank, items, CPU, some, pairs=pairs) for some in (None, network.double()))
+    pairs = np.concatenate([K.edges, K.edges[::3, ::-1], [[5, 5]]])
+    K = Inputs.of(K, pairs, torch.randn(len(pairs), 2, dtype=torch.float64))
+    for rank, oriented in [(0, False), (PAIRS, False), (1, False), (1, True)]:
+        shapes = Shapes({0: 3, 1: 1}, 2, rank, None, oriented, {1: 1}, item_channels=2 * (rank == PAIRS))
+        network = Network(model, Head(), shapes)
+        whole, chunked = (Batches.of_all(K, rank, CPU, some) for some in (None, network.double()))
         assert max(batch.complex.count(0) for batch in chunked.in_order()) < K.count(0)
         assert_close(*(outputs(network, some) for some in (chunked, whole)), rtol=1e-9, atol=1e-11)
 

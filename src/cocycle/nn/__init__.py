@@ -3,8 +3,10 @@
 from cocycle.nn.baselines import GCN, NodeMLP
 from cocycle.nn.classifier import Answers, Classifier
 from cocycle.nn.feed_forward import FeedForward
+from cocycle.nn.inputs import Inputs
 from cocycle.nn.layers import MLP, Dense, Dropout
 from cocycle.nn.model import Model
+from cocycle.nn.pair_readout import PairReadout
 from cocycle.nn.readout import Readout, pool
 from cocycle.nn.sparse_input import SparseInput
 
@@ -16,8 +18,10 @@ __all__ = [
     "Dense",
     "Dropout",
     "FeedForward",
+    "Inputs",
     "Model",
     "NodeMLP",
+    "PairReadout",
     "Readout",
     "SparseInput",
     "pool",

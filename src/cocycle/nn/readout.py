@@ -1,7 +1,7 @@
 """From embeddings to predictions."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import torch
 from jaxtyping import Float
@@ -9,10 +9,15 @@ from torch import Tensor, nn
 
 from cocycle import ops
 from cocycle.errors import choose
+from cocycle.nn.inputs import columns_of
 from cocycle.nn.layers import MLP
 from cocycle.nn.model import Model
+from cocycle.nn.statistics import power_sums
 from cocycle.topology import Complex, Features
 from cocycle.topology.neighbourhoods import mean_over
+
+EXPONENT_SPEED = 4.0  # so that Adam can cross from the sum to the mean within a few epochs
+NEARLY_WHOLE = 0.2
 
 
 def _mean(members: ops.Operator, x: Tensor) -> Tensor:
@@ -31,6 +36,40 @@ def pool(K: Complex, x: Float[Tensor, "cells k"], how: str = "sum", rank: int = 
     return choose("pooling", how, POOLS)(K.membership(rank), x)
 
 
+class SizeExponent(nn.Module):
+    """Learns how each output grows with the size of a complex: as a sum over its cells, as their mean, or in between.
+
+    A sum over n cells is multiplied by ``(usual / n) ** exponent``, where ``usual`` is the geometric mean of the sizes
+    in training. The exponent starts at 0, the sum, and 1 gives the mean. A small error in it would grow without bound
+    on larger complexes, so in evaluation one that is near 0 or 1 is rounded.
+    """
+
+    seen: Tensor
+    usual: Tensor
+
+    def __init__(self, outputs: int, ranks: list[int]) -> None:
+        super().__init__()
+        self.ranks, self.weight = ranks, nn.Parameter(torch.zeros(outputs))
+        self.register_buffer("seen", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("usual", torch.zeros(len(ranks)))
+
+    @property
+    def exponents(self) -> Float[Tensor, " outputs"]:
+        exact = EXPONENT_SPEED * self.weight
+        whole = exact.detach().round().clamp(0, 1)
+        return exact if self.training else whole.where((exact - whole).abs() < NEARLY_WHOLE, exact)
+
+    def forward(self, K: Complex) -> Float[Tensor, "complexes ranks outputs"]:
+        """The factors of the sums."""
+        counts = [K.membership(rank).pattern.index("sizes", self.usual.device) for rank in self.ranks]
+        sizes = torch.stack(counts, dim=1).clamp(min=1).to(self.usual.dtype).log()
+        if self.training:
+            count, total, _ = power_sums(sizes)
+            self.seen += count[0].long()
+            self.usual += (total - count * self.usual) / self.seen.clamp(min=1)
+        return ((self.usual - sizes)[..., None] * self.exponents).exp()
+
+
 class Readout(nn.Module):
     """Predicts for each cell of a rank or, if the rank is None, for each complex.
 
@@ -38,7 +77,8 @@ class Readout(nn.Module):
     does, and of the nodes. Of embeddings that are flows only the size is read, unless the target is
     a flow too (``oriented``): then the readout is odd, and falls back on differences between nodes.
     The predicted cells' own features and flows, if their numbers are given, also reach it directly,
-    as do ``extra_channels`` more numbers per item, passed to each call.
+    as do ``extra_channels`` more numbers per item, passed to each call. A complex's own features are the
+    ``columns`` of `Inputs`. The pooling is "sum", "mean", "max", or "learned" by a `SizeExponent`.
     """
 
     def __init__(
@@ -68,25 +108,39 @@ class Readout(nn.Module):
             *[model.width] * hidden,
             outputs,
         ]
-        self.head: nn.Module = MLP(*widths, dropout=dropout)
+        self.head: nn.Sequential = MLP(*widths, dropout=dropout)
+        learned = pooling == "learned" and rank is None
+        self.growth = SizeExponent(1 if hidden else outputs, self.sources) if learned else None
         if oriented:
             odd = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b, bias=False), nn.Tanh())]
             self.head = nn.Sequential(*odd[:-1])
 
     def forward(self, K: Complex, h: Features, extra: Tensor | None = None) -> Tensor:
-        return self.head(self.embed(K, h, extra))
+        if self.growth is None or len(self.head) > 1:
+            return self.head(self.embed(K, h, extra))
+        parts, factors = self._parts(K, h, extra), self.growth(K).unbind(1)
+        weights = self.head.get_parameter("0.weight").split([part.shape[1] for part in parts], dim=1)
+        terms = (x @ w.T * factor for x, w, factor in zip_longest(parts, weights, factors, fillvalue=1))
+        return sum(terms, self.head.get_parameter("0.bias"))
 
     def embed(self, K: Complex, h: Features, extra: Tensor | None = None) -> Tensor:
         """The vector of each item, which the head turns into its prediction."""
-        read = [self._read(K, h[source], source) for source in self.sources]
+        parts = self._parts(K, h, extra)
+        if self.growth is not None:  # outputs that grow in different ways share a vector
+            factors = self.growth(K).mean(2, keepdim=True).unbind(1)
+            parts = [x * factor for x, factor in zip_longest(parts, factors, fillvalue=1)]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def _parts(self, K: Complex, h: Features, extra: Tensor | None) -> list[Tensor]:
+        parts = [self._read(K, h[source], source) for source in self.sources]
         if self.own_features or self.own_flows:
-            read.append(self._own(K, self.rank or 0))
-        if extra is not None:
-            read.append(extra)
-        return read[0] if len(read) == 1 else torch.cat(read, dim=1)
+            parts.append(self._own(K, self.rank or 0))
+        return parts if extra is None else [*parts, extra]
 
     def _own(self, K: Complex, rank: int) -> Tensor:
-        features = self.own_features(K.features[rank]) if self.own_features else 0
+        features = 0
+        if self.own_features:
+            features = self.own_features(columns_of(K) if self.rank is None else K.features[rank])
         flows = self.own_flows(K.flows[rank] if self.oriented else K.flows[rank].abs()) if self.own_flows else 0
         return torch.as_tensor(flows * (1 + features)) if self.oriented else torch.as_tensor(features + flows).relu()
 
@@ -97,5 +151,5 @@ class Readout(nn.Module):
             return x
         x = x.abs() if self.reads_flows and source else x
         if self.rank is None:
-            return pool(K, x, self.pooling, source)
+            return pool(K, x, "sum" if self.growth else self.pooling, source)
         return x if source == self.rank else mean_over(K.structure, self.rank, source) @ x

@@ -10,7 +10,9 @@ from torch import Tensor
 
 from cocycle.catalogue import Architecture
 from cocycle.data.splitting.sampling import ALL, Sample, Sampler
+from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
+from cocycle.nn.inputs import Inputs, edges_between, pairs_of
 from cocycle.ops import upload
 from cocycle.ops.pattern import Indices, offsets, ranges
 from cocycle.topology import Complex
@@ -61,7 +63,7 @@ EVERYTHING = Shard()
 
 
 class Batch(NamedTuple):
-    """``rows`` says which of the network's outputs on this complex belong to ``items``: one each, or a pair.
+    """``rows`` says which of the network's outputs on this complex belong to ``items``.
 
     ``target_nodes`` are those that a training batch was sampled around, if it was.
     """
@@ -73,11 +75,14 @@ class Batch(NamedTuple):
     portion: Portion
 
     def pick(self, output: Tensor) -> Tensor:
-        return output.index_select(0, self.rows.flatten()).unflatten(0, self.rows.shape)
+        return output.index_select(0, self.rows)
 
 
 class _Draft(NamedTuple):
-    """A batch whose indices are still on the host. ``some`` are positions among the items."""
+    """A batch whose indices are still on the host. ``some`` are positions among the items.
+
+    Where those are pairs, ``rows`` has the two nodes of each.
+    """
 
     complex: Complex
     rows: Indices
@@ -90,11 +95,14 @@ def why_whole(model: Architecture, head: Head, K: Complex, rank: int | None) -> 
         return f"{model.name} reads the whole complex"
     if head.readout == "loops":
         return "readout=loops reads triangles"
-    return None if rank in (0, 1) and K.domain in ORIENTED else "The items are not the nodes or edges of a graph"
+    return None if rank in (0, 1, PAIRS) and K.domain in ORIENTED else "The items are not the nodes or edges of a graph"
 
 
 class Batches:
     """``items`` are ascending positions among the cells of a rank or, if it is None, among the complexes.
+
+    For the rank `PAIRS`, they are positions among the ``pairs`` of K, which is then `Inputs`. The complex of a batch
+    has the pairs and the columns of its own items alone.
 
     Parameters
     ----------
@@ -102,8 +110,6 @@ class Batches:
         With it, a complex that is too large for one pass is evaluated in chunks, with the same result.
     fanouts
         With them, a training batch is some items and a sample of the graph around them, and not some complexes.
-    pairs
-        With them, each item is a pair of nodes, and ``items`` only numbers those.
     """
 
     def __init__(
@@ -114,22 +120,23 @@ class Batches:
         device: torch.device,
         network: Network | None = None,
         fanouts: Sequence[int] | None = None,
-        pairs: Indices | None = None,
     ) -> None:
         self.K, self.rank, self.items, self.device, self.network = _placed(K, device), rank, items, device, network
         self.fanouts = () if fanouts and network and network.architecture.hops == 0 else fanouts
-        self.rows = items if pairs is None else pairs
-        self.starts = np.arange(len(K) + 1) if rank is None else K.structure.starts(rank)
-        owners = np.searchsorted(self.starts, self.rows if pairs is None else pairs[:, 0], side="right") - 1
+        self.rows = pairs_of(K)[items] if rank == PAIRS else items
+        self.starts = np.arange(len(K) + 1) if rank is None else K.structure.starts(0 if rank == PAIRS else rank)
+        owners = np.searchsorted(self.starts, self.rows[:, 0] if rank == PAIRS else items, side="right") - 1
         self.by_complex, self.counts = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(K))
         self.firsts, self.complexes = offsets(self.counts), np.flatnonzero(self.counts)
         self._passes: dict[Shard, list[Batch]] = {}
 
     @classmethod
     def of_all(cls, K: Complex, rank: int | None, device: torch.device, network: Network | None = None) -> "Batches":
-        """Every cell of a rank, or every complex."""
-        if (count := len(K) if rank is None else K.count(rank)) == 0:
-            raise InputError(f"The model predicts on cells of rank {rank}, and this data has none.")
+        """Every cell of a rank, every pair, or every complex."""
+        count = len(K) if rank is None else len(pairs_of(K)) if rank == PAIRS else K.count(rank)
+        if count == 0:
+            items = "edges" if rank == PAIRS else f"cells of rank {rank}"
+            raise InputError(f"The model predicts on {items}, and this data has none.")
         return cls(K, rank, np.arange(count), device, network)
 
     @torch.no_grad()
@@ -223,7 +230,7 @@ class Batches:
 
     def _ends(self, rows: Indices) -> Indices:
         """A row of nodes for each item."""
-        return self.K.edges[rows] if self.rank else rows.reshape(len(rows), -1)
+        return self.K.edges[rows] if self.rank == 1 else rows.reshape(len(rows), -1)
 
     def _whole(self, chosen: Indices) -> _Draft:
         some, starts = self.by_complex[ranges(self.firsts[chosen], self.counts[chosen])], self.starts[chosen]
@@ -231,11 +238,18 @@ class Batches:
         return _Draft(self.K if len(self.K) == 1 else self.K[chosen], (self.rows[some].T + shifts).T, some)
 
     def _sample(self, some: Indices, fanouts: Sequence[int], seed: int = 0) -> Sample:
-        sample = self._sampler(self._ends(self.rows[some]), fanouts, seed)
-        return sample.with_edges(self.rows[some]) if self.rank else sample
+        return self._with_own_edges(self._sampler(self._ends(self.rows[some]), fanouts, seed), some)
+
+    def _with_own_edges(self, sample: Sample, some: Indices) -> Sample:
+        """The readout may need the embeddings of the items' edges. That of links must not see them."""
+        if self.rank == 1:
+            return sample.with_edges(self.rows[some])
+        if self.network is not None and self.network.rank == self.rank == PAIRS:
+            return sample.with_edges(np.setdiff1d(edges_between(self.K, self.rows[some]), [-1]))
+        return sample
 
     def _on(self, sample: Sample, some: Indices) -> _Draft:
-        rows = np.searchsorted(sample.edges if self.rank else sample.nodes, self.rows[some])
+        rows = np.searchsorted(sample.edges if self.rank == 1 else sample.nodes, self.rows[some])
         return _Draft(sample.of(self.K), rows, some)
 
     def _part_of_many(self, chosen: Indices, shard: Shard) -> Batch:
@@ -259,8 +273,7 @@ class Batches:
                 sample, joined = self._sample(own, fanouts, seed + shard.rank), self._sampler.degrees[targets] > 0
             else:
                 whole = self._sample(some, fanouts, seed)
-                sample = whole.within(shard.hops, self._ends(self.rows[own]), self.K)
-                sample = sample.with_edges(self.rows[own]) if self.rank else sample
+                sample = self._with_own_edges(whole.within(shard.hops, self._ends(self.rows[own]), self.K), own)
                 joined = np.isin(targets, self.K.edges[whole.edges])
             own_targets, nodes = targets[mine], (int(joined[mine].sum()), int(joined.sum()))
             portion, targets = shard.portion((len(own), len(in_loss)), nodes), targets[np.isin(targets, sample.nodes)]
@@ -270,7 +283,14 @@ class Batches:
 
     def _batch(self, draft: _Draft, targets: Indices | None = None, portion: Portion | None = None) -> Batch:
         K, rows, some = draft
-        sent = upload(rows, self.device), upload(self.items[some], self.device)
+        items, columns = self.items[some], self.K.columns if isinstance(self.K, Inputs) else None
+        if columns is not None:
+            columns = columns.index_select(0, upload(items, columns.device))
+        if self.rank == PAIRS:
+            K, rows = Inputs.of(K, rows, columns), np.arange(len(rows))
+        elif self.rank is None and columns is not None:
+            K = Inputs.of(K, None, columns)
+        sent = upload(rows, self.device), upload(items, self.device)
         marked = None if targets is None else upload(targets, self.device)
         return Batch(K.to(self.device), *sent, marked, portion or Portion(len(some)))
 

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from cocycle.catalogue import Architecture
 from cocycle.catalogue.entry import Goal
+from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
-from cocycle.nn import Answers, Classifier, Dense, Dropout, Model, NodeMLP, Readout, SparseInput
+from cocycle.nn import Answers, Classifier, Dense, Dropout, Model, NodeMLP, PairReadout, Readout, SparseInput
 from cocycle.sheaf import Loops, SheafNetwork
 from cocycle.topology import Complex, Features
 
@@ -22,11 +23,12 @@ SPARSE_WIDTH = 128  # the channels that sparse features are mapped to
 class Head:
     """How embeddings become predictions. Pooling applies to whole complexes only.
 
+    ``learned`` pooling finds its own place between the sum and the mean.
     ``loops`` is linear in the embeddings, and in what `Loops` reads of a sheaf network's holonomy.
     """
 
     readout: Literal["linear", "mlp", "loops"] = "linear"
-    pooling: Literal["sum", "mean", "max"] = "sum"
+    pooling: Literal["sum", "mean", "max", "learned"] = "sum"
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,13 @@ class Shapes:
     channels, flow_channels
         The number of features, and of flows, on each rank. With ``label_inputs``, the nodes' last are their labels.
     outputs, rank
-        The numbers that it gives for each cell of the rank or, if that is None, for each complex.
+        The numbers that it gives for each cell of the rank, for each of the `PAIRS` or, with None, for each complex.
     classes, oriented
         The number of classes, if the outputs are their logits; and whether the outputs are flows.
     sparse_channels
         The number of sparse node features, which ``channels`` does not count.
+    item_channels
+        The number of features of each pair or complex, which only the readout reads.
     """
 
     channels: Mapping[int, int]
@@ -53,6 +57,7 @@ class Shapes:
     flow_channels: Mapping[int, int] = field(default_factory=dict)
     label_inputs: bool = False
     sparse_channels: int = 0
+    item_channels: int = 0
 
 
 class Network(nn.Module):
@@ -72,13 +77,26 @@ class Network(nn.Module):
             self.sparse_input = SparseInput(shapes.sparse_channels, SPARSE_WIDTH, architecture.input_dropout)
             channels = {**channels, 0: SPARSE_WIDTH + channels.get(0, 0)}
         if input_width is None:
-            goal = Goal(rank, shapes.classes if head.readout == "linear" else None, shapes.label_inputs)
+            goal = Goal(_cells_of(rank), shapes.classes if head.readout == "linear" else None, shapes.label_inputs)
             self.model = architecture.build_for(goal, channels, shapes.flow_channels)
         else:
             keep = rank is None and channels[0] <= input_width - FEWEST_MAPPED
             self.model = Adapted(architecture, channels[0], input_width, keep)
         self.loops = _loops(self.model, architecture.name, shapes) if head.readout == "loops" else None
         if isinstance(self.model, Classifier):
+            return
+        self.readout: Readout | PairReadout
+        if rank == PAIRS:
+            self.readout = PairReadout(
+                self.model,
+                shapes.outputs,
+                channels.get(0, 0),
+                hidden=head.readout == "mlp",
+                own_channels=shapes.item_channels,
+                extra_channels=self.loops.width if self.loops else 0,
+                dropout=architecture.dropout,
+                input_dropout=architecture.input_dropout,
+            )
             return
         self.readout = Readout(
             self.model,
@@ -87,7 +105,7 @@ class Network(nn.Module):
             pooling=head.pooling,
             hidden=head.readout == "mlp",
             oriented=shapes.oriented,
-            own_channels=channels.get(rank, 0) if rank else 0,
+            own_channels=channels.get(rank, 0) if rank else shapes.item_channels,
             own_flows=shapes.flow_channels.get(rank, 0) if rank else 0,
             extra_channels=self.loops.width if self.loops else 0,
             dropout=architecture.dropout,
@@ -124,6 +142,11 @@ class Network(nn.Module):
         return self.model.embeddings(states[-1]), self.loops(K, sheaves), states[-1].new_zeros(())
 
 
+def _cells_of(rank: int | None) -> int | None:
+    """Pairs lie on edges."""
+    return 1 if rank == PAIRS else rank
+
+
 def _loops(model: Model, name: str, shapes: Shapes) -> Loops | None:
     if isinstance(model, NodeMLP):  # the baseline of every run, which must see the features alone
         return None
@@ -131,7 +154,7 @@ def _loops(model: Model, name: str, shapes: Shapes) -> Loops | None:
         raise InputError(f"readout=loops reads a learned sheaf, and {name} has none. Use the model nsd or nsp.")
     if shapes.oriented:
         raise InputError("readout=loops ignores directions, so it cannot predict a flow. Use another readout.")
-    return Loops(model, shapes.rank)
+    return Loops(model, _cells_of(shapes.rank))
 
 
 class Adapted(Model):

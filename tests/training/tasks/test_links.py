@@ -97,7 +97,7 @@ def test_each_epoch_has_every_edge_and_new_non_edges(fanouts):
     for _ in range(2):
         pairs = np.zeros((106, 2))
         for batch in loader.shuffled(2):
-            pairs[batch.items] = batch.pick(batch.complex.features[0])[..., 0]
+            pairs[batch.items] = batch.complex.features[0][batch.complex.pairs, 0]
         assert (pairs[:53] == K.edges).all()
         drawn.append(set(map(tuple, pairs[53:])))
         assert not drawn[-1] & {(0, 0), *map(tuple, K.edges)}

@@ -14,7 +14,9 @@ from cocycle import ops
 from cocycle.data import Dataset, Split
 from cocycle.data.splitting.pairs import NonEdges, name_pairs, read_pairs
 from cocycle.data.splitting.splits import Plan, SplitOptions, plan_edges
+from cocycle.data.target import PAIRS
 from cocycle.errors import InputError, require
+from cocycle.nn.inputs import Inputs, pairs_of
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, Domain
 from cocycle.training.batches import EVERYTHING, Batch, Batches, Shard
@@ -61,7 +63,7 @@ class LinkPrediction(Task):
             torch.nn.init.zeros_(bias)
 
     def select(self, batch: Batch, output: Tensor) -> Tensor:
-        return self.logits(output, batch.rows)
+        return self.logits(output, ops.upload(pairs_of(batch.complex), output.device))
 
     def logits(self, output: Float[Tensor, "nodes outputs"], pairs: Int[Tensor, "pairs 2"]) -> Float[Tensor, " pairs"]:
         """On CPU, no tensor of pairs × outputs is formed."""
@@ -85,7 +87,7 @@ class LinkPrediction(Task):
         return {"prediction": predicted[:, 1] > 0.5, "p_link": predicted[:, 1]}
 
     def score_pairs(self, network: Network, K: Complex, device: torch.device, pairs: Indices) -> Array:
-        return finite(self.infer(network, Batches(K, 0, np.arange(len(pairs)), device, network, pairs=pairs)))
+        return finite(self.infer(network, Batches.of_all(Inputs.of(K, pairs, None), PAIRS, device, network)))
 
     def predict(
         self, network: Network, preprocessor: Preprocessor, data: Dataset, device: torch.device, pairs: Any, top: Any
@@ -193,7 +195,8 @@ class LinkFold(Fold):
         fanouts: Sequence[int] | None,
         labels: LabelInputs | None,
     ) -> tuple[Batches, Batches]:
-        validation = Batches(K, 0, self.split.validation, device, network, pairs=self.validation_pairs)
+        pairs = np.concatenate([np.zeros((len(self.split.train), 2), np.int64), self.validation_pairs])
+        validation = Batches(Inputs.of(K, pairs, None), PAIRS, self.split.validation, device, network)
         return LinkBatches(K, self.data.complex, device, network, fanouts), validation
 
     def predict(
@@ -229,12 +232,14 @@ class LinkBatches(Batches):
         self, K: Complex, G: Complex, device: torch.device, network: Network, fanouts: Sequence[int] | None
     ) -> None:
         """G is the graph of the edges, and K what the network reads, which may be a lifting of it."""
-        super().__init__(K, 0, np.arange(2 * G.count(1)), device, network, fanouts, np.tile(G.edges, (2, 1)))
+        K = Inputs.of(K, np.tile(G.edges, (2, 1)), None)
+        super().__init__(K, PAIRS, np.arange(2 * G.count(1)), device, network, fanouts)
         self.edges, self.non_edges = G.edges, NonEdges(G)
 
     def shuffled(self, size: int, shard: Shard = EVERYTHING) -> Iterator[Batch]:
         pairs = np.concatenate([self.edges, self.non_edges.beside(self.edges, np.random.default_rng(draw_seed()))])
-        return Batches(self.K, 0, self.items, self.device, fanouts=self.fanouts, pairs=pairs).shuffled(size, shard)
+        K = Inputs.of(self.K, pairs, None)
+        return Batches(K, PAIRS, self.items, self.device, fanouts=self.fanouts).shuffled(size, shard)
 
 
 class AdamicAdar(Estimator):
