@@ -64,6 +64,7 @@ class SizeExponent(nn.Module):
         counts = [K.membership(rank).pattern.index("sizes", self.usual.device) for rank in self.ranks]
         sizes = torch.stack(counts, dim=1).clamp(min=1).to(self.usual.dtype).log()
         if self.training:
+            self.weight.data.clamp_(0, 1 / EXPONENT_SPEED)  # projected descent, so that it can come back from an end
             count, total, _ = power_sums(sizes)
             self.seen += count[0].long()
             self.usual += (total - count * self.usual) / self.seen.clamp(min=1)

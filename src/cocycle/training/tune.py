@@ -32,7 +32,7 @@ CHOICES: dict[str, Sequence[Any]] = {
     "stalk": (2, 3, 4),
     "second_linear": (False, True),
     "layer_norm": (False, True),
-    "pooling": ("sum", "mean", "max"),
+    "pooling": ("learned", "sum", "mean", "max"),
 }
 
 

@@ -90,13 +90,13 @@ def test_a_subgraph_checks_its_positions():
 def test_non_edges_are_distinct_unjoined_and_within_one_complex():
     graphs = nx.complete_graph(6), nx.path_graph(9), nx.empty_graph(1), nx.cycle_graph(12)
     K = cocycle.batch([cocycle.from_networkx(G) for G in graphs])
-    pairs = NonEdges(K).beside(K.edges, np.random.default_rng(0), distinct=True)
+    pairs = NonEdges(Dataset.of(K)).beside(K.edges, np.random.default_rng(0), unlike=K.edges[:0])
     owners = K.membership().pattern.rows
     assert len(set(map(tuple, pairs)) - set(map(tuple, K.edges))) == K.count(1)
     assert (pairs[:, 0] < pairs[:, 1]).all()
     assert (owners[pairs[:, 0]] == owners[pairs[:, 1]]).all()
     with pytest.raises(InputError, match="sparser"):
-        NonEdges(K[0]).beside(K[0].edges, np.random.default_rng(0))
+        NonEdges(Dataset.of(K[0])).beside(K[0].edges, np.random.default_rng(0))
 
 
 def test_pairs_are_found_by_id_and_by_complex():

@@ -13,7 +13,9 @@ from torch.testing import assert_close
 import cocycle
 from cocycle import Dataset, InputError, TooLarge
 from cocycle.data import Split
+from cocycle.data.splitting.pairs import NonEdges
 from cocycle.data.splitting.splits import Plan
+from cocycle.nn import Inputs
 from cocycle.training.tasks import link_scores, links
 from cocycle.training.tasks.links import LinkBatches
 
@@ -93,7 +95,10 @@ def test_a_pair_is_scored_without_its_own_part_s_edges(data, result, part, absen
 def test_each_epoch_has_every_edge_and_new_non_edges(fanouts):
     K = cocycle.batch([cocycle.from_networkx(nx.cycle_graph(n)) for n in (9, 30, 14)])
     K, drawn = K.with_features({0: torch.arange(53.0)[:, None]}), []
-    loader = LinkBatches(K, K, torch.device("cpu"), None, fanouts)
+    inputs, non_edges = Inputs.of(K, np.tile(K.edges, (2, 1)), torch.zeros(106, 1)), NonEdges(Dataset.of(K))
+    loader = LinkBatches(
+        inputs, np.arange(106), torch.device("cpu"), None, fanouts, non_edges, lambda _: torch.zeros(53, 1)
+    )
     for _ in range(2):
         pairs = np.zeros((106, 2))
         for batch in loader.shuffled(2):

@@ -1,8 +1,10 @@
 """Pairs of nodes, for link prediction: those that no edge joins, and those that a user lists."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,22 +17,53 @@ from cocycle.data.table import read_table
 from cocycle.data.tabular.edge_header import GRAPH, name_columns
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
-from cocycle.topology import Complex
 
 TRIES = 32  # within an edge's own complex, which may have no unjoined pair left
 
 
-class NonEdges:
-    """Draws pairs of distinct nodes of one complex that no edge joins."""
+class Ends(NamedTuple):
+    """The nodes that can be at one end of a link, in ascending order, and where those of each complex start."""
 
-    def __init__(self, K: Complex) -> None:
-        self.nodes, self.starts, self.sizes = K.count(0), K.structure.starts(0), K.structure.sizes(0)
-        self.free = self.sizes * (self.sizes - 1) // 2 - K.structure.sizes(1)
+    nodes: Indices
+    starts: Indices
+
+    @classmethod
+    def of(cls, data: Dataset, present: NDArray[np.bool_] | None = None) -> tuple[Ends, Ends]:
+        """The sources and the targets, among the nodes that are ``present``. They differ if there are two kinds."""
+        present, kinds = np.ones(data.count(0), bool) if present is None else present, data.node_kinds
+        first, second = (np.flatnonzero(present if kinds is None else present & (kinds == kind)) for kind in (0, 1))
+        starts = data.complex.structure.starts(0)
+        return cls(first, np.searchsorted(first, starts)), cls(second, np.searchsorted(second, starts))
+
+    @property
+    def sizes(self) -> Indices:
+        return np.diff(self.starts)
+
+    def draw(self, complexes: Indices, rng: np.random.Generator) -> Indices:
+        return self.nodes[self.starts[complexes] + rng.integers(self.sizes[complexes])]
+
+
+class NonEdges:
+    """Draws a source and a target of one complex that no edge joins, in either direction.
+
+    If the data is ``growing``, only the nodes that have an edge are known to exist yet.
+    """
+
+    def __init__(self, data: Dataset, growing: bool = False) -> None:
+        K, self.ordered = data.complex, data.directed or data.node_kinds is not None
+        self.nodes, self.starts = K.count(0), K.structure.starts(0)
+        self.ends = Ends.of(data, K.arcs.sizes > 0 if growing else None)
+        sources, targets = (ends.sizes for ends in self.ends)
+        possible = sources * (sources - 1) // 2 if data.node_kinds is None else sources * targets
+        self.free = possible - K.structure.sizes(1)
         self.joined = np.append(self._keys(K.edges), self.nodes**2)  # ascending, as edges are stored
 
-    def beside(self, edges: Indices, rng: np.random.Generator, distinct: bool = False) -> Indices:
-        """One for each of some edges: uniform within its complex, or from another if that is too full."""
-        if self.free.sum() < (2 * len(edges) if distinct else 1):
+    def beside(self, edges: Indices, rng: np.random.Generator, unlike: Indices | None = None) -> Indices:
+        """One for each of some edges: uniform within its complex, or from another if that is too full.
+
+        With ``unlike``, they differ from those pairs and from each other.
+        """
+        if self.free.sum() < (1 if unlike is None else 2 * len(edges) + len(unlike)):
             raise InputError(
                 f"Only {self.free.sum():,} pairs of nodes have no edge, too few to set against {len(edges):,} edges. "
                 "Link prediction needs a sparser graph."
@@ -40,18 +73,15 @@ class NonEdges:
         while len(pending := np.flatnonzero(~settled)):
             if (tries := tries + 1) % TRIES == 0:
                 owners[pending] = rng.choice(len(self.free), len(pending), p=self.free / self.free.sum())
-            inside = owners[pending, None]
-            pairs[pending] = drawn = np.sort(
-                self.starts[inside] + rng.integers(self.sizes[inside], size=(len(inside), 2))
-            )
+            pairs[pending] = drawn = np.stack([ends.draw(owners[pending], rng) for ends in self.ends], axis=1)
             keys = self._keys(drawn)
-            settled[pending] = (drawn[:, 0] < drawn[:, 1]) & (self.joined[np.searchsorted(self.joined, keys)] != keys)
-            if distinct:
-                settled &= ~pd.Index(self._keys(pairs)).duplicated()
-        return pairs
+            settled[pending] = (drawn[:, 0] != drawn[:, 1]) & (self.joined[np.searchsorted(self.joined, keys)] != keys)
+            if unlike is not None:
+                settled &= ~pd.Index(self._keys(np.concatenate([unlike, pairs]))).duplicated()[len(unlike) :]
+        return pairs if self.ordered else np.sort(pairs)
 
     def _keys(self, pairs: Indices) -> Indices:
-        return pairs[:, 0] * self.nodes + pairs[:, 1]
+        return pairs.min(axis=1) * self.nodes + pairs.max(axis=1)
 
 
 def read_pairs(source: Any, data: Dataset) -> Indices:

@@ -1,29 +1,27 @@
-"""Scores of many pairs of nodes: the Adamic–Adar index, and the new links that a model finds likeliest."""
+"""The search for the new links that a model finds likeliest."""
 
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
-import scipy.sparse
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from cocycle.data import Dataset
+from cocycle.data.splitting.pairs import Ends
 from cocycle.errors import TooLarge, require
-from cocycle.ops import Operator
-from cocycle.ops.pattern import Indices
-from cocycle.topology import Complex
-from cocycle.training.metrics import Array
+from cocycle.ops.pattern import Indices, ranges
 
 MAX_PAIRS = 10**10
 MAX_SUGGESTIONS = 50_000_000
 PAIRS_AT_A_TIME = 2**23
-ARCS_AT_A_TIME = 2**24
 
 
-def require_searchable(G: Complex, top: int) -> None:
+def require_searchable(data: Dataset, top: int) -> None:
     require(top >= 1, "top", top, "at least 1")
-    sizes = G.structure.sizes(0).astype(float)
-    if (pairs := sizes @ sizes) > MAX_PAIRS or sizes @ np.minimum(sizes, top) > MAX_SUGGESTIONS:
+    sources, targets = (ends.sizes.astype(float) for ends in Ends.of(data))
+    if (pairs := sources @ targets) > MAX_PAIRS or sources @ np.minimum(targets, top) > MAX_SUGGESTIONS:
         raise TooLarge(
             f"Finding {top:,} new links for each node would score {pairs:,.0f} pairs. The limits are {MAX_PAIRS:,} "
             f"pairs and {MAX_SUGGESTIONS:,} links. List the pairs to score, with `pairs=`."
@@ -31,27 +29,30 @@ def require_searchable(G: Complex, top: int) -> None:
 
 
 def likeliest(
-    G: Complex, vectors: Float[Tensor, "nodes width"], biases: Float[Tensor, " nodes"], top: int
+    data: Dataset, logits: Callable[[Indices, Indices], Tensor], top: int
 ) -> tuple[Indices, Float[Tensor, " pairs"]]:
-    """For each node, best first, the ``top`` others in its complex that no edge joins it to; and their logits."""
-    arcs, pairs, logits = G.arcs, [], []
-    for first, last in pairwise(G.structure.starts(0).tolist()):
-        step = max(PAIRS_AT_A_TIME // max(last - first, 1), 1)
-        for start, stop in pairwise([*range(first, last, step), last]):
-            scores = torch.addmm(biases[first:last], vectors[start:stop], vectors[first:last].T)
-            joined = slice(arcs.indptr[start], arcs.indptr[stop])
-            scores[arcs.rows[joined] - start, arcs.columns[joined] - first] = -torch.inf
-            scores.diagonal(start - first).fill_(-torch.inf)
-            best, others = scores.topk(min(top, last - first))
-            nodes, places = best.isfinite().nonzero().T
-            pairs.append(torch.stack([start + nodes, first + others[nodes, places]], dim=1))
-            logits.append(best[nodes, places] + biases[start + nodes])
-    return torch.cat(pairs).numpy(), torch.cat(logits)
+    """For each source, best first, the ``top`` targets in its complex that no edge joins it to; and their logits.
+
+    ``logits`` gives a matrix for some sources and targets.
+    """
+    arcs, pairs, found = data.complex.arcs, [np.empty((0, 2), np.int64)], [torch.empty(0)]
+    for sources, targets in _blocks(data):
+        scores, rows = logits(sources, targets), np.arange(len(sources))
+        neighbours = arcs.columns[ranges(arcs.indptr[sources], arcs.sizes[sources])]
+        rows, barred = np.concatenate([rows, rows.repeat(arcs.sizes[sources])]), np.concatenate([sources, neighbours])
+        places = np.searchsorted(targets, barred).clip(max=len(targets) - 1)
+        listed = targets[places] == barred
+        scores[rows[listed], places[listed]] = -torch.inf
+        best, others = scores.topk(min(top, len(targets)))
+        rows, places = best.isfinite().numpy().nonzero()
+        pairs.append(np.stack([sources[rows], targets[others.numpy()[rows, places]]], axis=1))
+        found.append(best[rows, places])
+    return np.concatenate(pairs), torch.cat(found)
 
 
-def adamic_adar(K: Complex, pairs: Indices) -> Array:
-    """``Σ 1 / log degree`` over the common neighbours of each pair (Adamic and Adar, 2003)."""
-    A, degrees = scipy.sparse.csr_array(Operator(K.arcs).to_scipy()), K.arcs.sizes
-    rarity, load = 1 / np.log(np.maximum(degrees, 2)), np.cumsum(degrees[pairs].sum(axis=1)) // ARCS_AT_A_TIME
-    chunks = np.split(pairs, np.flatnonzero(np.diff(load)) + 1)
-    return np.concatenate([A[some[:, 0]].multiply(A[some[:, 1]]) @ rarity for some in chunks])
+def _blocks(data: Dataset) -> Iterator[tuple[Indices, Indices]]:
+    """Some sources of a complex, with all of its targets."""
+    for sources, targets in zip(*(np.split(ends.nodes, ends.starts[1:-1]) for ends in Ends.of(data)), strict=True):
+        step = max(PAIRS_AT_A_TIME // max(len(sources), len(targets), 1), 1)
+        for start, stop in pairwise([*range(0, len(sources), step), len(sources)] if len(targets) else []):
+            yield sources[start:stop], targets

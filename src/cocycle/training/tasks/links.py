@@ -1,22 +1,23 @@
 """Link prediction: edges are held out before anything else is made from the graph."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 
 from cocycle import ops
 from cocycle.data import Dataset, Split
 from cocycle.data.splitting.pairs import NonEdges, name_pairs, read_pairs
-from cocycle.data.splitting.splits import Plan, SplitOptions, plan_edges
+from cocycle.data.splitting.splits import EDGE_SHARES, Plan, SplitOptions, plan, plan_edges
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError, require
-from cocycle.nn.inputs import Inputs, pairs_of
+from cocycle.nn.inputs import Inputs, columns_of, pairs_of
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, Domain
 from cocycle.training.batches import EVERYTHING, Batch, Batches, Shard
@@ -29,20 +30,27 @@ from cocycle.training.randomness import draw_seed
 from cocycle.training.tasks.base import Naming, Task
 from cocycle.training.tasks.baselines import Constant
 from cocycle.training.tasks.fold import Fold, finite
-from cocycle.training.tasks.link_scores import adamic_adar, likeliest, require_searchable
+from cocycle.training.tasks.link_examples import LINK, NO_LINK, UNKNOWN, LinkRows
+from cocycle.training.tasks.link_features import PairFeatures
+from cocycle.training.tasks.link_scores import likeliest, require_searchable
 
 SUGGESTIONS = 10
 
 
 @dataclass(frozen=True)
 class LinkPrediction(Task):
-    """Whether two nodes are joined. A node has ``width`` outputs that are compared by their cosine, and a bias.
+    """Whether a source is joined to a target. A node has ``width`` outputs, compared by their cosine, and a bias.
 
     The logit of a pair is ``sharpness · cosine + both biases``; a cosine alone could give no probability above 0.73.
+    To it is added a logistic regression on the `PairFeatures`, whose ``weights`` are fitted first, so that the network
+    learns what those leave open. If links are ``directed``, a node has as many outputs again, which it adds to the
+    first when it is the target.
     """
 
     width: int = 0
     sharpness: float = 5.0
+    weights: tuple[float, ...] = ()
+    directed: bool = False
 
     kind = "link"
     needs_labels = False
@@ -50,7 +58,7 @@ class LinkPrediction(Task):
 
     @property
     def outputs(self) -> int:
-        return self.width + 1
+        return (self.width + 1) * (2 if self.directed else 1)
 
     def for_width(self, width: int) -> Self:
         return replace(self, width=width)
@@ -63,19 +71,25 @@ class LinkPrediction(Task):
             torch.nn.init.zeros_(bias)
 
     def select(self, batch: Batch, output: Tensor) -> Tensor:
-        return self.logits(output, ops.upload(pairs_of(batch.complex), output.device))
+        return self.logits(output, pairs_of(batch.complex)) + columns_of(batch.complex)[:, 0]
 
-    def logits(self, output: Float[Tensor, "nodes outputs"], pairs: Int[Tensor, "pairs 2"]) -> Float[Tensor, " pairs"]:
-        """On CPU, no tensor of pairs × outputs is formed."""
-        if not pairs.is_cpu:  # where making a pattern would wait for the device at every step
-            vectors, biases = self._factors(output[pairs])
-            return (vectors[:, 0] * vectors[:, 1]).sum(1) + biases.sum(1)
-        (vectors, biases), (first, second) = self._factors(output), pairs.numpy(force=True).T
-        listed = ops.Pattern.uniform(first[:, None], len(output)).transposition  # the pairs, by their first node
-        pattern = ops.Pattern(listed.pattern.indptr, second[listed.order], len(output))
-        products = ops.pair_dot(pattern, vectors[:, None], vectors[:, None])
-        order = listed.pattern.index("columns", output.device)
-        return biases.index_select(0, pairs.flatten()).view(-1, 2).sum(1).index_add(0, order, products.flatten())
+    def logits(self, output: Float[Tensor, "nodes outputs"], pairs: Indices) -> Float[Tensor, " pairs"]:
+        """The network's part. On CPU, no tensor of pairs × outputs is formed."""
+        (sources, of_source), (targets, of_target) = self._factors(output)
+        first, second = ops.upload(pairs, output.device).T
+        biases = of_source.index_select(0, first) + of_target.index_select(0, second)
+        if not output.is_cpu:  # where making a pattern would wait for the device at every step
+            return biases + (sources[first] * targets[second]).sum(1)
+        listed = ops.Pattern.uniform(pairs[:, :1], len(output)).transposition  # the pairs, by their first node
+        pattern = ops.Pattern(listed.pattern.indptr, pairs[listed.order, 1], len(output))
+        products = ops.pair_dot(pattern, sources[:, None], targets[:, None])
+        return biases.index_add(0, listed.pattern.index("columns", output.device), products.flatten())
+
+    def offsets(self, network: Network, features: PairFeatures, pairs: Indices) -> Float[Tensor, "pairs 1"]:
+        """The part of the logits that the pair features give."""
+        if not self._reads_structure(network):
+            return torch.zeros(len(pairs), 1)
+        return torch.from_numpy(features.logits(self.weights, pairs)).float()[:, None]
 
     def loss(self, output: Tensor, encoded: Tensor) -> Tensor:
         return torch.nn.functional.binary_cross_entropy_with_logits(output, encoded)
@@ -86,56 +100,76 @@ class LinkPrediction(Task):
     def columns(self, predicted: Array) -> dict[str, Any]:
         return {"prediction": predicted[:, 1] > 0.5, "p_link": predicted[:, 1]}
 
-    def score_pairs(self, network: Network, K: Complex, device: torch.device, pairs: Indices) -> Array:
-        return finite(self.infer(network, Batches.of_all(Inputs.of(K, pairs, None), PAIRS, device, network)))
+    def score_pairs(self, network: Network, G: Dataset, K: Complex, device: torch.device, pairs: Indices) -> Array:
+        """G has the links, and K is what the preprocessor made of it."""
+        K = Inputs.of(K, pairs, self.offsets(network, PairFeatures(G), pairs))
+        return finite(self.infer(network, Batches.of_all(K, PAIRS, device, network)))
 
     def predict(
         self, network: Network, preprocessor: Preprocessor, data: Dataset, device: torch.device, pairs: Any, top: Any
     ) -> pd.DataFrame:
-        if pairs is None:
+        require(top is None or pairs is None, "top", top, "left out where pairs are given")
+        rows = LinkRows.of(_require_graph(data))
+        G = rows.graph(rows.labels == LINK)
+        if pairs is None and (top is not None or not len(rows.asked)):
             top = SUGGESTIONS if top is None else top
-            require_searchable(data.complex, top)
-            batches = Batches.of_all(preprocessor(data).complex, 0, device, network.eval())
-            nodes = finite(batches.collect(lambda batch: batch.pick(network(batch.complex)[0]).numpy(force=True)))
-            pairs, logits = likeliest(data.complex, *self._factors(torch.from_numpy(nodes)), top)
+            require_searchable(data, top)
+            scorer = self._scorer(network, G, preprocessor(G).complex, device)
+            pairs, logits = likeliest(rows.graph(rows.labels != UNKNOWN) if rows.given else G, scorer, top)
             predicted = self.decode(logits)
         else:
-            require(top is None, "top", top, "left out where pairs are given")
-            pairs = read_pairs(pairs, data)
-            predicted = self.score_pairs(network, preprocessor(data).complex, device, pairs)
+            pairs = rows.asked if pairs is None else read_pairs(pairs, data)
+            predicted = self.score_pairs(network, G, preprocessor(G).complex, device, pairs)
         return pd.DataFrame(name_pairs(data, pairs) | self.columns(predicted))
 
     def plan(self, data: Dataset, options: SplitOptions) -> Plan:
-        K = data.complex
-        if K.domain is not Domain.GRAPH:
-            raise InputError(
-                f"Link prediction holds out edges of a graph, but {data.name} is of the {K.domain} domain, whose cells "
-                "would give them away. Give a table of edges; a model of another domain lifts it after the split."
-            )
-        if K.count(1) < 3:
-            raise InputError(f"{data.name} has {K.count(1)} edges, too few to train, validate and test on.")
-        notes = ["Each held-out edge is set against one non-edge. Validation edges carry messages at the test."]
+        rows = LinkRows.of(_require_graph(data))
+        rows.require_no_stray_labels()
+        if (links := len(rows.distinct(rows.labels == LINK))) < 3:
+            raise InputError(f"{data.name} has {links} edges, too few to train, validate and test on.")
+        notes = ["Each held-out edge is set against one non-edge."]
+        if given := int((rows.labels == NO_LINK).sum()):
+            notes = [f"The {given:,} rows that are labelled as no links are the negatives, and carry no messages."]
+        notes[0] += " Validation edges carry messages at the test."
         if options.shots:
             notes.append("Every training edge is an example, so `shots=` is not used.")
-        return plan_edges(data, options)._replace(notes=tuple(notes))
+        options = replace(options, shots=None)
+        planned = plan(rows.data, rows.labels, options, EDGE_SHARES) if rows.given else plan_edges(data, options)
+        return planned._replace(notes=(*notes, *planned.notes))
 
     def fold(self, data: Dataset, planned: Plan, number: int | None, options: SplitOptions) -> Fold:
-        K = data.complex
-        edges = Fold.training_on(np.arange(K.count(1))) if number is None else planned.splits[number]
-        train, validation, test = edges
-        held, rng = K.edges[np.concatenate([validation, test])], np.random.default_rng([options.seed, number or 0, 1])
-        negatives = NonEdges(K).beside(held, rng, distinct=True)
-        kinds = (np.split(pairs, [len(validation)]) for pairs in (held, negatives))
-        validation_pairs, test_pairs = map(np.concatenate, zip(*kinds, strict=True))
-        return LinkFold(
-            data.with_edges(train),
-            self,
-            truth=np.concatenate([np.repeat([1, 0], len(part)) for part in edges]),
-            split=Split(*np.split(np.arange(2 * sum(map(len, edges))), 2 * np.cumsum([len(train), len(validation)]))),
-            at_test=data.with_edges(np.sort(np.concatenate([train, validation]))),
-            validation_pairs=validation_pairs,
-            test_pairs=test_pairs,
-        )
+        """A part that was given no negatives gets one for each link. By time, nothing later has a say in them."""
+        rows, timeline = LinkRows.of(data), None if number is None else planned.timeline
+        links = rows.labels == LINK
+        if number is None:
+            parts = np.where(rows.labels == UNKNOWN, -1, 0)
+        else:
+            parts = rows.parts(planned.splits[number], timed=timeline is not None)
+        so_far = [timeline.rows(number, k) if timeline else (parts >= 0) & (parts <= k) for k in range(3)]
+        G, at_test = (rows.graph(links & shown) for shown in so_far[:2])
+        rngs = [np.random.default_rng([options.seed, number or 0, 1 + k]) for k in range(3)]
+        examples: list[Indices] = []
+        non_edges, held_out = None, np.empty((0, 2), np.int64)
+        for k, name in enumerate(Split._fields):
+            own = so_far[k] & (parts == k)
+            positives, negatives = rows.distinct(own & links), rows.distinct(own & ~links)
+            if len(positives) == 0 and (own.any() or number is not None):
+                raise InputError(f"The {name} part has no link. Give more of them, or split them another way.")
+            if len(negatives) == 0 and k == 0:
+                non_edges = NonEdges(G, growing=timeline is not None)
+                negatives = non_edges.beside(positives, rngs[k])
+            elif len(negatives) == 0 < len(positives):
+                known = NonEdges(rows.graph(so_far[k]), growing=True) if timeline else NonEdges(data)
+                held_out = negatives = known.beside(positives, rngs[k], unlike=held_out)
+            examples += [positives, negatives]
+        sizes = [len(some) for some in (*examples, rows.asked)]
+        pairs, truth = np.concatenate([*examples, rows.asked]), np.repeat([LINK, NO_LINK] * 3 + [UNKNOWN], sizes)
+        split = Split(*np.split(np.arange(len(pairs)), np.cumsum(sizes)[1::2])[:3])
+        task = replace(self, directed=data.directed and data.node_kinds is None)
+        if options.shots != 0:
+            weights = PairFeatures(G).fit(pairs[split.train], truth[split.train], rows.ordered, rngs[0])
+            task = replace(task, weights=weights)
+        return LinkFold(G, task, truth, split, pairs=pairs, at_test=at_test, non_edges=non_edges, timed=bool(timeline))
 
     @property
     def metrics(self) -> Mapping[str, Metric]:
@@ -163,26 +197,71 @@ class LinkPrediction(Task):
 
         return predictions.of_links(predicted[:, 1], truth == 1, naming)
 
-    def _factors(self, output: Tensor) -> tuple[Tensor, Tensor]:
-        """The vectors whose products, and the biases whose sums, make up the logits."""
-        return torch.nn.functional.normalize(output[..., :-1], dim=-1) * self.sharpness**0.5, output[..., -1]
+    def _reads_structure(self, network: Network) -> bool:
+        """The features-only baseline must not."""
+        return bool(self.weights) and network.architecture.hops != 0
+
+    def _factors(self, output: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """For sources and for targets: the vectors whose products, and the biases whose sums, make up the logits."""
+
+        def split(x: Tensor) -> tuple[Tensor, Tensor]:
+            return torch.nn.functional.normalize(x[:, :-1], dim=1) * self.sharpness**0.5, x[:, -1]
+
+        if not self.directed:
+            return [split(output)] * 2
+        as_source, change = output.chunk(2, dim=1)
+        return [split(as_source), split(as_source + change)]
+
+    def _scorer(
+        self, network: Network, G: Dataset, K: Complex, device: torch.device
+    ) -> Callable[[Indices, Indices], Tensor]:
+        """The function that gives the logits of some sources with some targets."""
+        batches, features = Batches.of_all(K, 0, device, network.eval()), PairFeatures(G)
+        nodes = finite(batches.collect(lambda batch: batch.pick(network(batch.complex)[0]).numpy(force=True)))
+        (first, of_source), (second, of_target) = self._factors(torch.from_numpy(nodes))
+
+        def logits(sources: Indices, targets: Indices) -> Tensor:
+            found = torch.addmm(of_target[targets], first[sources], second[targets].T).add_(of_source[sources, None])
+            if self._reads_structure(network):
+                found += torch.from_numpy(features.all_logits(self.weights, sources, targets))
+            return found
+
+        return logits
+
+
+def _require_graph(data: Dataset) -> Dataset:
+    if (domain := data.complex.domain) is not Domain.GRAPH:
+        raise InputError(
+            f"Link prediction holds out edges of a graph, but {data.name} is of the {domain} domain, whose cells "
+            "would give them away. Give a table of edges; a model of another domain lifts it after the split."
+        )
+    return data
 
 
 @dataclass(frozen=True, eq=False)
 class LinkFold(Fold):
-    """Each part has its edges, and then as many non-edges. ``data`` has the training edges alone.
+    """Each part has its links, and then its negatives. ``data`` has the training links alone.
 
-    ``at_test`` has the training and validation edges, which carry the messages when the test pairs are scored.
+    Attributes
+    ----------
+    pairs
+        Those of the three parts, and then those whose labels are blank.
+    at_test
+        The training and validation links, which carry the messages when the pairs after theirs are scored.
+    non_edges
+        Where the training negatives are drawn from, unless they were given.
     """
 
+    task: LinkPrediction
+    pairs: Indices = field(kw_only=True)
     at_test: Dataset = field(kw_only=True)
-    validation_pairs: Indices = field(kw_only=True)
-    test_pairs: Indices = field(kw_only=True)
+    non_edges: NonEdges | None = field(kw_only=True)
+    timed: bool = field(kw_only=True)
 
     items = "pairs"
 
     def scaling_items(self) -> Indices:
-        return np.arange(self.data.count(0))
+        return np.flatnonzero(self.data.complex.arcs.sizes) if self.timed else np.arange(self.data.count(0))
 
     def training_size(self) -> tuple[int, int]:
         return len(self.split.train), int(np.count_nonzero(self.data.complex.structure.sizes(1)))
@@ -195,56 +274,76 @@ class LinkFold(Fold):
         fanouts: Sequence[int] | None,
         labels: LabelInputs | None,
     ) -> tuple[Batches, Batches]:
-        pairs = np.concatenate([np.zeros((len(self.split.train), 2), np.int64), self.validation_pairs])
-        validation = Batches(Inputs.of(K, pairs, None), PAIRS, self.split.validation, device, network)
-        return LinkBatches(K, self.data.complex, device, network, fanouts), validation
+        train, validation, _ = self.split
+        offsets = partial(self.task.offsets, network, PairFeatures(self.data))
+        pairs = self.pairs[: len(train) + len(validation)]
+        K = Inputs.of(K, pairs, offsets(pairs))
+        held_out = Batches(K, PAIRS, validation, device, network)
+        if self.non_edges is None:
+            return Batches(K, PAIRS, train, device, network, fanouts), held_out
+        return LinkBatches(K, train, device, network, fanouts, self.non_edges, offsets), held_out
 
     def predict(
         self, task: Task, network: Network, preprocessor: Preprocessor, K: Complex, device: torch.device
     ) -> Array:
         assert isinstance(task, LinkPrediction)
-        if len(self.test_pairs) == 0:
-            return self.of_all()
-        validation = task.score_pairs(network, K, device, self.validation_pairs)
-        at_test = preprocessor.encode(preprocessor.structure(self.at_test)).complex
-        return self.of_all(validation, task.score_pairs(network, at_test, device, self.test_pairs))
+
+        def score(G: Dataset, pairs: Indices) -> Array:
+            inputs = K if G is self.data else preprocessor.encode(preprocessor.structure(G)).complex
+            return task.score_pairs(network, G, inputs, device, pairs)
+
+        return self.of_all(score)
 
     def table(self, lifted: Dataset, predicted: Array) -> pd.DataFrame:
-        held, pairs = slice(len(self.split.train), None), np.concatenate([self.validation_pairs, self.test_pairs])
-        columns = name_pairs(lifted, pairs) | {"linked": self.truth[held] == 1} | self.task.columns(predicted[held])
+        held = slice(len(self.split.train), None)
+        linked = pd.Series(self.truth[held] == LINK).where(self.truth[held] != UNKNOWN)
+        columns = name_pairs(lifted, self.pairs[held]) | {"linked": linked} | self.task.columns(predicted[held])
         return pd.DataFrame({"id": columns["id"], "split": self.parts()[held]} | columns)
 
     def with_held_out(self, predicted: Array, held_out: Array) -> Array:
-        return held_out
+        """Only the pairs with blank labels are in both."""
+        asked = int((self.truth == UNKNOWN).sum())
+        return np.concatenate([held_out[: len(held_out) - asked], predicted[len(predicted) - asked :]])
 
-    def of_all(self, *held_out: Array) -> Array:
-        """The training pairs change from epoch to epoch, so they have no predictions."""
-        return np.concatenate([np.full((len(self.split.train), 2), np.nan), *held_out])
+    def of_all(self, score: Callable[[Dataset, Indices], Array]) -> Array:
+        """Each pair's score on its graph. Training pairs carry messages or change every epoch, so they get none."""
+        _, validation, later = np.split(self.pairs, np.cumsum([len(part) for part in self.split[:2]]))
+        found = [score(G, pairs) for G, pairs in [(self.data, validation), (self.at_test, later)] if len(pairs)]
+        return np.concatenate([np.full((len(self.split.train), 2), np.nan), *found])
 
 
 class LinkBatches(Batches):
-    """The items are the edges of K, and then as many negative samples, drawn anew in every epoch.
+    """The items are some links, and then as many negative samples, drawn anew in every epoch.
 
     Those may be held-out edges. Avoiding them would tell the network where they are.
     """
 
     def __init__(
-        self, K: Complex, G: Complex, device: torch.device, network: Network, fanouts: Sequence[int] | None
+        self,
+        K: Inputs,
+        items: Indices,
+        device: torch.device,
+        network: Network | None,
+        fanouts: Sequence[int] | None,
+        non_edges: NonEdges,
+        offsets: Callable[[Indices], Tensor],
     ) -> None:
-        """G is the graph of the edges, and K what the network reads, which may be a lifting of it."""
-        K = Inputs.of(K, np.tile(G.edges, (2, 1)), None)
-        super().__init__(K, PAIRS, np.arange(2 * G.count(1)), device, network, fanouts)
-        self.edges, self.non_edges = G.edges, NonEdges(G)
+        super().__init__(K, PAIRS, items, device, network, fanouts)
+        self.non_edges, self.offsets = non_edges, offsets
 
     def shuffled(self, size: int, shard: Shard = EVERYTHING) -> Iterator[Batch]:
-        pairs = np.concatenate([self.edges, self.non_edges.beside(self.edges, np.random.default_rng(draw_seed()))])
-        K = Inputs.of(self.K, pairs, None)
+        links, offsets = self.rows[: len(self.items) // 2], columns_of(self.K)[: len(self.items) // 2]
+        drawn = self.non_edges.beside(links, np.random.default_rng(draw_seed()))
+        offsets = torch.cat([offsets, ops.upload(self.offsets(drawn), offsets.device)])
+        K = Inputs.of(self.K, np.concatenate([links, drawn]), offsets)
         return Batches(K, PAIRS, self.items, self.device, fanouts=self.fanouts).shuffled(size, shard)
 
 
 class AdamicAdar(Estimator):
     def predict(self, fold: Fold) -> Array:
+        def score(G: Dataset, pairs: Indices) -> Array:
+            index = PairFeatures(G).paths(pairs)[:, 0]
+            return as_two_classes(index / (1 + index))
+
         assert isinstance(fold, LinkFold)
-        parts = (fold.data.complex, fold.validation_pairs), (fold.at_test.complex, fold.test_pairs)
-        indices = [adamic_adar(K, pairs) for K, pairs in parts]
-        return fold.of_all(*(as_two_classes(index / (1 + index)) for index in indices))
+        return fold.of_all(score)
