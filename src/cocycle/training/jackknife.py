@@ -1,0 +1,37 @@
+"""How far a difference between two models' scores may be owed to the choice of test items, and to the runs."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtrit
+
+GROUPS = 20
+
+
+def left_out_scores(score: Callable[[NDArray[np.bool_]], float], identities: ArrayLike) -> list[float]:
+    """The ``score`` of a mask of the test items, without each group of them in turn.
+
+    An item's group follows from its identity, a whole number, and so is the same in every run that tests it.
+    """
+    groups = pd.util.hash_array(np.asarray(identities, np.int64)) % GROUPS
+    scores = np.array([score(groups != group) for group in range(GROUPS)])
+    undefined = np.isnan(scores)  # as is an AUC without its only positive item
+    return np.where(undefined, score(groups < GROUPS) if undefined.any() else 0, scores).tolist()
+
+
+def margin(runs: ArrayLike, left_out: ArrayLike) -> float:
+    """Half of the 95% interval for the mean of the runs' differences. ``left_out`` has their `left_out_scores`.
+
+    The jackknife over the groups gives the variance that is owed to the items; an item that several runs test counts
+    once. To it is added whatever the runs vary by beyond that. Each part has its own Student's quantile.
+    """
+    runs, left_out = np.asarray(runs), np.asarray(left_out)
+    n, groups = left_out.shape
+    of_items = (groups - 1) * left_out.mean(axis=0).var()
+    expected = (groups - 1) * (left_out - left_out.mean(axis=0)).var(axis=1).sum() / (n - 1) / n
+    of_runs = max(runs.var(ddof=1) / n - expected, 0)
+    variance = of_items + of_runs
+    weighted = stdtrit(groups - 1, 0.975) * of_items + stdtrit(n - 1, 0.975) * of_runs
+    return float(weighted / np.sqrt(variance)) if variance else 0.0
