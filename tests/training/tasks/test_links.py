@@ -1,5 +1,5 @@
 from dataclasses import asdict, replace
-from itertools import combinations
+from itertools import combinations, permutations
 
 import networkx as nx
 import numpy as np
@@ -14,9 +14,10 @@ import cocycle
 from cocycle import Dataset, InputError, TooLarge
 from cocycle.data import Split
 from cocycle.data.splitting.pairs import NonEdges
-from cocycle.data.splitting.splits import Plan
+from cocycle.data.splitting.splits import Plan, SplitOptions
 from cocycle.nn import Inputs
 from cocycle.training.tasks import link_scores, links
+from cocycle.training.tasks.link_features import PairFeatures
 from cocycle.training.tasks.links import LinkBatches
 
 G = nx.random_geometric_graph(120, 0.2, seed=0)
@@ -143,3 +144,130 @@ def test_links_of_a_collection_stay_within_each_graph():
 def test_what_cannot_be_done_is_refused(K, options, message):
     with pytest.raises(InputError, match=message):
         train(K, **options)
+
+
+def ratings(users=150, items=80, rows=2500, tastes=1):
+    """The two kinds share ids. A user takes the items of their own taste, uniformly."""
+    user, item = np.random.default_rng(0).integers([users, items // tastes], size=(rows, 2)).T
+    return pd.DataFrame({"user": user, "item": item * tastes + user % tastes}).drop_duplicates()
+
+
+def test_random_links_between_two_kinds_cannot_be_predicted():
+    result = train(cocycle.load(ratings(), bipartite=True), epochs=20, split="60/10/30")
+    assert result.test.mean == pytest.approx(0.5, abs=0.05)
+
+
+def test_negatives_suggestions_and_listed_pairs_go_from_a_user_to_an_item():
+    table = ratings(rows=1200, tastes=4)
+    data, taken = cocycle.load(table, bipartite=True), set(zip(table.user, table.item, strict=True))
+    result = train(data)
+    held, suggested = result.predictions, result.model.predict(data, top=2)
+    assert held.linked.tolist() == [(int(user), int(item)) in taken for user, item in pairs_of(held)]
+    assert held.target.astype(int).max() < 80
+    user, item = suggested.source.astype(int), suggested.target.astype(int)
+    assert sorted(user) == sorted([*set(table.user)] * 2)
+    assert (user % 4 == item % 4).all() and item.max() < 80 and not taken & set(zip(user, item, strict=True))
+    listed = pd.DataFrame({"item": item, "user": user})
+    listed.to_csv("pairs.csv", index=False)
+    for pairs in ("pairs.csv", listed, list(zip(user, item, strict=True))):
+        assert_frame_equal(result.model.predict(data, pairs=pairs), suggested, atol=1e-5)
+    with pytest.raises(InputError, match="140, which is not in the column 'item'"):
+        result.model.predict(data, pairs=[(3, 140)])
+
+
+def test_directed_links_have_a_direction_and_their_reverses_are_held_out_with_them():
+    rng = np.random.default_rng(0)
+    arcs = np.stack([rng.integers(20, 150, 900), rng.integers(20, size=900)], axis=1)  # fans follow 20 stars
+    table = pd.DataFrame(np.concatenate([arcs, arcs[:90, ::-1], arcs[:200]]), columns=["source", "target"])
+    data = cocycle.load(table)
+    result = train(data)
+    held, rows = result.predictions.query("linked"), set(map(tuple, table.to_numpy(str)))
+    assert data.directed and {(str(u), str(v)) for u, v in pairs_of(held)} <= rows
+    assert held.groupby([frozenset(pair) for pair in pairs_of(held)]).split.nunique().max() == 1
+    fold = result.model.task.fold(data, result.model.task.plan(data, SplitOptions()), 0, SplitOptions())
+    assert not set(map(frozenset, fold.data.complex.cells(1))) & set(map(frozenset, pairs_of(held)))
+    suggested = result.model.predict(data, top=1)
+    suggested = suggested[suggested.source.astype(int) >= 20]
+    forwards, backwards = (result.model.predict(data, pairs=np.array(pairs_of(suggested))[:, ::k]) for k in (1, -1))
+    assert forwards.p_link.tolist() == pytest.approx(suggested.p_link.tolist(), abs=1e-5)
+    assert (forwards.p_link > backwards.p_link).mean() > 0.95
+
+
+def test_pair_features_count_paths_and_degrees_without_the_pair_s_own_edge():
+    H = nx.gnp_random_graph(25, 0.2, seed=0)
+    features, pairs = PairFeatures(Dataset.of(cocycle.from_networkx(H))), np.array(list(permutations(H, 2)))
+    for (u, v), found in zip(pairs, features(pairs), strict=True):
+        rest = nx.restricted_view(H, [], [(u, v)])
+        longer = [path[1:3] for path in nx.all_simple_paths(rest, u, v, 3) if len(path) == 4]
+        paths = [
+            next(nx.adamic_adar_index(rest, [(u, v)]))[2],
+            sum((H.degree[a] * H.degree[b]) ** -0.5 for a, b in longer),
+        ]
+        counts = np.array([[paths[0], 10 * paths[1]], [rest.degree[u]] * 2, [rest.degree[v]] * 2])
+        assert found[:-1] == pytest.approx(np.hstack([counts > 0, np.log1p(counts)]).ravel())
+
+
+def labelled(yes=1, no=0):
+    """All of G's edges, as many pairs that are no links, and 30 blanks."""
+    unjoined = np.random.default_rng(0).permutation(list(nx.non_edges(G)))[: G.number_of_edges() + 30]
+    labels = [yes] * G.number_of_edges() + [no] * G.number_of_edges() + [None] * 30
+    return pd.DataFrame([*G.edges, *unjoined[:, ::-1]], columns=["source", "target"]).assign(label=labels)
+
+
+@pytest.mark.parametrize("labels", [(1, 0), ("Yes", "No"), (True, False), (1, -1)])
+def test_given_negatives_are_scored_and_carry_no_messages(labels):
+    table, nodes = labelled(*labels), pd.DataFrame({"id": range(120), "x": np.arange(120) % 7})
+    table.to_csv("edges.csv", index=False)
+    data = cocycle.load("edges.csv", nodes=nodes, target="label")
+    result = train(data)
+    written = table.assign(id=table.source.astype(str) + " " + table.target.astype(str)).set_index("id").label
+    scored, asked = result.predictions.query("split != ''"), result.predictions.query("split == ''")
+    assert scored.linked.tolist() == (written[scored.id] == labels[0]).tolist()
+    assert len(scored) == pytest.approx(0.15 * 2 * G.number_of_edges(), abs=2) and result.test.mean > 0.9
+    assert asked.id.tolist() == written.index[-30:].tolist()
+    links_alone = cocycle.load(table[["source", "target"]][: G.number_of_edges()], nodes=nodes)
+    expected = result.model.predict(links_alone, pairs=table[["source", "target"]][-30:])
+    assert result.model.predict(data).p_link.tolist() == pytest.approx(expected.p_link.tolist())
+    assert_frame_equal(*(result.model.embed(each).drop(columns="id") for each in (data, links_alone)))
+    assert not set(result.model.predict(data, top=119).id) & set(written.dropna().index)
+
+
+def test_labels_that_are_unnamed_or_not_of_links_are_refused():
+    with pytest.raises(InputError, match="target='label'"):
+        train(cocycle.load(labelled()))
+    train(cocycle.load(labelled(), keep="label"), epochs=1)
+    with pytest.raises(InputError, match="1 for a link"):
+        train(cocycle.load(labelled(5, 2), target="label"))
+
+
+def test_a_stored_split_cannot_train_on_the_reverse_of_a_test_row():
+    table = labelled().dropna().sample(frac=1, random_state=0)
+    table["split"] = np.repeat(["test", "val", "train"], [200, 100, len(table) - 300])
+    reverses = table[:200].rename(columns={"source": "target", "target": "source"}).assign(split="train")
+    nodes = pd.DataFrame({"id": range(120), "x": np.arange(120) % 7})
+    plain, leaky = (
+        train(cocycle.load(rows, nodes=nodes, target="label", directed=True)).predictions
+        for rows in (table, pd.concat([table, reverses]))
+    )
+    assert_frame_equal(*(each.query("split == 'validation'") for each in (plain, leaky)))
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_by_time_no_later_row_changes_a_fitted_value(given):
+    def trained(seed):
+        early = labelled().dropna().sample(900, replace=True, random_state=0)
+        late = np.random.default_rng(seed).integers([60, 60, 2], size=(100, 3)) + np.array([0, 60, 0])
+        table = pd.concat([early, pd.DataFrame(late, columns=early.columns)]).assign(time=np.arange(1000) // 10)
+        if not given:  # so that as many edges are new in each period
+            table = table[
+                ~pd.DataFrame(np.sort(table[["source", "target"]])).duplicated().to_numpy() | (table.time < 90)
+            ]
+            table = table.drop(columns="label")[:980]
+        nodes = pd.DataFrame({"id": range(120), "x": np.arange(120) % 7})
+        data = cocycle.load(table, nodes=nodes, target="label" if given else None, directed=False)
+        return train(data, split_by_time="time", split="60/10/30")
+
+    first, second = trained(1), trained(2)
+    assert_close(first.model.network.state_dict(), second.model.network.state_dict(), rtol=0, atol=0)
+    assert (first.model.task, first.validation) == (second.model.task, second.validation)
+    assert first.test.mean != second.test.mean

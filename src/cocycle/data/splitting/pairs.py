@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -12,13 +13,17 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
+from cocycle.data.pairs import Pairs
 from cocycle.data.request import Request
+from cocycle.data.schema import Schema
 from cocycle.data.table import read_table
 from cocycle.data.tabular.edge_header import GRAPH, name_columns
+from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 
 TRIES = 32  # within an edge's own complex, which may have no unjoined pair left
+USUAL_ENDS = ("source", "target")
 
 
 class Ends(NamedTuple):
@@ -87,25 +92,30 @@ class NonEdges:
 def read_pairs(source: Any, data: Dataset) -> Indices:
     """The node numbers of pairs of ids: from a file like an edge table, a DataFrame, or a list.
 
-    Where the data has several complexes, a column ``complex`` or a third entry says which is meant.
+    Where the data has several complexes, a column ``complex`` or a third entry says which is meant. Where it has two
+    kinds of node, a source is looked up among the first, and a target among the second.
     """
-    known = {name: _as_text(column) for name, column in data.identify(0).items()}
-    listed, where = _listed(source, pd.Index(known["id"]).unique())
+    named, kinds = data.identify(0), data.node_kinds
+    known = [_as_text(named[name]) for name in ("id", "complex") if name in named]
+    listed, where = _listed(source, pd.Index(known[0]).unique(), data.schema)
     if not listed.size:
         raise InputError("There are no pairs to score. List some, or leave out `pairs=` to get suggestions.")
     if listed.ndim != 2 or listed.shape[1] != len(known) + 1:
         wanted = "two ids of nodes" + ", and the complex that they lie in" * (len(known) > 1)
         raise InputError(f"The pairs have the shape {listed.shape}, but each must be a row of {wanted}.")
-    nodes, owners = pd.MultiIndex.from_arrays(list(known.values())), map(_as_text, listed[:, 2:].T)
-    ends = [_as_text(listed[:, :2].ravel()), *(np.repeat(owner, 2) for owner in owners)]
-    pairs = nodes.get_indexer(pd.MultiIndex.from_arrays(ends)).reshape(-1, 2)
+    ends = [_as_text(listed[:, :2].ravel()), *(np.repeat(_as_text(owner), 2) for owner in listed[:, 2:].T)]
+    if kinds is not None:
+        known, ends = [*known, kinds], [*ends, np.tile([0, 1], len(listed))]
+    pairs = pd.MultiIndex.from_arrays(known).get_indexer(pd.MultiIndex.from_arrays(ends)).reshape(-1, 2)
     if (pairs < 0).any():
         row, end = np.argwhere(pairs < 0)[0]
         place = "".join(f"the complex {name!r} of " for name in listed[row, 2:]) + data.name
-        raise InputError(
-            f"{where(row)} has the node {listed[row, end]!r}, which is not in {place}. Correct it, or add the "
-            "node to the table of `nodes=`."
-        )
+        advice = "Correct it, or add the node to the table of `nodes=`."
+        if kinds is not None:
+            first, second = names = data.schema.ends or USUAL_ENDS
+            place = f"the column {names[end]!r} of {place}"
+            advice = f"Each pair names a node of the kind {first!r}, and then one of the kind {second!r}."
+        raise InputError(f"{where(row)} has the node {listed[row, end]!r}, which is not in {place}. {advice}")
     if (self_loops := pairs[:, 0] == pairs[:, 1]).any():
         raise InputError(
             f"{where(self_loops.argmax())} pairs a node with itself, and graphs have no self-loops. Remove it."
@@ -115,10 +125,7 @@ def read_pairs(source: Any, data: Dataset) -> Indices:
 
 def name_pairs(data: Dataset, pairs: Indices) -> dict[str, Any]:
     """The columns that name each pair in a table of predictions."""
-    nodes = data.identify(0)
-    source, target = nodes.pop("id")[pairs.T]
-    both = pd.Series(source).astype(str) + " " + pd.Series(target).astype(str)
-    return {"id": both, "source": source, "target": target} | {name: of[pairs[:, 0]] for name, of in nodes.items()}
+    return replace(data, pairs=Pairs(pairs), target=None).identify(PAIRS)
 
 
 def _as_text(values: NDArray[Any]) -> NDArray[Any]:
@@ -126,13 +133,16 @@ def _as_text(values: NDArray[Any]) -> NDArray[Any]:
     return pd.Series(values).astype(str).to_numpy(object)
 
 
-def _listed(source: Any, ids: pd.Index) -> tuple[NDArray[Any], Callable[[Any], str]]:
-    """A row per pair, and a function that says where a row stands."""
-    ends = ["source", "target"]
+def _listed(source: Any, ids: pd.Index, schema: Schema) -> tuple[NDArray[Any], Callable[[Any], str]]:
+    """A row per pair, and a function that says where a row stands. The ends may be named as the data's are."""
+    choices: list[Sequence[str]] = [schema.ends, USUAL_ENDS]
     where: Callable[[Any], str] = "Pair {} (from 0)".format
     if isinstance(source, str | PathLike):
-        table, ends, *_ = name_columns(read_table(source, role="pairs"), ids, Request())
-        source, where = table.cells, table.where
-    if isinstance(source, pd.DataFrame) and set(ends) <= set(source):
-        source = source[ends + [name for name in source if key(name) == "complex" or GRAPH.fullmatch(key(name))][:1]]
+        request = Request(ends=schema.ends, saved=Schema(ends=schema.ends))
+        table, ends, *_ = name_columns(read_table(source, role="pairs"), ids, request)
+        source, where, choices = table.cells, table.where, [ends]
+    if isinstance(source, pd.DataFrame):
+        graph = [name for name in source if key(name) == "complex" or GRAPH.fullmatch(key(name))]
+        graph += [name for name in source if name == schema.graph_id]
+        source = next((source[[*some, *graph[:1]]] for some in choices if some and set(some) <= set(source)), source)
     return np.array(source.tolist() if hasattr(source, "tolist") else source, object), where

@@ -133,6 +133,10 @@ class Task:
         network.eval()
         return batches.collect(lambda batch: self.decode(self.select(batch, network(batch.complex)[0])))
 
+    def visible(self, data: Dataset) -> Dataset:
+        """The part of new data that the network may read."""
+        return data
+
     def predict(
         self, network: Network, preprocessor: Preprocessor, data: Dataset, device: torch.device, pairs: Any, top: Any
     ) -> pd.DataFrame:

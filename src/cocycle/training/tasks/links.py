@@ -105,12 +105,15 @@ class LinkPrediction(Task):
         K = Inputs.of(K, pairs, self.offsets(network, PairFeatures(G), pairs))
         return finite(self.infer(network, Batches.of_all(K, PAIRS, device, network)))
 
+    def visible(self, data: Dataset) -> Dataset:
+        rows = LinkRows.of(_require_graph(data))
+        return rows.graph(rows.labels == LINK)
+
     def predict(
         self, network: Network, preprocessor: Preprocessor, data: Dataset, device: torch.device, pairs: Any, top: Any
     ) -> pd.DataFrame:
         require(top is None or pairs is None, "top", top, "left out where pairs are given")
-        rows = LinkRows.of(_require_graph(data))
-        G = rows.graph(rows.labels == LINK)
+        G, rows = self.visible(data), LinkRows.of(data)
         if pairs is None and (top is not None or not len(rows.asked)):
             top = SUGGESTIONS if top is None else top
             require_searchable(data, top)
