@@ -16,6 +16,7 @@ import cocycle
 from cocycle import Dataset, InputError, load
 from cocycle.cli import app
 from cocycle.data import write_hif
+from cocycle.data.target import PAIRS
 
 NAN = float("nan")
 EDGES = "source,target\np,q\nq,r\nr,s\n"
@@ -89,7 +90,7 @@ SOURCES = {
     "node table": (0, lambda: (save("e.csv", EDGES), {"nodes": save("n.csv", NODES)})),
     "DataFrame": (0, lambda: (save("e.csv", EDGES), {"nodes": NODES})),
     "node table beside an object": (0, lambda: (nx.path_graph("pqrs"), {"nodes": NODES[::-1]})),
-    "edge table": (1, lambda: (save("e.csv", STAR), {})),
+    "edge table": (PAIRS, lambda: (save("e.csv", STAR), {})),
     "cell table": (1, lambda: (STAR[["source", "target"]], {"cells": pd.concat([CELLS, ITEMS], axis=1)})),
     "incidences": (0, lambda: (save("i.csv", NODES.rename(columns={"id": "node"}).assign(hyperedge="h")), {})),
     "labels": (None, lambda: (graphs([{}] * 4), {"labels": save("l.csv", ITEMS)})),
@@ -147,7 +148,8 @@ def test_targets_from_two_tables_keep_the_order_asked_for():
     for order in (["a", "b"], ["b", "a"]):
         data = load(G, nodes=NODES[["id", "b"]], target=order)
         assert (list(values(data)), values(data), features(data)) == (order, SEVERAL, ["x"])
-        data = load(STAR[["source", "target", "a"]], cells=CELLS.assign(b=ITEMS.b), target=order)
+        tables = [CELLS.assign(b=ITEMS.b), CELLS.assign(a=ITEMS.a)]
+        data = load(STAR[["source", "target"]], cells=tables, target=order)
         assert (list(values(data)), values(data), features(data)) == (order, SEVERAL, [])
 
 
@@ -165,7 +167,7 @@ def test_targets_that_do_not_go_together_are_refused():
     nodes = pd.DataFrame({"id": list("pqrst"), "b": list("uvuvu")})
     for options, message in [
         ({"target": ["b", "B"]}, "'b' is named twice"),
-        ({"target": ["a", "b"]}, "'a' is of edges or hyperedges, but 'b' is of nodes"),
+        ({"target": ["a", "b"]}, "'a' is of the edge table's rows, but 'b' is of nodes"),
         ({"target": ["a", "x"], "flows": ["x"]}, "'x' is a flow, but 'a' is not"),
         ({"multilabel": ";"}, "needs a target"),
         ({"target": "b", "multilabel": ""}, "must be a separator"),
@@ -190,8 +192,8 @@ def test_columns_that_are_constant_in_each_graph_label_the_graphs():
     edges = pd.DataFrame({"graph_id": list("gghh"), "source": 0, "target": [1, 2, 1, 2], "each": [1, 2, 3, 4]})
     edges = edges.assign(a=[1, 1, 2, 2], b=[NAN, NAN, 5, 5], zero=0)
     assert values(load(edges, target=["a", "b"])) == {"a": [1, 2], "b": [None, 5]}
-    assert load(edges, target=["each", "zero"], ignore="b").target.rank == 1
-    with pytest.raises(InputError, match="'a' is of whole complexes, but 'each' is of edges"):
+    assert load(edges, target=["each", "zero"], ignore="b").target.rank == PAIRS
+    with pytest.raises(InputError, match="'a' is of whole complexes, but 'each' is of the edge table"):
         load(edges, target=["a", "each"])
 
 

@@ -19,6 +19,10 @@ from cocycle.topology.simplify import Simplified
 
 __all__ = ["Pairs", "flow_target", "graph_of", "with_node_kinds"]
 
+MERGED = (
+    "Rows that join the same two nodes are one edge, with the sum of their weights and flows, the mean of other "
+    "numbers, the latest date and the most frequent category. `merge=` sets another rule."
+)
 FEWEST_TELLING = 10  # fewer edges may have no node at both ends by chance
 
 
@@ -46,7 +50,10 @@ def graph_of(
     K, columns = used.merged(simple_graph(simple, given), simple, request.merge, directed, counted)
     if ignored:  # to be found, and then left out, with those of other ranks
         columns = columns.beside(pairs.columns.only(ignored).take(simple.first))
-    return Dataset(K, {1: columns}, pairs=pairs, directed=directed, schema=Schema(merge=request.merge))
+    has_values = used.columns.names or pairs.weights is not None or pairs.flows is not None
+    is_merged = has_values and "repeats" in simple.dropped and (directed or not used.is_mirrored(simple))
+    notes = (MERGED,) if is_merged and request.merge is None else ()
+    return Dataset(K, {1: columns}, notes=notes, pairs=pairs, directed=directed, schema=Schema(merge=request.merge))
 
 
 def flow_target(

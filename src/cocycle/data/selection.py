@@ -14,11 +14,12 @@ from cocycle.data.multilabel import split_labels, with_separator_hint
 from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.columns import find_column, read_target
-from cocycle.data.target import Target, named
+from cocycle.data.target import PAIRS, Target, named
 from cocycle.data.unlabelled import require_no_placeholders, without_labels
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology.complex import KINDS
+from cocycle.topology.simplify import Simplified
 from cocycle.topology.structure import Domain
 
 
@@ -41,6 +42,10 @@ def with_final_targets(data: Dataset, request: Request) -> Dataset:
     """In the user's order, whichever tables they came from, and with their lists of labels split."""
     targets = [target for name in request.targets for target in named(data.targets, name)] or list(data.targets)
     targets = [without_labels(target, request.unlabelled) for target in targets]
+    if request.merge == "same" and data.pairs and targets and targets[0].rank == PAIRS:
+        simple = Simplified(data.pairs.ends, data.count(0), lambda row: f"row {row + 1} of {data.name}")
+        simple.require_same("labels", pd.factorize(Target.joint(targets).labels)[0])
+        targets = [target.on(1, simple.first) for target in targets]
     if request.multilabel is None:
         targets = list(map(with_separator_hint, targets))
     elif not targets and not request.saved:

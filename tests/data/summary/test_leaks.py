@@ -95,12 +95,12 @@ def test_hyperedges_that_are_nearly_the_classes_are_named_and_can_be_left_out():
     assert rest.hyperedge_ids.tolist() == rest.complex.weights[1].tolist() == [0, 1, 5, 6]
     assert rest.attributes[1].numbers.to_numpy().argmax(1).tolist() == [0, 1, 5, 6]
     with pytest.raises(InputError, match="no hyperedge '2'"):
-        without_hyperedges(rest, [2])
+        cocycle.load(rest, ignore_hyperedges=[2])
 
 
 def test_the_labels_and_splits_of_hyperedges_follow_them():
     K = cocycle.hypergraph([[0], [0, 1], [1, 2], [2]])
-    rest = without_hyperedges(Dataset.of(K, list("abcd"), level=1, splits=[([0, 1], [2], [3])]), [0])
+    rest = cocycle.load(Dataset.of(K, list("abcd"), level=1, splits=[([0, 1], [2], [3])]), ignore_hyperedges=[0])
     assert rest.target.labels.tolist() == list("bcd") and np.concatenate(rest.splits[0]).tolist() == [0, 1, 2]
 
 
@@ -114,6 +114,6 @@ def test_of_the_public_hypergraphs_only_zoo_leaks(real_data):
     zoo = cocycle.load(real_data / "hypergraphs" / "zoo")
     (note,) = leaks(zoo)
     assert note.endswith('`ignore_hyperedges="137,138,139,140,141,142,143"`')
-    assert leaks(without_hyperedges(zoo, range(137, 144))) == []
+    assert leaks(cocycle.load(zoo, ignore_hyperedges=range(137, 144))) == []
     for name in ("Mushroom", "house-committees", "cora-cocitation.npz"):
         assert leaks(cocycle.load(real_data / "hypergraphs" / name)) == []

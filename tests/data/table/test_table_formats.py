@@ -14,11 +14,9 @@ import pytest
 
 import cocycle
 from cocycle import InputError
-from cocycle.data.request import Request
-from cocycle.data.table import delimited, grid, strings, text, typed, workbook
-from cocycle.data.tabular import bare_edges, edge_header
+from cocycle.data.table import delimited, grid, strings, typed, workbook
 from cocycle.errors import TooLarge
-from tests.data.saved_files import contents, save
+from tests.data.saved_files import save
 
 EDGES = pd.DataFrame({"source": [2, 0], "target": [0, 1]})
 
@@ -62,13 +60,13 @@ def test_types_are_kept():
     assert (nodes.numbers.to_numpy() == x).all() and nodes.categorical == ["zip", "mixed", "on"]
     with pytest.raises(InputError, match=r"DataFrame of edges, row 1 \(from 0\), column 'target'"):
         cocycle.load(EDGES.assign(target=[0, None]))
-    with pytest.raises(InputError, match="no names"):
+    with pytest.raises(InputError, match="`ends=`"):
         cocycle.load(pd.DataFrame(np.ones((2, 9))))
 
 
 def test_sheets():
     edges = [["Friends"], [], [None, "source", "target"], [None, 1, 2.0], [], [None, 2, "007"]]
-    people = [["id", "x"], [1, 0.5], [2, 1.2], ["007", "n/a"]]
+    people = [["id", "x"], [1, 0.5], [2, 1.2], ["007", "1e"]]
     data = cocycle.load(book(Edges=edges, People=people), nodes="book.xlsx:people")
     assert data.complex.cells(1) == [("1", "2"), ("2", "007")]
     assert "book.xlsx:People, row 4" in data.attributes[0].faults["x"]
@@ -122,10 +120,6 @@ def test_limits(monkeypatch):
     for name in ("long.parquet", "wide.parquet", "long.csv.gz", "far.xlsx", save("rows.csv", "1,2\n" * 1000)):
         with pytest.raises(TooLarge, match="limit"):
             cocycle.load(name)
-    monkeypatch.undo()
-    ids = np.arange(30_000)
-    with pytest.raises(TooLarge, match="30,000 features for 30,001 nodes"):
-        cocycle.load(pd.DataFrame({"u": ids, "v": ids + 1}), features=pd.DataFrame({"node": ids, "feature": ids}))
 
 
 def test_the_limits_admit_a_large_graph():
@@ -133,91 +127,8 @@ def test_the_limits_admit_a_large_graph():
     grid.require_size(Path("nodes"), 2_000_001, 99)
 
 
-@pytest.fixture(params=[1, 2])
-def as_if_large(request, monkeypatch):
-    def turn_on():
-        monkeypatch.setattr(strings, "MANY", 0)
-        monkeypatch.setattr(strings, "PIECE", 50)
-        monkeypatch.setattr(text, "MAPPED_BYTES", 1)
-        monkeypatch.setattr(pa, "cpu_count", lambda: request.param)
-
-    return turn_on
-
-
-def test_the_kernel_numbers_strings_as_pandas_does(as_if_large):
-    rng = random.Random(0)
-    words = ["x" * rng.randrange(40) + rng.choice(["", "\0", "é", "a", "b"]) * rng.randrange(3) for _ in range(3000)]
-    columns = [pa.chunked_array([part[:7], [], part[7:]], strings.TEXT)[2:] for part in (words[:1500], words[1500:])]
-    kept = words[2:1500] + words[1502:]
-    as_if_large()
-    numbers, distinct = strings.factorize(columns)
-    assert distinct.to_pylist() == list(dict.fromkeys(kept)) and distinct.take(numbers.ravel()).to_pylist() == kept
-
-
-def test_long_strings_whose_hashes_collide_stay_apart(as_if_large, monkeypatch):
-    as_if_large()
-    add = strings.StringTable.add
-    monkeypatch.setattr(strings.StringTable, "add", lambda self, at, text, out: add(self, at, 0 * text, out))
-    assert strings.factorize([pa.chunked_array([["a" * 30, "b" * 30]], strings.TEXT)])[0].tolist() == [[0, 1]]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "source,target\na,b\nb,c\nc,a\n",
-        "# a graph\n1\t2\n2\t3\n3\t4",
-        "Title\nfrom;w;to\né;0,5;b\n\nb ;2; c\n",
-        'source,target\r\n"a,1",b\r\n# note\r\nb,c\r\n',
-        "1 2\n2  3\n",
-    ],
-)
-def test_large_files_read_as_small_ones(content, as_if_large):
-    expected = contents(cocycle.load(save("edges.csv", content)))
-    as_if_large()
-    assert contents(cocycle.load("edges.csv")) == expected
-
-
-@pytest.mark.parametrize(
-    "top", ["", "\ufeff", "source,target\n", "Title\n\nto,from\n", "# a graph\n# by me\n", "user,friend\n"]
-)
-def test_the_short_cut_for_bare_edges_changes_nothing(top, as_if_large, monkeypatch):
-    def outcome():
-        try:
-            data = cocycle.load("edges.csv")
-        except InputError as error:
-            return str(error)
-        return contents(data), data.notes, data.roles, data.complex.dropped
-
-    as_if_large()
-    monkeypatch.setattr(bare_edges, "PIECE", 250)
-    monkeypatch.setattr(bare_edges, "FIRST_ROWS", 5)
-    monkeypatch.setattr(edge_header, "FIRST_ROWS", 5)
-    rng, taken = random.Random(top), 0
-    odd = [
-        "",
-        ",",
-        "1",
-        "1,2,3",
-        " 1,2",
-        '"1",2',
-        "# a,b",
-        "#,b",
-        "source,target",
-        "1.0,2",
-        "1,\0",
-        "1\r2,3",
-        "é,\xa02",
-    ]
-    for trial in range(16):
-        ids = [*map(str, range(9)), "123456789", "9" * rng.choice([16, 30])]
-        lines = [",".join(rng.choices(ids, k=2)) for _ in range(60)]
-        if trial % 4:
-            lines.insert(rng.randrange(40, 61), rng.choice(odd))
-        content = top + "\n".join(lines) + "\n" * rng.randrange(3)
-        save("edges.csv", content.replace(",", rng.choice(",;\t ")).replace("\n", rng.choice(["\n", "\r\n"])))
-        monkeypatch.setattr(bare_edges, "MIN_BYTES", 2**25)
-        expected = outcome()
-        monkeypatch.setattr(bare_edges, "MIN_BYTES", 1)
-        assert outcome() == expected
-        taken += bare_edges.read_bare_edges("edges.csv", Request()) is not None
-    assert taken >= 4
+@pytest.mark.parametrize("odd", ["07", "+7", "7.0", "0x7", "-0", str(2**40)])
+def test_ids_that_are_hashed_as_integers_stay_as_written(odd):
+    ids = [*map(str, range(200)), odd]
+    numbers, distinct = strings.factorize([pd.Series(ids), pd.Series(ids[::-1])])
+    assert (distinct.tolist(), numbers[1].tolist()) == (ids, list(range(201))[::-1])

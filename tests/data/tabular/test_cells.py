@@ -55,7 +55,6 @@ def test_cells_of_many_complexes():
 @pytest.mark.parametrize(
     ("name", "cells", "message"),
     [
-        ("k.facets", "cell,w\na b c,1\n", "no row for the face b c d.*'w'"),
         ("k.facets", "cell,w\na b z,1\n", "line 2 has 'z'"),
         ("k.facets", "cell,w\na b d,1\n", "line 2: a b d is no face"),
         ("k.facets", "cell,w\na b c,1\na b,1\n", "line 3: a b is no face"),
@@ -70,6 +69,11 @@ def test_cells_of_many_complexes():
 def test_mistakes_are_named(name, cells, message):
     with pytest.raises(InputError, match=message):
         load(name, cells)
+
+
+def test_a_cell_with_no_row_has_gaps():
+    faces = load("k.facets", "cell,w,kind\na b c,1,x\n").attributes[2]
+    assert (faces.numbers["w"].fillna(-1).tolist(), faces.text["kind"].tolist()) == ([1, -1], ["x", ""])
 
 
 def test_a_mistyped_target_lists_the_columns_of_the_cells():
@@ -98,9 +102,14 @@ def test_a_flow_as_the_target():
     assert data.identify(1)["id"].tolist() == ["0 1", "0 2", "1 2", "2 3"]
 
 
-def test_an_edge_target_follows_the_merged_edges():
+def test_an_edge_target_is_of_rows_unless_repeats_must_agree():
     edges = save("e.csv", "source,target,kind\nb,c,x\na,a,z\na,b,y\nc,b,x\n")
     data = cocycle.load(edges, nodes=save("n.csv", "id,age\na,1\nb,2\nc,3\n"), target="kind")
+    assert (data.identify(data.target.rank)["id"].tolist(), "".join(data.target.labels)) == (
+        ["b c", "a a", "a b", "c b"],
+        "xzyx",
+    )
+    data = cocycle.load(edges, nodes="n.csv", target="kind", merge="same")
     assert dict(zip(data.identify(1)["id"], data.target.labels, strict=True)) == {"a b": "y", "b c": "x"}
     assert not data.target.oriented
     assert not data.attributes[1].categorical
@@ -109,8 +118,8 @@ def test_an_edge_target_follows_the_merged_edges():
 @pytest.mark.parametrize(
     ("more", "options", "message"),
     [
-        ("1,0,1,1\n", {"flows": "water"}, "different flows 'water'.*line 2.*line 5"),
-        ("1,0,1,2\n", {"target": "length", "merge": "mean"}, "different values of 'length'"),
+        ("1,0,1,1\n", {"flows": "water", "merge": "same"}, "different flows 'water'.*line 2.*line 5"),
+        ("1,0,1,2\n", {"target": "length", "merge": "same"}, "different labels"),
         ("2,3,,1\n", {"flows": "water"}, "line 5, column 'water'"),
         ("", {"flows": "oil"}, "no column 'oil'"),
         ("", {"target": "age"}, "`nodes=`.*no column 'age'"),

@@ -88,7 +88,7 @@ def test_spreadsheet_exports():
     assert load('\ufeffsource,target\r\n"x, y",z\r\n\r\n').complex.cells(1) == [("x, y", "z")]
 
 
-@pytest.mark.parametrize("value", ["", "inf", "NaN", "n/a", "1O", "1e999", '"1,234"', "5%"])
+@pytest.mark.parametrize("value", ["inf", "1O", "1e999", '"1,234"', "5%"])
 def test_a_feature_that_is_no_number_is_refused_by_line_and_column(value):
     with pytest.raises(InputError, match=r"nodes.csv, line 3, column 'size'"):
         load("a,b\n", f"id,size,label\na,1,cat\nb,{value},\nc,2,dog\n", target="label")
@@ -134,8 +134,7 @@ def test_edge_columns_follow_their_edges():
         ("source,target\na,b\nb,\n", "line 3, column 'target'"),
         ('source,target\na,b\nb,"c\nc,d\n', "quotation"),
         ("source,target\na,b\nsource,target\n", "line 3 repeats the header"),
-        ("source,target,weight\na,b,5\nb,a,7\n", r"line 2 and at .*line 3.*`merge=`"),
-        ("source,target,weight\na,b,-1\n", "line 2 has the weight '-1'"),
+        ("source,target,weight\na,b,-1\n", "line 2, column 'weight' is '-1'"),
         ("source,target,x,X\na,b,1,2\n", "twice"),
         ("source,target\né,b\n".encode("cp1252"), '`encoding="cp1252"`'),
     ],

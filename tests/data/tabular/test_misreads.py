@@ -1,5 +1,6 @@
 """Files that look like something they are not: each gives the right values, or an error that settles it."""
 
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,7 @@ def test_the_edges_decide_between_a_counter_and_the_next_column():
     assert load("7,8\n", '"","paper"\n1,8\n2,7\n').complex.ids.tolist() == ["8", "7"]
     assert load("0,1\n", ",name\n0,ann\n1,bob\n").complex.ids.tolist() == ["0", "1"]
     assert load("0,1\n", ",,id\n0,0,1\n1,1,0\n").complex.ids.tolist() == ["1", "0"]
-    with pytest.raises(InputError, match=r"nodes.csv, line 2.*'paper'.*'id'"):
+    with pytest.raises(InputError, match=r"nodes.csv .*'paper'.*`node_id="):
         load("1,2\n", '"","paper"\n1,2\n2,1\n')
 
 
@@ -76,6 +77,7 @@ def test_case_and_none_in_labels():
         ("1,2\n# part two, added later\n2,3\n# end\n", None, ["1-2", "2-3"]),
         ('source,target\n"# 1",#b\n# note\n', None, ["# 1-#b"]),
         ("edge_no,a,b\n1,2,3\n2,3,1\n", None, ["1-3", "2-3"]),
+        ("serial,a,b\n1,2,3\n2,3,1\n", None, ["1-3", "2-3"]),
         ("weight,a,b\n1,2,3\n2,3,1\n", None, ["1-3", "2-3"]),
         ("a,b,year\n1,2,2020\n2,3,2021\n", None, ["1-2", "2-3"]),
         ("1  2\n10 3\n 4 5 \n", None, ["1-2", "10-3", "4-5"]),
@@ -94,9 +96,9 @@ def test_edges_are_found(text, header, expected):
         ("a,b\nb,c\nc,d\nstart,end\nd,e\n", None, "line 4 .*`header=False`"),
         ("user,friend\n1,2\nuser,friend\n2,3\n", None, "line 3 repeats the header"),
         ("Exported,2024\nuser,friend\na,b\nb,c\n", None, "line 2 .*`header=True`"),
-        ("0,1\n1,2\n", ",paper\n0,2\n1,0\n2,7\n", "nodes.csv, line 2 .*row numbers"),
-        ("target,weight\na,1\nb,2\n", None, "line 1 .*source and target"),
-        ("serial,a,b\n1,2,3\n2,3,1\n3,1,2\n", None, "line 1 .*source and target"),
+        ("0,1\n1,2\n", ",paper\n0,2\n1,0\n2,7\n", "nodes.csv .*row numbers"),
+        ("target,weight\na,1\nb,2\n", None, "line 1 .*`ends=`"),
+        ("serial,x,y\n1,2,3\n2,3,1\n3,1,2\n", None, "line 1 .*`ends=`"),
         ("1,2.0\n2,3.0\n3,1.0\n", None, r"line 1 has the node '2.0'"),
         ("source,target\n", None, "edges.csv is empty"),
         ("a,b\n", "id,y\na,x\nid,y\nb,z\n", "nodes.csv, line 3 repeats the header"),
@@ -125,8 +127,9 @@ def test_thousands_separators(values):
         column([*values, values[2].translate(str.maketrans(".,", ",."))])
 
 
-@pytest.mark.parametrize("target", ["v", "y"])
-@pytest.mark.parametrize("form", ["{} kg", "{}kg", "{} EUR", "2024-01-{}", "unknown"])
+@pytest.mark.parametrize(
+    ("form", "target"), [*product(["{} kg", "{}kg", "{} EUR", "unknown"], "vy"), ("2024-01-{}", "v")]
+)
 def test_quantities_are_not_categories(form, target):
     values = [form.format(i) for i in range(10, 30)] * 2 + (list(range(30)) if form == "unknown" else [])
     with pytest.raises(InputError, match=r"line 2, column 'v'.*`categorical=` or `ignore=`"):

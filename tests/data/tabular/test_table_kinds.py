@@ -11,6 +11,7 @@ import pytest
 
 import cocycle
 from cocycle import InputError
+from cocycle.data.target import PAIRS
 from tests.data.saved_files import assert_survives_mangling, contents, save
 
 FORMATS = ["csv", "tsv.gz", "parquet", "xlsx", "frame"]
@@ -59,8 +60,9 @@ def test_a_graph(form):
     assert data.complex.cells(1) == [("bob", "ann"), ("bob", "cé"), ("cé", "dan")]
     assert data.complex.weights[1].tolist() == [1.5, 2, 0.25]
     assert (edges.numbers.to_dict("list"), edges.categorical) == ({"length": [3, 0.1, 7]}, ["kind"])
-    expected = {"age": [40, 31.5, 22, 7], "feature:2": [0, 1, 0, 3], "feature:10": [0, 0.5, 0, 0]}
-    assert (nodes.numbers.to_dict("list"), nodes.categorical) == (expected, ["town"])
+    assert (nodes.numbers.to_dict("list"), nodes.categorical) == ({"age": [40, 31.5, 22, 7]}, ["town"])
+    assert nodes.sparse.names == ["feature:2", "feature:10"]
+    assert nodes.sparse.matrix.toarray().T.tolist() == [[0, 1, 0, 3], [0, 0.5, 0, 0]]
     assert (contents(data)[3], parts(data)) == (["dog", "cat", "cat", None], [[[1], [0], [2]]])
     assert data.roles == {"edge ends": "source, target", "node id": "id", "weight": "weight", "split": "split"}
 
@@ -122,7 +124,10 @@ def test_a_column_with_one_value_per_graph_labels_the_graphs():
     text = "graph,source,target,y,z,set\n1,a,b,u,0,train\n1,b,c,u,1,train\n2,a,b,v,1,test\n"
     data = load(text, target="y")
     assert (data.target.rank, contents(data)[3], parts(data)) == (None, ["u", "v"], [[[0], [], [1]]])
-    assert (load(text, target="z").target.rank, len(load(text, categorical="graph", merge="first").complex)) == (1, 1)
+    assert (load(text, target="z").target.rank, len(load(text, categorical="graph", merge="first").complex)) == (
+        PAIRS,
+        1,
+    )
 
 
 @pytest.mark.parametrize(
@@ -175,14 +180,14 @@ def test_several_splits_and_splits_of_edges():
 
 @pytest.mark.parametrize("text", ["a 7\nb 8\nb 7\n", "feature_id;node_id\n7;a\n8;b\n7.0;b\n", "a,7,1\nb,8,1\nb,7,1\n"])
 def test_forms_of_triples(text):
-    numbers = load("source,target\na,b\n", features=text).attributes[0].numbers
-    assert (numbers.to_numpy().tolist(), numbers.to_numpy().dtype) == ([[1, 0], [1, 1]], np.uint8)
+    sparse = load("source,target\na,b\n", features=text).attributes[0].sparse
+    assert sparse.matrix.toarray().tolist() == [[1, 0], [1, 1]]
 
 
 def test_triples_of_many_graphs_and_their_repeats():
     triples = "graph,node,feature,value\n2,a,f,200\n2,a,f,100\n1,b,f,1\n"
     data = load("graph,source,target\n1,a,b\n2,a,b\n", features=triples, merge="sum")
-    assert data.attributes[0].numbers["feature:f"].tolist() == [0, 1, 300, 0]
+    assert data.attributes[0].sparse.matrix.toarray().ravel().tolist() == [0, 1, 300, 0]
 
 
 GRAPHS, PAIR = "graph,source,target\n1,a,b\n2,a,b\n", "source,target\na,b\n"
@@ -216,7 +221,7 @@ def test_what_cannot_be_read_names_its_cause(edges, options, message):
 
 def tables_of(kind):
     rng, ids = np.random.default_rng(0), np.arange(24)
-    nodes = pd.DataFrame({"id": ids, "x": rng.normal(size=24).round(3), "even": ids % 2 == 0})
+    nodes = pd.DataFrame({"id": ids, "x": rng.normal(size=24).round(3), "even": ids % 4 < 2})
     edges = pd.DataFrame({"source": ids, "target": ids // 3 * 3 + (ids + 1) % 3, "weight": ids % 5 + 0.5})
     labels = {"y": ["u", "v"] * 12, "split": ["train"] * 4 + ["val"] * 2 + ["test"] * 18}
     if kind == "graphs":

@@ -71,10 +71,12 @@ def split_columns(columns: Attributes, request: Request, rank: int | None) -> li
         doubtful, found = masks, [name for name in found if name not in masks]  # a train may be a vehicle
     if doubtful and request.targets and not request.saved:
         name = doubtful[0]
+        remedy = keyword("split_column", name)
+        if name not in masks:
+            remedy = f"{keyword('ignore', name)}, or write train, val and test in it"
         raise InputError(
             f"The column {name!r}, with the values {', '.join(text[name].unique()[:5])}, may say which items to hold "
-            f"out. If so, pass {keyword('split_column' if name in masks else 'ignore', name)}"
-            f"{'' if name in masks else ', or write train, val and test in it'}. If it is a feature, pass {keyword('keep', name)}."
+            f"out. If so, pass {remedy}. If it is a feature, pass {keyword('keep', name)}."
         )
     return found
 

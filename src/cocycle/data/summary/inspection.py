@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cocycle import topology
+from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
 from cocycle.data.lifting import Lift, Lifting
+from cocycle.data.schema import level_key
 from cocycle.data.sources import Source, as_dataset
 from cocycle.data.summary import statistics
 from cocycle.data.summary.leaks import leaks
@@ -34,7 +36,7 @@ def inspect(data: Source, lift: Lift = None, betti: bool = False) -> dict[str, A
     data = given if lifting is None else lifting(given, lifting.coordinates(given))
     K, targets = data.complex, [_single_target(data, target) for target in data.targets]
     edges, components = K.structure.members(1), statistics.component_sizes(K)
-    faults = [fault for some in data.attributes.values() for fault in some.faults.values()]
+    faults = [fault for some in data.columns.values() for fault in some.faults.values()]
     return {
         "name": data.name,
         "domain": str(K.domain),
@@ -46,11 +48,14 @@ def inspect(data: Source, lift: Lift = None, betti: bool = False) -> dict[str, A
         "incidences": edges.entries if K.domain == Domain.HYPERGRAPH else None,
         "components": {"count": len(components), "largest": int(components.max(initial=0))},
         "isolated": int((components == 1).sum()),
+        "directed": data.directed,
+        "node_kinds": None if data.node_kinds is None else np.bincount(data.node_kinds, minlength=2).tolist(),
+        "schema": given.schema.to_dict(),
         "roles": dict(data.roles),
         "columns": {
-            str(rank): {"numeric": some.numeric, "categorical": some.categorical}
-            for rank, some in sorted(data.attributes.items())
-            if some.numeric or some.categorical
+            level_key(rank): _columns(some)
+            for rank, some in [*sorted(data.attributes.items()), (None, data.complex_attributes)]
+            if some.names or some.sparse
         },
         "flows": list(data.flow_names),
         "weighted": 1 in K.weights,
@@ -70,6 +75,13 @@ def summary_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
     dropped = ", ".join(f"{count:,} {what}" for what, count in counts.items())
     rows = [*_structure_rows(found), *_column_rows(found), *_target_rows(found), ("dropped", dropped)]
     return [(label, text) for label, text in rows if text]
+
+
+def _columns(some: Attributes) -> dict[str, list[str]]:
+    gaps = [*some.numbers.columns[some.numbers.isna().any()], *some.text.columns[(some.text == "").any()]]
+    rarer = {"dates": list(some.dates), "free text": list(some.documents), "with gaps": gaps}
+    numeric = [name for name in some.numeric if name not in some.dates] + (some.sparse.names if some.sparse else [])
+    return {"numeric": numeric, "categorical": some.categorical} | {kind: x for kind, x in rarer.items() if x}
 
 
 def _classes(target: Target) -> tuple[Indices, list[str]] | None:
@@ -125,7 +137,13 @@ def _target(data: Dataset, target: Target, classes: tuple[Indices, list[str]] | 
 
 def _structure_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     components = found["components"]
-    yield "domain", found["domain"] + (", with edge weights" if found["weighted"] else "")
+    yield (
+        "domain",
+        ("directed " if found["directed"] else "")
+        + found["domain"]
+        + (", with edge weights" if found["weighted"] else ""),
+    )
+    yield "two kinds of node", _counts(found["node_kinds"])
     yield "complexes", f"{found['complexes']:,}"
     yield "cells by rank", _counts(found["cells"])
     yield "Betti numbers", _counts(found["betti"])
@@ -140,9 +158,11 @@ def _structure_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _column_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for role, column in found["roles"].items():
         yield role, f"from {column}"
+    if time := found["schema"]["time"]:
+        yield "edge time", f"from {time}"
     for rank, kinds in found["columns"].items():
         for kind, names in kinds.items():
-            yield f"{kind}, rank {rank}", _few(list(map(repr, names)))
+            yield f"{kind}, {'whole complexes' if rank == 'complex' else f'rank {rank}'}", _few(list(map(repr, names)))
     yield "flows, rank 1", _few(list(map(repr, found["flows"])))
 
 

@@ -120,14 +120,14 @@ def _quantities(table: Table, name: str, present: pd.Series) -> Numbers | None:
     distinct = text[present].unique().tolist()
     found = [
         value
-        for value in filter(re.compile(_QUANTITY).fullmatch, distinct)
+        for value in filter(re.compile(f"{_QUANTITY}|{dates.DATE.pattern}").fullmatch, distinct)
         if not re.search(r"\d(st|nd|rd|th)$", value)
     ]
     rarely_repeat = len(found) > max(2, present.sum() / 2) and all(" " in value for value in found)
     if 2 * len(found) <= len(distinct) or not (len(found) > FEW_VALUES or rarely_repeat):
         return None
     row = (present & ~text.map(is_number)).argmax()
-    problem = f"and the column's {len(distinct):,} values look like quantities, not categories"
+    problem = f"and the column's {len(distinct):,} values look like quantities or dates, not categories"
     return Numbers(np.full(len(text), np.nan), _about(table, name, row, problem))
 
 

@@ -225,7 +225,7 @@ def _without_header(table: Table, request: Request) -> EdgeTable:
     elif rest and not request.ends:
         raise InputError(
             f"{table.path} has {width} columns and no header. Name them, like "
-            f'`names="source,target,rating,time"`; or give the numbers of the ends, like `ends="1,2"`. {table.first_rows()}'
+            f'`names="source,target,rating,time"`; or number the ends, like `ends="1,2"`. {table.first_rows()}'
         )
     for place in (place for place in rest if "time" not in special.values() and place not in special):
         if table.sample(table.cells.columns[place]).str.fullmatch(_TIMES).all():

@@ -1,9 +1,8 @@
 """Which two columns of an edge table hold the ends, and whether they are nodes of two kinds."""
 
 import re
-from itertools import combinations, product
+from itertools import chain, pairwise, product
 
-import numpy as np
 import pandas as pd
 
 from cocycle.data.attributes import key
@@ -13,6 +12,9 @@ from cocycle.data.table.dates import DATE
 from cocycle.data.table.strings import positions
 from cocycle.errors import InputError
 from cocycle.options import keyword
+
+type Pair = tuple[str, str]
+type Samples = dict[str, pd.Series]
 
 MOST_CANDIDATES = 12
 NODE = "(?:node|vertex|id|node ?id|name)"
@@ -60,62 +62,46 @@ def named_ends(names: list[str]) -> list[list[int]]:
 
 def choose_ends(table: Table, names: list[str], ids: pd.Index | None, heading: str) -> list[str]:
     """Of these columns, the only two that fit. ``ids`` are those that a node table may have."""
-    named = [[names[i] for i in pair] for pair in named_ends(names)]
-    if len(names) == 2:
-        return named[0] if named else names
-    samples = {
-        name: table.sample(name) for name in dict.fromkeys([*names[:MOST_CANDIDATES], *np.ravel(named).tolist()])
-    }
+    named = [(names[source], names[target]) for source, target in named_ends(names)]
+    if len(names) == 2 or named == [tuple(names[:2])]:
+        return list(named[0]) if named else names
+    samples = {name: table.sample(name) for name in dict.fromkeys(chain(names[:MOST_CANDIDATES], *named))}
+    readings = _readings(samples, named)
+    if ids is not None:
+        readings = [p for p in readings if all((positions(samples[n], ids) >= 0).mean() > 0.5 for n in p)] or readings
+    if readings and all(pair in named and _is_relabelled(samples, readings[0], pair) for pair in readings[1:]):
+        return list(readings[0])
+    advice = "Name the two with `ends=`; or pass `graph_id=` for a column of graphs, or `hyperedge=` for one of groups"
+    if readings:
+        advice = "Pass " + " or ".join(keyword("ends", ",".join(pair)) for pair in readings[:3])
+    raise InputError(f"{heading} does not tell which columns hold the ends of an edge. {advice}. {table.first_rows()}")
+
+
+def _readings(samples: Samples, named: list[Pair]) -> list[Pair]:
+    """The pairs with usual names, and those that rival them; or else those whose names or values go together."""
     values = {name: set(sample.unique().tolist()) for name, sample in samples.items()}
     fitting = [name for name, sample in samples.items() if _may_be_ids(name, sample)]
+    others = [name for name in fitting if name not in chain(*named)]
+    first = (others[0], others[1]) if len(others) > 1 and others[:2] == fitting[:2] else None
 
-    def shared(pair: list[str]) -> float:
-        return len(values[pair[0]] & values[pair[1]]) / max(len(values[pair[0]] | values[pair[1]]), 1)
+    def shared(one: str, other: str) -> float:
+        return len(values[one] & values[other]) / max(len(values[one] | values[other]), 1)
 
-    def is_relabelled(pair: list[str], other: list[str]) -> bool:
-        both = pd.DataFrame(
-            {i: pd.concat([samples[name] for name in some]).array for i, some in enumerate((pair, other))}
-        )
-        return len(both.drop_duplicates()) == both[0].nunique() == both[1].nunique()
-
-    readings = [pair for pair in named if key(pair[0]) not in _PERIODS or set(pair) <= set(fitting)] or [
-        pair for pair in named if len(fitting) < 2 or set(pair) & set(fitting)
-    ]
-    plain = [pair for pair in readings if key(pair[0]) not in _PERIODS]
-    others = [name for name in fitting if name not in np.ravel(named)]
-    first = others[:2] if len(others) > 1 and others[:2] == fitting[:2] else None
-    if plain:
-        readings = plain + ([first] if first and _are_siblings(*first) and shared(first) else [])
-    elif readings:
-        is_rival = first and (shared(first) or two_kinds(*first) is not None)
-        readings += [first] if first and is_rival and all(_are_numbers(samples[end]) for end in readings[0]) else []
-    else:
-        pairs = [list(pair) for pair in combinations(fitting, 2)]
-        readings = [pair for pair in pairs if two_kinds(*pair) or (_are_siblings(*pair) and shared(pair))]
-        if first and (not readings or shared(first) > shared(readings[0])) and key(first[0]) != "id":
-            rivals = [shared([first[1], name]) for name in fitting[2:]]
-            apart = not any(rivals) and not any(_are_numbers(samples[end]) for end in first)
-            is_best = max(rivals, default=-1) < shared(first) and not (any(rivals) and _counts_rows(samples[first[0]]))
-            readings = [first, *readings] if is_best or apart or two_kinds(*first) is False else readings
-        readings = readings[:1] if first in readings[:1] and two_kinds(*readings[0]) is not None else readings
-    if ids is not None and len(readings) > 1:
-        listed = [pair for pair in readings if all((positions(samples[end], ids) >= 0).mean() > 0.5 for end in pair)]
-        readings = listed or readings
-    if (
-        readings
-        and all(is_relabelled(readings[0], other) for other in readings[1:] if other not in named[:1])
-        and (len(readings) == 1 or all(pair in named for pair in readings))
-    ):
-        return readings[0]
-    if readings:
-        raise InputError(
-            f"{heading} does not tell which columns hold the ends of an edge. Pass "
-            f"{' or '.join(keyword('ends', ','.join(pair)) for pair in readings[:3])}. {table.first_rows()}"
-        )
-    raise InputError(
-        f"{heading} does not tell which columns hold the ends of an edge. Name the two with `ends=`; or pass "
-        f"`graph_id=` for a column of graphs, or `hyperedge=` for rows of node and hyperedge. {table.first_rows()}"
-    )
+    if plain := [pair for pair in named if key(pair[0]) not in _PERIODS]:
+        return [*plain, first] if first and _go_together(*first) and shared(*first) else plain
+    if periods := [pair for pair in named if set(pair) <= set(fitting) or len(others) < 2]:
+        are_numbers = all(_are_numbers(samples[end]) for end in periods[0])
+        return [*periods, first] if first and are_numbers and (shared(*first) or _go_together(*first)) else periods
+    called = [pair for pair in pairwise(fitting) if _go_together(*pair) and (shared(*pair) or two_kinds(*pair))]
+    if first is None or key(first[0]) == "id":
+        return called
+    is_taken = any(pair[0] == first[1] and _are_siblings(*pair) for pair in called)  # as in year, from1, from2
+    rival = max((shared(first[1], name) for name in fitting[2:]), default=-1)
+    if _go_together(*first) and (first in called or not called) and not is_taken:
+        return [first]
+    is_best = rival < shared(*first) and not (rival > 0 and _counts_rows(samples[first[0]]))
+    are_words = rival <= 0 and not any(_are_numbers(samples[end]) for end in first)
+    return [first, *called] if is_best or (are_words and not called) else called
 
 
 def two_kinds(source: str, target: str) -> bool | None:
@@ -138,9 +124,19 @@ def _stem(name: str) -> str:
 
 
 def _are_siblings(one: str, other: str) -> bool:
-    """Like team1 and team2, or home_team and away_team."""
-    words = (set(_stem(name).split()) for name in (one, other))
-    return bool(set.intersection(*words))
+    """Like team1 and team2, home_team and away_team, or a and b."""
+    return _stem(one) == _stem(other) or bool(set(_stem(one).split()) & set(_stem(other).split()))
+
+
+def _go_together(one: str, other: str) -> bool:
+    """Siblings; or like user and film, caller and callee, or employee and manager."""
+    return _are_siblings(one, other) or bool(two_kinds(one, other) or _RELATIVE.search(_stem(other)))
+
+
+def _is_relabelled(samples: Samples, pair: Pair, other: Pair) -> bool:
+    """Whether two readings give one graph, as ids and names do."""
+    both = pd.DataFrame([pd.concat([samples[end] for end in ends]).array for ends in (pair, other)]).T
+    return len(both.drop_duplicates()) == both[0].nunique() == both[1].nunique()
 
 
 def _may_be_ids(name: str, sample: pd.Series) -> bool:

@@ -139,7 +139,7 @@ def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset
     return replace(
         data,
         target=Target.joint(targets) if targets else None,
-        notes=tuple(category_notes(rest, pairs.columns.categorical)),
+        notes=(*data.notes, *category_notes(rest, pairs.columns.categorical)),
         flow_names=tuple(flows),
         roles={"weight": weight} if weight else {},
     )

@@ -150,7 +150,10 @@ def _of_two_kinds(
     )
     table = joined([(part, own) for (part, _), own in zip(parts, rows, strict=True)], len(nodes)) if parts else None
     ids = names[nodes // 2].to_numpy(object) if parts else as_given(names[nodes // 2], edges.table, *edges.ends)
-    return Numbering(found, ids, table, kinds=(nodes % 2).astype(np.int8))
+    note = (
+        "{!r} and {!r} are two kinds of node; `bipartite=False` makes them one, and `hyperedge=` reads one as groups."
+    )
+    return Numbering(found, ids, table, notes=(note.format(*edges.ends),), kinds=(nodes % 2).astype(np.int8))
 
 
 def joined(parts: Sequence[tuple[Table, Indices]], count: int) -> Table:

@@ -53,7 +53,8 @@ def _read(table: Table, top: int, left: int) -> tuple[EdgeTable, Encoded] | None
     if "" in nodes or "" in columns:
         if top and left and square and columns.equals(nodes):
             raise InputError(
-                f"{table.path} is a matrix in which the name of node {nodes.get_loc('') + 1} is empty. Give it one, in its row and its column."
+                f"{table.path} is a matrix in which the name of node {nodes.get_loc('') + 1} is empty. Give it one, in "
+                "its row and its column."
             )
         return None
     if top and is_number(first[0]) and (left or not columns.equals(counted[1])):
