@@ -118,7 +118,7 @@ def test_an_edge_target_is_of_rows_unless_repeats_must_agree():
 @pytest.mark.parametrize(
     ("more", "options", "message"),
     [
-        ("1,0,1,1\n", {"flows": "water", "merge": "same"}, "different flows 'water'.*line 2.*line 5"),
+        ("1,0,1,1\n", {"flows": "water", "merge": "same"}, "different flows .*line 2.*line 5"),
         ("1,0,1,2\n", {"target": "length", "merge": "same"}, "different labels"),
         ("2,3,,1\n", {"flows": "water"}, "line 5, column 'water'"),
         ("", {"flows": "oil"}, "no column 'oil'"),

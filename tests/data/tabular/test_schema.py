@@ -282,12 +282,8 @@ def test_day_or_month_first():
 def test_kinds_of_column():
     remarks = [f"paid rent for flat {i}" for i in range(60)]
     found = cocycle.inspect(ring(x=["", "#DIV/0!", "NA", *range(57)], zip=["01234", "90210", ""] * 20, memo=remarks))
-    assert found["columns"]["0"] == {
-        "numeric": ["x"],
-        "categorical": ["zip"],
-        "free text": ["memo"],
-        "with gaps": ["x", "zip"],
-    }
+    assert found["columns"]["0"] == {"numeric": ["x"], "categorical": ["zip"], "free text": ["memo"]}
+    assert found["gaps"] == ["x", "zip"]
     assert Schema.from_dict(json.loads(json.dumps(found["schema"]))).kind_of("Memo") == "text"
 
 
@@ -394,6 +390,6 @@ def test_saved_names_fit_files_with_or_without_a_header_or_the_target():
 )
 def test_public_tables_as_they_are(real_data, name, target, counts):
     folder = real_data / "tabular" / name
-    data = cocycle.load(next(folder.glob("edges*")), nodes=next(folder.glob("nodes*")), target=target)
+    data = cocycle.load(next(folder.glob("edges*")), nodes=next(folder.glob("[nt]*.csv")), target=target)
     assert (data.complex.counts, "id" in data.attributes[0].names) == (counts, False)
     assert np.isfinite(cocycle.train(data, "gcn", epochs=1, progress=False).test.mean)

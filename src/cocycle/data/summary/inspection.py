@@ -14,7 +14,7 @@ from cocycle.data.schema import level_key
 from cocycle.data.sources import Source, as_dataset
 from cocycle.data.summary import statistics
 from cocycle.data.summary.leaks import leaks
-from cocycle.data.target import Target
+from cocycle.data.target import PAIRS, Target
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Domain
 
@@ -57,6 +57,7 @@ def inspect(data: Source, lift: Lift = None, betti: bool = False) -> dict[str, A
             for rank, some in [*sorted(data.attributes.items()), (None, data.complex_attributes)]
             if some.names or some.sparse
         },
+        "gaps": [name for rank, some in data.columns.items() if rank != PAIRS for name in _with_gaps(some)],
         "flows": list(data.flow_names),
         "weighted": 1 in K.weights,
         "target": None if data.target is None else _target(data, data.target, _classes(data.target)),
@@ -78,10 +79,13 @@ def summary_rows(found: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _columns(some: Attributes) -> dict[str, list[str]]:
-    gaps = [*some.numbers.columns[some.numbers.isna().any()], *some.text.columns[(some.text == "").any()]]
-    rarer = {"dates": list(some.dates), "free text": list(some.documents), "with gaps": gaps}
+    rarer = {"dates": list(some.dates), "free text": list(some.documents)}
     numeric = [name for name in some.numeric if name not in some.dates] + (some.sparse.names if some.sparse else [])
     return {"numeric": numeric, "categorical": some.categorical} | {kind: x for kind, x in rarer.items() if x}
+
+
+def _with_gaps(some: Attributes) -> list[str]:
+    return [*some.numbers.columns[some.numbers.isna().any()], *some.text.columns[(some.text == "").any()]]
 
 
 def _classes(target: Target) -> tuple[Indices, list[str]] | None:
@@ -163,6 +167,7 @@ def _column_rows(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for rank, kinds in found["columns"].items():
         for kind, names in kinds.items():
             yield f"{kind}, {'whole complexes' if rank == 'complex' else f'rank {rank}'}", _few(list(map(repr, names)))
+    yield "with gaps", _few(list(map(repr, found["gaps"])))
     yield "flows, rank 1", _few(list(map(repr, found["flows"])))
 
 

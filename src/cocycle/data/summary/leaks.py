@@ -52,7 +52,9 @@ def require_no_leaks(data: Dataset) -> None:
     for kind, names, target in _found(data):
         kept = [name for name in names if data.schema.keeps(name if kind == "column" else "hyperedges")]
         if len(kept) < len(names) and not all(re.fullmatch(r"x\d+", str(name)) and not data.roles for name in names):
-            remedy = keyword("keep", names[:MOST_NAMED].tolist() if kind == "column" else "hyperedges")
+            remedy = keyword(
+                "keep", "hyperedges" if kind != "column" else names.tolist() if len(names) > 1 else names[0]
+            )
             raise InputError(
                 f"{_note(kind, names, target)}. To train on that all the same, load the data with {remedy}"
             )

@@ -125,7 +125,9 @@ def _stem(name: str) -> str:
 
 def _are_siblings(one: str, other: str) -> bool:
     """Like team1 and team2, home_team and away_team, or a and b."""
-    return _stem(one) == _stem(other) or bool(set(_stem(one).split()) & set(_stem(other).split()))
+    return (_stem(one) == _stem(other) and not one.isdigit()) or bool(
+        set(_stem(one).split()) & set(_stem(other).split())
+    )
 
 
 def _go_together(one: str, other: str) -> bool:

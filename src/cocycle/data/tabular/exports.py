@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from cocycle.data.attributes import key
 from cocycle.data.table import Table
-
-_INTERACTION = r"^(?P<source>.+?) \((?:[^()]+)\) (?P<target>.+)$"
 
 
 def as_edges_and_nodes(table: Table) -> tuple[Table, Table | None]:
@@ -22,18 +22,14 @@ def as_edges_and_nodes(table: Table) -> tuple[Table, Table | None]:
         return edges.without(*{"_id"} & {*edges.cells}), None if is_edge.all() else nodes
     if "source" in columns or not (name := columns.get("name") or columns.get("shared name")):
         return table, None
-    ends = named.text(name).str.extract(_INTERACTION)
-    if ends.isna().any(axis=None):
+    written = zip(named.text(name), named.text(columns["interaction"]), strict=True)
+    parts = [text.partition(f" ({kind}) ") for text, kind in written]  # as in "A (pp) B"
+    if not all(kind for _, kind, _ in parts):
         return table, None
+    ends = pd.DataFrame([part[::2] for part in parts], named.cells.index, ["source", "target"])
     own = [columns[one] for one in ("name", "selected", "shared name", "shared interaction") if one in columns]
     return replace(named, cells=ends.join(named.without(*own).cells)), None
 
 
 def _filled(table: Table) -> Table:
-    return table.only(
-        *(
-            name
-            for name in table.cells
-            if (name in ("_start", "_end") and not len(table.cells)) or (table.text(name) != "").any()
-        )
-    )
+    return table.without(*(name for name in table.cells if len(table.cells) and (table.text(name) == "").all()))
