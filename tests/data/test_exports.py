@@ -102,8 +102,8 @@ def test_a_gap_before_the_first_id_makes_no_header():
 
 
 def test_two_columns_that_both_fit_the_edges_are_refused():
-    with pytest.raises(InputError, match="both by the column 'rank' and by 'user_id'"):
-        cocycle.load(save("edges.csv", "1,2\n2,3\n"), nodes=save("nodes.csv", "rank,user_id\n1,3\n2,1\n3,2\n"))
+    with pytest.raises(InputError, match="both by the column 'rank' and by 'seat'"):
+        cocycle.load(save("edges.csv", "1,2\n2,3\n"), nodes=save("nodes.csv", "rank,seat\n1,3\n2,1\n3,2\n"))
 
 
 def test_the_ids_of_edges_are_no_feature():
@@ -127,8 +127,9 @@ def test_ends_that_are_not_the_first_two_columns(name, text):
 
 
 def test_times_are_not_taken_for_ends():
-    with pytest.raises(InputError, match="'user1' and 'user2', or in start and end"):
+    with pytest.raises(InputError, match='`ends="start,end"` or `ends="user1,user2"`'):
         cocycle.load(save("calls.csv", "user1,user2,start,end\na,b,1,5\nb,c,5,9\n"))
+    assert cocycle.load("calls.csv", ends="user1,user2").complex.cells(1) == [("a", "b"), ("b", "c")]
 
 
 def test_link_prediction_tests_the_edges_that_the_user_marked():
@@ -137,12 +138,6 @@ def test_link_prediction_tests_the_edges_that_the_user_marked():
     tested = table[(table["split"] == "test") & table["linked"]]["id"]
     marked = edges[edges["split"] == "test"]
     assert {frozenset(pair.split()) for pair in tested} == set(map(frozenset, marked[["source", "target"]].to_numpy()))
-
-
-def test_measurements_are_not_also_kept_as_text():
-    nodes = pd.DataFrame({"id": range(3000), "mass": np.arange(3000) / 7, "code": np.arange(3000)})
-    columns = cocycle.load(pd.DataFrame({"source": [0], "target": [1]}), nodes=nodes).attributes[0]
-    assert columns.numeric == ["mass", "code"] and list(columns.text) == ["code"]
 
 
 def test_the_raw_folder_of_ogb():

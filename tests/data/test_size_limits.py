@@ -27,6 +27,11 @@ TEXTS = {
     "face.off": (f"OFF\n1 1 0\n0 0 0\n{HUGE} 0 0 0\n", "that many vertices"),
     "index.obj": (f"v 0 0 0\nf 1 2 {HUGE}\n", "one of the 1 vertices"),
     "nodes.g6": ("~~~~~~~~?\n", "68,719,476,735 nodes"),
+    "nodes.s6": (":~~??~???\n", "limit is 5,000,000"),
+    "nodes.net": (f"*Vertices {HUGE}\n", "limit is 5,000,000"),
+    "vertices.ply": (f"ply\nformat ascii 1.0\nelement vertex {HUGE}\nproperty float x\nend_header\n0\n", "ends before"),
+    "triangles.stl": (" " * 80 + "zzzz", "50 bytes for each"),
+    "laughs.gexf": (f'<!DOCTYPE g [<!ENTITY e0 "ha">{LAUGHS}]><gexf>&e12;</gexf>', "ENTITY"),
     "library.txt": (f"{HUGE},1,{{{{1,2,3}}}}\n", "no more vertices"),
     "simplex.facets": (" ".join(map(str, range(40))), "limit is 20"),
     "faces.facets": ("\n".join(" ".join(map(str, range(i, i + 20))) for i in range(99)), "limit is 50,000,000"),
@@ -39,8 +44,8 @@ TEXTS = {
         ),
         "limit is 134,217,728",
     ),
-    "deep.graphml": ("<graphml>" + "<a>" * 50_000 + "</a>" * 50_000 + "</graphml>", "no <graph>"),
-    "deep.gml": ("a [ " * 50_000, "more than 32 lists"),
+    "deep.graphml": ("<graphml>" + "<a>" * 50_000 + "</a>" * 50_000 + "</graphml>", "has no graph"),
+    "deep.gml": ("a [ " * 50_000, "recursion depth"),
     "attributes.gml": ("graph [" + "".join(f" node [ id {i} a{i} 1 ]" for i in MANY) + "]", "limit is 134,217,728"),
     "attributes.json": (
         '{"incidences": [], "nodes": [' + ",".join(f'{{"node": {i}, "attrs": {{"{i}": 1}}}}' for i in MANY) + "]}",
@@ -56,7 +61,7 @@ ARCHIVES = {
     "no rows": {"pos": np.zeros((0, 10**7)), "triangles": NONE.reshape(0, 3)},
     "shape": {"format": "coo", "shape": [HUGE, HUGE], "data": NONE, "row": NONE, "col": NONE},
     "sparse features": {"edges": [[0, 1]], "attr_data": NONE, "attr_indices": NONE}
-    | {"attr_indptr": np.zeros(10**4 + 1, int), "attr_shape": [10**4, 10**6]},
+    | {"attr_indptr": np.zeros(10**4 + 1, int), "attr_shape": [10**4, 10**7]},
 }
 
 

@@ -7,12 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset
+from cocycle.data.pairs import COUNT, Pairs
 from cocycle.data.request import Request
-from cocycle.data.target import NoTarget, Target
+from cocycle.data.schema import Schema
+from cocycle.data.table.columns import read_columns
+from cocycle.data.target import PAIRS, NoTarget, Target
 from cocycle.errors import InputError
+from cocycle.ops.pattern import offsets
 from cocycle.topology import batch
 
 MAX_NOTES = 10
@@ -40,7 +45,7 @@ def _unknown(like: Target, items: int) -> Target:
 
 
 def side_by_side(parts: Sequence[Dataset], name: str, names: Sequence[Any] | None = None) -> Dataset:
-    """Columns are matched by name. Where a part lacks one, its text is empty and its numbers are a fault."""
+    """Columns are matched by name, and have gaps where a part lacks them."""
     if len(parts) == 1:
         return replace(parts[0], name=name, names=None if names is None else np.array(names, object))
     first = parts[0]
@@ -53,7 +58,8 @@ def side_by_side(parts: Sequence[Dataset], name: str, names: Sequence[Any] | Non
     shown = [f"{note} (In {count:,} of {len(parts):,}.)" for note, count in notes.most_common(MAX_NOTES)]
     if any(part.splits for part in parts):
         shown.append("Left out the splits that the complexes have of their own.")
-    return Dataset(
+    kinds = [part.node_kinds for part in parts if part.node_kinds is not None]
+    data = Dataset(
         K,
         {rank: _columns(parts, rank) for rank in sorted({rank for part in parts for rank in part.attributes})},
         _targets(parts),
@@ -62,7 +68,32 @@ def side_by_side(parts: Sequence[Dataset], name: str, names: Sequence[Any] | Non
         notes=tuple(shown),
         flow_names=first.flow_names,
         roles={role: column for part in parts for role, column in part.roles.items()},
+        schema=first.schema,
+        complex_attributes=_columns(parts, None),
+        pairs=_pairs(parts),
+        directed=any(part.directed for part in parts),
+        node_kinds=np.concatenate(kinds) if len(kinds) == len(parts) else None,
     )
+    if data.pairs and len({(part.directed, COUNT in part.columns_of(1).numbers) for part in parts}) > 1:
+        return data.with_pairs(np.ones(data.count(PAIRS), bool))  # one rule merges the repeats of them all
+    return data
+
+
+def _pairs(parts: Sequence[Dataset]) -> Pairs | None:
+    held = [part.pairs for part in parts if part.pairs]
+    if len(held) < len(parts):
+        return None
+
+    def joined(given: list[torch.Tensor | None], neutral: float) -> torch.Tensor | None:
+        if (like := next((x for x in given if x is not None), None)) is None:
+            return None
+        filled = (like.new_full((len(some.ends), *like.shape[1:]), neutral) for some in held)
+        return torch.cat([blank if x is None else x for x, blank in zip(given, filled, strict=True)])
+
+    starts = offsets([part.count(0) for part in parts])
+    ends = np.concatenate([some.ends + start for some, start in zip(held, starts, strict=False)])
+    weights, flows = joined([some.weights for some in held], 1), joined([some.flows for some in held], 0)
+    return Pairs(ends, _columns(parts, PAIRS), weights, flows)
 
 
 def _kind(part: Dataset) -> str:
@@ -71,26 +102,19 @@ def _kind(part: Dataset) -> str:
     return f"of the {part.complex.domain} domain, with {labels}"
 
 
-def _columns(parts: Sequence[Dataset], rank: int) -> Attributes:
-    held = [(part, part.attributes.get(rank, Attributes())) for part in parts if part.count(rank)]
-    if not held:
+def _columns(parts: Sequence[Dataset], rank: int | None) -> Attributes:
+    """A column is text if it is so in any part, and free text if that shows in any part or in them all together."""
+    held = [(part.columns_of(rank), range(part.count(rank))) for part in parts if part.count(rank)]
+    if not any(some.names for some, _ in held):
         return Attributes()
-    categorical = list(dict.fromkeys(name for _, some in held for name in some.categorical))
-    numbers, text, faults = [], [], dict[str, str]()
-    numeric = dict.fromkeys(name for _, some in held for name in some.numeric if name not in categorical)
-    written = categorical + [name for name in numeric if all(name in some.text for _, some in held)]
-    for part, some in held:
-        some, rows = some.as_categories(categorical) if categorical else some, range(part.count(rank))
-        numbers.append(some.numbers.reindex(rows))
-        text.append(some.text.reindex(rows, columns=written, fill_value=""))
-        lacking = {
-            name: f"{part.name} has no {name!r} on its {part.level(rank, plural=True)}, as the others have. Add it, "
-            "or pass `ignore=` with that name."
-            for name in numeric.keys() - set(some.numeric)
-        }
-        faults = lacking | dict(some.faults) | faults
-    faults = dict(sorted(faults.items()))
-    return Attributes(pd.concat(numbers, ignore_index=True), pd.concat(text, ignore_index=True), faults)
+    written = list(dict.fromkeys(name for some, _ in held for name in some.text))
+    held = [(some.as_categories(set(written) & set(some.numeric)), rows) for some, rows in held]
+    numbers = pd.concat([some.numbers.reindex(rows) for some, rows in held], ignore_index=True)
+    text = pd.concat([some.text.reindex(rows) for some, rows in held], ignore_index=True).fillna("")
+    documents = {*read_columns(text, Schema(), "").documents, *(name for some, _ in held for name in some.documents)}
+    faults = {name: fault for some, _ in reversed(held) for name, fault in some.faults.items()}
+    dates = {name: kind for some, _ in held for name, kind in some.dates.items()}
+    return Attributes(numbers, text, faults, dates, tuple(name for name in written if name in documents))
 
 
 def _targets(parts: Sequence[Dataset]) -> Target | None:

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,20 +16,19 @@ from cocycle.data.dataset import Dataset
 from cocycle.data.formats import (
     archives,
     arrays,
-    edge_dicts,
+    content,
     facets,
     folders,
     geom_gcn,
-    gml,
-    graph6,
-    graphml,
-    hif,
+    graph_text,
     hypergraphs,
     matrix_market,
     meshes,
     ogb,
+    solids,
     tu,
 )
+from cocycle.data.formats.graph_files import FORMATS, read_graphs, read_json
 from cocycle.data.named.names import default_root, is_name, read_named
 from cocycle.data.objects.libraries import read_object
 from cocycle.data.request import Request
@@ -50,29 +50,31 @@ def _read_npz(path: Path, request: Request) -> Dataset:
 
 
 _SUFFIXES: dict[str, Reader] = {
-    ".graphml": graphml.read_graphml,
-    ".gml": gml.read_gml,
+    **{suffix: partial(read_graphs, *format) for suffix, format in FORMATS.items()},
     ".mtx": matrix_market.read_matrix_market,
     ".npz": _read_npz,
-    ".json": hif.read_hif,
-    ".hif": hif.read_hif,
+    ".json": read_json,
+    ".hif": read_json,
     ".off": meshes.read_off,
     ".obj": meshes.read_obj,
+    ".ply": solids.read_ply,
+    ".stl": solids.read_stl,
     ".facets": facets.read_facets,
-    ".g6": graph6.read_graph6,
+    ".g6": graph_text.read_graph6,
+    ".s6": graph_text.read_graph6,
 }
 _LAYOUTS: dict[str, Reader] = {
     tu.MARKER: tu.read_tu,
     geom_gcn.MARKER: geom_gcn.read_geom_gcn,
     ogb.MARKER: ogb.read_ogb,
-    hypergraphs.CONTENT_MARKER: hypergraphs.read_content,
+    content.MARKER: content.read_content,
+    hypergraphs.NVERTS_MARKER: hypergraphs.read_nverts,
     hypergraphs.LISTS_MARKER: hypergraphs.read_lists,
 }
 _UNREAD = {
     **dict.fromkeys((".pt", ".pth", ".pkl", ".pickle", ".gpickle"), "If you trust it, open it in Python and pass that"),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz"), "Unpack it first"),
-    **dict.fromkeys((".ply", ".stl"), "Export it as OBJ or OFF"),
-    **dict.fromkeys((".gexf", ".dot", ".net"), "Export it as GraphML"),
+    ".dot": "Export it as GraphML",
     **dict.fromkeys((".npy", ".mat"), "Save its arrays with numpy.savez"),
 }
 
@@ -113,7 +115,7 @@ def _as_asked(read: Callable[[Request], Dataset], request: Request, source: obje
         raise InputError(f"{options[0]} goes with a table of edges, but {source} is not one. Leave it out.")
     with _without_collections():
         data = read(request)
-    if request.flows and not (data.flow_names or (data.target and data.target.oriented)):
+    if request.flows and not request.saved and not (data.flow_names or (data.target and data.target.oriented)):
         raise InputError(f"`flows=` goes with a table of edges, or with their attributes, but {source} has neither.")
     return select_columns(data, request)
 
@@ -135,7 +137,7 @@ def _read_file(path: Path, request: Request) -> Dataset:
     if read is read_csv_graph:
         return read(path, request)
     data = _as_asked(lambda asked: read(path, asked), request, path)
-    alone = len(data.complex) == 1 and data.names is None and read is not graph6.read_graph6
+    alone = len(data.complex) == 1 and data.names is None and read is not graph_text.read_graph6
     return replace(data, names=np.array([path.name], object)) if alone else data  # as it is called in a folder
 
 
@@ -148,10 +150,10 @@ def _file_reader(path: Path, request: Request) -> Reader:
         return _SUFFIXES[suffix]
     if marker := next(filter(unpacked.match, _LAYOUTS), None):
         return _LAYOUTS[marker]
-    if suffix == ".edges" and path.with_suffix(".content").exists():  # alone, it is an ordinary edge list
-        return hypergraphs.read_content
-    if path.is_file() and edge_dicts.has_edge_dicts(path):
-        return edge_dicts.read_edge_dicts
+    if suffix in (".edges", ".cites") and path.with_suffix(".content").exists():  # alone, it is an ordinary edge list
+        return content.read_content
+    if path.is_file() and graph_text.has_edge_dicts(path):
+        return partial(read_graphs, "NetworkX edges", graph_text.edge_dicts)
     return facets.read_library if suffix == ".txt" and facets.is_library(path, request.encoding) else read_csv_graph
 
 

@@ -47,7 +47,7 @@ def from_pyg(data: Any, merge: str | None = None) -> Complex:
     """
     if not hasattr(data, "edge_index"):
         raise InputError(f"Expected a PyG Data, but got a {type(data).__name__}; a HeteroData has to_homogeneous().")
-    edge_index, weights, edge_attr = _arcs(data)
+    edge_index, weights, edge_attr = pyg_arcs(data)
     graphs = getattr(data, "num_graphs", 0)
     K = from_edge_index(edge_index, data.num_nodes, data.batch, weights, edge_attr, merge, graphs)
     if data.x is None:
@@ -60,7 +60,7 @@ def from_pyg(data: Any, merge: str | None = None) -> Complex:
     return K.with_features({0: x[:, None] if x.ndim == 1 else x})
 
 
-def _arcs(data: Any) -> tuple[Tensor, Tensor | None, Tensor | None]:
+def pyg_arcs(data: Any) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """The edge index, weights and features."""
     weights, features = data.edge_weight, data.edge_attr
     name = next((name for name in ("adj_t", "adj") if name in data), None)

@@ -76,8 +76,8 @@ def test_the_way_of_saving_does_not_matter(name, saving):
         ("a.facets", "[1, 2]", "brackets"),
         ("a.facets", "u v w\n1 2 3", "line 1.*title"),
         ("a.facets", " ".join(map(str, range(40))), "40 vertices, and the limit is 20"),
-        ("a.g6", "Bw\nD?", "line 2 has 2 characters, but a graph of 5 nodes takes 3"),
-        ("a.g6", ":Fa@x^", "sparse6"),
+        ("a.g6", "Bw\nD?", "line 2 is not a whole graph: Expected 10 bits"),
+        ("a.g6", "&DI?AO?", "graph6 or sparse6"),
     ],
 )
 def test_mistakes_are_named(name, text, message):
@@ -107,7 +107,7 @@ def test_mangled_gzip(tmp_path):
 )
 def test_labels(name, text, target, labels):
     data = load(name, labels=save("labels.csv", text), target=target)
-    assert (data.target.rank, contents(data)[3], dict(data.attributes)) == (None, labels, {})
+    assert (data.target.rank, contents(data)[3], data.columns_of(0).names) == (None, labels, [])
 
 
 @pytest.mark.parametrize(

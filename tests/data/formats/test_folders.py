@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import networkx as nx
@@ -71,12 +72,50 @@ def test_subfolders_as_classes():
     assert cocycle.load("set", target="folder").target.labels.tolist() == ["bent", "flat", "flat"]
 
 
+@pytest.mark.parametrize("layout", ["{kind}/{part}/{i}.obj", "{part}/{kind}/{i}.obj"])
+def test_subfolders_as_the_split(layout):
+    for i, (kind, part) in enumerate([("bent", "test"), ("bent", "train"), ("flat", "test"), ("flat", "train")]):
+        save("set/" + layout.format(kind=kind, part=part, i=i), TRIANGLE)
+    save("kinds.csv", "file,kind\n0,bent\n1,bent\n2,flat\n3,flat\n")
+    for data in (cocycle.load("set", target="folder"), cocycle.load("set", labels="kinds.csv", target="kind")):
+        train, _, test = ([Path(name).stem for name in data.names[part]] for part in data.splits[0])
+        assert (train, test, data.complex_attributes.names) == (["1", "3"], ["0", "2"], [])
+        assert data.target.labels[data.splits[0].test].tolist() == ["bent", "flat"]
+
+
+def test_one_rule_merges_the_repeats_of_every_graph():
+    save("set/a.edges", "a b {}\n")
+    save("set/b.edges", "a b {}\na b {}\nb a {}\nb c {}\n")
+    data = cocycle.load("set")
+    assert (data.directed, data.pairs.ends.tolist()) == (True, [[0, 1], [2, 3], [2, 3], [3, 2], [3, 4]])
+    assert data.attributes[1].numbers.to_dict("list") == {"(count)": [1, 3, 1]}
+
+
+@pytest.mark.parametrize("suffix", ["gml", "json"])
+def test_attributes_of_whole_graphs_are_columns(suffix):
+    for i, given in enumerate([{"ph": 7.5, "solvent": "water"}, {"solvent": "oil", "name": "b"}]):
+        G = nx.Graph([(0, 1)], y=i, **given)
+        save(
+            f"set/{i}.{suffix}", "\n".join(nx.generate_gml(G)) if suffix == "gml" else json.dumps(nx.node_link_data(G))
+        )
+    found = cocycle.load("set", target="y").complex_attributes
+    assert (found.numbers.fillna(-1).to_dict("list"), found.text.to_dict("list")) == (
+        {"ph": [7.5, -1]},
+        {"solvent": ["water", "oil"]},
+    )
+
+
 def test_columns_are_matched_by_name():
     save("set/a.gml", "graph [ y 1.5 node [ id 0 age 3 size 1 code 7 ] node [ id 1 age 4 size 1 code 8 ] ]")
     save("set/b.gml", 'graph [ y 2 node [ id 0 code "x" age 5 team "red" ] edge [ source 0 target 0 ] ]')
-    with pytest.raises(InputError, match=r"b.gml has no 'size' on its nodes"):
+    with pytest.raises(InputError, match=r"'code' is 'x'.*`categorical=`"):
         cocycle.load("set", target="y")
-    data = cocycle.load("set", target="y", ignore="size")
+    assert cocycle.load("set", target="y", ignore="code").attributes[0].numbers["size"].fillna(-1).tolist() == [
+        1,
+        1,
+        -1,
+    ]
+    data = cocycle.load("set", target="y", ignore="size", categorical="code")
     assert contents(data)[2][0] == ({"age": [3, 4, 5]}, {"code": ["7", "8", "x"], "team": ["", "", "red"]})
     assert (data.target.numbers.tolist(), data.complex.dropped) == ([1.5, 2], {"loops": 1})
 

@@ -43,20 +43,14 @@ def test_the_target_may_lie_on_hyperedges():
     assert cocycle.inspect(data)["target"]["level"] == "hyperedge"
 
 
-def test_a_gap_among_numbers_stops_training_only():
-    document = {"incidences": [], "nodes": [{"node": "a", "attrs": {"y": 1, "age": 3}}, {"node": "b"}]}
-    assert load(document).complex.counts == (2, 0)
-    with pytest.raises(InputError, match="no 'age' for the node 'b'"):
-        load(document, target="y")
-    assert load(document, target="y", ignore="age").target.known.tolist() == [True, False]
-
-
-def test_spoilt_numbers_are_not_passed_over():
+def test_gaps_among_numbers_are_nan_and_infinities_are_refused():
     def ages(*values):
-        return {"incidences": [], "nodes": [{"node": i, "attrs": {"age": age}} for i, age in enumerate(values)]}
+        nodes = [{"node": i, "attrs": {"y": i % 2, "age": age}} for i, age in enumerate(values)]
+        return load({"incidences": [], "nodes": nodes}, target="y").attributes[0].numbers["age"].fillna(-1).tolist()
 
-    assert "mix numbers and text: 'age'" in load(ages(3, "n/a")).notes[0]
-    assert "for the node 1, or an infinite one" in cocycle.inspect(load(ages(3, np.inf)))["notes"][0]
+    assert ages(3, None, "n/a", "4.5") == [3, -1, -1, 4.5]
+    with pytest.raises(InputError, match=r"'age' is 'inf'"):
+        ages(3, np.inf)
 
 
 def test_negative_weights_become_a_column():
@@ -74,6 +68,7 @@ def test_no_nodes():
     [
         ("[]", "must be an object"),
         ("{}", "no field 'incidences'"),
+        ('{"elements": []}', "nor node-link JSON"),
         ('{"incidences": [], "links": []}', "'links'.*metadata"),
         ('{"incidences": [{"edge": 1, "node": true}]}', r"incidences\[0\] has the node true"),
         ('{"incidences": [{"edge": 1.5, "node": 1}]}', "edge 1.5"),

@@ -23,6 +23,14 @@ ARRAYS = {
 }
 
 
+CITES = {"web.content": "p/a 0 1 staff\np/b 1 0 course\np/c 1 1 staff\n", "web.cites": "p/a p/b\np/b p/c\np/z p/a\n"}
+NVERTS = {
+    "a-nverts.txt": "2\n3\n2\n",
+    "a-simplices.txt": "1\n2\n2\n3\n7\n7\n1\n",
+    "a-times.txt": "10\n20\n63112089600001\n",
+}
+
+
 def folder(files, saving=str):
     for name, text in files.items():
         save(f"set/{name}", saving(text))
@@ -50,6 +58,23 @@ def test_content_is_joined_by_id():
     assert data.attributes[0].numbers["x1"].tolist() == [0.5, 1.5, 2.5]
     assert data.target.labels.tolist() == ["cat", "dog", "cat"]
     assert not data.notes
+
+
+def test_citations_run_to_the_cited_which_may_have_no_content():
+    data = cocycle.load(folder(CITES))
+    assert data.directed and data.complex.ids[data.pairs.ends].tolist() == [
+        ["p/b", "p/a"],
+        ["p/c", "p/b"],
+        ["p/a", "p/z"],
+    ]
+    assert data.attributes[0].numbers["x0"].fillna(-1).tolist() == [0, 1, 1, -1]
+    assert contents(cocycle.load("set/web.cites"))[3] == ["staff", "course", "staff", None]
+
+
+def test_hyperedges_with_sizes_and_times():
+    data = cocycle.load(folder(NVERTS))
+    assert data.complex.cells(1) == [(1, 2), (2, 3, 7), (1, 7)]
+    assert data.attributes[1].numbers["time"].tolist() == [10, 20, 63112089600001]
 
 
 def test_a_file_of_a_layout_is_not_taken_for_an_edge_list(tmp_path):
@@ -101,6 +126,8 @@ def test_the_way_of_saving_does_not_matter(files, saving):
         (CONTENT | {"pets.edges": "1 0\n"}, "line 1.*a number that no node has"),
         (CONTENT | {"pets.content": "0 1 a\n2 1 a\n0 1 b\n"}, "line 3.*no earlier line"),
         (CONTENT | {"pets.content": "0 1 a\n1 a\n2 1 b\n"}, "line 2.*3 values"),
+        (NVERTS | {"a-nverts.txt": "2\n3\n"}, "counts 5 nodes, but .* lists 7"),
+        (CITES | {"web.cites": "1 2\n"}, "line 1.*ids that the .content file has"),
         ({"pets.content": "0 1 a\n"}, "no file .*pets.edges"),
     ],
 )

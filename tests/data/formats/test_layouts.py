@@ -37,6 +37,24 @@ def test_broken_tu_files_are_named(parts, message):
         cocycle.load(tu_folder(**parts))
 
 
+def test_tu_graphs_without_nodes_have_labels_too():
+    data = cocycle.load(tu_folder(graph_indicator="1\n1\n3\n3\n", graph_labels="5\n6\n7\n8\n"))
+    assert (data.names.tolist(), data.target.labels.tolist()) == ([1, 3], [5, 7])
+
+
+def test_tu_labels_with_fractions_are_quantities():
+    data = cocycle.load(tu_folder(graph_labels="0.5\n1.75\n", node_labels="0.5\n1\n1\n2\n"))
+    assert (data.target.numbers.tolist(), data.target.classes) == ([0.5, 1.75], None)
+    assert data.attributes[0].numbers["node_label"].tolist() == [0.5, 1, 1, 2]
+
+
+def test_a_tu_attribute_that_changes_sign_with_direction_is_a_flow():
+    data = cocycle.load(tu_folder(A="2, 1\n1, 2\n3, 4\n4, 3\n", edge_attributes="2.5, 7\n-2.5, 7\n0, 8\n0, 8\n"))
+    assert (data.flow_names, data.complex.flows[1].tolist()) == (("edge_attribute_0",), [[-2.5], [0]])
+    assert (data.directed, data.attributes[1].numbers.to_dict("list")) == (False, {"edge_attribute_1": [7, 8]})
+    assert cocycle.load("toy", schema=data.schema).flow_names == data.flow_names
+
+
 def test_a_path_is_never_unpickled():
     np.savez("graph.npz", node_features=np.array([{}], dtype=object), edges=np.zeros((0, 2), int))
     with pytest.raises(InputError, match="plain arrays"):

@@ -68,14 +68,15 @@ def test_a_laplacian_gives_back_its_graph():
 
 def test_what_the_entries_become():
     pattern = through_file(scipy.sparse.coo_array(A + np.eye(4)), field="pattern")
-    assert (dict(pattern.complex.weights), dict(pattern.attributes)) == ({}, {})
+    assert (dict(pattern.complex.weights), pattern.columns_of(0).names, pattern.directed) == ({}, [], False)
     signed = through_file(np.where(A == 3, -3, A))
     assert (dict(signed.complex.weights), signed.attributes[1].numbers["value"].tolist()) == ({}, [2, 0.5, -3])
     skew = through_file(np.triu(A) - np.tril(A), symmetry="skew-symmetric")
     assert skew.complex.flows[1].ravel().tolist() == WEIGHTS
-    assert "undirected" in through_file(np.tril(A)).notes[0]
-    with pytest.raises(InputError, match=r"different entries at \(2, 1\) and at \(1, 2\).*`merge=`"):
-        through_file(A + np.tril(A))
+    assert not (through_file(np.tril(A)).directed or skew.directed)
+    assert cocycle.load("m.mtx", directed=True).arcs()[:, ::-1].tolist() == EDGES
+    unequal = through_file(A + np.tril(A))
+    assert (unequal.directed, unequal.complex.weights[1].tolist()) == (True, [6, 1.5, 9])
     assert cocycle.load("m.mtx", merge="min").complex.weights[1].tolist() == WEIGHTS
 
 
@@ -114,9 +115,9 @@ def test_the_way_of_saving_does_not_matter(saving):
         ("real", "complex", "line 1.*without complex numbers"),
         ("4 4 3", "4 4 4", "line 3 calls for 4 entries, but 3"),
         ("4 4 3", "4 5 3", "square"),
-        ("4 1 .5", "4 0 .5", "line 5 has '0'.*column from 1 to 4"),
+        ("4 1 .5", "4 0 .5", "numbered from 1: Line 5: Column"),
         ("4 1 .5", "4 1", "line 5.*and a value"),
-        ("4 1 .5", "4 1 0,5", "line 5 has '0,5'"),
+        ("4 1 .5", "4 1 0,5", "line 5 has '4 1 0,5'"),
         ("4 1 .5", "4 1 1e300", r"at \(4, 1\)"),
     ],
 )
@@ -137,6 +138,14 @@ def test_the_usual_archives(layout):
     assert data.notes == ("Left out the arrays idx_to_node.",)
 
 
+def test_features_too_many_to_be_dense_stay_sparse(little_memory):
+    x = scipy.sparse.csr_array(([2.5], ([1], [99_999])), shape=(30_000, 100_000))
+    parts = {f"attr_{part}": getattr(x, part) for part in ("data", "indices", "indptr", "shape")}
+    np.savez("g.npz", edges=EDGES, **parts)
+    found = cocycle.load("g.npz").attributes[0].sparse
+    assert (found.names[-1], (found.matrix != x).nnz) == ("x99999", 0)
+
+
 def test_an_archive_of_many_graphs_and_a_target_by_name():
     np.savez("g.npz", edge_index=[[0, 3], [1, 2]], batch=[0, 0, 1, 1, 2], y=[5, 6, 5], age=np.arange(5) / 2)
     data = cocycle.load("g.npz")
@@ -148,8 +157,8 @@ def test_an_archive_of_many_graphs_and_a_target_by_name():
     ("arrays", "message"),
     [
         ({"points": X}, "layout is unknown; found points"),
-        ({"edges": [[0, 4]], "x": X}, "the node 4, but there are 4"),
-        ({"adj": A, "x": X[:3]}, "3 rows of features for 4 nodes"),
+        ({"edges": [[0, 4]], "x": X}, r"is \[0, 4\].*from 0 to 3"),
+        ({"adj": A, "x": X[:3]}, r"\(3, 2\).*each of 4 nodes"),
         ({"edges": EDGES, "num_nodes_list": [2, 2]}, "2 graphs"),
         (compressed("adj_", A) | {"adj_indices": np.full(6, 9)}, "do not make a sparse matrix"),
     ],

@@ -1,3 +1,6 @@
+import struct
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -39,6 +42,58 @@ def test_off_headers_and_colours(header):
     assert contents(data) == contents(cocycle.load(save("m.off", MESHES["m.off"])))
     assert data.complex.cells(2) == [(0, 1, 2), (0, 2, 3)]
     assert "colour" in data.notes[0]
+
+
+def test_continued_lines_and_colours_that_are_no_numbers():
+    text = f"# C:\\\n{VERTICES}v 2 2 2 nan nan nan\nf 1 2 \\\n3 \\ \n4 5\n"
+    assert cocycle.load(save("m.obj", text)).complex.cells(2) == [(1, 2, 3, 4, 5)]
+    with pytest.raises(InputError, match="line 10 has '9'"):
+        cocycle.load(save("m.obj", text + "f 1 2 9\n"))
+
+
+POINTS, FACES = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0.5), (2, 2, 2)], [(4, 2, 1), (0, 1, 2, 3), (4, 3, 2)]
+
+
+def ply(form):
+    header = (
+        f"ply\nformat {form} 1.0\ncomment element of surprise\nelement vertex 5\nproperty uchar red\nproperty float x\n"
+        "property float y\nproperty double z\nelement face 3\nproperty list uchar int vertex_indices\n"
+        "property uchar red\nend_header\n"
+    )
+    rows = [("Bffd", (9, *point)) for point in POINTS] + [(f"B{len(f)}iB", (len(f), *f, 9)) for f in FACES]
+    if form == "ascii":
+        body = "".join(" ".join(map(str, values)) + "\n" for _, values in rows).encode()
+    else:
+        body = b"".join(struct.pack("<>"["big" in form] + layout, *values) for layout, values in rows)
+    Path("m.ply").write_bytes(header.encode() + body)
+    return Path("m.ply")
+
+
+def stl(form):
+    triangles = [[POINTS[v] for v in face] for face in [(0, 1, 2), (0, 2, 3), (1, 1, 2)]]
+    triangles[1][0] = (-0.0, 0, 0)
+    if form == "ascii":
+        loops = ("".join("  vertex {} {} {}\n".format(*point) for point in some) for some in triangles)
+        facets = "".join(f"facet normal 0 0 1\n outer loop\n{loop} endloop\nendfacet\n" for loop in loops)
+        return save("m.stl", f"solid m\n{facets}endsolid m\n")
+    body = b"".join(struct.pack("<12fH", 0, 0, 1, *a, *b, *c, 0) for a, b, c in triangles)
+    Path("m.stl").write_bytes(b"solid, though binary".ljust(80) + struct.pack("<I", 3) + body)
+    return Path("m.stl")
+
+
+@pytest.mark.parametrize("form", ["ascii", "binary_little_endian", "binary_big_endian"])
+def test_ply_keeps_its_polygons_in_order(form):
+    data = cocycle.load(path := ply(form))
+    assert (data.complex.cells(2), list(data.attributes[0].numbers.itertuples(index=False))) == (FACES, POINTS)
+    assert_survives_mangling(path, lambda: cocycle.load(path), trials=30)
+
+
+@pytest.mark.parametrize("form", ["ascii", "binary"])
+def test_stl_merges_the_corners_at_one_position(form):
+    data = cocycle.load(path := stl(form))
+    assert (data.complex.counts, data.complex.cells(2)) == ((4, 5, 2), [(0, 1, 2), (0, 2, 3)])
+    assert list(data.attributes[0].numbers.itertuples(index=False)) == POINTS[:4]
+    assert_survives_mangling(path, lambda: cocycle.load(path), trials=30)
 
 
 def test_vertices_without_faces():

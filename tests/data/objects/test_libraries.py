@@ -28,7 +28,13 @@ def test_vectors_become_columns_and_other_objects_are_noted():
     data = cocycle.load(G)
     assert data.attributes[0].numbers.to_dict("list") == {"n": [3, 4], "x0": [1, 2], "x1": [1, 3]}
     assert (data.complex.cells(1), data.complex.dropped) == ([((0, 0), "b")], {"repeats": 1})
-    assert all(word in " ".join(data.notes) for word in ("undirected", "'tags'"))
+    assert data.directed and "'tags'" in data.notes[0]
+
+
+def test_the_two_sides_of_a_bipartite_graph():
+    G = nx.complete_bipartite_graph(2, 3)
+    assert cocycle.load(G).node_kinds.tolist() == [0, 0, 1, 1, 1]
+    assert cocycle.load(G, bipartite=False).node_kinds is None
 
 
 def test_train_and_predict_on_networkx():

@@ -58,17 +58,25 @@ def test_masks_without_a_test_mask(validation, parts):
     assert "no test_mask" in data.notes[0]
 
 
+@pytest.mark.parametrize("kind", [torch.tensor, np.array])
+def test_several_numbers_for_each_graph(kind):
+    graphs = [Data(num_nodes=n, y=kind([n / 2, n + 0.25])) for n in (1, 3, 2)]  # as many labels as nodes, in all
+    found = {target.name: (target.rank, target.numbers.tolist()) for target in read_pyg(graphs).targets}
+    assert found == {"y0": (None, [0.5, 1.5, 1]), "y1": (None, [1.25, 3.25, 2.25])}
+    assert read_pyg([path(y=[0, 1, 0, 1])] * 2).target.rank == 0
+
+
 def test_refusals_say_what_to_do():
     clashing = path(edge_attr=[[1.0], [2], [3], [3]])
     short = path(y=[0, 1, 0, 1], train_mask=[True, False], test_mask=[False, True])
     for source, message in [
-        (clashing, r"load\(graphs, merge="),
         (short, "train_mask.*4 labels"),
         (HeteroData(), "to_homogeneous"),
         (3, "Cannot read a int"),
     ]:
         with pytest.raises(InputError, match=message):
             as_dataset(source)
+    assert read_pyg(clashing).directed and not read_pyg(path()).directed
     assert read_pyg(clashing, merge="max").attributes[1].numbers["x0"].tolist() == [2, 3]
     assert as_dataset([short, path()], labelled=False).target is None
     assert "y" in short

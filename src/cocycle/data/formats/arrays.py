@@ -6,27 +6,24 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-import torch
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split
 from cocycle.data.formats.archives import (
     array_names,
     read_arrays,
     require_indices,
     require_masks,
-    require_rows,
     splits_of_masks,
     target_of,
     unread,
 )
-from cocycle.data.formats.limits import require_few_cells, require_few_features
+from cocycle.data.formats.limits import require_few_features
 from cocycle.data.formats.matrices import read_matrix, require_shape
+from cocycle.data.formats.numbered import features_of, graphs_of_arrays
 from cocycle.data.request import Request
 from cocycle.data.target import Target
 from cocycle.errors import InputError
-from cocycle.topology import from_edge_index
 
 MARKER = "*.npz"
 _NAMES = {
@@ -45,16 +42,14 @@ _COMPRESSED = ("data", "indices", "indptr", "shape")
 
 def read_npz_graph(path: Path, request: Request) -> Dataset:
     archive = _Archive(path)
-    x = _features(archive)
+    x = archive.matrix("features")
     names = list(filter(request.predicts, archive.held))
     if not names or len(names) < len(request.targets):  # the others may be columns of the usual array
         names += [name for name in _NAMES["labels"] if name in archive.held and name not in names][:1]
     labels = dict(zip(names, archive.arrays("labels", *names), strict=True)) if names else {}
     data = _structure(archive, x, next(iter(labels.values()), None), request)
     if x is not None:
-        if len(x) != data.count(0):
-            raise InputError(f"{path} has {len(x):,} rows of features for {data.count(0):,} nodes; give one each.")
-        data = replace(data, attributes={**data.attributes, 0: Attributes.of(x, str(path))})
+        data = data.with_columns({0: features_of(x, data.count(0), "nodes", path)})
     targets = []
     for name, y in labels.items():
         whole = len(data.complex) > 1 and y.shape[:1] == (len(data.complex),)
@@ -114,18 +109,7 @@ class _Archive:
             raise InputError(f"{', '.join(names)} in {self.path} do not make a sparse matrix: {error}") from error
 
 
-def _features(archive: _Archive) -> NDArray[Any] | None:
-    if (x := archive.matrix("features")) is None:
-        return None
-    if scipy.sparse.issparse(x):
-        require_few_features(x.shape[0], x.shape[1], archive.path)
-        x = (x.astype(np.float32) if x.dtype.kind in "biuf" else x).toarray()
-    x = x[:, None] if x.ndim == 1 else x
-    require_rows(x, archive.roles["features"], archive.path)
-    return x
-
-
-def _structure(archive: _Archive, x: NDArray[Any] | None, labels: NDArray[Any] | None, request: Request) -> Dataset:
+def _structure(archive: _Archive, x: Any, labels: NDArray[Any] | None, request: Request) -> Dataset:
     if (edges := archive.take("edges")) is not None:
         return _from_edges(archive, edges, x, labels, request)
     if "format" in archive.held:
@@ -151,7 +135,7 @@ def _saved_by_scipy(archive: _Archive) -> Any:
 
 
 def _from_edges(
-    archive: _Archive, edges: NDArray[Any], x: NDArray[Any] | None, labels: NDArray[Any] | None, request: Request
+    archive: _Archive, edges: NDArray[Any], x: Any, labels: NDArray[Any] | None, request: Request
 ) -> Dataset:
     path, name = archive.path, archive.roles["edges"]
     if edges.ndim != 2 or 2 not in edges.shape:
@@ -160,35 +144,18 @@ def _from_edges(
     stated, owner = _integers(archive, "number of nodes"), _integers(archive, "graph of each node")
     if stated is not None and len(stated) != 1:
         raise InputError(f"{path} counts the nodes of {len(stated)} graphs. Number all in one run, and add `batch`.")
-    per_node = next((array for array in (x, owner, labels) if array is not None and array.ndim), None)
+    counts = [array.shape[0] for array in (x, owner, labels) if array is not None and array.ndim]
     highest = int(index.max()) if index.size and index.dtype.kind in "iu" else -1
-    nodes = int(stated[0]) if stated is not None else highest + 1 if per_node is None else len(per_node)
-    require_few_cells(max(nodes, 0 if owner is None else int(owner.max(initial=0))), "nodes or graphs", path)
+    nodes = int(stated[0]) if stated is not None else counts[0] if counts else highest + 1
     if nodes < 1:
         raise InputError(f"{path} has no nodes. Check that it was saved whole.")
-    index = require_indices(index, name, path, nodes)
-    weights, features = (_numbers(archive, role, axes) for role, axes in (("weights", 1), ("edge features", 2)))
-    batch = None if owner is None else torch.from_numpy(owner)
-    return Dataset.of(from_edge_index(torch.from_numpy(index), nodes, batch, weights, features, request.merge))
+    return graphs_of_arrays(index, nodes, owner, archive.take("weights"), archive.take("edge features"), request, path)
 
 
 def _integers(archive: _Archive, role: str) -> NDArray[np.int64] | None:
     if (values := archive.take(role)) is not None and values.dtype.kind not in "iu":
         raise InputError(f"{archive.roles[role]} in {archive.path} is {values.dtype}, but must hold integers.")
     return None if values is None else values.astype(np.int64).ravel()
-
-
-def _numbers(archive: _Archive, role: str, most_axes: int) -> torch.Tensor | None:
-    if (values := archive.take(role)) is None:
-        return None
-    values = values[:, 0] if values.shape[1:] == (1,) else values
-    if values.dtype.kind not in "biuf" or not 1 <= values.ndim <= most_axes:
-        raise InputError(
-            f"{archive.roles[role]} in {archive.path} is {values.dtype} {values.shape}, but must hold the {role} "
-            "of each listed edge, as numbers."
-        )
-    require_rows(values[:, None] if values.ndim == 1 else values, archive.roles[role], archive.path)
-    return torch.from_numpy(values.astype(np.float32))
 
 
 def _splits(archive: _Archive, items: int) -> tuple[Split, ...]:

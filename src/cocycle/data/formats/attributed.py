@@ -1,4 +1,6 @@
-"""Data sets from nodes and edges with attributes, as GraphML, GML and the graph libraries all hold them."""
+"""Data sets from nodes and edges with attributes, as the graph formats and the graph libraries all hold them."""
+
+from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,144 +8,153 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
+from numpy.typing import NDArray
 
-from cocycle.data.attributes import Attributes, key
+from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
+from cocycle.data.edges import Pairs, flow_target, graph_of
 from cocycle.data.formats.hypergraphs import from_incidences
-from cocycle.data.formats.records import Records, few, pop_targets
+from cocycle.data.formats.records import Given, Records, pop_targets
 from cocycle.data.request import Request
-from cocycle.data.table.columns import find_column
-from cocycle.data.target import Target
+from cocycle.data.schema import Schema
+from cocycle.data.target import PAIRS, Target
 from cocycle.errors import InputError
-from cocycle.ops.pattern import Indices
+from cocycle.ops.pattern import Indices, offsets
 from cocycle.topology import Complex
-from cocycle.topology.constructors import simple_graph
-from cocycle.topology.simplify import Simplified
 
-Given = Mapping[Any, Any]
-UNDIRECTED = "Read the directed edges as undirected."
+Cells = Sequence[Sequence[Given]]  # the attributes of each rank's cells
+_UNREAD = ("name", "node_default", "edge_default")  # of a whole graph
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Each node's id and each edge's nodes, with their attributes; ``whole`` has those of the graph itself."""
+    """Each node's id and each edge's nodes, with their attributes; ``whole`` has those of the graph itself.
 
-    name: str
+    ``directed`` is what the source says of all the edges, or of each; ``kinds`` is 0 or 1 for each node.
+    """
+
     nodes: Sequence[tuple[Hashable, Given]]
     edges: Sequence[tuple[tuple[Hashable, ...], Given]]
     whole: Given = field(default_factory=dict)
-    notes: Sequence[str] = ()
+    directed: bool | list[bool] | None = None
+    hyperedges: bool = False
+    id: str | None = None
+    kinds: Any = None
 
-    def numbered(self) -> tuple[Any, Indices]:
+    @classmethod
+    def of(cls, G: Any, name: str | None = None) -> Listing:
+        """From a graph of NetworkX."""
+        edges = [((u, v), given) for u, v, given in G.edges(data=True)]
+        return cls(list(G.nodes(data=True)), edges, G.graph, G.is_directed(), id=name)
+
+    def named_by(self, attribute: str, request: Request, optional: bool = False) -> Listing:
+        """With an attribute as the nodes' ids, if it tells them apart.
+
+        If that is ``optional``, ``keep=`` declines it, and so do the models that were saved without a schema.
+        """
+        names = {node: given.get(attribute) for node, given in self.nodes}
+        distinct = len({name for name in names.values() if name and isinstance(name, str)}) == len(self.nodes)
+        is_old = request.saved is not None and request.saved.merge == "same"
+        distinct = distinct and all(end in names for ends, _ in self.edges for end in ends)  # else `numbered` refuses
+        if not distinct or (optional and (request.keeps(attribute) or is_old)):
+            return self
+        gone = {} if request.settles(attribute, 0) else {attribute: None}
+        nodes = [(names[node], {**given, **gone}) for node, given in self.nodes]
+        return replace(self, nodes=nodes, edges=[(tuple(map(names.get, ends)), given) for ends, given in self.edges])
+
+    def numbered(self, name: str) -> tuple[NDArray[Any], Indices]:
         """The ids of the nodes, and the numbers of the edges' nodes, one edge after another."""
         numbers: dict[Hashable, int] = {}
-        for number, (name, _) in enumerate(self.nodes):
-            if numbers.setdefault(name, number) != number:
-                raise InputError(f"{self.name} lists the node {name!r} twice. Give each node its own id.")
+        for number, (node, _) in enumerate(self.nodes):
+            if numbers.setdefault(node, number) != number:
+                raise InputError(f"{name} lists the node {node!r} twice. Give each node its own id.")
         try:
-            members = [numbers[name] for name in chain.from_iterable(ends for ends, _ in self.edges)]
+            members = [numbers[node] for node in chain.from_iterable(ends for ends, _ in self.edges)]
         except KeyError as error:
             raise InputError(
-                f"{self.name} has an edge at {error.args[0]!r}, but lists no such node. Add it, or remove the edge."
+                f"{name} has an edge at {error.args[0]!r}, but lists no such node. Add it, or remove the edge."
             ) from error
         return np.fromiter(numbers, object), np.array(members, np.int64)
 
-    def records(self, edge: str) -> dict[int | None, Records]:
-        return {
-            0: records_of("node", self.name, self.nodes),
-            1: records_of(edge, self.name, self.edges),
-            None: records_of("graph", self.name, [(self.name, self.whole)]),
-        }
 
-
-def records_of(kind: str, where: str, cells: Sequence[tuple[Any, Given]]) -> Records:
-    return Records(kind, where, [name for name, _ in cells], enumerate(given for _, given in cells))
-
-
-def attributed_graph(listing: Listing, request: Request) -> Dataset:
-    """Self-loops are dropped, and the repeats of an edge must agree or be merged, as in a table of edges."""
-    ids, members = listing.numbered()
-    simple = Simplified(members.reshape(-1, 2), len(ids), lambda row: f"edge {row + 1} {listing.edges[row][0]}")
-    records, K, merge = listing.records("edge"), simple_graph(simple, ids), request.merge
-    flows = {name: _pop_flow(records[1], name, simple, request) for name in request.flows}
-    oriented = list(filter(request.predicts, flows))
-    targets = [replace(Target.of(flows.pop(name), name, 1, categorical=False), oriented=True) for name in oriented]
-    for target in pop_targets(records, request.without_targets(oriented), listing.name):
-        if target.rank == 1 and merge != "first":
-            simple.require_same(f"values of {target.name!r}", pd.factorize(target.labels)[0])
-        targets.append(target.on(1, simple.first) if target.rank == 1 else target)
-    weights, roles = _pop_weights(records[1], request)
-    K = replace(
-        K,
-        weights={} if weights is None else {1: simple.merge("weights", weights, merge)},
-        flows={1: torch.stack(list(flows.values()), dim=1).float()} if flows else {},
-    )
-    numbered = [note for rank in (0, 1) for note in _pop_ids(records[rank], rank, request)]
-    attributes = {0: records[0].attributes(), 1: _on_edges(records[1].attributes(), simple, request)}
-    notes = (*listing.notes, *numbered, *_notes(records))
-    joint = Target.joint(targets) if targets else None
-    return Dataset(K, attributes, joint, name=listing.name, notes=notes, flow_names=tuple(flows), roles=roles)
-
-
-def attributed_hypergraph(listing: Listing, request: Request) -> Dataset:
-    ids, members = listing.numbered()
-    count = len(listing.edges)
-    hyperedges = np.repeat(np.arange(count), [len(nodes) for nodes, _ in listing.edges])
-    K = from_incidences(members, hyperedges, (count, len(ids)), ids)
-    return attributed_complex(K, listing.records("hyperedge"), request, listing.name, listing.notes)
+def read_listings(listings: Sequence[Listing], name: str, request: Request) -> Dataset:
+    """Many graphs are read in one pass, so that each column has one kind in them all."""
+    numbered = [listing.numbered(name if len(listings) == 1 else f"{listing.id} in {name}") for listing in listings]
+    sizes = np.array([[len(listing.nodes), len(listing.edges)] for listing in listings])
+    ids = np.concatenate([own for own, _ in numbered])
+    members = np.concatenate([some + start for (_, some), start in zip(numbered, offsets(sizes[:, 0]), strict=False)])
+    cells = [[given for listing in listings for _, given in getattr(listing, part)] for part in ("nodes", "edges")]
+    owners = [np.repeat(np.arange(len(listings)), counts) for counts in sizes.T]
+    wholes = [listing.whole for listing in listings]
+    if any(listing.hyperedges for listing in listings):
+        widths = [len(nodes) for listing in listings for nodes, _ in listing.edges]
+        K = from_incidences(members, np.repeat(np.arange(len(widths)), widths), (len(widths), len(ids)), ids)
+        K = replace(K, structure=replace(K.structure, counts=sizes))
+        return attributed_complex(K, cells, wholes, name, request)
+    ends, said = members.reshape(-1, 2), [listing.directed for listing in listings]
+    directed = any(map(np.any, said)) if any(each is not None for each in said) else None
+    if directed and not request.flows:  # among arcs, an undirected edge goes both ways
+        arcs = [np.full(count, each is None or each, bool) for each, count in zip(said, sizes[:, 1], strict=True)]
+        back = np.flatnonzero(~np.concatenate(arcs) & (ends[:, 0] != ends[:, 1]))
+        ends, owners[1] = np.concatenate([ends, ends[back, ::-1]]), np.append(owners[1], owners[1][back])
+        cells[1] += [cells[1][row] for row in back]
+    records = _records(cells, owners, wholes, ("node", "edge"), name, request)
+    data, targets = _graph(ends, ids, directed, records, name, request)
+    K = replace(data.complex, structure=data.complex.structure.regrouped(sizes[:, 0]))
+    data = _finished(replace(data, complex=K), records, targets)
+    kinds = listings[0].kinds if len(listings) == 1 else None
+    kinds = data.columns_of(0).numbers.get("bipartite") if kinds is None else kinds  # as NetworkX marks them
+    if kinds is None or request.bipartite is False or not np.isin(kinds, (0, 1)).all():
+        return data
+    kinds = np.asarray(kinds, np.int8)
+    return replace(data, node_kinds=kinds) if len(ends) and np.diff(kinds[ends]).all() else data
 
 
 def attributed_complex(
-    K: Complex, records: Mapping[int | None, Records], request: Request, name: str, notes: Sequence[str] = ()
+    K: Complex, cells: Cells, wholes: Sequence[Given], name: str, request: Request, weight: str = "weight"
 ) -> Dataset:
-    """A complex with records in the order of its cells. Those of the rank None are of the whole."""
+    """Complexes with the attributes of each rank, in the order of their cells."""
     if request.flows:
         raise InputError(f"`flows=` goes with the edges of a graph, but {name} is of the {K.domain} domain.")
-    targets = pop_targets(records, request, name)
-    target = Target.joint(targets) if targets else None
-    weights, roles = _pop_weights(records[1], request)
-    K = replace(K, weights={} if weights is None else {1: weights})
-    attributes = {rank: some.attributes() for rank, some in records.items() if rank is not None}
-    return Dataset(K, attributes, target, name=name, notes=(*notes, *_notes(records)), roles=roles)
+    data, ranks = Dataset(K, name=name), range(len(cells))
+    records = _records(cells, list(map(data.owners, ranks)), wholes, list(map(data.level, ranks)), name, request)
+    targets = pop_targets(records, request.targets, name)
+    weights, roles = records[1].pop_weights(weight) if 1 in records else (None, {})
+    K = replace(K, weights={} if weights is None else {1: weights.float()})
+    return _finished(replace(data, complex=K, roles=roles), records, targets)
 
 
-def _on_edges(listed: Attributes, simple: Simplified, request: Request) -> Attributes:
-    """The repeats of an edge may differ in the columns that are to be left out."""
-    used = listed.without(filter(request.ignores, listed.numeric + listed.categorical))
-    ignored = listed.without(used.numeric + used.categorical)
-    return used.on_edges(simple, request.merge).beside(ignored.take(simple.first))
+def _records(
+    cells: Cells, owners: Sequence[Indices], wholes: Sequence[Given], kinds: Sequence[str], name: str, request: Request
+) -> dict[int | None, Records]:
+    wholes = [{k: v for k, v in whole.items() if k not in _UNREAD or request.settles(k, None)} for whole in wholes]
+    ranks = [*zip(cells, owners, kinds, range(len(cells)), strict=True), (wholes, range(len(wholes)), "graph", None)]
+    return {rank: Records(some, owner, kind, rank, name, request) for some, owner, kind, rank in ranks}
 
 
-def _pop_ids(cells: Records, rank: int, request: Request) -> list[str]:
-    """An attribute that only numbers the cells, as igraph, Gephi and Cytoscape write, is no feature."""
-    names = [name for name in cells.columns if key(name) in ("id", "suid") and not request.settles(name, rank)]
-    names = [name for name in names if len(set(cells.columns[name].values())) == len(cells.ids)]
-    for name in names:
-        del cells.columns[name]
-    return [f"Left out the attribute {name!r}, which only tells the {cells.kind}s apart." for name in names]
+def _graph(
+    ends: Indices, ids: Any, directed: bool | None, records: dict[int | None, Records], name: str, request: Request
+) -> tuple[Dataset, list[Target]]:
+    """The records of the edges are taken out, and become the columns of the rows."""
+
+    def describe(row: int) -> str:
+        return f"edge {row + 1} {tuple(ids[ends[row]])}"
+
+    edges, saved = records[1], request.saved or Schema()
+    wanted = [flow for flow in request.flows if key(flow) in map(key, edges.columns) or not saved.predicts(flow)]
+    flows = {flow: edges.pop_flow(flow) for flow in wanted}
+    oriented = [flow for flow in flows if request.predicts(flow) or saved.predicts(flow)]
+    targets = [flow_target(flow, flows.pop(flow), ends, request, describe) for flow in oriented]
+    for target in pop_targets(records, request.without_targets(oriented).targets, name):
+        targets.append(target.on(PAIRS, np.arange(len(ends))) if target.rank == 1 else target)
+    weights, roles = records.pop(1).pop_weights()
+    stacked = torch.tensor(np.stack(list(flows.values()), axis=1)) if flows else None
+    data = graph_of(Pairs(ends, edges.attributes(), weights, stacked), ids, request, describe, directed)
+    return replace(data, name=name, roles=roles, flow_names=tuple(flows), notes=tuple(edges.notes)), targets
 
 
-def _pop_weights(edges: Records, request: Request) -> tuple[torch.Tensor | None, dict[str, str]]:
-    name = next((name for name in edges.columns if key(name) == "weight" and not request.settles(name)), None)
-    weights = None if name is None else edges.pop_weights(name)
-    return weights, {} if name is None or weights is None else {"weight": name}
-
-
-def _pop_flow(edges: Records, wanted: str, simple: Simplified, request: Request) -> torch.Tensor:
-    """From along source → target to along the stored edge. Only a target may have gaps."""
-    name = find_column(wanted, edges.columns, f"The edge list of {edges.where}")
-    values = edges.values(name).to_numpy()
-    if values.dtype != float or not (request.predicts(name) or np.isfinite(values).all()):
-        raise InputError(f"A flow is a number on every edge, but {name!r} in {edges.where} is not. Leave out `flows=`.")
-    del edges.columns[name]
-    along = torch.from_numpy(np.where(simple.backward, 0 - values, values))
-    return simple.merge(f"flows {name!r} (which change sign with direction)", along, request.merge)
-
-
-def _notes(records: Mapping[int | None, Records]) -> list[str]:
-    """The attributes of the whole are never features."""
-    notes = [note for rank, some in records.items() if rank is not None for note in some.notes()]
-    whole = [name for name in records[None].columns if name != "name"]
-    return notes + [f"Left out the attributes of the whole, which only `target=` reads: {few(whole)}."] * bool(whole)
+def _finished(data: Dataset, records: Mapping[int | None, Records], targets: Sequence[Target]) -> Dataset:
+    data = data.with_columns({rank: some.attributes() for rank, some in records.items()})
+    notes = [note for rank, some in records.items() if rank is not None for note in some.notes]
+    return replace(data, target=Target.joint(targets) if targets else None, notes=(*data.notes, *notes))

@@ -12,7 +12,7 @@ from cocycle.data.dataset import Dataset
 from cocycle.data.formats.archives import read_arrays, require_indices, require_rows, unread
 from cocycle.data.formats.lines import INTEGER, Pieces, read_lines
 from cocycle.data.request import Request
-from cocycle.data.table import read_text
+from cocycle.data.table.text import read_text
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices, offsets, ranges
@@ -55,7 +55,7 @@ def read_facets(path: Path, request: Request) -> Dataset:
     if is_library(path, request.encoding):
         return read_library(path, request)
     lines = read_lines(path, request.encoding)
-    words, sizes = lines.words()
+    words, sizes = lines.spaced().split()
     words.require(words.matches(r'[^\[\]{}()"]+'), "a vertex's id, without brackets or quotation marks")
     whole = words.matches(INTEGER)
     if len(lines) > 1 and whole[sizes[0] :].all():

@@ -2,13 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sized
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from cocycle.data.attributes import Attributes
 from cocycle.data.collection import read_each, side_by_side
 from cocycle.data.dataset import Dataset
+from cocycle.data.formats.attributed import read_listings
+from cocycle.data.formats.graph_files import FORMATS, listings_of
 from cocycle.data.request import Request
 from cocycle.data.selection import has_heading
 from cocycle.data.target import Target, named
@@ -18,6 +24,7 @@ MAX_FILES = 1_000_000
 KEYS = ("file",)
 SUBFOLDER = "folder"  # as a target, the subfolder that each file lies in
 TABLES = (".csv", ".tsv", ".txt", ".edges", ".edgelist", ".parquet", ".xlsx")
+_PARTS = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
 _LABELS = re.compile(r"labels?\.(csv|tsv|txt|parquet|xlsx)", re.IGNORECASE)
 _PROSE = re.compile(r"(readme|licen[cs]e|metadata)\b", re.IGNORECASE)
 _OF_ONE_GRAPH = re.compile(r"node|vert|feature|target|label|split", re.IGNORECASE)
@@ -61,13 +68,24 @@ def read_folder(
     folder: Path, files: list[Path], read: Callable[[Path, Request], Dataset], request: Request, skipped: list[Path]
 ) -> Dataset:
     names = [path.relative_to(folder).as_posix() for path in files]
-    by_folder = request.predicts(SUBFOLDER) and all("/" in name for name in names)
+    places = [name.split("/")[:-1] for name in names]
+    split = [[part for part in place if part.lower() in _PARTS] for place in places]
+    is_split = all(len(parts) == 1 for parts in split) and len({parts[0].lower() for parts in split}) > 1
+    classes = [[part for part in place if not (is_split and part.lower() in _PARTS)] for place in places]
+    by_folder = request.predicts(SUBFOLDER) and all(classes)
     request = request.without_targets([SUBFOLDER]) if by_folder else request
-    parts = read_each(lambda path, asked: _one(path, read, asked), files, request)
-    parts = [replace(part, name=name) for part, name in zip(parts, names, strict=True)]
-    data = side_by_side(parts, folder.resolve().name, names)
+    if all(suffix_of(path) in FORMATS for path in files):
+        found = [_one(path, listings_of(*FORMATS[suffix_of(path)], path, request))[0] for path in files]
+        data = replace(read_listings(found, folder.resolve().name, request), names=np.array(names, object))
+    else:
+        parts = read_each(lambda path, asked: _one(path, _read(path, read, asked)), files, request)
+        parts = [replace(part, name=name) for part, name in zip(parts, names, strict=True)]
+        data = side_by_side(parts, folder.resolve().name, names)
+    if is_split and "split" not in data.complex_attributes.names:
+        column = Attributes(text=pd.DataFrame({"split": [parts[0] for parts in split]}))
+        data = data.with_columns({None: data.complex_attributes.beside(column)})
     if by_folder:
-        target = Target.of([name.partition("/")[0] for name in names], SUBFOLDER, None, True)
+        target = Target.of([place[0] for place in classes], SUBFOLDER, None, True)
         others = [one for name in request.targets for one in named(data.targets, name)]
         data = data.with_target(Target.joint([target, *others]))
     notes = [f"Read {len(files):,} files as one complex each."]
@@ -77,18 +95,19 @@ def read_folder(
     return replace(data, keys=KEYS, notes=(*notes, *data.notes))
 
 
-def _one(path: Path, read: Callable[[Path, Request], Dataset], request: Request) -> Dataset:
+def _read(path: Path, read: Callable[[Path, Request], Dataset], request: Request) -> Dataset:
     try:
-        data = read(path, request)
+        return read(path, request)
     except InputError as error:
         if str(path) in str(error):
             raise
         raise type(error)(f"In {path}: {error}") from error
-    if len(data.complex) != 1:
-        raise InputError(
-            f"{path} holds {len(data.complex):,} complexes, but in a folder each file is one. Give it alone."
-        )
-    return data
+
+
+def _one[Held: Sized](path: Path, held: Held) -> Held:
+    if len(held) != 1:
+        raise InputError(f"{path} holds {len(held):,} complexes, but in a folder each file is one. Give it alone.")
+    return held
 
 
 def _walk(folder: Path) -> Iterator[Path]:

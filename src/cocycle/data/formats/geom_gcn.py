@@ -1,20 +1,22 @@
 """The text layout of Geom-GCN (Pei et al., 2020): one graph, with its splits as NumPy files."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split, Target
+from cocycle.data.edges import Pairs, graph_of
 from cocycle.data.formats.archives import read_arrays, require_masks, splits_of_masks
 from cocycle.data.formats.limits import require_few_features
 from cocycle.data.request import Request
-from cocycle.data.table import read_text
+from cocycle.data.table.text import read_text
 from cocycle.errors import InputError, TooLarge
-from cocycle.topology import graph
 
 MARKER = "out1_node_feature_label.txt"
 _MASKS = ("train_mask", "val_mask", "test_mask")
@@ -30,17 +32,21 @@ def read_geom_gcn(path: Path, request: Request) -> Dataset:
         nodes = sorted((int(node), features, int(label)) for node, features, label in rows)
         ids, features, labels = zip(*nodes, strict=True)
         x = _listed(features, header[1], path) if "feature_amount" in header[1] else _dense(features)
-        edges = [(int(u), int(v)) for u, v in pairs]
+        ends = pd.Index(ids).get_indexer([int(end) for u, v in pairs for end in (u, v)]).reshape(-1, 2)
+        if (ends < 0).any():
+            raise ValueError(f"the edge {pairs[ends.min(axis=1).argmin()]} has an end that is no node")
     except TooLarge:
         raise
-    except (ValueError, IndexError) as error:
+    except (ValueError, IndexError, pd.errors.InvalidIndexError) as error:
         raise InputError(
             f"{path.parent} is not in the Geom-GCN layout, with tab-separated rows of (id, features, label) "
             f"and of (id, id) under a header: {error}"
         ) from error
     name = path.parent.parent.name if path.parent.name == "raw" else path.parent.name
     target = Target.of(labels, "label", 0, categorical=True)
-    return Dataset(graph(edges, nodes=ids), {0: Attributes.of(x, str(path))}, target, read_splits(path.parent), name)
+    data = graph_of(Pairs(ends), np.array(ids), request, str)
+    nodes_only = {0: Attributes.of(x, str(path))}  # the benchmark counts a repeated row once
+    return replace(data, attributes=nodes_only, target=target, splits=read_splits(path.parent), name=name)
 
 
 def read_splits(folder: Path) -> tuple[Split, ...]:

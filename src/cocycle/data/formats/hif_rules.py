@@ -1,12 +1,10 @@
 """What a file in the Hypergraph Interchange Format may hold (Coll et al., 2025)."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cocycle.data.table import read_text
 from cocycle.errors import InputError
 
 
@@ -46,26 +44,11 @@ _DOCUMENT = {
 }
 
 
-def read_document(path: Path, encoding: str | None) -> dict[str, Any]:
-    """The contents of a file that keeps the rules."""
-    text = read_text(path, encoding)
-    try:
-        document = json.loads(text, object_pairs_hook=_distinct_fields)
-        json.dumps(document, ensure_ascii=False).encode()  # an escape may stand for half a character
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Correct it, or export it again as HIF.") from error
+def require_hif(document: Any, path: Path) -> None:
     _check(document, _DOCUMENT, f"{path} is not valid HIF: the top level")
     for part, rules in _RECORDS.items():
         for number, record in enumerate(document.get(part, ())):
             _check(record, rules, f"{path} is not valid HIF: {part}[{number}]")
-    return document
-
-
-def _distinct_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        raise ValueError(f"an object has the field {Counter(name for name, _ in pairs).most_common(1)[0][0]!r} twice")
-    return fields
 
 
 def _check(record: Any, rules: Mapping[str, Rule], where: str) -> None:

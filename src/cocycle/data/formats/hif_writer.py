@@ -54,7 +54,8 @@ def _records(data: Dataset, rank: int, kind: str, ids: Sequence[Any]) -> list[di
         for record, weight in zip(records, data.complex.weights[rank].tolist(), strict=True):
             record["weight"] = weight
     some = data.attributes.get(rank, Attributes())
-    columns = {name: some.numbers[name] for name in some.numeric} | {name: some.text[name] for name in some.categorical}
+    columns = dict(some.numbers.items()) | dict(some.text.items())
+    columns |= {name: pd.to_datetime(columns[name], unit="s").astype("str") for name in some.dates}
     for target in (target for target in data.targets if target.rank == rank):
         require(target.name not in columns, "The target's name", target.name, "unlike that of any column")
         columns[target.name] = (

@@ -1,4 +1,4 @@
-"""The three layouts in which hypergraphs with labelled nodes are usually published."""
+"""The layouts in which hypergraphs are usually published."""
 
 import re
 from pathlib import Path
@@ -19,7 +19,7 @@ from cocycle.data.formats.archives import (
     target_of,
     unread,
 )
-from cocycle.data.formats.lines import INTEGER, Pieces, read_lines
+from cocycle.data.formats.lines import INTEGER, Pieces, read_lines, read_number_rows
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 from cocycle.ops import Pattern
@@ -27,8 +27,9 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.topology.structure import Domain, Structure
 
-CONTENT_MARKER = "*.content"
+NVERTS_MARKER = "*-nverts.txt*"
 LISTS_MARKER = "hyperedges-*.txt"
+_RUNS = ("nverts", "simplices")
 _MASKS = ("train_masks", "val_masks", "test_masks")
 
 
@@ -62,28 +63,22 @@ def read_npz_hypergraph(path: Path, request: Request) -> Dataset:
     )
 
 
-def read_content(path: Path, request: Request) -> Dataset:
-    """NAME.content has rows of id, features and label; NAME.edges has pairs of node and hyperedge."""
-    rows = read_lines(path.with_suffix(".content"), request.encoding)
-    words, sizes = rows.split()
-    width = max(2, int(np.bincount(sizes).argmax()))
-    rows.require(sizes == width, f"{width} values with tabs between: an id, any features, and a label")
-    grid = np.arange(len(words)).reshape(-1, width)
-    ids = pd.Index(words[grid[:, 0]].integers("a node's number"))
-    words[grid[:, 0]].require(~ids.duplicated(), "a node that no earlier line has")
-    x = words[grid[:, 1:-1].ravel()].floats().reshape(len(rows), width - 2)
-
-    pairs = read_lines(path.with_suffix(".edges"), request.encoding)
-    ends, sizes = pairs.words()
-    pairs.require(sizes == 2, "two numbers: a node and a hyperedge")
-    members, named = ends.integers("the number of a node or hyperedge").reshape(-1, 2).T
-    nodes = ids.get_indexer(members)
-    pairs.require(nodes >= 0, f"first a node that has a row in {rows.path.name}, then a hyperedge")
-    pairs.require(ids.get_indexer(named) < 0, "a hyperedge in second place, with a number that no node has")
-    names, hyperedges = np.unique(named, return_inverse=True)
-    K = from_incidences(nodes, hyperedges, (len(names), len(ids)), ids.to_numpy())
-    target = _classes(words[grid[:, -1]])
-    return Dataset(K, {0: Attributes.of(x, str(path))}, target, name=path.stem, hyperedge_ids=names)
+def read_nverts(path: Path, request: Request) -> Dataset:
+    """A. Benson's temporal layout: the size of each hyperedge, their nodes in one run, and their times."""
+    name, _, ending = path.name.rpartition("-nverts")
+    counts, members = (read_lines(path.with_name(f"{name}-{part}{ending}"), request.encoding) for part in _RUNS)
+    sizes = counts.integers("the number of a hyperedge's nodes")
+    counts.require((sizes >= 0) & (sizes <= len(members)), f"at most the {len(members):,} nodes that are listed")
+    if sizes.sum() != len(members):
+        raise InputError(f"{path} counts {sizes.sum():,} nodes, but {members.path} lists {len(members):,}. Correct it.")
+    ids, nodes = np.unique(members.integers("a node's number"), return_inverse=True)
+    data = Dataset(
+        from_incidences(nodes, np.repeat(np.arange(len(sizes)), sizes), (len(sizes), len(ids)), ids), name=name
+    )
+    if (times := path.with_name(f"{name}-times{ending}")).exists():
+        column = pd.DataFrame(read_number_rows(times, np.float64, len(sizes), 1), columns=["time"])
+        return data.with_columns({1: Attributes(column)})
+    return data
 
 
 def read_lists(path: Path, request: Request) -> Dataset:
@@ -99,7 +94,7 @@ def read_lists(path: Path, request: Request) -> Dataset:
         raise InputError(
             f"{labels.path} has {len(labels):,} lines and {names.path} has {len(names):,}. Give each a line per node."
         )
-    words, sizes = read_lines(path, request.encoding).words()
+    words, sizes = read_lines(path, request.encoding).spaced().split()
     members = words.integers("a node's number")
     words.require(members >= 1, "a node's number, counted from 1")
     if listed := labels or names:
@@ -113,11 +108,11 @@ def read_lists(path: Path, request: Request) -> Dataset:
         for file in (labels, names)
         if file and (np.diff(file.lines) > 1).any()
     )
-    target = _classes(labels, classes) if labels else None
+    target = classes_of(labels, classes) if labels else None
     return Dataset(K, attributes, target, name=name, notes=notes)
 
 
-def _classes(labels: Pieces, names: Pieces | None = None) -> Target:
+def classes_of(labels: Pieces, names: Pieces | None = None) -> Target:
     labels.require(labels.matches("[^,]+"), "one label for the node")
     whole = labels.matches(INTEGER)
     if names is None and 2 * whole.sum() <= len(labels):

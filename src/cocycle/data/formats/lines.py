@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, SupportsInt
 
@@ -13,13 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cocycle.data.table import read_text
-from cocycle.data.table.columns import NUMBER
+from cocycle.data.table.text import read_text
 from cocycle.errors import InputError
 from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices
 
+NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 INTEGER = r"[+-]?\d{1,18}"  # no more digits than int64 holds
+_CONTINUED = re.compile(r"^(?:[^#\n]*\\\s*\n)+.*", re.MULTILINE)
 _EMPTY_FIELD = re.compile(r'(?<![^,])(?:""| *)(?![^,])')  # pandas quotes the empty field of a single column
 
 
@@ -46,8 +47,11 @@ class Pieces:
     def matches(self, pattern: str) -> NDArray[np.bool_]:
         return pc.match_substring_regex(self.text, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
+    def replace(self, pattern: str, by: str) -> Pieces:
+        return Pieces(self.path, pc.replace_substring_regex(self.text, pattern, by), self.lines)
+
     def without(self, pattern: str) -> Pieces:
-        return replace(self, text=pc.replace_substring_regex(self.text, pattern, ""))
+        return self.replace(pattern, "")
 
     def split(self, separator: str | None = None) -> tuple[Pieces, Indices]:
         """The parts between separators, by default white space, and how many each piece has."""
@@ -55,10 +59,10 @@ class Pieces:
         sizes = pc.list_value_length(parts).to_numpy().astype(np.int64)
         return Pieces(self.path, parts.flatten(), np.repeat(self.lines, sizes)), sizes
 
-    def words(self) -> tuple[Pieces, Indices]:
-        """As `split`, at commas and semicolons too. A spreadsheet pads short lines with those."""
+    def spaced(self) -> Pieces:
+        """With spaces for commas and semicolons. A spreadsheet pads short lines with those."""
         spaced = pc.replace_substring(pc.replace_substring(self.text, ",", " "), ";", " ")
-        return replace(self, text=pc.utf8_trim_whitespace(spaced)).split()
+        return Pieces(self.path, pc.utf8_trim_whitespace(spaced), self.lines)
 
     def require(self, holds: NDArray[np.bool_], expected: str) -> None:
         """Refuse the first piece of which something does not hold."""
@@ -91,11 +95,17 @@ class Pieces:
         self.require(distinct == cells.sizes, f"a {kind} that lists each of its vertices once")
 
 
-def read_lines(path: Path, encoding: str | None, comment: str = r"(^|\s)#.*") -> Pieces:
-    """The lines that hold something, without comments and the spaces around them."""
-    text = pc.split_pattern(pa.array([read_text(path, encoding)], pa.large_string()), "\n").flatten()
+def read_lines(path: Path, encoding: str | None, comment: str = r"(^|\s)#.*", continued: bool = False) -> Pieces:
+    """The lines that hold something, without comments and the spaces around them.
+
+    With ``continued``, a line that ends in a backslash goes on in the next.
+    """
+    whole = read_text(path, encoding)
+    if continued and "\\" in whole:  # the empty lines keep the numbers of the later ones
+        whole = _CONTINUED.sub(lambda line: re.sub(r"\\\s*\n", " ", line[0]) + "\n" * line[0].count("\n"), whole)
+    text = pc.split_pattern(pa.array([whole], pa.large_string()), "\n").flatten()
     lines = Pieces(path, text, np.arange(1, len(text) + 1)).without(comment)
-    lines = replace(lines, text=pc.utf8_trim_whitespace(lines.text))
+    lines = Pieces(path, pc.utf8_trim_whitespace(lines.text), lines.lines)
     lines = lines[~lines.matches(r"[,;\s]*")]
     if not len(lines):
         raise InputError(f"{path} is empty, or holds only comments. Check that it was saved whole.")
@@ -107,7 +117,7 @@ def read_number_rows(
 ) -> NDArray[Any]:
     """With ``gaps``, an empty field is NaN."""
     lines = [line for line in read_text(path).splitlines() if line.partition("#")[0].strip()]
-    if gaps:
+    if gaps and _EMPTY_FIELD.search(",".join(lines)):
         lines = [_EMPTY_FIELD.sub("nan", line) for line in lines]
     matrix: NDArray[Any]
     try:

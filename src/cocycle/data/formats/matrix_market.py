@@ -1,72 +1,50 @@
 """Matrix Market files, which count rows and columns from 1."""
 
-import re
+import io
 from pathlib import Path
 
-import numpy as np
+import scipy.sparse
 
 from cocycle.data.dataset import Dataset
-from cocycle.data.formats.lines import Pieces, read_lines
-from cocycle.data.formats.matrices import Entries, from_entries, require_shape
+from cocycle.data.formats.lines import INTEGER, NUMBER, read_lines
+from cocycle.data.formats.matrices import read_matrix, require_shape
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 
-_BANNER = (
-    r"(?i)%+\s*MatrixMarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern)"
-    r"\s+(general|symmetric|skew-symmetric)"
-)
+_BANNER = r"(?i)%+\s*MatrixMarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern)\s+[a-z-]+"
 
 
 def read_matrix_market(path: Path, request: Request) -> Dataset:
+    """The lines are checked first, as SciPy reads 0,5 as 0, and takes the memory that the header calls for."""
+    from scipy.io import mmread
+
     lines = read_lines(path, request.encoding)
     banner, lines = lines[:1], lines[~lines.matches("%.*")]
     banner.require(
         banner.matches(_BANNER), "a banner like %%MatrixMarket matrix coordinate real general, without complex numbers"
     )
-    layout, field, symmetry = re.split(r"\s+", banner.strings()[0].lower())[-3:]
+    layout, field, symmetry = banner.strings()[0].lower().split()[-3:]
     if not len(lines):
         raise InputError(f"{path} ends before the line of its sizes. Check that it was saved whole.")
     header, body, listed = lines[:1], lines[1:], layout == "coordinate"
-    words, widths = header.split()
-    header.require(widths == 2 + listed, "the numbers of rows and columns" + ", and of entries" * listed)
-    rows, columns, *count = words.integers("a size").tolist()
+    header.require(header.split()[1] == 2 + listed, "the numbers of rows and columns, and of entries if it is sparse")
+    rows, columns, *count = header.split()[0].integers("a size").tolist()
     require_shape((rows, columns), header.where(0))
-    header.require(np.array([symmetry == "general" or rows == columns]), f"a square size, as the matrix is {symmetry}")
-    below = {"general": None, "symmetric": 0, "skew-symmetric": 1}[symmetry]  # how far below the diagonal it starts
-    expected = count[0] if listed else rows * columns if below is None else (rows - below) * (rows - below + 1) // 2
-    if len(body) != expected:
+    if symmetry != "general" and rows != columns:
+        raise InputError(f"{header.where(0)} must give a square size, as the matrix is {symmetry}. Correct it.")
+    stored = {"symmetric": rows * (rows + 1) // 2, "skew-symmetric": rows * (rows - 1) // 2}
+    if len(body) != (expected := count[0] if listed else stored.get(symmetry, rows * columns)):
         raise InputError(
             f"{header.where(0)} calls for {expected:,} entries, but {len(body):,} lines follow. Check that the file "
             "was saved whole, or correct the count."
         )
-    entries = _listed(body, (rows, columns), field) if listed else _dense(body, (rows, columns), below)
-    return from_entries(entries if below is None else _mirrored(entries, -1 if below else 1), path.name, request)
-
-
-def _listed(body: Pieces, shape: tuple[int, int], field: str) -> Entries:
-    width = 2 if field == "pattern" else 3
-    words, widths = body.split()
-    body.require(widths == width, "a row and a column" + f", and a value, as the matrix is {field}" * (width == 3))
-    positions = []
-    for axis, (kind, size) in enumerate(zip(("row", "column"), shape, strict=True)):
-        given = words[axis::width].integers(f"the number of a {kind}")
-        words[axis::width].require((given >= 1) & (given <= size), f"a {kind} from 1 to {size:,}")
-        positions.append(given - 1)
-    values = np.ones(len(body)) if field == "pattern" else words[2::3].floats()
-    return Entries(positions[0], positions[1], values, shape, first=1)
-
-
-def _dense(body: Pieces, shape: tuple[int, int], below: int | None) -> Entries:
-    """Column by column."""
-    values = body.floats()
-    columns, rows = np.divmod(np.arange(len(body)), shape[0]) if below is None else np.triu_indices(shape[0], below)
-    return Entries(rows, columns, values, shape, first=1).where(values != 0)
-
-
-def _mirrored(entries: Entries, sign: int) -> Entries:
-    other = entries.where((entries.rows != entries.columns) & (entries.values != 0))
-    return entries._replace(
-        rows=np.concatenate([entries.rows, other.columns]),
-        columns=np.concatenate([entries.columns, other.rows]),
-        values=np.concatenate([entries.values, sign * other.values]),
-    )
+    fields = {"a row": INTEGER, "a column": INTEGER} if listed else {}
+    fields |= {} if field == "pattern" else {"a value like 1234.5": NUMBER}
+    body.require(body.matches(r"\s+".join(fields.values())), " and ".join(fields))
+    kind = f"%%MatrixMarket matrix {layout} {'pattern' if field == 'pattern' else 'real'} {symmetry}"
+    text = "\n".join([kind, *["%"] * (header.lines[0] - 2), *lines.without(r"\+").strings(), ""])
+    try:
+        matrix = scipy.sparse.coo_array(mmread(io.BytesIO(text.encode()), spmatrix=False))
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{path} is not a {rows:,} by {columns:,} matrix, numbered from 1: {error}") from error
+    return read_matrix(matrix, path.name, request, first=1)

@@ -1,9 +1,15 @@
-"""OFF and OBJ meshes, as cell complexes that keep the file's vertices, polygons and orientation."""
+"""OFF and OBJ meshes, as cell complexes that keep the file's vertices, polygons and orientation.
+
+No library serves: trimesh cuts polygons into triangles, and meshio reads only triangles from OFF.
+"""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
@@ -49,11 +55,11 @@ def read_off(path: Path, request: Request) -> Dataset:
     )
     corners = words[ranges(starts + 1, sizes)]
     polygons = Pattern(offsets(sizes), _require_vertices(corners, corners.integers("a vertex"), nodes, 0), nodes)
-    return _mesh(vertices, faces, polygons, np.empty((0, 2), np.int64), first=0)
+    return _mesh(vertices, faces, polygons, None, first=0)
 
 
 def read_obj(path: Path, request: Request) -> Dataset:
-    lines = read_lines(path, request.encoding, _COMMENT)
+    lines = read_lines(path, request.encoding, _COMMENT, continued=True)
     lines.require(
         lines.matches(rf"[vfl]\s.*|({_OBJ_APPEARANCE})(\s.*)?"),
         "a vertex (v), a face (f) or a line (l); curves and free-form surfaces must be exported as polygons",
@@ -78,16 +84,29 @@ def _require_vertices(words: Pieces, numbers: Indices, count: int, first: int) -
     return numbers
 
 
-def _mesh(vertices: Pieces, faces: Pieces, polygons: Pattern, loose: Indices, first: int) -> Dataset:
-    path, nodes = vertices.path, len(vertices)
-    if not nodes:
-        raise InputError(f"{path} has no vertices. Check that it was saved whole.")
+def _mesh(vertices: Pieces, faces: Pieces, polygons: Pattern, loose: Indices | None, first: int) -> Dataset:
     words, widths = vertices.split()
     vertices.require(widths >= 3, "a vertex with the three coordinates x, y and z")
-    positions = words.floats()[offsets(widths)[:-1, None] + np.arange(3)]
+    positions = words[(offsets(widths)[:-1, None] + np.arange(3)).ravel()].floats().reshape(-1, 3)
     faces.require_distinct_nodes(polygons, "face")
-    sides = Simplified(np.concatenate([steps(polygons), loose]), nodes, str).edges
-    structure = Structure.single(Domain.CELL, nodes, [Pattern.uniform(sides, nodes), polygons])
     notes = ("Left out what follows x, y and z in a vertex, such as its colour.",) if (widths > 3).any() else ()
+    return mesh_of(vertices.path, positions, polygons, loose, first, notes)
+
+
+def mesh_of(
+    path: Path, positions: NDArray[Any], faces: Pattern, loose: Any = None, first: int = 0, notes: Sequence[str] = ()
+) -> Dataset:
+    """``loose`` are further edges, and ``first`` is the id of the first vertex."""
+    if not (nodes := len(positions)):
+        raise InputError(f"{path} has no vertices. Check that it was saved whole.")
+    pairs = steps(faces) if loose is None else np.concatenate([steps(faces), loose])
+    if ((pairs < 0) | (pairs >= nodes)).any():
+        raise InputError(f"{path} has a face or an edge beyond its {nodes:,} vertices. Export it again.")
+    distinct = Pattern.from_pairs(faces.rows, faces.columns, faces.shape).sizes
+    if (wrong := distinct < np.maximum(faces.sizes, 3)).any():
+        raise InputError(f"Face {wrong.argmax()} of {path} needs at least 3 vertices, each once. Remove it.")
+    structure = Structure.single(
+        Domain.CELL, nodes, [Pattern.uniform(Simplified(pairs, nodes, str).edges, nodes), faces]
+    )
     K = Complex(structure, given_ids=np.arange(nodes) + first)
-    return Dataset(K, {0: Attributes.of_positions(positions, str(path))}, name=path.name, notes=notes)
+    return Dataset(K, {0: Attributes.of_positions(positions, str(path))}, name=path.name, notes=tuple(notes))

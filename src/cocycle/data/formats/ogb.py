@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Split
+from cocycle.data.edges import Pairs
 from cocycle.data.formats.limits import require_few_cells
 from cocycle.data.formats.lines import read_number_rows
+from cocycle.data.formats.numbered import numbered_graphs
 from cocycle.data.request import Request
 from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.ops.pattern import offsets
-from cocycle.topology.constructors import simple_graph
-from cocycle.topology.simplify import Simplified
 
 MARKER = "num-node-list.csv*"
 
@@ -29,7 +29,11 @@ def read_ogb(marker: Path, request: Request) -> Dataset:
 
     def features(kind: str, rows: int) -> Attributes:
         file = path(f"{kind}-feat")
-        return Attributes.of(read_number_rows(file, np.float32, rows), str(file)) if file.exists() else Attributes()
+        return (
+            Attributes.of(read_number_rows(file, np.float32, rows, gaps=True), str(file))
+            if file.exists()
+            else Attributes()
+        )
 
     sizes = read_number_rows(marker, np.int64, columns=1)[:, 0]
     listed = read_number_rows(path("num-edge-list"), np.int64, len(sizes), 1)[:, 0]
@@ -38,16 +42,11 @@ def read_ogb(marker: Path, request: Request) -> Dataset:
     require_few_cells(nodes := sum(sizes.tolist()), "nodes", marker)
     pairs = read_number_rows(path("edge"), np.int64, sum(listed.tolist()), 2)
     owners = np.repeat(np.arange(len(sizes)), listed)
+    ends = Pairs(pairs + offsets(sizes)[owners, None], features("edge", len(pairs)))
     if (outside := ((pairs < 0) | (pairs >= sizes[owners, None])).any(axis=1)).any():
-        row = outside.argmax()
-        raise InputError(
-            f"{path('edge')}, row {row + 1} is {pairs[row].tolist()}, but the nodes of its graph run from 0 to "
-            f"{sizes[owners[row]] - 1}."
-        )
-    simple = Simplified(pairs + offsets(sizes)[owners, None], nodes, lambda row: f"{path('edge')}, row {row + 1}")
-    K = simple_graph(simple)
-    attributes = {0: features("node", nodes), 1: features("edge", len(pairs)).on_edges(simple, request.merge)}
-    data = Dataset(replace(K, structure=K.structure.regrouped(sizes)), attributes, name=home.name)
+        raise InputError(f"{path('edge')}, row {outside.argmax() + 1} has a node that its graph lacks. Count from 0.")
+    data = numbered_graphs(ends, sizes, request, path("edge")).with_columns({0: features("node", nodes)})
+    data = replace(data, name=home.name)
     for kind, rank in (("graph", None), ("node", 0)):
         if (file := path(f"{kind}-label")).exists():
             labels = read_number_rows(file, np.float64, data.count(rank), gaps=True)

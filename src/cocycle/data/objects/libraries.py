@@ -9,18 +9,10 @@ import numpy as np
 
 from cocycle.data.collection import read_each, side_by_side
 from cocycle.data.dataset import Dataset
-from cocycle.data.formats.attributed import (
-    UNDIRECTED,
-    Given,
-    Listing,
-    attributed_complex,
-    attributed_graph,
-    attributed_hypergraph,
-    records_of,
-)
+from cocycle.data.formats.attributed import Listing, attributed_complex, read_listings
 from cocycle.data.formats.matrices import read_matrix
-from cocycle.data.formats.records import Records
-from cocycle.data.objects.pyg import read_pyg
+from cocycle.data.formats.records import Given
+from cocycle.data.objects.pyg import pyg_dataset
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 from cocycle.topology import Complex, cell_complex, combinatorial_complex, simplicial_complex
@@ -39,11 +31,13 @@ def read_object(source: Any, request: Request, labelled: bool = True) -> Dataset
     if isinstance(first, Complex):
         data = Dataset.of(listed)
     elif not (read := _reader(first)):
-        data = read_pyg(listed, request.merge, labelled=labelled)
+        data = pyg_dataset(listed, request, labelled)
     elif not several:
         return read(source, type(source).__name__, request)
     elif others := [item for item in listed if _reader(item) is not read]:
         raise InputError(f"The list has a {type(first).__name__} and a {type(others[0]).__name__}. Keep one kind.")
+    elif read is _from_networkx:
+        data = read_listings([Listing.of(G, f"item {number}") for number, G in enumerate(listed)], "data", request)
     else:
         parts = zip(names or range(len(listed)), listed, strict=True)
         data = side_by_side(
@@ -70,9 +64,7 @@ def _is_a(source: Any, name: str) -> bool:
 
 
 def _from_networkx(G: Any, name: str, request: Request) -> Dataset:
-    edges = [((u, v), given) for u, v, given in G.edges(data=True)]
-    listing = Listing(name, list(G.nodes(data=True)), edges, G.graph, [UNDIRECTED] * G.is_directed())
-    return attributed_graph(listing, request)
+    return read_listings([Listing.of(G)], name, request)
 
 
 def _from_xgi(H: Any, name: str, request: Request) -> Dataset:
@@ -81,10 +73,10 @@ def _from_xgi(H: Any, name: str, request: Request) -> Dataset:
     edges = [(tuple(members[edge]), H.edges[edge]) for edge in H.edges]
     if _is_a(H, "SimplicialComplex"):
         K = simplicial_complex([cell for cell, _ in edges], nodes=list(H.nodes))
-        return _with_cells(K, [*edges, *(((node,), given) for node, given in nodes)], whole, name, request)
+        return _attributed(K, [[((node,), given) for node, given in nodes], *[edges] * K.rank], whole, name, request)
     notes = ["Read the heads and tails of hyperedges alike, as members."] * _is_a(H, "DiHypergraph")
-    data = attributed_hypergraph(Listing(name, nodes, edges, whole, notes), request)
-    return replace(data, hyperedge_ids=np.fromiter(H.edges, object))
+    data = read_listings([Listing(nodes, edges, whole, hyperedges=True)], name, request)
+    return replace(data, notes=(*notes, *data.notes), hyperedge_ids=np.fromiter(H.edges, object))
 
 
 def _from_toponetx(X: Any, name: str, request: Request) -> Dataset:
@@ -99,7 +91,7 @@ def _from_toponetx(X: Any, name: str, request: Request) -> Dataset:
     elif _is_a(X, "SimplicialComplex"):
         cells = [(tuple(simplex), X[simplex]) for simplex in X.simplices]
         K = simplicial_complex([cell for cell, _ in cells], nodes=[cell[0] for cell, _ in cells if len(cell) == 1])
-        return _with_cells(K, cells, X.complex, name, request)
+        return _attributed(K, [cells] * (K.rank + 1), X.complex, name, request)
     elif _is_a(X, "CombinatorialComplex"):
         held = {rank: X.cells.hyperedge_dict.get(rank, {}) for rank in range(max([1, *X.ranks]) + 1)}
         nodes = [node for cell in held[0] for node in cell]
@@ -109,7 +101,7 @@ def _from_toponetx(X: Any, name: str, request: Request) -> Dataset:
         raise InputError(
             f"Cannot read a {type(X).__name__}. Give a SimplicialComplex, CellComplex or CombinatorialComplex."
         )
-    return attributed_complex(K, _records(K, ranks, X.complex, name), request, name)
+    return _attributed(K, ranks, X.complex, name, request)
 
 
 def _without_default_weights(cells: Mapping[Any, Given]) -> Cells:
@@ -119,16 +111,11 @@ def _without_default_weights(cells: Mapping[Any, Given]) -> Cells:
     return [(cell, {name: value for name, value in given.items() if name != "weight"}) for cell, given in cells.items()]
 
 
-def _with_cells(K: Complex, simplices: Cells, whole: Given, name: str, request: Request) -> Dataset:
-    return attributed_complex(K, _records(K, [simplices] * (K.rank + 1), whole, name), request, name)
-
-
-def _records(K: Complex, ranks: list[Cells], whole: Given, name: str) -> dict[int | None, Records]:
-    """The attributes of each rank's cells, in the order of K. Those of a face are found by its walk."""
-    records: dict[int | None, Records] = {}
+def _attributed(K: Complex, ranks: list[Cells], whole: Given, name: str, request: Request) -> Dataset:
+    """With the attributes of each rank's cells put in the order of K. Those of a face are found by its walk."""
+    cells = []
     for rank, listed in enumerate(ranks):
         known_by: Any = tuple if (K.domain, rank) == ("cell", 2) else frozenset
         given = {known_by(cell): attributes for cell, attributes in listed}
-        cells = [(cell if rank else cell[0], given.get(known_by(cell), {})) for cell in K.cells(rank)]
-        records[rank] = records_of(Dataset(K).level(rank), name, cells)
-    return records | {None: records_of("complex", name, [(name, whole)])}
+        cells.append([given.get(known_by(cell), {}) for cell in K.cells(rank)])
+    return attributed_complex(K, cells, [whole], name, request)

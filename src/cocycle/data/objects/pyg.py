@@ -5,14 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import torch
 from numpy.typing import NDArray
 
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.archives import splits_of_masks
+from cocycle.data.formats.numbered import features_of, graphs_of_arrays
+from cocycle.data.request import Request
 from cocycle.data.target import IGNORE_INDEX, Target
 from cocycle.errors import InputError, choose
-from cocycle.topology import from_pyg
+from cocycle.topology.convert import pyg_arcs
 from cocycle.topology.simplify import MERGES
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
@@ -32,23 +35,49 @@ def read_pyg(source: Any, merge: str | None = None, *, labelled: bool = True) ->
     """
     if merge is not None:
         choose("merge", merge, MERGES)
+    return pyg_dataset(source, Request(merge=merge), labelled)
+
+
+def pyg_dataset(source: Any, request: Request, labelled: bool) -> Dataset:
     data = _batched(_graphs(source), () if labelled else ("y", *_MASKS))
-    try:
-        K = from_pyg(data, merge)
-    except InputError as error:
-        if "`merge=`" in str(error):
-            raise InputError(f"{error} For PyG graphs, use cocycle.load(graphs, merge=...).") from error
-        raise
+    index, weights, features = (x if x is None else _array(x, "The edges' data") for x in pyg_arcs(data))
+    owner, count = None if data.batch is None else _array(data.batch, "batch"), getattr(data, "num_graphs", 0)
+    dataset = graphs_of_arrays(
+        index, data.num_nodes or 0, owner, weights, _floats(features), request, "the PyG data", count
+    )
+    if data.x is not None:
+        dataset = dataset.with_columns({0: features_of(_floats(data.x), dataset.count(0), "nodes", "the PyG data")})
     if data.y is None:
-        return Dataset.of(K)
+        return dataset
     y = _array(data.y, "y")
-    dataset = Dataset.of(K, y)
+    if y.ndim == 1 and len(dataset) > 1 and _has_rows(data, len(y), dataset):
+        y = y.reshape(len(dataset), -1)
+    dataset = replace(dataset, target=Dataset.of(dataset.complex, y).target)
     targets = [replace(target, categorical=y.dtype.kind != "f" or None) for target in dataset.targets]
     masks = {name: _mask(data[name], name, len(y)) for name in _MASKS if name in data}
     target = Target.joint([_without_placeholders(target, masks) for target in targets])
     masks, notes = _with_test_mask(masks, target.known)
     splits = splits_of_masks(*map(masks.get, _MASKS), items=len(y))
     return replace(dataset, target=target, splits=splits, notes=(*target.notes, *notes))
+
+
+def _has_rows(data: Any, labels: int, dataset: Dataset) -> bool:
+    """Whether each graph has equally many labels, which are not one for each of its nodes."""
+    sizes = np.diff(getattr(data, "_slice_dict", {}).get("y", [0, labels]))
+    if isinstance(data.y, list):
+        sizes = np.array([np.size(y) for y in data.y])
+    return len(sizes) == len(dataset) and not np.ptp(sizes) and (sizes != dataset.complex.structure.counts[:, 0]).any()
+
+
+def _floats(x: Any) -> Any:
+    if isinstance(x, torch.Tensor) and x.layout != torch.strided and x.ndim == 2:
+        x = x.detach().cpu().to_sparse_coo().coalesce()
+        if x.sparse_dim() == 2:
+            return scipy.sparse.coo_array((x.values().float().numpy(), tuple(x.indices().numpy())), tuple(x.shape))
+    x = x if x is None else _array(x, "x")
+    return (
+        x.astype(np.float32) if x is not None and x.dtype.kind in "biuf" and x.dtype.str[1:] not in ("f4", "f8") else x
+    )
 
 
 def _graphs(source: Any) -> list[Any]:
