@@ -263,6 +263,10 @@ class LinkFold(Fold):
 
     items = "pairs"
 
+    @property
+    def identities(self) -> Indices:
+        return self.pairs[:, 0] * self.data.count(0) + self.pairs[:, 1]
+
     def scaling_items(self) -> Indices:
         return np.flatnonzero(self.data.complex.arcs.sizes) if self.timed else np.arange(self.data.count(0))
 
