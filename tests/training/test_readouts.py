@@ -128,7 +128,7 @@ def test_columns_of_whole_graphs_reach_the_readout_and_the_baseline():
     result = train(cocycle.load(edges, labels=labels, target="y"), epochs=40)
     assert max(result.test.mean, result.baselines["features"].mean) < 0.3 * result.baselines["constant"].mean
     result.save("run")
-    hotter = cocycle.load(edges, labels=labels.drop(columns="y").assign(heat=labels.heat + 0.5)[::-1])
+    hotter = cocycle.load(edges, labels=labels.drop(columns="y").assign(heat=labels.heat + 0.5)[::-1], schema=result.model.schema)
     assert (cocycle.predict("run", hotter).prediction - result.predictions.prediction).mean() == pytest.approx(
         0.5, abs=0.15
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cocycle.data import Attributes, Dataset
@@ -41,7 +42,7 @@ class ItemEncoder:
             raise InputError(
                 f"The model predicts for the rows of an edge list, and {data.name} has none. Give a table of edges."
             )
-        pairs = data.pairs.ends if data.pairs and self.rank == PAIRS else None
+        pairs = data.pairs.ends.astype(np.int64) if data.pairs and self.rank == PAIRS else None
         where = f"the {'table of `labels=`' if pairs is None else 'edge table'} of {data.name}"
         x = self.columns(own_columns(data, self.rank), data.count(self.rank), where, warn) if self.channels else None
         return Inputs.of(K, pairs, x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -46,10 +47,10 @@ class LinkRows:
         labels = np.full(data.count(PAIRS), LINK) if target is None else _meanings(target)
         return cls(data, np.where(data.edge_of_pairs < 0, UNKNOWN, labels), target is not None)
 
-    @property
+    @cached_property
     def ends(self) -> Indices:
         assert self.data.pairs is not None
-        return self.data.pairs.ends
+        return self.data.pairs.ends.astype(np.int64)
 
     @property
     def ordered(self) -> bool:
