@@ -129,7 +129,7 @@ def _notes(network: Network, kind: str, cells: int, read: int) -> Iterator[str]:
     if read < cells:
         yield f"With transports this large, a random {read:,} of the {kind} are read."
     if network.shapes.label_inputs:
-        yield "The model reads the training labels of other nodes, which the degree ridge cannot. It is shown none that is scored."
+        yield "The model reads the training labels of other nodes, which the degree ridge cannot."
     if network.loops is not None:
         yield "The loops readout is told how many cells there are: a mere count of them owes nothing to the geometry."
     if isinstance(core(network.model), GaugeNetwork):

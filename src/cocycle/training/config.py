@@ -264,6 +264,7 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
         "input_dropout": round(0.7 * strength**2, 2),
         "weight_decay": round(0.001 * min(features / cells, 10), 6),
         "lr": TrainConfig.lr if steps < 10 else 0.003,
+        "pooling": "learned",
         "patience": patience,
         "epochs": 10 * patience,
     }

@@ -25,6 +25,7 @@ from cocycle.errors import InputError
 from cocycle.training.features.columns import ColumnEncoder
 from cocycle.training.features.edge_summary import EdgeSummary
 from cocycle.training.features.encodings import Encodings
+from cocycle.training.features.item_columns import ItemEncoder
 from cocycle.training.features.label_inputs import LabelInputs
 from cocycle.training.features.preprocessor import Extent, Preprocessor
 from cocycle.training.features.stored_nodes import StoredPositions
@@ -60,6 +61,7 @@ def serialize(model: Predictor) -> bytes:
         "features": {rank: encoder.to_dict() for rank, encoder in preprocessor.features.items()},
         "flows": {rank: encoder.to_dict() for rank, encoder in preprocessor.flows.items()},
         "label_inputs": labels and {name: getattr(labels, name) for name in ("targets", "width", "steps")},
+        "items": preprocessor.items and preprocessor.items.to_dict(),
         "schema": preprocessor.schema.to_dict(),
         "extent": preprocessor.extent and asdict(preprocessor.extent),
     }
@@ -168,6 +170,7 @@ def _preprocessor(saved: dict[str, Any], task: Task, lift: Lift) -> Preprocessor
         saved["label_inputs"] and LabelInputs(task, **saved["label_inputs"]),
         Schema.from_dict(saved["schema"]),
         saved["extent"] and Extent(**saved["extent"]),
+        saved["items"] and ItemEncoder.from_dict(saved["items"]),
     )
 
 
@@ -199,7 +202,7 @@ def _migrate(saved: dict[str, Any], tensors: dict[str, Tensor], version: int) ->
     saved |= inputs | {"plugin": None, "structure": structure, "encodings": encodings, "liftings": liftings}
     columns = {rank: [*own["numeric"], *own["categories"]] for rank, own in saved["features"].items()}
     schema = Schema.of_columns(columns, {rank: list(own["categories"]) for rank, own in saved["features"].items()})
-    saved |= {"schema": schema.to_dict(), "summary": {}, "label_inputs": None, "extent": None}
+    saved |= {"schema": schema.to_dict(), "summary": {}} | dict.fromkeys(["label_inputs", "extent", "items"])
 
 
 def _with_stored_nodes(

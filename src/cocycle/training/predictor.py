@@ -7,6 +7,7 @@ import pandas as pd
 
 from cocycle.data import Dataset, Source, as_dataset, load
 from cocycle.data.schema import Schema
+from cocycle.data.target import PAIRS
 from cocycle.errors import require
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches
@@ -68,11 +69,13 @@ class Predictor:
         if reading:
             return load(data, schema=self.schema, **reading)
         labels = self.preprocessor.labels
-        of_links = bool(self.schema.targets) and not self.task.needs_labels  # rows that are no links carry no messages
+        of_links = bool(self.schema.targets) and (
+            not self.task.needs_labels or self.network.rank == PAIRS
+        )  # rows that are no links carry no messages
         return as_dataset(data, schema=self.schema, labelled=of_links or (labels is not None and labels.ids is None))
 
     def _encoded(self, data: Dataset) -> Dataset:
-        return self.preprocessor.showing(data)(data)
+        return self.preprocessor.showing(data)(self.task.visible(data))
 
 
 def embeddings(network: Network, data: Dataset, device: str, level: str | None) -> pd.DataFrame:

@@ -73,7 +73,8 @@ class LabelInputs:
     Attributes
     ----------
     targets, width, steps
-        The names of the targets, the number of columns of one label, and the steps of propagation. Only these are saved.
+        The names of the targets, the number of columns of one label, and the steps of propagation.
+        Only these are saved.
     nodes, shown
         The positions of the nodes whose labels are shown, and a row for each.
     ids

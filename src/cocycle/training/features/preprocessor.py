@@ -16,6 +16,7 @@ from cocycle.data.target import PAIRS
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
 from cocycle.training.features.columns import ColumnEncoder
+from cocycle.training.features.item_columns import ItemEncoder
 from cocycle.training.features.label_inputs import LabelEncoding, LabelInputs
 from cocycle.training.features.structure import StructureTransform, ranks_read
 from cocycle.training.metrics import Array
@@ -56,6 +57,8 @@ class Preprocessor:
         How the training data was read.
     extent
         What `marks` needs, where it applies.
+    items
+        The items' own columns, if they are whole complexes or rows of an edge list.
     """
 
     structure: StructureTransform
@@ -64,6 +67,7 @@ class Preprocessor:
     labels: LabelInputs | None = None
     schema: Schema = field(default_factory=Schema)
     extent: Extent | None = None
+    items: ItemEncoder | None = None
 
     @classmethod
     def fit(
@@ -87,7 +91,9 @@ class Preprocessor:
         flow_ranks &= set(lifted.complex.flows)
         flows = {r: ColumnEncoder.fit(_flows(lifted, r), rows[r], odd=True) for r in sorted(flow_ranks)}
         features = {rank: encoder for rank, encoder in features.items() if encoder.channels or rank == 0}
-        return cls(structure, features, flows, None, lifted.schema, Extent.of(lifted, train))
+        return cls(
+            structure, features, flows, None, lifted.schema, Extent.of(lifted, train), ItemEncoder.fit(lifted, train)
+        )
 
     def with_labels(
         self, lifted: Dataset, encoding: LabelEncoding, nodes: Indices, labels: Tensor, steps: int
@@ -126,7 +132,7 @@ class Preprocessor:
             features[0] = torch.cat([features[0], self.labels(lifted.complex)], dim=1)
         sparse = self.features[0].sparse(lifted.columns_of(0), f"the node table of {lifted.name}")
         K = replace(lifted.complex, features=features, flows=flows, sparse=sparse).to(dtype=torch.float32)
-        return replace(lifted, complex=K, target=None)
+        return replace(lifted, complex=self.items(lifted, K, warn) if self.items else K, target=None)
 
     def marks(self, lifted: Dataset) -> dict[str, Array]:
         """Columns beside the predictions: which items are far outside the training range, or show their own label."""
@@ -142,6 +148,8 @@ class Preprocessor:
             elif rank is None or r == 0:
                 members = K.membership(r) if rank is None else Operator(K.structure.members(rank))
                 far |= members.to_scipy() @ outside > 0
+        if self.items and self.items.columns.names:
+            far |= self.items.columns.outside(lifted.complex_attributes)
         if self.extent.nodes:
             sizes, (fewest, most) = K.structure.sizes(0), self.extent.nodes
             far |= (FAR * sizes < fewest) | (sizes > FAR * most)

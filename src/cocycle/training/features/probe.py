@@ -21,9 +21,7 @@ MOST_ITEMS, MOST_COLUMNS, MOST_WALK_WORK = 4000, 48, 200_000_000
 GROUPS = 4
 PENALTIES = 10.0 ** np.arange(-4, 2.1, 0.5)  # times the number of items
 SIGNIFICANT = 2  # standard errors
-WORTHWHILE = (
-    0.6  # of what the features explain, or if it is less, of what they leave, taken as at least a quarter of all
-)
+WORTHWHILE = 0.6  # of what the features explain, or of what they leave if that is less
 FEWEST_VALIDATING = 50
 
 
@@ -68,7 +66,7 @@ class Probe:
         """A model that reads labels needs some wherever it predicts, so a slight gain is not enough."""
         if self.inductive:
             return self.labels_dominate
-        left = max(self._of_features.mean(), self.constant.mean() / 4)
+        left = max(self._of_features.mean(), self.constant.mean() / 4)  # near a perfect fit, any gain is slight
         return bool(self._gain_of_labels > WORTHWHILE * min(self._explained, left))
 
     @cached_property

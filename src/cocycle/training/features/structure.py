@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -32,7 +32,7 @@ class StructureTransform:
     encodings: Encodings
     liftings: list[Lifting]
     coordinates: list[str]
-    summary: EdgeSummary = EdgeSummary()
+    summary: EdgeSummary = field(default_factory=EdgeSummary)
     positions: StoredPositions | None = None
 
     @classmethod

@@ -144,10 +144,11 @@ class Pretrained:
         """One of its own sources is read as it was in pretraining. Other data need have none of their columns."""
         if isinstance(source, str | PathLike):
             for name, schema, fingerprint in zip(self.sources, self.schemas, self.fingerprints, strict=False):
+                if name not in (str(source), Path(source).name):
+                    continue
                 with suppress(InputError):  # other data of the same name
-                    if name in (str(source), Path(source).name):
-                        if Fingerprint.of(data := load(source, schema=schema, **reading)) == fingerprint:
-                            return data
+                    if Fingerprint.of(data := load(source, schema=schema, **reading)) == fingerprint:
+                        return data
         return load(source, **reading) if reading else unlabelled(source)
 
     def prepare(self, data: Source, number: int | None = None) -> tuple[Dataset, FeatureProjection]:

@@ -101,6 +101,7 @@ class Task:
             flows,
             labelled,
             preprocessor.sparse_channels,
+            item_channels=preprocessor.items.channels if preprocessor.items else 0,
         )
 
     def initialize_head(self, network: Network) -> None:
