@@ -1,0 +1,164 @@
+"""What is tested has no say in what is fitted.
+
+Two things are settled from all the labels before any split: which classes there are, and the strata by which random
+splits keep the classes' shares. So the test labels are shuffled among themselves, and the strata are held as they were.
+"""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cocycle
+from cocycle import Dataset
+from cocycle.data import Attributes, Split, Target
+from cocycle.data.edges import Pairs, graph_of
+from cocycle.data.schema import Schema
+from cocycle.data.splitting.by_column import Timeline
+from cocycle.data.splitting.splits import SplitOptions
+from cocycle.data.target import PAIRS
+from cocycle.training import model_file
+from cocycle.training.callbacks import Monitor
+from cocycle.training.config import Candidate
+from cocycle.training.experiment import Experiment, FitSpec
+from cocycle.training.tasks import Classification, Fold, task_for
+
+ITEMS, NODES, ROWS = 60, 60, 240
+WAYS = {
+    "random": {},
+    "folds": {"folds": 3},
+    "stored": {},
+    "shots": {"shots": 4},
+    "by group": {"split_by": "site"},
+    "by time": {"split_by_time": "sent"},
+    "folds by time": {"split_by_time": "sent", "folds": 2},
+}
+LEVELS = {"nodes": 0, "rows": PAIRS, "graphs": None}
+TASKS = ("classes", "numbers", "labels", "several")
+
+
+def columns(count, rng, **more):
+    """Numbers with gaps and a long tail, a category and free text."""
+    numbers = pd.DataFrame({"amount": np.where(rng.random(count) < 0.1, np.nan, rng.lognormal(size=count)), **more})
+    words = [" ".join(some) for some in rng.choice([f"w{n}" for n in rng.integers(99, size=12)], (count, 4))]
+    text = pd.DataFrame({"kind": rng.choice(list("abc"), count), "memo": words})
+    return Attributes(numbers, text, documents=("memo",))
+
+
+def payments(changed_after=np.inf):
+    """Accounts join one after another. The rows after some time can be drawn anew, but for each account's first."""
+    sent = np.arange(ROWS)
+    opens, newest = sent % 4 == 0, np.maximum(sent // 4, 1)
+
+    def drawn(rng):
+        sources = np.where(opens, newest, rng.integers(newest + 1))
+        return np.c_[sources, (sources + 1 + rng.integers(newest)) % (newest + 1)], columns(ROWS, rng, sent=sent)
+
+    (ends, own), (other_ends, other) = (drawn(np.random.default_rng(seed)) for seed in (0, 1))
+    late = sent > changed_after
+    ends[late & ~opens] = other_ends[late & ~opens]
+    own.numbers.loc[late], own.text.loc[late] = other.numbers[late], other.text[late]
+    return graph_of(Pairs(ends, own), NODES, Schema(), str, directed=True)
+
+
+def dataset(level, way, changed_after=np.inf):
+    rng, rank = np.random.default_rng(2), LEVELS[level]
+    if level == "graphs":
+        graphs = [cocycle.graph([(0, 1), (1, 2)], x=rng.normal(size=(3, 2))) for _ in range(ITEMS)]
+        data = Dataset.of(graphs).with_columns({None: columns(ITEMS, rng, sent=np.arange(ITEMS))})
+    else:
+        data = payments(changed_after).with_columns({0: columns(NODES, rng)})
+    site = Attributes(pd.DataFrame({"site": np.arange(data.count(rank)) % 15}))
+    return data.with_columns({rank: data.columns_of(rank).beside(site)}) if way == "by group" else data
+
+
+def labelled(data, task, rank, way, order=None):
+    rng, count = np.random.default_rng(3), data.count(rank)
+    classes, numbers = rng.choice(list("xyz"), count, p=[0.5, 0.3, 0.2]), rng.normal(size=count)
+    y = {
+        "classes": {"y": classes},
+        "numbers": {"y": numbers},
+        "labels": {"a": classes == "x", "b": numbers > 0},
+        "several": {"a": classes, "b": numbers},
+    }[task]
+    y = pd.DataFrame(y).iloc[np.arange(count) if order is None else order].reset_index(drop=True)
+    stored = (Split.of(np.arange(count) % 4 > 0, None, np.arange(count) % 4 == 0),) if way == "stored" else ()
+    return replace(data, target=Target.of(y, "y", rank), splits=stored)
+
+
+def experiment(data, way, task=None):
+    metric = "f1" if task in ("classes", "labels") else None  # which has a bias and a decision rule
+    return Experiment.of(data, "link" if task == "link" else None, metric, SplitOptions(**WAYS[way]))
+
+
+def fitted(experiment, **options):
+    """Of the first run: the model file, the learning curves, and the baselines' validation scores."""
+    fold = experiment.fold(0)
+    candidate = Candidate.of("gcn", {"epochs": 3, "width": 4, "labels": fold.transductive} | options)
+    run = (spec := FitSpec(candidate)).run(experiment, None, Monitor())
+    model, _ = experiment.estimator(spec).restored(fold, run)
+    baselines = [FitSpec(candidate, baseline=name) for name in experiment.baselines(candidate, fold)]
+    return {
+        "file": model_file.serialize(model),
+        "losses": run.history.losses,
+        "scores": run.history.scores,
+        "baselines": [spec.run(experiment, None, Monitor()).validation_loss for spec in baselines],
+    }
+
+
+def with_other_test_labels(task, level, way, monkeypatch):
+    data, rank = dataset(level, way), LEVELS[level]
+    first = experiment(original := labelled(data, task, rank, way), way, task)
+    test, order, own = first.plan.splits[0].test, np.arange(data.count(rank)), task_for(original.target)
+    order[test] = np.roll(test, 1)
+    strata = own.strata(own.truth(original.target))
+    monkeypatch.setattr(type(own), "strata", lambda task, truth: strata)
+    second = experiment(labelled(data, task, rank, way, order), way, task)
+    assert not np.array_equal(first.fold(0).truth, second.fold(0).truth)
+    return first, second
+
+
+@pytest.mark.parametrize(
+    ("task", "level", "way"), [case for case in product(TASKS, LEVELS, WAYS) if case[2] != "shots" or case[0] == "classes"]
+)
+def test_test_labels_change_nothing(task, level, way, monkeypatch):
+    first, second = with_other_test_labels(task, level, way, monkeypatch)
+    assert fitted(first) == fitted(second)
+
+
+def with_other_edges(task, level, way, part):
+    """With other rows after the end of a part."""
+
+    def after(time):
+        data = dataset(level, way, time)
+        return experiment(data if task == "link" else labelled(data, task, LEVELS[level], way), way, task)
+
+    first = after(np.inf)
+    return first, after(first.plan.timeline.ends[0][part])
+
+
+@pytest.mark.parametrize("way", ["by time", "folds by time"])
+@pytest.mark.parametrize(("task", "level"), [*product(TASKS, ["nodes", "rows"])])
+def test_later_edges_change_nothing(task, level, way):
+    first, second = with_other_edges(task, level, way, part=1)
+    assert fitted(first) == fitted(second)
+
+
+@pytest.mark.parametrize("level", ["nodes", "rows"])
+def test_the_edges_of_the_validation_period_only_validate(level):
+    first, second = map(fitted, with_other_edges("numbers", level, "by time", part=0))
+    assert first["losses"] == second["losses"] and first["scores"] != second["scores"]
+
+
+def test_a_leak_of_labels_would_be_found(monkeypatch):
+    monkeypatch.setattr(Fold, "scored_by", lambda fold, name: replace(fold, metric_name=name, split=fold.split._replace(validation=fold.split.test)))
+    first, second = map(fitted, with_other_test_labels("classes", "nodes", "random", monkeypatch))
+    assert first["file"] != second["file"]
+
+
+def test_a_leak_of_edges_would_be_found(monkeypatch):
+    monkeypatch.setattr(Timeline, "rows", lambda timeline, number, part: np.ones(ROWS, bool))
+    first, second = map(fitted, with_other_edges("classes", "nodes", "by time", part=1))
+    assert first["file"] != second["file"]
