@@ -4,6 +4,7 @@ Two things are settled from all the labels before any split: which classes there
 splits keep the classes' shares. So the test labels are shuffled among themselves, and the strata are held as they were.
 """
 
+import json
 from dataclasses import replace
 from itertools import product
 
@@ -23,7 +24,7 @@ from cocycle.training import model_file
 from cocycle.training.callbacks import Monitor
 from cocycle.training.config import Candidate
 from cocycle.training.experiment import Experiment, FitSpec
-from cocycle.training.tasks import Classification, Fold, task_for
+from cocycle.training.tasks import Fold, task_for
 
 ITEMS, NODES, ROWS = 60, 60, 240
 WAYS = {
@@ -99,9 +100,10 @@ def fitted(experiment, **options):
     candidate = Candidate.of("gcn", {"epochs": 3, "width": 4, "labels": fold.transductive} | options)
     run = (spec := FitSpec(candidate)).run(experiment, None, Monitor())
     model, _ = experiment.estimator(spec).restored(fold, run)
+    start = 8 + int.from_bytes((file := model_file.serialize(model))[:8], "little")
     baselines = [FitSpec(candidate, baseline=name) for name in experiment.baselines(candidate, fold)]
     return {
-        "file": model_file.serialize(model),
+        "file": (json.loads(file[8:start]), file[start:]),  # the header's keys come in any order
         "losses": run.history.losses,
         "scores": run.history.scores,
         "baselines": [spec.run(experiment, None, Monitor()).validation_loss for spec in baselines],
@@ -121,7 +123,8 @@ def with_other_test_labels(task, level, way, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("task", "level", "way"), [case for case in product(TASKS, LEVELS, WAYS) if case[2] != "shots" or case[0] == "classes"]
+    ("task", "level", "way"),
+    [case for case in product(TASKS, LEVELS, WAYS) if case[2] != "shots" or case[0] == "classes"],
 )
 def test_test_labels_change_nothing(task, level, way, monkeypatch):
     first, second = with_other_test_labels(task, level, way, monkeypatch)
@@ -153,7 +156,11 @@ def test_the_edges_of_the_validation_period_only_validate(level):
 
 
 def test_a_leak_of_labels_would_be_found(monkeypatch):
-    monkeypatch.setattr(Fold, "scored_by", lambda fold, name: replace(fold, metric_name=name, split=fold.split._replace(validation=fold.split.test)))
+    monkeypatch.setattr(
+        Fold,
+        "scored_by",
+        lambda fold, name: replace(fold, metric_name=name, split=fold.split._replace(validation=fold.split.test)),
+    )
     first, second = map(fitted, with_other_test_labels("classes", "nodes", "random", monkeypatch))
     assert first["file"] != second["file"]
 
