@@ -6,7 +6,6 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-import scipy.stats
 import torch
 
 import cocycle
@@ -78,8 +77,10 @@ def test_the_winner_validates_best_and_differences_are_paired(metric, choose):
     found = cocycle.compare(blocks(), ["mlp", "gcn"], metric=metric, **QUICK)
     best, other = found.models
     assert best.validation.mean == choose(best.validation.mean, other.validation.mean) != other.validation.mean
-    expected = scipy.stats.ttest_rel(other.test.runs, best.test.runs).confidence_interval()
-    assert found.to_dict()["models"][1]["difference"]["interval"] == pytest.approx(list(expected))
+    difference = found.to_dict()["models"][1]["difference"]
+    assert difference["runs"] == pytest.approx(np.subtract(other.test.runs, best.test.runs))
+    assert difference["interval"][0] < difference["mean"] < difference["interval"][1]
+    assert np.mean(other.test.left_out, axis=1) == pytest.approx(other.test.runs, abs=0.01)
     assert len(best.test.runs) == 5 and found.table.difference[best.name] == 0
 
 

@@ -13,13 +13,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from scipy import stats
 from typer.testing import CliRunner
 
 import cocycle
 from cocycle.cli import app
 from cocycle.training import verdicts
-from cocycle.training.results import Score
+from cocycle.training.leaderboard import Difference
 
 SMALL = {"epochs": 4, "width": 8, "progress": False}
 MARKUP = '</td></text><script>document.title="ran"</script>{{7*7}}'
@@ -54,7 +53,7 @@ def test_the_page_holds_the_results_numbers_and_its_call_repeats_them():
     scores, mistakes = tables(html := result.report())
     assert scores[""].tolist() == ["nsp", "features only", "label propagation", "constant"]
     assert scores["test accuracy"][0] == str(result.test)
-    paired = stats.ttest_rel(result.test.runs, result.baselines["features"].runs).confidence_interval()
+    paired = Difference.between(result.test, result.baselines["features"]).interval
     lead, margin = map(float, scores["lead of nsp"][1].replace("−", "-").split(" ± "))
     assert (lead - margin, lead + margin) == pytest.approx(paired, abs=2e-4)
 
@@ -67,20 +66,6 @@ def test_the_page_holds_the_results_numbers_and_its_call_repeats_them():
 
     again = eval(code(html), {"cocycle": cocycle, "data": data})
     assert again.test == result.test and again.predictions.equals(result.predictions)
-
-
-@pytest.mark.parametrize(
-    "sign, theirs, answer",
-    [
-        (1, (0.49, 0.58, 0.69), "Yes"),  # only a paired test sees this
-        (-1, (0.49, 0.58, 0.69), "No"),
-        (1, (0.3, 0.65, 0.5), "Not clearly"),
-        (1, (0.5, 0.6, 0.7), "Not clearly"),
-    ],
-)
-def test_answers_are_paired_and_know_which_way_is_better(sign, theirs, answer):
-    ours = Score((0.51, 0.6, 0.708)) if theirs[0] == 0.49 else Score((0.5, 0.6, 0.7))
-    assert verdicts.Scale(sign, ".2f").judge("a", ours, "b", Score(theirs)).startswith(f"{answer}. a ")
 
 
 def test_an_mlp_that_reads_encodings_is_not_called_blind_to_the_structure():

@@ -266,7 +266,7 @@ def _scores(candidate: Candidate, runs: list[FitResult], metric: str, search: Se
         name=candidate.name,
         options=candidate.options,
         validation=Score.of(run.validation for run in runs),
-        test=Score.of(run.tests[metric] for run in runs),
+        test=Score.of((run.tests[metric] for run in runs), (run.left_out for run in runs)),
         parameters=runs[0].parameters,
         seconds=float(np.mean([run.seconds for run in runs])),
         histories=[run.history for run in runs],

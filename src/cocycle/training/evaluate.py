@@ -33,7 +33,7 @@ from cocycle.training.tasks import Task
 
 FILES = (model_file.FORMAT.name, "predictions.csv", "predictions.parquet", "curves.csv", "report.html", "metrics.json")
 COMPARISON_FILE = "comparison.json"
-SEEDS_NOTE = "Every run tests the same items, so the intervals show the variation between seeds alone."
+SEEDS_NOTE = "Every run tests the same items, so the interval of a score shows the variation between seeds alone."
 LABELS_NOTE = "The model reads the labels of other nodes, so `predict` needs them too; labels=false prevents that."
 NO_PART_OF_THE_RESULT = ("data", "out", "overwrite", "command", "progress", "jobs", "cluster", "tensorboard")
 
@@ -225,10 +225,12 @@ def evaluate(
         )
 
     def scores(metric: str, test: Callable[[FitResult], float], validation: Iterable[float] | None = None) -> Scores:
-        baselines = {name: Score.of(map(test, some)) for name, some in others.items()}
-        return Scores(
-            metric, Score.of(map(test, runs)), baselines, None if validation is None else Score.of(validation)
-        )
+        def score(some: list[FitResult]) -> Score:
+            is_main = metric == experiment.metrics[0].name and validation is None
+            return Score.of(map(test, some), [run.left_out for run in some if is_main])
+
+        baselines = {name: score(some) for name, some in others.items()}
+        return Scores(metric, score(runs), baselines, None if validation is None else Score.of(validation))
 
     def of_metric(name: str) -> Scores:
         return scores(name, lambda run: run.tests[name])

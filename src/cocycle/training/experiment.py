@@ -27,6 +27,7 @@ from cocycle.training.estimator import Estimator
 from cocycle.training.features.preprocessor import Preprocessor
 from cocycle.training.features.structure import EncodingCache, StructureTransform
 from cocycle.training.fingerprint import fingerprint
+from cocycle.training.jackknife import left_out_scores
 from cocycle.training.loop import SupervisedTrainer
 from cocycle.training.metrics import Array, Metric
 from cocycle.training.network import Adapted, Network
@@ -295,7 +296,7 @@ class NetworkEstimator(Estimator):
 class FitResult(RunResult):
     """``tests`` has the test score by each metric, and ``targets`` the validation and test score of each target.
 
-    ``task`` holds the fields of the task, as the run calibrated it.
+    ``task`` holds the fields of the task, as the run calibrated it, and ``left_out`` the test's `left_out_scores`.
     """
 
     validation: float
@@ -309,6 +310,7 @@ class FitResult(RunResult):
     notes: list[str]
     pruned: bool
     task: dict[str, Any]
+    left_out: list[float]
 
     @property
     def history(self) -> History:
@@ -396,6 +398,7 @@ class FitSpec(RunSpec[FitResult]):
             notes=list(estimator.notes),
             pruned=pruner.pruned,
             task=task.to_dict() if weights else {},
+            left_out=left_out_scores(first, *test, fold.identities[fold.split.test]) if scored else [],
             weights=weights,
         )
 

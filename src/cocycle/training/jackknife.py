@@ -4,21 +4,25 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
+
+from cocycle.training.metrics import Array
 
 GROUPS = 20
 
 
-def left_out_scores(score: Callable[[NDArray[np.bool_]], float], identities: ArrayLike) -> list[float]:
-    """The ``score`` of a mask of the test items, without each group of them in turn.
+def left_out_scores(
+    metric: Callable[[Array, Array], float], predicted: Array, truth: Array, identities: Array
+) -> list[float]:
+    """The score of the test items, without each group of them in turn.
 
     An item's group follows from its identity, a whole number, and so is the same in every run that tests it.
     """
     groups = pd.util.hash_array(np.asarray(identities, np.int64)) % GROUPS
-    scores = np.array([score(groups != group) for group in range(GROUPS)])
+    scores = np.array([metric(predicted[groups != group], truth[groups != group]) for group in range(GROUPS)])
     undefined = np.isnan(scores)  # as is an AUC without its only positive item
-    return np.where(undefined, score(groups < GROUPS) if undefined.any() else 0, scores).tolist()
+    return np.where(undefined, metric(predicted, truth) if undefined.any() else 0, scores).tolist()
 
 
 def margin(runs: ArrayLike, left_out: ArrayLike) -> float:

@@ -9,12 +9,29 @@ import numpy as np
 import pandas as pd
 
 from cocycle.topology import Domain
+from cocycle.training import jackknife
 from cocycle.training.callbacks import History
 from cocycle.training.experiment import FEATURES
 from cocycle.training.results import TITLES, Evaluation, Score, curves, indented
 from cocycle.training.tune import Trial
 
 FORMAT_VERSION = 1
+
+
+class Difference(Score):
+    """One test score minus another, split by split. Its interval allows for the size and overlap of the test sets."""
+
+    @classmethod
+    def between(cls, ours: Score, theirs: Score) -> "Difference":
+        runs, left_out = np.subtract(ours.runs, theirs.runs), np.subtract(ours.left_out, theirs.left_out)
+        return cls(tuple(runs.tolist()), left_out.tolist())
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        if len(self.runs) < 2:
+            return None
+        margin = jackknife.margin(self.runs, self.left_out)
+        return self.mean - margin, self.mean + margin
 
 
 @dataclass(frozen=True)
@@ -72,7 +89,7 @@ class Leaderboard:
 
     def difference(self, test: Score) -> Score:
         """A test score minus the winner's, split by split."""
-        return Score(tuple(np.subtract(test.runs, self.winner.test.runs).tolist()))
+        return Difference.between(test, self.winner.test)
 
     @property
     def baselines(self) -> dict[str, Score]:

@@ -29,8 +29,8 @@ MOST_NOTES, MOST_TARGETS, LONGEST_TEXT = 40, 50, 1000
 PACKAGES = ("cocycle", "torch", "numpy", "scipy", "numba", "pandas")
 
 _PAIRED = (
-    "A lead is the difference on the same split, signed so that more is better. Intervals are Student's, at 95%. "
-    "Runs share data, so they show the variation between splits and seeds, not the uncertainty about other data."
+    "A lead is the difference on the same split, signed so that more is better. Intervals are at 95%. "
+    "A score's shows only how the runs vary; a lead's also allows for the size and overlap of the test sets."
 )
 
 

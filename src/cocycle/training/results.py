@@ -1,7 +1,7 @@
 """What an experiment found for one model."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -32,11 +32,14 @@ class Score:
     """
 
     runs: tuple[float, ...]
+    left_out: Sequence[Sequence[float]] = field(default=(), compare=False, repr=False)
+    """For a test score by the main metric: each run's scores without each group of its items."""
 
     @classmethod
-    def of(cls, values: Iterable[float]) -> "Score":
+    def of(cls, values: Iterable[float], left_out: Iterable[Sequence[float]] = ()) -> "Score":
         """Leaves out the runs in which it is undefined, as a rare label's may be."""
-        return cls(tuple(value for value in values if not np.isnan(value)))
+        defined = tuple(value for value in values if not np.isnan(value))
+        return cls(defined, [some for some in left_out if not np.isnan(some).any()])
 
     @property
     def mean(self) -> float:

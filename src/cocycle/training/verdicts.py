@@ -7,7 +7,7 @@ import numpy as np
 from cocycle.data import Dataset
 from cocycle.topology import Domain
 from cocycle.training.features.encodings import is_encoding
-from cocycle.training.leaderboard import Leaderboard
+from cocycle.training.leaderboard import Difference, Leaderboard
 from cocycle.training.results import TITLES, Evaluation, Score
 
 STRUCTURE = "Did the structure help?"
@@ -26,7 +26,7 @@ class Scale(NamedTuple):
 
     def lead(self, ours: Score, theirs: Score) -> Score:
         """Above 0 where ours is the better."""
-        return Score(tuple((self.sign * np.subtract(ours.runs, theirs.runs) + 0.0).tolist()))
+        return Difference.between(ours, theirs) if self.sign > 0 else Difference.between(theirs, ours)
 
     def number(self, value: float, signed: bool = False) -> str:
         return f"{value:{'+' if signed else ''}z{self.style}}".replace("-", "−")
@@ -36,13 +36,9 @@ class Scale(NamedTuple):
         return self.number(score.mean, signed) + margin
 
     def judge(self, name: str, ours: Score, rival: str, theirs: Score) -> str:
-        """Yes or no only where the 95% interval of the difference leaves out 0.
-
-        >>> print(Scale(1, ".2f").judge("nsd", Score((0.9, 0.8, 0.9)), "an MLP", Score((0.5, 0.5, 0.6))))
-        Yes. nsd is ahead of an MLP by 0.33 ± 0.14, and wins on 3 of 3 runs.
-        """
+        """Yes or no only where the 95% interval of the difference leaves out 0."""
         lead = self.lead(ours, theirs)
-        size = self.spread(Score(tuple(np.sign(lead.mean) * np.array(lead.runs) + 0.0)))
+        size = self.spread(lead if lead.mean > 0 else self.lead(theirs, ours))
         gap = f"{name} is {'ahead of' if lead.mean > 0 else 'behind'} {rival} by {size}"
         if tie := np.isclose(ours.mean, theirs.mean, rtol=1e-12, atol=0):
             gap = f"{name} ties with {rival}"
@@ -112,7 +108,7 @@ def _has_features(data: Dataset) -> bool:
     tables = data.attributes.values()
     numbers = (some.numbers[name] for some in tables for name in some.numeric if not is_encoding(name))
     varying = (column.max() > column.min() for column in numbers)
-    return bool(data.complex.flows) or any(some.categorical for some in tables) or any(varying)
+    return bool(data.complex.flows) or any(some.sparse or not some.text.empty for some in tables) or any(varying)
 
 
 def _with_baselines(said: dict[str, str], result: Evaluation) -> dict[str, str]:

@@ -111,6 +111,11 @@ class Fold:
         """The truth of a part that is not tested, and has the labels in their natural proportions."""
         return self.truth[self.split.validation if self.few_shot else self.split.train]
 
+    @property
+    def identities(self) -> Indices:
+        """A number for each item, which is the same in every fold."""
+        return np.arange(len(self.truth))
+
     def scaling_items(self) -> Indices:
         """The items that feature scaling is fitted on.
 
