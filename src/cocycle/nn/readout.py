@@ -16,8 +16,9 @@ from cocycle.nn.statistics import power_sums
 from cocycle.topology import Complex, Features
 from cocycle.topology.neighbourhoods import mean_over
 
-EXPONENT_SPEED = 4.0  # so that Adam can cross from the sum to the mean within a few epochs
+EXPONENT_SPEED = 10.0  # so that Adam can cross from the sum to the mean within a few epochs
 NEARLY_WHOLE = 0.2
+INTERCEPT_SPEED = 20.0  # to keep up with the biases within the model, which count once for each node
 
 
 def _mean(members: ops.Operator, x: Tensor) -> Tensor:
@@ -112,17 +113,23 @@ class Readout(nn.Module):
         self.head: nn.Sequential = MLP(*widths, dropout=dropout)
         learned = pooling == "learned" and rank is None
         self.growth = SizeExponent(1 if hidden else outputs, self.sources) if learned else None
+        if learned:  # large first errors would drive the exponent, and then slow Adam for hundreds of steps
+            self.head.get_parameter("0.weight").data /= INTERCEPT_SPEED
+            self.head.get_parameter(f"{len(self.head) - 1}.bias").data.zero_()
         if oriented:
             odd = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b, bias=False), nn.Tanh())]
             self.head = nn.Sequential(*odd[:-1])
 
     def forward(self, K: Complex, h: Features, extra: Tensor | None = None) -> Tensor:
-        if self.growth is None or len(self.head) > 1:
+        if self.growth is None:
             return self.head(self.embed(K, h, extra))
+        bias = self.head.get_parameter(f"{len(self.head) - 1}.bias")
+        if len(self.head) > 1:
+            return self.head(self.embed(K, h, extra)) + (INTERCEPT_SPEED - 1) * bias
         parts, factors = self._parts(K, h, extra), self.growth(K).unbind(1)
         weights = self.head.get_parameter("0.weight").split([part.shape[1] for part in parts], dim=1)
         terms = (x @ w.T * factor for x, w, factor in zip_longest(parts, weights, factors, fillvalue=1))
-        return sum(terms, self.head.get_parameter("0.bias"))
+        return sum(terms, INTERCEPT_SPEED * bias)
 
     def embed(self, K: Complex, h: Features, extra: Tensor | None = None) -> Tensor:
         """The vector of each item, which the head turns into its prediction."""
