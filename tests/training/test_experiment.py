@@ -178,7 +178,7 @@ def test_five_labels_of_each_class_all_train():
     data, seen = replace(communities(labels), splits=()), []
     result = train(data, "gcn", callbacks=[lambda epoch, network: seen.append(epoch[0])])
     assert result.splits == "5 folds of the nodes" and seen.count("gcn, refit on all labels") == result.refit_epochs
-    assert result.experiment.fold(None).split.train.tolist() == list(range(10))
+    assert result.predictions.split.tolist() == ["train"] * 10 + [""] * 110 and "are right" in result.report()
 
 
 def test_the_column_of_groups_is_no_feature():

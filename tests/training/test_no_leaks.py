@@ -143,7 +143,7 @@ def with_other_edges(task, level, way, part):
 
 
 @pytest.mark.parametrize("way", ["by time", "folds by time"])
-@pytest.mark.parametrize(("task", "level"), [*product(TASKS, ["nodes", "rows"])])
+@pytest.mark.parametrize(("task", "level"), [*product(TASKS, ["nodes", "rows"]), ("link", "nodes")])
 def test_later_edges_change_nothing(task, level, way):
     first, second = with_other_edges(task, level, way, part=1)
     assert fitted(first) == fitted(second)

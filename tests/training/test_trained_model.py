@@ -14,6 +14,7 @@ import cocycle
 from cocycle import Dataset, InputError
 from cocycle.audit import audit
 from cocycle.training import batches
+from cocycle.training.tasks import Classification
 from tests.training.team.cases import Stop, collection, graph, stopped_at_step
 
 
@@ -35,8 +36,8 @@ def test_the_head_turns_each_item_s_embedding_into_its_prediction(make, model):
     result = train(make(), model, out="run")
     table = cocycle.embed("run", make())
     assert table.id.tolist() == result.predictions.id.tolist() and list(table)[1:3] == ["e0", "e1"]
-    probabilities = result.model.network.readout.head(vectors(table)).softmax(1).detach()
-    assert probabilities.numpy() == pytest.approx(result.predictions.filter(like="p_").to_numpy(), abs=1e-5)
+    probabilities = result.model.task.decode(result.model.network.readout.head(vectors(table)).detach())
+    assert probabilities == pytest.approx(result.predictions.filter(like="p_").to_numpy(), abs=1e-5)
 
 
 def test_the_nodes_of_any_model_are_embedded_and_chunks_change_nothing(monkeypatch):
@@ -58,7 +59,8 @@ def test_a_pretrained_network_embeds():
     assert_close(vectors(cocycle.embed("net", graph())), network.model()(network.prepare(graph())[0].complex)[0])
 
 
-def test_a_refit_is_the_same_training_on_all_labels_and_changes_no_score():
+def test_a_refit_is_the_same_training_on_all_labels_and_changes_no_score(monkeypatch):
+    monkeypatch.setattr(Classification, "calibrated", lambda task, *validation: task)
     y = graph().target.numbers.copy()
     y[100:] = np.nan
     data = Dataset.of(graph().complex.with_features({0: torch.randn(120, 3)}), y)

@@ -214,15 +214,16 @@ def evaluate(
         alike = min(runs, key=lambda run: abs(run.best_epoch - epochs))  # confidence grows with the epochs
         spec = FitSpec(candidate, None, epochs=epochs, config=estimator.config, task=model.task.from_dict(alike.task))
         ((_, refitted),) = executor.run([spec], store)
-        model, final = experiment.estimator(spec).restored(experiment.fold(None), refitted)
-        epochs, held_out = len(refitted.epochs), table["split"].isin(["validation", "test"])  # a callback may stop it
-        table = table.where(
-            held_out, replace(fold, task=model.task).table(lifted, fold.with_held_out(final, predicted)), axis=0
-        )
-        notes.append(
-            f"The saved model was refitted on all the labels for {epochs} epochs. The scores, and the predictions for "
-            "the validation and test items, are from before that."
-        )
+        model, final = experiment.estimator(spec).restored(whole := experiment.fold(None), refitted)
+        epochs = len(refitted.epochs)  # a callback may have stopped it
+        said = f"The saved model was refitted on all the labels for {epochs} epochs. The scores"
+        if experiment.plan.refit is not None and experiment.task.needs_labels:
+            table = replace(whole, task=model.task).table(lifted, final)
+            notes.append(f"{said} are those of the splits before that.")
+        else:
+            rest = replace(fold, task=model.task).table(lifted, fold.with_held_out(final, predicted))
+            table = table.where(table["split"].isin(["validation", "test"]), rest, axis=0)
+            notes.append(f"{said}, and the predictions for the validation and test items, are from before that.")
 
     def scores(metric: str, test: Callable[[FitResult], float], validation: Iterable[float] | None = None) -> Scores:
         def score(some: list[FitResult]) -> Score:

@@ -158,7 +158,8 @@ def _targets(result: Evaluation) -> list[Block]:
 
 
 def _tested(result: Evaluation) -> list[Block]:
-    test, task, table = np.sort(result.fold.split.test), result.fold.task, result.predictions
+    test, task = np.sort(result.fold.split.test), result.fold.task
+    table = result.fold.table(result.lifted, result.predicted)
     rows, ids = np.flatnonzero(table["split"] == "test"), [name for name in task.id_columns if name in table]
 
     def naming(items: Array) -> list[Sequence[object]]:

@@ -24,7 +24,7 @@ EDGE_SHARES = (0.85, 0.05, 0.1)
 FEW_SHOT_VALIDATION = 0.1
 FEW_COMPLEXES = 5  # with fewer, their nodes are split; with more, whole complexes are held out
 FEW_DISTINCT = 5  # fewer distinct items cannot be kept apart from their copies
-FEW_LABELS = 10  # if no class has this many, none can be spared from training
+FEW_LABELS = 5  # if no class has more, none can be spared from training
 USUAL_FOLDS = 5
 
 
@@ -99,7 +99,7 @@ def plan(
         return _stored(stored, units, options)
     else:
         of_classes = units.strata is not None and not target.parts and not target.separator
-        few = of_classes and pd.Series(classes)[target.known].value_counts().max() < FEW_LABELS
+        few = of_classes and pd.Series(classes)[target.known].value_counts().max() <= FEW_LABELS
         unasked = options.split is None and options.folds is None and options.runs != 1
         found = _random(units, options, shares, all_train=few and unasked and len(units.all) >= USUAL_FOLDS)
     return found._replace(notes=(*notes, *found.notes))
