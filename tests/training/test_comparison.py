@@ -205,7 +205,7 @@ def featureless():
 
 def test_encodings_are_computed_once_for_all_models_trials_and_splits(monkeypatch):
     monkeypatch.setattr(encodings, "laplacian_eigenvectors", solver := Mock(wraps=encodings.laplacian_eigenvectors))
-    found = cocycle.compare(featureless(), "gcn,unigcn", tune=2, runs=2, **QUICK | {"epochs": 1})
+    found = cocycle.compare(featureless(), "gcn,unigcn", tune=2, runs=2, eigenvectors=4, **QUICK | {"epochs": 1})
     assert solver.call_count == 1 and len(found.models) == 2
 
 

@@ -86,7 +86,7 @@ def test_test_labels_are_unseen():
 
 def test_scaling_is_fitted_on_training_rows():
     K = cocycle.graph([(0, 1), (2, 3)], x=[[1, 5], [3, 5], [9, 5], [50, 5]])
-    result = train(Dataset.of(K, [0, 2, 1.5, 100], splits=[([0, 1], [2], [3])]), metric="mae")
+    result = train(Dataset.of(K, [0, 2, 1.5, 100], splits=[([0, 1], [2], [3])]), metric="mae", labels=False)
     assert result.model.task.mean == 1
     assert result.baselines["constant"].mean == 99
     assert result.model.prepare(K).features[0].tolist() == [[-1, 0], [1, 0], [7, 0], [1, 0]]
@@ -116,7 +116,7 @@ def test_divergence_names_the_epoch_and_the_option():
 def test_unlabelled_nodes_are_predicted_but_in_no_split():
     labels = np.array(["cat", None, "dog"] * 40)
     table = train(replace(communities(labels), splits=())).predictions
-    assert list(table.columns) == ["id", "split", "prediction", "p_cat", "p_dog"]
+    assert list(table.columns) == ["id", "split", "prediction", "p_cat", "p_dog", "out_of_range"]
     assert ((table.split == "") == pd.isna(labels)).all()
     assert table.prediction.isin(["cat", "dog"]).all()
 

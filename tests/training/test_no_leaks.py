@@ -6,6 +6,7 @@ splits keep the classes' shares. So the test labels are shuffled among themselve
 
 import json
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -17,8 +18,10 @@ from cocycle import Dataset
 from cocycle.data import Attributes, Split, Target
 from cocycle.data.edges import Pairs, graph_of
 from cocycle.data.schema import Schema
+from cocycle.data.splitting import splits
 from cocycle.data.splitting.by_column import Timeline
 from cocycle.data.splitting.splits import SplitOptions
+from cocycle.data.splitting.units import cuts
 from cocycle.data.target import PAIRS
 from cocycle.training import model_file
 from cocycle.training.callbacks import Monitor
@@ -131,27 +134,28 @@ def test_test_labels_change_nothing(task, level, way, monkeypatch):
     assert fitted(first) == fitted(second)
 
 
-def with_other_edges(task, level, way, part):
-    """With other rows after the end of a part."""
+def with_other_edges(task, level, way, part, monkeypatch):
+    """With other rows after the end of a part. The number of later edges would move the cuts, so those are held."""
 
     def after(time):
         data = dataset(level, way, time)
         return experiment(data if task == "link" else labelled(data, task, LEVELS[level], way), way, task)
 
+    monkeypatch.setattr(splits, "cuts", partial(lambda held, *sizes: held.setdefault(0, cuts(*sizes)), {}))
     first = after(np.inf)
     return first, after(first.plan.timeline.ends[0][part])
 
 
 @pytest.mark.parametrize("way", ["by time", "folds by time"])
 @pytest.mark.parametrize(("task", "level"), [*product(TASKS, ["nodes", "rows"]), ("link", "nodes")])
-def test_later_edges_change_nothing(task, level, way):
-    first, second = with_other_edges(task, level, way, part=1)
+def test_later_edges_change_nothing(task, level, way, monkeypatch):
+    first, second = with_other_edges(task, level, way, 1, monkeypatch)
     assert fitted(first) == fitted(second)
 
 
 @pytest.mark.parametrize("level", ["nodes", "rows"])
-def test_the_edges_of_the_validation_period_only_validate(level):
-    first, second = map(fitted, with_other_edges("numbers", level, "by time", part=0))
+def test_the_edges_of_the_validation_period_only_validate(level, monkeypatch):
+    first, second = map(fitted, with_other_edges("numbers", level, "by time", 0, monkeypatch))
     assert first["losses"] == second["losses"] and first["scores"] != second["scores"]
 
 
@@ -167,5 +171,5 @@ def test_a_leak_of_labels_would_be_found(monkeypatch):
 
 def test_a_leak_of_edges_would_be_found(monkeypatch):
     monkeypatch.setattr(Timeline, "rows", lambda timeline, number, part: np.ones(ROWS, bool))
-    first, second = map(fitted, with_other_edges("classes", "nodes", "by time", part=1))
+    first, second = map(fitted, with_other_edges("classes", "nodes", "by time", 1, monkeypatch))
     assert first["file"] != second["file"]

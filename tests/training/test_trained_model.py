@@ -94,7 +94,7 @@ def test_a_refit_of_any_kind_is_saved_and_resumes(options):
     saved = cocycle.load_model("run")
     assert_close(saved.network.state_dict(), unbroken.model.network.state_dict(), rtol=0, atol=0)
     assert not saved.predict(graph()).equals(train(graph(), **options).model.predict(graph()))
-    assert "spread" not in options or len(saved.preprocessor.labels.ids) == 120
+    assert "spread" not in options or unbroken.predictions.label_given.all()
 
 
 def test_the_audit_scores_a_refitted_model_on_nothing_that_it_was_trained_on():

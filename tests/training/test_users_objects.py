@@ -181,7 +181,7 @@ def shifted(by, name="shifted"):
 
 @pytest.mark.parametrize("name", ["shifted", "regression"])
 def test_a_saved_model_never_takes_another_task_for_its_own(name, caplog):
-    result = cocycle.train(NUMBERS, "gcn", task=shifted(50, name), out="run", **QUICK | {"epochs": 1})
+    result = cocycle.train(NUMBERS, "gcn", task=shifted(50, name), labels=False, out="run", **QUICK | {"epochs": 1})
     with pytest.raises(InputError, match=r"load_model\(path, task="):
         cocycle.load_model("run")
     predicted = cocycle.load_model("run", task=shifted(50, name)).predict(NUMBERS)
