@@ -47,7 +47,8 @@ def run(command):
 def test_a_model_that_was_split_by_time_predicts_for_new_accounts():
     write_bank("old", "2023-01-01", seed=0).to_csv("old.csv", index=False)
     (new := write_bank("new", "2024-01-01", seed=1)).drop(columns="fraud").to_csv("new.csv", index=False)
-    found = json.loads(run("train old-payments.csv --nodes old.csv --target fraud --split-by-time opened --metric auc --epochs 40 --out run --json"))
+    options = "--split-by-time opened --metric auc --epochs 40 --out run --json"
+    found = json.loads(run(f"train old-payments.csv --nodes old.csv --target fraud {options}"))
     assert pd.read_csv("run/predictions.csv").set_index("id").split.sort_index().tolist() == (
         ["train"] * 180 + ["validation"] * 60 + ["test"] * 60
     )
