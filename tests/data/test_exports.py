@@ -101,9 +101,9 @@ def test_a_gap_before_the_first_id_makes_no_header():
     assert data.complex.ids.tolist() == ["a", "b", "c"]
 
 
-def test_two_columns_that_both_fit_the_edges_are_refused():
-    with pytest.raises(InputError, match="both by the column 'rank' and by 'seat'"):
-        cocycle.load(save("edges.csv", "1,2\n2,3\n"), nodes=save("nodes.csv", "rank,seat\n1,3\n2,1\n3,2\n"))
+def test_of_two_columns_that_fit_the_edges_that_called_id_is_taken():
+    data = cocycle.load(save("edges.csv", "1,2\n2,3\n"), nodes=save("nodes.csv", "rank,user_id\n1,3\n2,1\n3,2\n"))
+    assert dict(zip(data.complex.ids, data.attributes[0].numbers["rank"], strict=True)) == {"3": 1, "1": 2, "2": 3}
 
 
 def test_the_ids_of_edges_are_no_feature():

@@ -117,6 +117,9 @@ def _as_asked(read: Callable[[Request], Dataset], request: Request, source: obje
         data = read(request)
     if request.flows and not request.saved and not (data.flow_names or (data.target and data.target.oriented)):
         raise InputError(f"`flows=` goes with a table of edges, or with their attributes, but {source} has neither.")
+    for name in ("directed", "bipartite"):
+        if getattr(request, name) and not request.saved and data.pairs is None:
+            raise InputError(f"`{name}=True` goes with a list of edges, but {source} has none. Leave it out.")
     return select_columns(data, request)
 
 

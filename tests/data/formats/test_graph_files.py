@@ -178,6 +178,7 @@ def test_pajek_with_two_kinds_equal_labels_and_mixed_directions():
     data = cocycle.load(save("g.net", "*Vertices 4 2\n1 x\n2 x\n*Arcs\n1 3 2.5\n*Edgeslist\n2 3 4\n"))
     assert (arcs(data), data.node_kinds.tolist()) == ([(1, 3), (2, 3), (2, 4), (3, 2), (4, 2)], [0, 0, 1, 1])
     assert data.pairs.weights.tolist() == [2.5, 1, 1, 1, 1]
+    assert cocycle.load("g.net", directed=False).complex.weights[1].tolist() == [2.5, 1, 1]
 
 
 def test_sparse6():

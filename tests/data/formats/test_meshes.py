@@ -96,6 +96,11 @@ def test_stl_merges_the_corners_at_one_position(form):
     assert_survives_mangling(path, lambda: cocycle.load(path), trials=30)
 
 
+def test_a_mesh_has_no_direction():
+    with pytest.raises(InputError, match="`directed=True` goes with a list of edges"):
+        cocycle.load(save("m.obj", VERTICES), directed=True)
+
+
 def test_vertices_without_faces():
     assert cocycle.load(save("m.obj", VERTICES)).complex.counts == (4, 0, 0)
     assert cocycle.load(save("m.off", f"OFF\n4 0 0\n{CORNERS}")).complex.counts == (4, 0, 0)
@@ -123,6 +128,13 @@ def test_the_way_of_saving_does_not_matter(name, saving):
         ("m.off", f"OFF\n5 0 0\n{CORNERS}3 0 1 2", "line 7.*as many numbers"),
         ("m.off", f"OFF\n4 1 0\n{CORNERS}3 1 2 4", "line 7 has '4'.*numbered from 0"),
         ("m.off", f"OFF\n4 1 0\n{CORNERS}4 0 1 2", "line 7.*that many vertices"),
+        ("m.ply", "ply\nformat ascii 1.0\n", "no line is end_header"),
+        (
+            "m.ply",
+            "format ascii\nelement vertex 0\nproperty int x\nproperty int y\nproperty int z\n"
+            "element face 0\nproperty int v\nend_header",
+            "'vertex_indices' is missing",
+        ),
         ("m.off", "ply", "line 1.*OFF, then the counts"),
     ],
 )

@@ -39,8 +39,9 @@ def test_the_two_sides_of_a_bipartite_graph():
 
 def test_train_and_predict_on_networkx():
     club = nx.karate_club_graph()
-    result = cocycle.train(cocycle.load(club, target="club"), "gcn", epochs=3, progress=False)
-    assert result.model.predict(club).p_Officer.tolist() == pytest.approx(result.predictions.p_Officer.tolist())
+    data = cocycle.load(club, target="club")
+    model = cocycle.train(data, "gcn", epochs=3, progress=False).model
+    assert model.predict(club).p_Officer.tolist() == pytest.approx(model.predict(data).p_Officer.tolist())
 
 
 def test_many_graphs_by_name():

@@ -94,7 +94,9 @@ def read_listings(listings: Sequence[Listing], name: str, request: Request) -> D
         return attributed_complex(K, cells, wholes, name, request)
     ends, said = members.reshape(-1, 2), [listing.directed for listing in listings]
     directed = any(map(np.any, said)) if any(each is not None for each in said) else None
-    if directed and not request.flows:  # among arcs, an undirected edge goes both ways
+    if (
+        directed and request.directed is not False and not request.flows
+    ):  # among arcs, an undirected edge goes both ways
         arcs = [np.full(count, each is None or each, bool) for each, count in zip(said, sizes[:, 1], strict=True)]
         back = np.flatnonzero(~np.concatenate(arcs) & (ends[:, 0] != ends[:, 1]))
         ends, owners[1] = np.concatenate([ends, ends[back, ::-1]]), np.append(owners[1], owners[1][back])

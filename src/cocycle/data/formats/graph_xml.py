@@ -38,7 +38,7 @@ def graphml(path: Path, request: Request) -> Iterator[Listing]:
         found = {keys[name]["name"]: value for name, value in defaults.items() if keys[name]["for"] in scopes}
         found |= reader.decode_data_elements(keys, plain)
         if by_gephi:
-            found[DRAWING] = {name: found.pop(name) for name in own & {*"rgbxyz", "size"} & found.keys()}
+            found[DRAWING] = {name: found.pop(name) for name in (*"rgbxyz", "size") if name in own and name in found}
         if len(plain) < len(element) and (shape := element.find("{*}data//{*}Geometry")) is not None:  # yEd
             found = {"label": element.findtext("{*}data//{*}NodeLabel"), DRAWING: shape.attrib} | found
         return found

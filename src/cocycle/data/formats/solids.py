@@ -24,6 +24,7 @@ from cocycle.ops.pattern import offsets
 
 _NAMES = "char uchar short ushort int uint float double int8 uint8 int16 uint16 int32 uint32 float32 float64"
 _TYPES = dict(zip(_NAMES.split(), "bBhHiIfd" * 2, strict=True))
+_ORDERS = {"ascii": None, "binary_little_endian": "<", "binary_big_endian": ">"}
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
 
 
@@ -32,21 +33,22 @@ def read_ply(path: Path, request: Request) -> Dataset:
     try:
         elements = _ply_elements(data)
         positions = np.array([elements["vertex"][axis] for axis in "xyz"], float).T
-        faces = next((rows for name, rows in elements.get("face", {}).items() if name.startswith("vertex_ind")), [])
+        of_faces = elements.get("face") or {"vertex_indices": []}
+        faces = of_faces["vertex_index" if "vertex_index" in of_faces else "vertex_indices"]
         corners = np.array(list(chain.from_iterable(faces)), np.int64)
         loose = np.array([elements.get("edge", {}).get(f"vertex{end}", []) for end in "12"], np.int64).T
     except (ValueError, TypeError, LookupError, OverflowError, struct.error) as error:
-        raise InputError(f"{path} is not a whole PLY file ({error!r:.200}). Export it again.") from error
+        problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)[:200]
+        raise InputError(f"{path} is not a whole PLY file: {problem}. Export it again.") from error
     return mesh_of(path, positions, Pattern(offsets(list(map(len, faces))), corners, len(positions)), loose)
 
 
 def _ply_elements(data: bytes) -> dict[str, dict[str, list[Any]]]:
     """The values of each property of each kind of element."""
-    head, body = re.split(rb"(?m)^\s*end_header[ \t]*(?:\r?\n|\Z)", data, maxsplit=1)
-    header = head.decode("latin-1")
-    order = {"ascii": None, "binary_little_endian": "<", "binary_big_endian": ">"}[
-        re.findall(r"(?m)^\s*format\s+(\S+)", header)[0]
-    ]
+    if not (end := re.search(rb"(?m)^[ \t]*end_header[ \t]*(?:\r?\n|\Z)", data)):
+        raise ValueError("no line is end_header")
+    header, body = data[: end.start()].decode("latin-1"), data[end.end() :]
+    order = _ORDERS["".join(re.findall(r"(?m)^[ \t]*format\s+(\S+)", header)) or "format"]
     words, done = iter(() if order else body.split()), 0
 
     def take(kind: str, count: int = 1) -> Sequence[Any]:
@@ -61,9 +63,9 @@ def _ply_elements(data: bytes) -> dict[str, dict[str, list[Any]]]:
         return values
 
     elements: dict[str, dict[str, list[Any]]] = {}
-    for part in re.split(r"(?m)^\s*element\s", header)[1:]:
+    for part in re.split(r"(?m)^[ \t]*element\s", header)[1:]:
         name, count = part.split()[:2]
-        properties = [line.split() for line in re.findall(r"(?m)^\s*property\s(.*)", part)]
+        properties = [line.split() for line in re.findall(r"(?m)^[ \t]*property\s(.*)", part)]
         found = elements[name] = {each[-1]: [] for each in properties}
         for _ in range(int(count) if properties else 0):
             for *kinds, called in properties:

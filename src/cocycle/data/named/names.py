@@ -15,7 +15,7 @@ from cocycle.data.formats import arrays, geom_gcn, tu
 from cocycle.data.named.triangles import read_triangles
 from cocycle.data.named.turns import turn_to_make
 from cocycle.data.named.universe import read_universe
-from cocycle.data.objects.pyg import read_pyg
+from cocycle.data.objects.pyg import pyg_dataset
 from cocycle.data.request import Request
 from cocycle.data.target import Target
 from cocycle.errors import InputError, choose
@@ -25,7 +25,7 @@ def _read_planetoid(marker: Path, request: Request) -> Dataset:
     """These files are pickles, so this reader serves names only, and never a user's path."""
     from torch_geometric.io import read_planetoid_data
 
-    data = read_pyg(read_planetoid_data(str(marker.parent), marker.name.split(".")[1]))
+    data = pyg_dataset(read_planetoid_data(str(marker.parent), marker.name.split(".")[1]), request, labelled=True)
     return replace(data, splits=geom_gcn.read_splits(marker.parent))
 
 
