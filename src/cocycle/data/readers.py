@@ -14,7 +14,6 @@ import pandas as pd
 
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats import (
-    archives,
     arrays,
     content,
     facets,
@@ -42,17 +41,10 @@ from cocycle.options import keyword
 Reader = Callable[[Path, Request], Dataset]
 
 
-def _read_npz(path: Path, request: Request) -> Dataset:
-    held = archives.array_names(path)
-    if "hyperedge_index" in held:
-        return hypergraphs.read_npz_hypergraph(path, request)
-    return (facets.read_npz_triangles if "triangles" in held else arrays.read_npz_graph)(path, request)
-
-
 _SUFFIXES: dict[str, Reader] = {
     **{suffix: partial(read_graphs, *format) for suffix, format in FORMATS.items()},
     ".mtx": matrix_market.read_matrix_market,
-    ".npz": _read_npz,
+    ".npz": arrays.read_npz_graph,
     ".json": read_json,
     ".hif": read_json,
     ".off": meshes.read_off,
@@ -110,7 +102,7 @@ def is_collection(source: Any) -> bool:
 def _as_asked(read: Callable[[Request], Dataset], request: Request, source: object) -> Dataset:
     """Do for any reader what that of edge tables does by itself."""
     if request.nodes is not None:
-        return with_node_tables(lambda asked: _as_asked(read, asked, source), request)
+        return _without_metadata(with_node_tables(lambda asked: _as_asked(read, asked, source), request), request)
     if options := replace(request, flows=()).for_edge_tables():
         raise InputError(f"{options[0]} goes with a table of edges, but {source} is not one. Leave it out.")
     with _without_collections():
@@ -120,7 +112,14 @@ def _as_asked(read: Callable[[Request], Dataset], request: Request, source: obje
     for name in ("directed", "bipartite"):
         if getattr(request, name) and not request.saved and data.pairs is None:
             raise InputError(f"`{name}=True` goes with a list of edges, but {source} has none. Leave it out.")
-    return select_columns(data, request)
+    return _without_metadata(select_columns(data, request), request)
+
+
+def _without_metadata(data: Dataset, request: Request) -> Dataset:
+    """The attributes of a single graph cannot tell its own nodes or edges apart."""
+    if len(data) > 1 or data.target is None or data.target.rank is None:
+        return data
+    return data.with_columns({None: data.complex_attributes.only(filter(request.keeps, data.complex_attributes.names))})
 
 
 @contextmanager

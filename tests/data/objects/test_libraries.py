@@ -31,6 +31,11 @@ def test_vectors_become_columns_and_other_objects_are_noted():
     assert data.directed and "'tags'" in data.notes[0]
 
 
+def test_the_metadata_of_one_graph_is_no_feature_of_its_nodes():
+    club = nx.Graph(nx.karate_club_graph(), created="01/02/2024")
+    assert cocycle.load(club, target="club").complex_attributes.names == []
+
+
 def test_the_two_sides_of_a_bipartite_graph():
     G = nx.complete_bipartite_graph(2, 3)
     assert cocycle.load(G).node_kinds.tolist() == [0, 0, 1, 1, 1]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cocycle.data.dataset import Split
-from cocycle.data.formats.limits import require_few_cells, require_few_features
+from cocycle.data.formats.limits import require_few_cells
 from cocycle.data.target import Target
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops.pattern import Indices
@@ -34,9 +34,9 @@ def array_names(path: Path) -> list[str]:
         return archive.files
 
 
-def read_arrays(path: Path, *names: str, optional: tuple[str, ...] = ()) -> list[Any]:
+def read_arrays(path: Path, *names: str) -> list[Any]:
     with _opened(path) as archive:
-        wanted = [name for name in (*names, *optional) if name in archive]
+        wanted = [name for name in names if name in archive]
         size = sum(part.file_size for part in archive.zip.infolist() if part.filename.removesuffix(".npy") in wanted)
         if size > MAX_UNPACKED:
             raise TooLarge(
@@ -50,24 +50,12 @@ def read_arrays(path: Path, *names: str, optional: tuple[str, ...] = ()) -> list
     for name, array in found.items():
         if array.ndim and not array.nbytes:  # a shape costs nothing if one side is 0
             require_few_cells(max(array.shape), f"rows or columns in {name}", path)
-    return [found.get(name) for name in (*names, *optional)]
+    return [found[name] for name in names]
 
 
 def _native(array: NDArray[Any]) -> NDArray[Any]:
     """pandas, SciPy and PyTorch know only this machine's order of bytes."""
     return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def unread(path: Path, *read: str) -> tuple[str, ...]:
-    """A note on the arrays that a reader has no use for."""
-    others = [name for name in array_names(path) if name not in read]
-    return (f"Left out the arrays {', '.join(others)}.",) if others else ()
-
-
-def require_rows(x: NDArray[Any], name: str, path: Path) -> None:
-    if x.ndim != 2 or x.dtype.kind not in "biuf":
-        raise InputError(f"{name} in {path} is {x.dtype} {x.shape}, but must be a row of numbers per node.")
-    require_few_features(len(x), x.shape[1], f"{name} in {path}")
 
 
 def require_indices(values: NDArray[Any], name: str, path: Path, nodes: int) -> Indices:

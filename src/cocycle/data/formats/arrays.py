@@ -1,4 +1,4 @@
-"""Graphs in NumPy archives, under the names that the common collections and libraries give their arrays."""
+"""Complexes in NumPy archives, under the names that the common collections and libraries give their arrays."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +16,9 @@ from cocycle.data.formats.archives import (
     require_masks,
     splits_of_masks,
     target_of,
-    unread,
 )
+from cocycle.data.formats.facets import of_triangles
+from cocycle.data.formats.hypergraphs import from_incidences
 from cocycle.data.formats.limits import require_few_features
 from cocycle.data.formats.matrices import read_matrix, require_shape
 from cocycle.data.formats.numbered import features_of, graphs_of_arrays
@@ -42,7 +43,7 @@ _COMPRESSED = ("data", "indices", "indptr", "shape")
 
 def read_npz_graph(path: Path, request: Request) -> Dataset:
     archive = _Archive(path)
-    x = archive.matrix("features")
+    x = None if "triangles" in archive.held else archive.matrix("features")  # positions are their features
     names = list(filter(request.predicts, archive.held))
     if not names or len(names) < len(request.targets):  # the others may be columns of the usual array
         names += [name for name in _NAMES["labels"] if name in archive.held and name not in names][:1]
@@ -57,13 +58,15 @@ def read_npz_graph(path: Path, request: Request) -> Dataset:
     target = Target.joint(targets) if targets else None
     # The heterophilous graphs (Platonov et al., 2023) score two classes by ROC AUC.
     binary = "node_features" in archive.held and target and target.categorical and target.labels.nunique() == 2
+    splits = _splits(archive, len(target.labels) if target else data.count(0))
+    unread = ", ".join(name for name in archive.held if name not in archive.read)
     return replace(
         data,
         target=target,
-        splits=_splits(archive, len(target.labels) if target else data.count(0)),
+        splits=splits,
         name=path.stem,
         metric="roc_auc" if binary else None,
-        notes=(*data.notes, *unread(path, *archive.read)),
+        notes=(*data.notes, *([f"Left out the arrays {unread}."] if unread else [])),
         roles=archive.roles,
     )
 
@@ -110,6 +113,11 @@ class _Archive:
 
 
 def _structure(archive: _Archive, x: Any, labels: NDArray[Any] | None, request: Request) -> Dataset:
+    if "hyperedge_index" in archive.held:
+        return _from_incidences(archive, *archive.arrays("incidences", "hyperedge_index", "x"))
+    if "triangles" in archive.held:
+        positions, triangles = archive.arrays("triangles", "pos", "triangles")
+        return of_triangles(positions, triangles, archive.take("edges", "edges"), archive.path)
     if (edges := archive.take("edges")) is not None:
         return _from_edges(archive, edges, x, labels, request)
     if "format" in archive.held:
@@ -121,6 +129,16 @@ def _structure(archive: _Archive, x: Any, labels: NDArray[Any] | None, request: 
         f"{archive.path} has none of the arrays {known}, and is not from scipy.sparse.save_npz, so its layout is "
         f"unknown; found {', '.join(archive.held[:20]) or 'none'}."
     )
+
+
+def _from_incidences(archive: _Archive, index: NDArray[Any], x: NDArray[Any]) -> Dataset:
+    """PyG's ``hyperedge_index``, with the nodes in its first row and the hyperedges in its second."""
+    path, count = archive.path, len(np.atleast_1d(x))
+    if index.ndim != 2 or len(index) != 2:
+        raise InputError(f"hyperedge_index in {path} has shape {index.shape}, but needs two rows: nodes, hyperedges.")
+    nodes = require_indices(index[0], "The first row of hyperedge_index", path, count)
+    names, hyperedges = np.unique(index[1], return_inverse=True)
+    return Dataset(from_incidences(nodes, hyperedges, (len(names), count), None), hyperedge_ids=names)
 
 
 def _saved_by_scipy(archive: _Archive) -> Any:

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
-from cocycle.data.formats.archives import read_arrays, require_indices, require_rows, unread
+from cocycle.data.formats.archives import require_indices
 from cocycle.data.formats.lines import INTEGER, Pieces, read_lines
+from cocycle.data.formats.numbered import rows_of
 from cocycle.data.request import Request
 from cocycle.data.table.text import read_text
 from cocycle.errors import InputError, TooLarge
@@ -66,10 +69,9 @@ def read_facets(path: Path, request: Request) -> Dataset:
     )
 
 
-def read_npz_triangles(path: Path, request: Request) -> Dataset:
+def of_triangles(positions: NDArray[Any], triangles: NDArray[Any], edges: NDArray[Any] | None, path: Path) -> Dataset:
     """Positions, triangles and any further edges, as arrays that number the nodes from 0."""
-    positions, triangles, edges = read_arrays(path, "pos", "triangles", optional=("edges",))
-    require_rows(positions, "pos", path)
+    positions = rows_of(positions, len(np.atleast_1d(positions)), "nodes", f"The positions in {path}")
     tables = {}
     for size, name, table in ((2, "edges", edges), (3, "triangles", triangles)):
         if table is None:
@@ -81,7 +83,7 @@ def read_npz_triangles(path: Path, request: Request) -> Dataset:
             raise InputError(f"Row {repeats.argmax()} of {name} in {path} repeats a node. Remove that row.")
     attributes = {0: Attributes.of_positions(positions, str(path))}
     K = Complex(_close(path, tables, len(positions)))
-    return Dataset(K, attributes, name=path.stem, notes=unread(path, "pos", "triangles", "edges"))
+    return Dataset(K, attributes)
 
 
 def _from_facets(listed: Pieces, facets: Pattern) -> Structure:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cocycle.data.dataset import Dataset
 from cocycle.data.edges import Pairs
@@ -23,7 +24,7 @@ from cocycle.data.table.text import read_text
 from cocycle.errors import InputError
 
 EDGE_DICT = r"([^\s,{]+)[ \t,]([^\s,{]+)[ \t,](\{(?:'.*)?\})"
-_GML_PAIR = re.compile(r'#.*|(\w+\s+)("[^"]*"|[^\s\[\]"]+)')
+_GML_PAIR = re.compile(r'#.*|\b(\w+\b\s*)("[^"]*"|[^\s\[\]"]+)')
 
 
 def gml(path: Path, request: Request) -> Iterator[Listing]:
@@ -100,7 +101,8 @@ def pajek(path: Path, request: Request) -> Iterator[Listing]:
     vertices, edges, directed = lines[1 : starts[1]], list[Any](), list[bool]()
     numbers = vertices.without(r"\s.*").integers("a vertex's number")
     vertices.require((numbers >= 1) & (numbers <= count), f"a vertex from 1 to {count:,}")
-    labels = [re.match(r'\d*\s*(?:"((?:\\.|[^"])*)"|(\S*))', line) for line in vertices.strings()]
+    vertices.require(~pd.Index(numbers).duplicated(), "a vertex that no earlier line has, or *Edges above it")
+    labels = [re.match(r'\d*\s*(?:"((?:\\.|[^"\\])*)"|(\S*))', line) for line in vertices.strings()]
     named = {n: {"label": label[1] or label[2]} for n, label in zip(numbers.tolist(), labels, strict=True) if label}
     for start, stop in pairwise(starts[1:]):
         heading = lines[start : start + 1]
@@ -142,14 +144,9 @@ def adjacency_list(path: Path, request: Request) -> Iterator[Listing]:
 
 def has_edge_dicts(path: Path) -> bool:
     """What cannot be read is left for the reader of tables to refuse."""
-    with (
-        suppress(OSError, EOFError, zlib.error),
-        (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file,
-    ):
-        return (
-            re.search(rf"\A\ufeff?(\s|#.*\n)*{EDGE_DICT}\s*$", file.read(2**16).decode(errors="replace"), re.M)
-            is not None
-        )
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with suppress(OSError, EOFError, zlib.error), opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        return re.match(rf"(?m)(\s|#.*\n)*{EDGE_DICT}\s*$", file.read(2**16)) is not None
     return False
 
 

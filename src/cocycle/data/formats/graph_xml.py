@@ -60,7 +60,7 @@ def graphml(path: Path, request: Request) -> Iterator[Listing]:
             hyperedges,
             graph.get("id"),
         )
-        if all(re.fullmatch(r"n\d+(::n\d+)*", name) for name, _ in listing.nodes):  # as igraph and yEd number them
+        if all(re.fullmatch(r"n\d+(::n\d+)*", str(name)) for name, _ in listing.nodes):  # as igraph and yEd number them
             by_yed = root.find(f"{_GRAPHML}key[@yfiles.type]") is not None
             listing = listing.named_by("label" if by_yed else "name", request, optional=True)
         yield listing

@@ -30,7 +30,7 @@ class _Cells:
         self.weight, taken = f"{kind}_weight", {name for record in listed for name in record.get("attrs", ())}
         while self.weight in taken:
             self.weight = f"hif_{self.weight}"
-        self.given, differing = [dict[str, Any]() for _ in position], {}
+        self.given, differing = [dict[str, Any]() for _ in position], dict[Any, None]()
         for record in listed:
             held = self.given[position[record[kind]]]
             for name, value in (record.get("attrs", {}) | {self.weight: record.get("weight")}).items():

@@ -10,15 +10,6 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset, Target
-from cocycle.data.formats.archives import (
-    read_arrays,
-    require_indices,
-    require_masks,
-    require_rows,
-    splits_of_masks,
-    target_of,
-    unread,
-)
 from cocycle.data.formats.lines import INTEGER, Pieces, read_lines, read_number_rows
 from cocycle.data.request import Request
 from cocycle.errors import InputError
@@ -30,7 +21,6 @@ from cocycle.topology.structure import Domain, Structure
 NVERTS_MARKER = "*-nverts.txt*"
 LISTS_MARKER = "hyperedges-*.txt"
 _RUNS = ("nverts", "simplices")
-_MASKS = ("train_masks", "val_masks", "test_masks")
 
 
 def from_incidences(nodes: Indices, hyperedges: Indices, shape: tuple[int, int], ids: NDArray[Any] | None) -> Complex:
@@ -38,29 +28,6 @@ def from_incidences(nodes: Indices, hyperedges: Indices, shape: tuple[int, int],
     members = Pattern.from_pairs(hyperedges, nodes, shape)
     dropped = {"repeated members": repeats} if (repeats := len(nodes) - members.entries) else {}
     return Complex(Structure.single(Domain.HYPERGRAPH, shape[1], [members]), given_ids=ids, dropped=dropped)
-
-
-def read_npz_hypergraph(path: Path, request: Request) -> Dataset:
-    """PyG's ``hyperedge_index``, with the nodes in its first row and the hyperedges in its second."""
-    x, index, labels, *masks = read_arrays(path, "x", "hyperedge_index", optional=("y", *_MASKS))
-    require_rows(x, "x", path)
-    if index.ndim != 2 or len(index) != 2:
-        raise InputError(f"hyperedge_index in {path} has shape {index.shape}, but needs two rows: nodes, hyperedges.")
-    masks = [
-        mask if mask is None else require_masks(mask, name, path, len(x))
-        for name, mask in zip(_MASKS, masks, strict=True)
-    ]
-    nodes = require_indices(index[0], "The first row of hyperedge_index", path, len(x))
-    names, hyperedges = np.unique(index[1], return_inverse=True)
-    return Dataset(
-        from_incidences(nodes, hyperedges, (len(names), len(x)), None),
-        {0: Attributes.of(x, str(path))},
-        None if labels is None else target_of(labels, path, "y"),
-        splits_of_masks(*masks, items=len(x)),
-        path.stem,
-        notes=unread(path, "x", "hyperedge_index", "y", *_MASKS),
-        hyperedge_ids=names,
-    )
 
 
 def read_nverts(path: Path, request: Request) -> Dataset:
