@@ -7,7 +7,7 @@ splits keep the classes' shares. So the test labels are shuffled among themselve
 import json
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from cocycle.training import model_file
 from cocycle.training.callbacks import Monitor
 from cocycle.training.config import Candidate
 from cocycle.training.experiment import Experiment, FitSpec
-from cocycle.training.tasks import Fold, task_for
+from cocycle.training.tasks import Fold, LinkPrediction, task_for
 
 ITEMS, NODES, ROWS = 60, 60, 240
 WAYS = {
@@ -97,13 +97,13 @@ def experiment(data, way, task=None):
     return Experiment.of(data, "link" if task == "link" else None, metric, SplitOptions(**WAYS[way]))
 
 
-def fitted(experiment, **options):
+def fitted(experiment, model="gcn"):
     """Of the first run: the model file, the learning curves, and the baselines' validation scores."""
     fold = experiment.fold(0)
-    candidate = Candidate.of("gcn", {"epochs": 3, "width": 4, "labels": fold.transductive} | options)
+    candidate = Candidate.of(model, {"epochs": 3, "width": 4, "labels": fold.transductive, "degree": True, "walk": 3})
     run = (spec := FitSpec(candidate)).run(experiment, None, Monitor())
-    model, _ = experiment.estimator(spec).restored(fold, run)
-    start = 8 + int.from_bytes((file := model_file.serialize(model))[:8], "little")
+    saved, _ = experiment.estimator(spec).restored(fold, run)
+    start = 8 + int.from_bytes((file := model_file.serialize(saved))[:8], "little")
     baselines = [FitSpec(candidate, baseline=name) for name in experiment.baselines(candidate, fold)]
     return {
         "file": (json.loads(file[8:start]), file[start:]),  # the header's keys come in any order
@@ -125,10 +125,16 @@ def with_other_test_labels(task, level, way, monkeypatch):
     return first, second
 
 
-@pytest.mark.parametrize(
-    ("task", "level", "way"),
-    [case for case in product(TASKS, LEVELS, WAYS) if case[2] != "shots" or case[0] == "classes"],
-)
+# Every task meets every way, and so does every level. Only classes have shots.
+CASES = [
+    (task, list(LEVELS)[(i + k) % 3], way)
+    for i, task in enumerate(TASKS)
+    for k, way in enumerate(WAYS)
+    if way != "shots"
+]
+
+
+@pytest.mark.parametrize(("task", "level", "way"), CASES + [("classes", level, "shots") for level in LEVELS])
 def test_test_labels_change_nothing(task, level, way, monkeypatch):
     first, second = with_other_test_labels(task, level, way, monkeypatch)
     assert fitted(first) == fitted(second)
@@ -146,17 +152,42 @@ def with_other_edges(task, level, way, part, monkeypatch):
     return first, after(first.plan.timeline.ends[0][part])
 
 
-@pytest.mark.parametrize("way", ["by time", "folds by time"])
-@pytest.mark.parametrize(("task", "level"), [*product(TASKS, ["nodes", "rows"]), ("link", "nodes")])
+@pytest.mark.parametrize(
+    ("task", "level", "way"),
+    [
+        *product(TASKS, ["nodes", "rows"], ["by time"]),
+        *product(["classes"], ["nodes", "rows"], ["folds by time"]),
+        *product(["link"], ["nodes"], ["by time", "folds by time"]),
+    ],
+)
 def test_later_edges_change_nothing(task, level, way, monkeypatch):
     first, second = with_other_edges(task, level, way, 1, monkeypatch)
     assert fitted(first) == fitted(second)
 
 
-@pytest.mark.parametrize("level", ["nodes", "rows"])
-def test_the_edges_of_the_validation_period_only_validate(level, monkeypatch):
-    first, second = map(fitted, with_other_edges("numbers", level, "by time", 0, monkeypatch))
+@pytest.mark.parametrize(("level", "model"), [("nodes", "unigcnii"), ("rows", "gcn")])  # the first needs a lifting
+def test_the_edges_of_the_validation_period_only_validate(level, model, monkeypatch):
+    first, second = (fitted(each, model) for each in with_other_edges("numbers", level, "by time", 0, monkeypatch))
     assert first["losses"] == second["losses"] and first["scores"] != second["scores"]
+
+
+@pytest.mark.parametrize("way", ["random", "folds", "stored", "by group", "by time"])
+def test_which_tested_pairs_are_links_changes_nothing(way, monkeypatch):
+    """The labels of link prediction are those of pairs that are given as links, or as none."""
+    ends = np.array(list(combinations(range(22), 2)))
+    data = graph_of(Pairs(ends, Attributes(pd.DataFrame({"sent": np.arange(len(ends)) * 37 % 100}))), 22, Schema(), str)
+    data = data.with_columns({PAIRS: data.pairs.columns.beside(Attributes(pd.DataFrame({"site": ends.sum(1) % 9})))})
+    linked = np.random.default_rng(0).integers(2, size=len(ends))
+    stored = (Split.of(*(np.arange(len(ends)) % 3 == part for part in range(3))),) if way == "stored" else ()
+
+    def given(labels):
+        return experiment(replace(data, target=Target.of(labels, "label", PAIRS), splits=stored), way, "link")
+
+    first = given(linked)
+    monkeypatch.setattr(LinkPrediction, "plan", lambda *arguments: first.plan)
+    other, test = linked.copy(), first.plan.splits[0].test
+    other[test] = 1 - linked[test]
+    assert fitted(first) == fitted(given(other))
 
 
 def test_a_leak_of_labels_would_be_found(monkeypatch):

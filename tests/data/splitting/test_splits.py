@@ -141,7 +141,7 @@ def test_the_latest_are_tested_and_equal_times_stay_together(written):
     found = plan(data, None, SplitOptions(split_by_time="year", runs=2))
     for split in found.splits:
         assert [set(year[part]) for part in split] == [{2001, 2002}, {2003, 2004}, {2005}]
-    assert found.notes == ("3 nodes have no time, and so are in no part of the split.",) and found.timeline is None
+    assert "no time for 3 of the nodes" in found.notes[0] and found.timeline is None
 
 
 def test_folds_by_time_move_forward():

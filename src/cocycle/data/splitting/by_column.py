@@ -111,6 +111,8 @@ def _column(data: Dataset, name: str, rank: int | None, option: str) -> tuple[in
     """That of the items themselves is preferred, and the rows of an edge list to the edges that they are merged to."""
     if data.target is not None and key(name) in (key(target.name) for target in data.targets):
         raise InputError(f"`{option}=` names the target {name!r}. Name a column that is known before the label is.")
+    if data.schema.ignores(name):
+        raise InputError(f"`{option}=` needs the column {name!r}, so take it out of `ignore=`.")
     levels = sorted(data.columns, key=lambda level: (level != (PAIRS if rank == 1 else rank), level != PAIRS))
     owner = {own: level for level in reversed(levels) for own in data.columns[level].names}
     found = find_column(name, owner, f"For `{option}=`, {data.name}")

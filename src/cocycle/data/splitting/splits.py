@@ -232,7 +232,7 @@ def _by_time(
     times, of_edges = by_column.times(data, name, rank)
     timed, notes = known & ~np.isnan(times), []
     if untimed := int((known & ~timed).sum()):
-        notes.append(f"{untimed:,} {kind} have no time, and so are in no part of the split.")
+        notes.append(f"There is no time for {untimed:,} of the {kind}, and those are in no part of the split.")
     if of_edges is None and data.edge_times is not None:
         notes.append(f"The edges' {data.schema.time!r} is not on the scale of {name!r}, so every part sees all edges.")
     shares = shares if options.split is None or options.all_train else _parse(options.split)
@@ -252,7 +252,7 @@ def _by_time(
         same = copies(by_column.without_column(data, name), rank)[items]
         new = period == pd.Series(period).groupby(same).transform("min").to_numpy()
         if not new.all() and len(np.unique(period[new])) == len(shares):
-            notes.append(f"{(~new).sum():,} {kind} are copies of those of an earlier period, and are in no part.")
+            notes.append(f"Copies of {kind} of an earlier period, {(~new).sum():,} in all, are in no part.")
             items, period = items[new], period[new]
     tested = range(2, len(shares)) if folds else [2] * (options.runs or 1)
     splits = [Split(items[period < k - 1], items[period == k - 1], items[period == k]) for k in tested]
@@ -260,7 +260,7 @@ def _by_time(
     timeline = None if of_edges is None else by_column.Timeline(of_edges, [tuple(ends[k - 2 : k + 1]) for k in tested])
     if timeline:
         notes.append("Each part sees only the edges that exist by its end.")
-    description = f"{folds} folds" if folds else f"a {_written(shares)} split"
+    description = f"{folds} folds" if folds else f"{_written(shares)} split"
     description += f" of the {kind} by the time {name!r}"
     description += f", over {len(splits)} seeds" if len(splits) > 1 and not folds else ""
     return Plan(splits, description, tuple(notes), np.flatnonzero(known) if options.all_train else None, timeline)
