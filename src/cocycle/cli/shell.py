@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import typer
+import typer.core
 
 import cocycle
 from cocycle import files
@@ -48,6 +49,16 @@ class _App(typer.Typer):
         except SystemExit:
             if not silent:
                 raise
+
+
+class _Command(typer.core.TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Click would let the last of two values win."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} takes one value, but is given twice. Keep one of them.")
+        return super().parse_args(ctx, args)
 
 
 app = _App(
@@ -90,7 +101,7 @@ def command(*, resumes: bool = False, divisible: bool = False) -> Callable[[Comm
                 typer.echo(f"Error: {as_flags(str(error)) or 'out of memory'}", err=True)
                 raise typer.Exit(1 if isinstance(error, Diverged | MemoryError | ChildProcessError) else 2) from error
 
-        return app.command()(plugin_option(run))
+        return app.command(cls=_Command)(plugin_option(run))
 
     return add
 

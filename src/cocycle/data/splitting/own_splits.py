@@ -60,6 +60,8 @@ def split_columns(columns: Attributes, request: Request, rank: int | None) -> li
     called = [
         name for name in free if _is_named(name, request) or _part(name) >= 0 or _MAYBE_SPLIT.fullmatch(key(name))
     ]
+    if not called and not columns.categorical:
+        return []
     text = columns.only([*called, *columns.categorical]).as_categories(called).text
     masks = [name for name in called if _is_mask(text[name])]
     found = [

@@ -17,6 +17,7 @@ from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.schema import CATEGORY, FEATURE, TEXT, Schema
 from cocycle.data.table import Table, dates
+from cocycle.data.table.grid import as_text
 from cocycle.data.table.spellings import composed, lookalikes
 from cocycle.data.table.typed import is_list, read_frame
 from cocycle.data.target import Target
@@ -178,7 +179,9 @@ def read_attributes(table: Table, request: Schema) -> Attributes:
     plain = set(typed) - {*unsound, *(name for name in typed if TIME.fullmatch(key(name)))}
     read = {name: _read_column(table, name, kind, request) for name, kind in kinds.items() if name not in plain}
     numbers = {name: values for name, (_, values) in read.items() if isinstance(values, Numbers)}
-    frame = pd.DataFrame(block, columns=typed, copy=False).assign(**{name: x.values for name, x in numbers.items()})
+    frame = pd.DataFrame(block, columns=pd.Index(typed, dtype=object), copy=False).assign(
+        **{name: x.values for name, x in numbers.items()}
+    )
     return Attributes(
         frame[[name for name in kinds if name in frame]] if numbers else frame if typed else pd.DataFrame(),
         pd.DataFrame({name: values for name, (_, values) in read.items() if name not in numbers}),
@@ -257,6 +260,10 @@ def read_target(table: Table, name: str, request: Schema) -> Target:
 
     Text that lists labels stays as it is written too, and `load` splits it.
     """
+    if name in table.numeric and not (request.multilabel or request.keeps_as_written(name)):
+        values = read_quantity(table, name, gaps=True, remedy="Write NaN where the label is not known.")
+        rows, distinct = pd.factorize(table.cells[name])
+        return Target(name, 0, pd.Series(as_text(pa.array(distinct)).array.take(rows, allow_fill=True)), values)
     text = composed(table.text(name).reset_index(drop=True))
     if is_list(table.type_of(name)):
         lists = [json.loads(cell or "null") for cell in text]

@@ -78,7 +78,7 @@ class Table:
     @cached_property
     def numeric(self) -> list[str]:
         """The columns that came as numbers."""
-        return [] if self.types is None else self.cells.select_dtypes(np.number).columns.tolist()
+        return [name for name, kind in zip(self.cells.columns, self.cells.dtypes, strict=True) if kind.kind in "iuf"]
 
     def text(self, name: str) -> pd.Series:
         column = self.cells[name]
@@ -120,7 +120,7 @@ class Table:
         return table.take(slice(row + 1, None)).named(names)
 
     def named(self, names: Sequence[str]) -> Table:
-        return replace(self, cells=self.cells.set_axis(list(names), axis=1))
+        return replace(self, cells=self.cells.set_axis(pd.Index(names, dtype=object), axis=1))
 
     def take(self, rows: slice | NDArray[Any]) -> Table:
         return replace(self, cells=self.cells.iloc[rows])
@@ -198,7 +198,7 @@ def as_text(column: pa.Array) -> pd.Series:
         if pc.all(pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))).as_py():
             column = column.cast(pa.int64())  # ids that once had a gap
     try:
-        return column.cast(TEXT).fill_null("").to_pandas()
+        return pd.Series(pd.array(column.cast(TEXT).fill_null(""), dtype=str))
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return pd.Series(["" if value is None else str(value) for value in column.to_pylist()], dtype=str)
 

@@ -33,7 +33,8 @@ def read_frame(frame: pd.DataFrame, path: Path, role: str, targets: Sequence[str
     cells = frame.reset_index(drop=True)
     for level in reversed(levels):
         cells.insert(0, index.names[level] or "", index.get_level_values(level), allow_duplicates=True)
-    cells.columns = names = ["" if name is None else str(name).strip() for name in cells.columns.tolist()]
+    names = ["" if name is None else str(name).strip() for name in cells.columns.tolist()]
+    cells.columns = pd.Index(names, dtype=object)  # quicker than Arrow's strings, for wide tables
     if not (len(names) and len(cells)) and role != "edges":
         raise InputError(f"{path} is empty, but should have a row for each edge or node.")
     parts, types, start = [], {}, 0
@@ -44,13 +45,13 @@ def read_frame(frame: pd.DataFrame, path: Path, role: str, targets: Sequence[str
             types, start = types | {name: kind for name, (_, kind) in converted.items()}, place + 1
     cells = pd.concat([*parts, cells.iloc[:, start:]], axis=1) if parts else cells
     require_size(path, *cells.shape)
-    if role != "columns" and _are_gaps(cells.iloc[:, -1:]).any() and (empty := _are_gaps(cells)).any():
-        cells = cells[~empty]
+    if role != "columns" and names and _gaps(cells.iloc[:, -1]).any():
+        cells = cells[~_gaps(cells).all(axis=1)]
     return Table(path, cells, cells, types=types)
 
 
-def _are_gaps(cells: pd.DataFrame) -> Any:
-    return (cells.isna() | (cells == "")).all(axis=1)
+def _gaps(cells: Any) -> Any:
+    return cells.isna() | (cells == "")
 
 
 def _converted(path: Path, name: str, values: pd.Series, targets: Sequence[str]) -> Iterator[tuple[str, Any]]:

@@ -77,7 +77,8 @@ def _numbered(table: Table, listed: list[NodeTable], request: Request) -> tuple[
     if wide := read_wide(table, request):
         edges, encoded = wide
     else:
-        ids = pd.Index([], dtype=str).append([one.candidates() for one in listed]) if listed else None
+        is_plain = table.types is not None and table.cells.shape[1] == 2
+        ids = pd.Index([], dtype=str).append([one.candidates() for one in listed]) if listed and not is_plain else None
         edges = name_columns(table, ids, request, graphs_known=any(one.graph for one in listed))
     count = 1 if edges.graph or any(one.graph for one in listed) else len(listed)
     nodes = number_nodes(edges, listed[:count], request, encoded)

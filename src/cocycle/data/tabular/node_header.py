@@ -125,7 +125,9 @@ def _id_columns(nodes: NodeTable) -> list[str]:
         return pd.api.types.is_string_dtype(top) and not any(map(is_number, top.head(3))) and top[top != ""].is_unique
 
     later = [name for name in names if _ID.fullmatch(key(name)) or (name not in numeric and is_naming(name))]
-    return list(dict.fromkeys(names[: len(table.counters()) + 1] + later))
+    *counters, front = names[: len(table.counters()) + 1]
+    is_measured = later and table.cells[front].dtype.kind == "f" and (table.cells[front].head(100) % 1 > 0).any()
+    return list(dict.fromkeys([*counters, *([] if is_measured else [front]), *later]))
 
 
 def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
@@ -138,7 +140,11 @@ def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
     table = _without_total(table, columns[name], used)
     ids = columns[name].iloc[: len(table.cells)]
     require_ids(table, ids)
-    others = [other for other, values in columns.items() if re.fullmatch(r"(.+ )?id", key(other)) and values.is_unique]
+    others = [
+        other
+        for other in columns
+        if other != name and re.fullmatch(r"(.+ )?id", key(other)) and columns[other].is_unique
+    ]
     others = [other for other in (*others, "SUID") if other in table.cells and other not in (name, *counters)]
     if others := [other for other in others if not nodes.request.settles(other, 0)]:
         table = table.noting(
@@ -150,6 +156,12 @@ def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
 def _id_column(nodes: NodeTable, columns: dict[str, pd.Series], counters: list[str], used: pd.Index) -> str:
     """The one that holds the edges' nodes. A name like id counts for more than row numbers that happen to."""
     front = next(name for name in columns if name not in counters)
+    if (
+        _PLAIN_ID.fullmatch(key(front))
+        and len(columns) == len(counters) + 1
+        and holds(columns[front], used[:1].tolist())
+    ):
+        return front
     distinct = [name for name, ids in columns.items() if nodes.graph or ids[ids != ""].is_unique]
     found = {name: int((positions(used, ids) >= 0).sum()) for name, ids in columns.items()}
     if not len(used):
