@@ -16,7 +16,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from timing import arguments, print_table
 
 
 def write_tables(folder: Path, rows: int, nodes: int, prefix: str) -> None:
@@ -70,6 +69,8 @@ def frames(nodes: int = 20_000, width: int = 128) -> list[list[str]]:
 
 
 def main() -> None:
+    from timing import arguments, print_table  # it imports cocycle, which a worker may have to take from elsewhere
+
     parser = arguments(__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--nodes", type=int, nargs="*", default=[1_000_000])

@@ -96,7 +96,7 @@ SOURCES = {
     "labels": (None, lambda: (graphs([{}] * 4), {"labels": save("l.csv", ITEMS)})),
     "a folder's labels": (None, lambda: (folder_with_labels(), {})),
     "NetworkX nodes": (0, lambda: (on_nodes(records()), {})),
-    "NetworkX edges": (1, lambda: (nx.Graph([(0, i + 1, given) for i, given in enumerate(records())]), {})),
+    "NetworkX edges": (PAIRS, lambda: (nx.Graph([(0, i + 1, given) for i, given in enumerate(records())]), {})),
     "NetworkX graphs": (None, lambda: (graphs(ITEMS.to_dict("records")), {})),
     "GraphML": (0, lambda: (written(on_nodes(records()), "g.graphml"), {})),
     "GML": (0, lambda: (written(on_nodes(records()), "g.gml"), {})),

@@ -115,9 +115,6 @@ class Attributes:
     def only(self, names: Iterable[str]) -> Attributes:
         return replace(self.without(set(self.names) - set(names)), sparse=None)
 
-    def with_zeros(self, names: Iterable[str]) -> Attributes:
-        return self
-
     def take(self, rows: NDArray[Any]) -> Attributes:
         """Some rows, by their positions or by a mask."""
         frames = (self.numbers, self.text)
@@ -142,11 +139,6 @@ class Attributes:
         written = {name: self.numbers[name].map("{:.15g}".format).replace("nan", "") for name in numeric}
         rest, documents = self.without(numeric), tuple(name for name in self.documents if name not in names)
         return replace(rest, text=_beside(rest.text, pd.DataFrame(written)), documents=documents) if names else self
-
-    def on_edges(self, simple: Any, merge: str | None) -> Attributes:
-        from cocycle.data.pairs import merged_columns
-
-        return merged_columns(self, simple, merge)
 
 
 def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:

@@ -60,14 +60,12 @@ class Schema:
     columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @staticmethod
-    def of_columns(columns: Columns, categorical: Columns | None = None) -> Schema:
-        """For a model of which only the features are known. Its data's repeats agreed, unless a flag merged them."""
-        kinds = {
-            str(r): dict.fromkeys(names, FEATURE if categorical is None else NUMBER) for r, names in columns.items()
-        }
-        for rank, names in (categorical or {}).items():
+    def of_columns(columns: Columns, categorical: Columns) -> Schema:
+        """For a model that was saved with no schema. Its data had one kind of node, and repeats that agreed."""
+        kinds = {str(rank): dict.fromkeys(names, NUMBER) for rank, names in columns.items()}
+        for rank, names in categorical.items():
             kinds[str(rank)] |= dict.fromkeys(names, CATEGORY)
-        return Schema(merge="same", columns=kinds)
+        return Schema(merge="same", bipartite=False, columns=kinds)
 
     def to_dict(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(Schema)}
@@ -88,7 +86,7 @@ class Schema:
         """This saved schema, with what the user says of new files. What would change their meaning is refused."""
         for name in _OF_MEANING:
             saved, given = getattr(self, name), getattr(flags, name)
-            is_open = self.merge == "same" or (saved is None and name != "merge")
+            is_open = (self.merge == "same" and not self.ends) or (saved is None and name != "merge")
             if given not in (None, (), saved) and not is_open:
                 raise self.contradicted(name)
         for name in (*flags.ignore, *flags.categorical):
@@ -105,8 +103,8 @@ class Schema:
             shown = ",".join(value) if name == "ends" else list(value) if isinstance(value, tuple) else value
             trained = f"with {keyword(name, shown)}" if value else f"without `{name}=`"
         return InputError(
-            f"The model's training data was read {trained}, and new data must be read the same way. Leave out the "
-            "argument that says otherwise."
+            f"The model's training data was read {trained}, and new data must be read the same way. Leave out what "
+            "says otherwise; in Python, give `load` the model's schema."
         )
 
     def predicts(self, column: str) -> bool:

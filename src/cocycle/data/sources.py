@@ -17,7 +17,7 @@ from cocycle.data.formats import folders
 from cocycle.data.pairs import COUNT
 from cocycle.data.readers import is_collection, read_source
 from cocycle.data.request import Request
-from cocycle.data.schema import Columns, Schema, level_key
+from cocycle.data.schema import FEATURE, Columns, Schema, level_key
 from cocycle.data.selection import column_names, with_columns_as, with_final_targets, without_hyperedges
 from cocycle.data.splitting.own_splits import with_own_splits
 from cocycle.data.table import TableSource
@@ -159,7 +159,8 @@ def load(
     )
     require_distinct(flags.targets)
     require(len(set(flags.ends)) == len(flags.ends) in (0, 2), "`ends=`", ends, "two columns, like caller,callee")
-    saved = schema or (Schema.of_columns(needed) if needed else None)
+    features_only = Schema(columns={str(rank): dict.fromkeys(some, FEATURE) for rank, some in (needed or {}).items()})
+    saved = schema or (features_only if needed else None)
     request = Request.from_dict((saved.with_flags(flags) if saved else flags).to_dict())
     request = replace(request, nodes=_listed(nodes) or None, saved=saved)
     try:
@@ -170,11 +171,10 @@ def load(
     return _read(source, replace(request, targets=()), features, _listed(cells), labels, root)
 
 
-def as_dataset(source: Source, *, labelled: bool = True, schema: Schema | None = None, needed: Any = None) -> Dataset:
+def as_dataset(source: Source, *, labelled: bool = True, schema: Schema | None = None) -> Dataset:
     """Read as a model's ``schema`` says. Unless ``labelled``, its targets and PyG's ``y`` and masks are not read."""
     if isinstance(source, Dataset) and schema is None:
         return source
-    schema = schema or (Schema.of_columns(needed) if needed else None)
     if labelled:
         return load(source, schema=schema)
     request = replace(Request.from_dict((schema or Schema()).to_dict()), targets=(), saved=schema)
@@ -223,6 +223,9 @@ def _reread(data: Dataset, request: Request) -> Dataset:
         for name in ("graph_id", "hyperedge"):
             if key(getattr(saved, name)) in map(key, column_names(data)):
                 raise saved.contradicted(name)
+        has_kinds = data.node_kinds is not None
+        if has_kinds and saved.bipartite is False and pd.Index(data.complex.ids).has_duplicates:
+            raise saved.contradicted("bipartite")
     merge = (data.schema.merge or request.merge) if request.merge in (None, "same") else request.merge
     directed = data.directed if request.directed is None else request.directed
     data = replace(data, node_kinds=None) if request.bipartite is False else data

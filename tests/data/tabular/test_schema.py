@@ -133,6 +133,8 @@ def test_each_kind_has_its_own_table():
         ["1", "film_id", 0, 1999],
         ["2", "film_id", 0, 2001],
     ]
+    only_users = load("source,target\nann,tea\nbob,tea\nbob,jam\n", "id,age\nann,20\nbob,30\ncy,40\n")
+    assert only_users.node_kinds.tolist() == [0, 0, 0, 1, 1]
     with pytest.raises(InputError, match="may list the nodes of 'user_id' or those of 'film_id'"):
         load(edges, "id,age\n1,20\n2,30\n")
 

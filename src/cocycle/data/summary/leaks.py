@@ -70,17 +70,25 @@ def _telling(data: Dataset, target: Target, judged: int) -> Iterator[tuple[str, 
     """Groups of columns or of hyperedges. The ``judged`` targets share one budget of values."""
     items = np.random.default_rng(SEED).permutation(np.flatnonzero(target.known))
     for rank, columns in data.columns.items():
-        some, width = items, len(columns.numeric + columns.categorical)
-        if not width or not (target.rank == rank or (target.rank is None and rank != PAIRS)):
+        some = rows = items
+        if target.rank is None and rank is not None and rank != PAIRS:
+            # A copy of a complex's label is the same in all its cells, so the first can stand for them.
+            starts, some = data.complex.structure.starts(rank), items[data.complex.structure.sizes(rank)[items] > 0]
+            columns, rows = _constant(columns, starts[data.owners(rank)]), starts[some]
+        elif target.rank != rank:
             continue
-        if rank is not None and target.rank is None:
-            some = items[data.complex.structure.sizes(rank)[items] > 0]
-        some = some[: int(np.clip(MOST_VALUES // (width * judged), FEWEST_ROWS, MOST_ROWS))]
-        # A copy of a complex's label is in all its cells, so the first can stand for them.
-        rows = some if rank is None or target.rank == rank else data.complex.structure.starts(rank)[some]
-        yield from (("column", names) for names in _of_columns(columns.take(rows), target, some))
+        if width := len(columns.numeric + columns.categorical):
+            most = int(np.clip(MOST_VALUES // (width * judged), FEWEST_ROWS, MOST_ROWS))
+            yield from (("column", names) for names in _of_columns(columns.take(rows[:most]), target, some[:most]))
     if target.rank == 0 and data.complex.domain is Domain.HYPERGRAPH:
         yield from (("hyperedge", ids) for ids in _of_hyperedges(data, target, items))
+
+
+def _constant(columns: Attributes, first: Indices) -> Attributes:
+    """The columns in which every row has the value of the row given for it."""
+    frames = columns.numbers.fillna(0), columns.text
+    same = [(frame == frame.iloc[first].set_axis(frame.index)).all() for frame in frames if frame.shape[1]]
+    return columns.only(name for some in same for name in some.index[some])
 
 
 def _telling_labels(data: Dataset, target: Target) -> list[tuple[str, Array]]:

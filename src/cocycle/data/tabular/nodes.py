@@ -13,8 +13,9 @@ from cocycle.data.selection import has_heading, with_table_targets
 from cocycle.data.table import Table
 from cocycle.data.table.columns import read_attributes
 from cocycle.data.table.spellings import category_notes
+from cocycle.data.tabular.joining import joined
 from cocycle.data.tabular.node_header import NodeTable, name_node_columns, split_ids
-from cocycle.data.tabular.numbering import joined, require_one_row_each
+from cocycle.data.tabular.numbering import require_one_row_each
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 

@@ -1,8 +1,7 @@
 """From the ids in a table to the numbers of nodes, graph by graph."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -11,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import key
 from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.spellings import check_ids, composed
 from cocycle.data.table.strings import factorize, positions
+from cocycle.data.tabular.bipartite import has_two_kinds, number_apart
 from cocycle.data.tabular.edge_header import EdgeTable
-from cocycle.data.tabular.ends import is_called_after, two_kinds
+from cocycle.data.tabular.joining import joined
 from cocycle.data.tabular.node_header import NodeTable, require_ids, split_ids
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
@@ -55,15 +54,17 @@ def number_nodes(
     """Nodes come in the order of their tables, or else as they first occur; but those of one graph together."""
     ends, used = encoded or encode(edges.table, *edges.ends)
     parts = [split_ids(nodes, used) for nodes in tables]
-    if encoded is None and _has_two_kinds(edges, ends, used, parts, request):
-        return _of_two_kinds(edges, ends, used, parts)
+    for part in () if edges.graph and tables and tables[0].graph else parts:
+        require_one_row_each(*part)
+    if encoded is None and not (tables and tables[0].graph) and has_two_kinds(edges, ends, used, parts, request):
+        ends, names, kinds, columns = number_apart(edges, ends, used, parts)
+        note = f"{' and '.join(map(repr, edges.ends))} are two kinds of node; `hyperedge=` would read one as groups."
+        return Numbering(ends, as_given(names, edges.table, *edges.ends), columns, notes=(note,), kinds=kinds)
     if not tables:
         return _of_edges(edges, ends, used)._replace(notes=tuple(check_ids(edges.table, ends, used)))
     (table, ids), graph = parts[0], tables[0].graph
     if edges.graph and graph:
         return _by_graph_and_id(edges, ends, used, graph, table, ids, as_given(ids, tables[0].table, ids.name))
-    for part in parts:
-        require_one_row_each(*part)
     if len(parts) > 1:
         ids = pd.concat([own for _, own in parts]).drop_duplicates().rename(ids.name)
         table = joined([(part, positions(own, ids)) for part, own in parts], len(ids))
@@ -76,8 +77,7 @@ def number_nodes(
         if idle := len(ids) - len(used):
             table = table.noting(f"Left out {idle:,} rows of {table.path.name}, whose nodes are in no graph.")
         return found._replace(table=table.take(rows), id_column=ids.name)
-    given = as_given(ids, tables[0].table, ids.name) if len(parts) == 1 else ids.to_numpy(object)
-    whole = Numbering(rows.astype(np.int32)[ends], given, table, ids.name)
+    whole = Numbering(rows.astype(np.int32)[ends], as_given(ids, tables[0].table, ids.name), table, ids.name)
     if graph is None:
         return whole
     owners, names = encode(table, graph, whose="a graph's")
@@ -87,107 +87,6 @@ def number_nodes(
             f"{table.path}. Remove the edge; or, if that column is no graph's id, pass `categorical=` or `ignore=`."
         )
     return _grouped(whole._replace(table=table.without(graph)), owners[:, 0], as_given(names, table, graph))
-
-
-def _has_two_kinds(
-    edges: EdgeTable, ends: Indices, used: pd.Index, parts: Sequence[tuple[Table, pd.Series]], request: Request
-) -> bool:
-    """Whether sources and targets must be numbered apart. Numbers that both columns use may be one node or two."""
-    said = request.bipartite
-    if edges.hyperedge or edges.graph:
-        if said and not request.saved:
-            raise InputError("`bipartite=True` goes with the edges of one graph. Leave it out.")
-        return False
-    if said is not None or (said := two_kinds(*edges.ends)) is False:
-        return said
-    sides = np.zeros((2, len(used)), bool)
-    sides[0, ends[:, 0]] = sides[1, ends[:, 1]] = True
-    shared = sides.all(axis=0)
-    named = [
-        ids for table, ids in parts if any(is_called_after(f"{ids.name} {table.path.stem}", end) for end in edges.ends)
-    ]
-    if said or not shared.any() or not used.str.isdigit().all() or (len(parts) == 1 and not named):
-        return bool(said) or (not shared.any() and bool(named))
-    raise InputError(
-        "{} has the id {} both as {!r} and as {!r}. Pass `bipartite=True` if those are two kinds of node, or "
-        "`bipartite=False` if they are one. {}".format(
-            edges.table.path, used[shared.argmax()], *edges.ends, edges.table.first_rows()
-        )
-    )
-
-
-def _of_two_kinds(
-    edges: EdgeTable, ends: Indices, used: pd.Index, parts: Sequence[tuple[Table, pd.Series]]
-) -> Numbering:
-    """A table of nodes is of one kind, unless no id is of both."""
-    sides = [used[pd.unique(column)] for column in ends.T]
-    overlap, located = sides[0].isin(sides[1]).any(), []
-    for table, ids in parts:
-        require_one_row_each(table, ids)
-        fitting = [k for k in (0, 1) if is_called_after(str(ids.name), edges.ends[k])]
-        fitting = fitting or [k for k in (0, 1) if is_called_after(table.path.stem, edges.ends[k])]
-        fitting = fitting if overlap else []
-        fitting = fitting or [k for k in (0, 1) if (sides[k].isin(ids).all() if overlap else sides[k].isin(ids).any())]
-        if len(fitting) != 1 and (overlap or not fitting):
-            raise InputError(
-                "{} may list the nodes of {!r} or those of {!r}. Give its column of ids one of those names, in its "
-                "header or with `node_names=`; or pass `bipartite=False` if they are one kind.".format(
-                    table.path, *edges.ends
-                )
-            )
-        located.append(np.full(len(ids), fitting[0]) if len(fitting) == 1 else ids.isin(sides[1]).to_numpy(int))
-    listed = [*(ids.array for _, ids in parts), *(side.array for side in sides)]
-    kinds = np.concatenate([*located, *(np.full(len(side), k) for k, side in enumerate(sides))])
-    codes, names = pd.factorize(pd.concat(map(pd.Series, listed)))
-    numbers, nodes = pd.factorize(2 * codes + kinds)
-    *rows, sources, targets = np.split(numbers, np.cumsum([len(some) for some in listed[:-1]]))
-    found = np.stack(
-        [
-            own[positions(used, side)][column]
-            for own, side, column in zip((sources, targets), sides, ends.T, strict=True)
-        ],
-        axis=1,
-    )
-    table = joined([(part, own) for (part, _), own in zip(parts, rows, strict=True)], len(nodes)) if parts else None
-    ids = names[nodes // 2].to_numpy(object) if parts else as_given(names[nodes // 2], edges.table, *edges.ends)
-    note = (
-        "{!r} and {!r} are two kinds of node; `bipartite=False` makes them one, and `hyperedge=` reads one as groups."
-    )
-    return Numbering(found, ids, table, notes=(note.format(*edges.ends),), kinds=(nodes % 2).astype(np.int8))
-
-
-def joined(parts: Sequence[tuple[Table, Indices]], count: int) -> Table:
-    """One table with a row for each node, from several, given the node of each of their rows.
-
-    Tables may share a column, if they agree wherever both have a value.
-    """
-    placed = []
-    for table, nodes in parts:
-        rows = np.full(count, -1)
-        rows[nodes] = np.arange(len(nodes))
-        placed.append(table.on(rows))
-    whole, *others = placed
-    for table in others:
-        table, known = (
-            replace(table, cells=table.cells.set_axis(whole.cells.index)),
-            {key(name): name for name in whole.cells},
-        )
-        for name in [name for name in table.cells if key(name) in known]:
-            before, now = whole.text(known[key(name)]).array, table.text(name).array
-            if (differs := (before != now) & (before != "") & (now != "")).any():
-                raise InputError(
-                    f"{whole.path} and {table.path} both have the column {name!r}, with {before[differs][0]!r} and "
-                    f"{now[differs][0]!r} for one node. Rename one of the two."
-                )
-            both = pd.Series(before).mask(before == "", now).array
-            whole, table = replace(whole, cells=whole.cells.assign(**{known[key(name)]: both})), table.without(name)
-        types = None if whole.types is None and table.types is None else (whole.types or {}) | (table.types or {})
-        cells, path = (
-            pd.concat([whole.cells, table.cells], axis=1),
-            Path(f"{whole.path.name} joined with {table.path.name}"),
-        )
-        whole = replace(whole, path=path, cells=cells, types=types).noting(*table.notes)
-    return whole
 
 
 def encode(table: Table, *columns: str, whose: str = "a node's") -> Encoded:
@@ -202,7 +101,8 @@ def encode(table: Table, *columns: str, whose: str = "a node's") -> Encoded:
 def as_given(ids: Any, table: Table, *columns: str) -> NDArray[Any]:
     """Ids are text, unless their source held them as integers."""
     if all(name in table.cells and table.holds_integers(name) for name in columns):
-        return np.asarray(pa.array(ids).cast(pa.int64()))
+        with suppress(pa.ArrowInvalid):  # another table may have added words
+            return np.asarray(pa.array(ids).cast(pa.int64()))
     return ids.to_numpy(object)
 
 
