@@ -14,6 +14,7 @@ nav:
       - Changelog: changelog.md
   - Data:
       - Tables: data.md
+      - Columns as features: columns.md
       - Other formats: formats.md
       - Named data sets: datasets.md
       - Complexes: complexes.md

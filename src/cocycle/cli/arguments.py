@@ -21,7 +21,7 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA",
         help="A table of edges or incidences (CSV, Parquet, xlsx); a GraphML, GML, GEXF, Pajek, JSON, "
-        "Matrix Market, .npz, graph6, mesh or facet file; a folder of such files, or in a known layout such as TU or OGB; "
+        "Matrix Market, .npz, graph6, mesh or facet file; a folder of those, or in a layout such as TU or OGB; "
         "or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
         "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi, triangles:regular.",
     ),

@@ -52,6 +52,8 @@ def advice(*files, **options):
         ("year,team1,team2\n2020,a,b\n2021,b,c\n", "a-b b-c"),
         ("date,home,away,goals\n2020-01-01,a,b,1\n2020-01-02,b,c,2\n", "a-b b-c"),
         ("time,payer,payee,amount\n1,7,8,1.5\n2,8,9,2.5\n", "7-8 8-9"),
+        ("giver,taker,amount,day\na,b,,2024-01-01\nb,c,2,\n", "a-b b-c"),
+        ("winner,loser\na,b\nb,c\n", "a-b b-c"),
         ("amount,kind,from,to\n1.5,x,7,8\n2.5,y,8,9\n", "7-8 8-9"),
         ("shopper,basket,spent\nann,b1,3\nbob,b2,4\n", "ann-b1 bob-b2"),
         ("source_id,source_name,target_id,target_name\n1,a,2,b\n2,b,3,c\n", "1-2 2-3"),

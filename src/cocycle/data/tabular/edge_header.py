@@ -15,7 +15,7 @@ from cocycle.data.table import Table
 from cocycle.data.table.columns import MISSING, find_column, is_number
 from cocycle.data.table.dates import DATE
 from cocycle.data.table.strings import factorize, holds
-from cocycle.data.tabular.ends import NODE, choose_ends, named_ends
+from cocycle.data.tabular.ends import NODE, are_roles, choose_ends, named_ends
 from cocycle.errors import InputError
 from cocycle.options import keyword
 
@@ -181,6 +181,8 @@ def _find_header(table: Table, ids: pd.Index | None, request: Request) -> int | 
         with suppress(_Ambiguous):
             return _find_header(table, ids, replace(request, names=(), ends=request.names))
         return table.find_header(lambda names: names[: len(request.names)] == list(map(key, request.names)))
+    if any(map(request.predicts, table.first_row)) and table.find_header(named_ends) is None:
+        return 0
     columns = (request.graph_id, request.hyperedge, *request.ends)
     given = {key(name) for name in columns if name and _place(table, name) is None}
 
@@ -389,15 +391,22 @@ def _has_title_and_words(table: Table, ids: pd.Index | None) -> bool:
 
 def _starts_with_header(table: Table, ids: pd.Index | None) -> bool:
     first, below = table.first_row, _below(table.take(slice(FIRST_ROWS)), 0)
-    numeric = [i for i in range(len(first)) if len(below) and below.iloc[:, i].map(is_number).all()]
-    if first[0] == "" or any(WEIGHT.fullmatch(key(first[i])) for i in numeric):
+
+    def is_value(cell: str) -> bool:
+        return is_number(cell) or DATE.fullmatch(cell) is not None
+
+    filled = [[cell for cell in column.tolist() if cell.lower() not in MISSING] for _, column in below.items()]
+    typed = [i for i, cells in enumerate(filled) if cells and all(map(is_value, cells))]
+    if first[0] == "" or any(WEIGHT.fullmatch(key(first[i])) for i in typed):
         return True
     if ids is not None and holds(ids, first[:2]):
         return False
-    if any(map(is_number, first[:2])) or _recurs(table, 0, [0, 1]):
+    if any(map(is_value, first[:2])) or _recurs(table, 0, [0, 1]):
         return False
-    if ids is not None or numeric:
-        return not any(is_number(first[i]) or first[i].lower() in MISSING for i in numeric)
+    if ids is not None or typed:
+        return not any(is_value(first[i]) or first[i].lower() in MISSING for i in typed)
+    if are_roles(*first[:2]):
+        return True
     raise _ambiguous(table, 0)
 
 

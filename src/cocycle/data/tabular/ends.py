@@ -114,6 +114,12 @@ def two_kinds(source: str, target: str) -> bool | None:
     return False if any(map(_RELATIVE.search, stems)) else None
 
 
+def are_roles(source: str, target: str) -> bool:
+    """Whether two words are like winner and loser, or user and film, and so no ids."""
+    stems = _stem(source), _stem(target)
+    return not re.search(r"\d", source + target) and bool(two_kinds(source, target) or all(map(_RELATIVE.match, stems)))
+
+
 def is_called_after(column: str, end: str) -> bool:
     """As user_name is after user_id, or users.csv."""
     return bool(_stem(end)) and _stem(end) in _stem(column)
@@ -142,7 +148,7 @@ def _is_relabelled(samples: Samples, pair: Pair, other: Pair) -> bool:
 
 
 def _may_be_ids(name: str, sample: pd.Series) -> bool:
-    is_measured = sample.str.fullmatch(rf"{DATE.pattern}|-?\d*[.,]\d*[1-9]\d*|").mean() > 0.5
+    is_measured = sample.str.fullmatch(rf"{DATE.pattern}|-?\d*[.,]\d*[1-9]\d*").mean() > 0.5
     return not (is_measured or TIME.fullmatch(key(name)))
 
 
