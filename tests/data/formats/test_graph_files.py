@@ -181,6 +181,18 @@ def test_pajek_with_two_kinds_equal_labels_and_mixed_directions():
     assert cocycle.load("g.net", directed=False).complex.weights[1].tolist() == [2.5, 1, 1]
 
 
+def test_gexf_with_times_defaults_and_hexadecimal_colours():
+    text = """<gexf xmlns="http://gexf.net/1.3" xmlns:viz="http://gexf.net/1.3/viz"><graph timeformat="date">
+    <attributes class="node"><attribute id="0" title="age" type="float"><default>2</default></attribute></attributes>
+    <nodes><node id="a"><viz:color hex="#FF7700"/><attvalues><attvalue for="0" value=""/></attvalues></node>
+    <node id="b"><viz:color r="1" g="2" b="3"/><attvalues><attvalue for="0" value="3"/></attvalues></node></nodes>
+    <edges><edge source="a" target="b" start="1970-01-03"/><edge source="b" target="a" start="1970-01-02"/></edges>
+    </graph></gexf>"""
+    data = cocycle.load(save("g.gexf", text), keep="g")
+    assert data.attributes[0].numbers.to_dict("list") == {"g": [119, 2], "age": [2, 3]}
+    assert data.edge_times.tolist() == [2 * 86400, 86400]
+
+
 def test_sparse6():
     Path("g.s6").write_bytes(b":Fa@x^\n")  # the example in the format's definition
     K = cocycle.load("g.s6").complex

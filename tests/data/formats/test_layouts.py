@@ -28,6 +28,7 @@ def test_trailing_nodes():
         ({"A": "1, 3\n"}, "one graph"),
         ({"A": "0, 1\n"}, "from 1 to 4"),
         ({"A": "1, x\n"}, "toy_A.txt must hold numbers"),
+        ({"A": "#REF!, 2\n2, 1\n"}, "toy_A.txt must hold numbers"),
         ({"graph_labels": "1\n"}, "toy_graph_labels.txt"),
         ({"graph_indicator": "2\n2\n1\n1\n"}, "ascending"),
     ],
@@ -43,7 +44,7 @@ def test_tu_graphs_without_nodes_have_labels_too():
 
 
 def test_tu_labels_with_fractions_are_quantities():
-    data = cocycle.load(tu_folder(graph_labels="0.5\n1.75\n", node_labels="0.5\n1\n1\n2\n"))
+    data = cocycle.load(tu_folder(graph_labels="0.5,\n1.75,\n", node_labels="0.5\n1\n1\n2\n"))
     assert (data.target.numbers.tolist(), data.target.classes) == ([0.5, 1.75], None)
     assert data.attributes[0].numbers["node_label"].tolist() == [0.5, 1, 1, 2]
 

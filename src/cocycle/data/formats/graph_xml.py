@@ -80,6 +80,10 @@ def gexf(path: Path, request: Request) -> Iterator[Listing]:
         for attribute in graph.iter(f"{_GEXF}attribute"):
             if attribute.get("type") not in ("integer", "long", "float", "double", "boolean"):
                 attribute.set("type", "string")
+        for values in graph.iter(f"{_GEXF}attvalues"):
+            values[:] = [value for value in values if value.get("value")]
+        for colour in graph.iterfind(".//{*}color[@hex]"):  # as version 1.3 allows
+            colour.attrib |= dict(zip("rgb", map(str, bytes.fromhex(colour.attrib["hex"].lstrip("#"))), strict=False))
         G = read_gexf(io.BytesIO(ElementTree.tostring(root)))
         of_nodes, of_edges = (G.graph.get(f"{kind}_default", {}) for kind in ("node", "edge"))
         require_few_values(len(G) + len(ends), len(of_nodes) + len(of_edges), "element", path)

@@ -116,14 +116,21 @@ def read_number_rows(
     path: Path, dtype: type, rows: int | None = None, columns: int | None = None, gaps: bool = False
 ) -> NDArray[Any]:
     """With ``gaps``, an empty field is NaN."""
-    lines = [line for line in read_text(path).splitlines() if line.partition("#")[0].strip()]
+    text = re.sub(r"#(?![A-Z/0]+[!?]|N/A).*", "", read_text(path))  # a spreadsheet's #REF! is no comment
+    lines = [line for line in text.splitlines() if line.strip()]
     if gaps and _EMPTY_FIELD.search(",".join(lines)):
         lines = [_EMPTY_FIELD.sub("nan", line) for line in lines]
     matrix: NDArray[Any]
     try:
-        matrix = np.loadtxt(lines, dtype, delimiter=",", ndmin=2) if lines else np.empty((0, columns or 1), dtype)
+        matrix = (
+            np.loadtxt(lines, dtype, comments=None, delimiter=",", ndmin=2)
+            if lines
+            else np.empty((0, columns or 1), dtype)
+        )
     except ValueError as error:
         raise InputError(f"{path} must hold numbers, separated by commas: {error}") from error
+    if gaps and np.isnan(matrix[:, -1]).all() and not np.isnan(matrix).all():  # each line ends in a comma
+        matrix = matrix[:, :-1]
     expected = (len(matrix) if rows is None else rows, columns or matrix.shape[1])
     if matrix.shape != expected:
         raise InputError(f"{path} has {matrix.shape} rows and columns, but the other files call for {expected}.")
