@@ -210,9 +210,9 @@ def evaluate(
     fold, lifted = replace(fold, task=model.task), estimator.lifted_of(fold)
     table = fold.table(lifted, predicted)
     if refit or experiment.plan.refit is not None:
-        epochs = round(float(np.median([run.best_epoch for run in runs])))
-        alike = min(runs, key=lambda run: abs(run.best_epoch - epochs))  # confidence grows with the epochs
-        spec = FitSpec(candidate, None, epochs=epochs, config=estimator.config, task=model.task.from_dict(alike.task))
+        usual = round(float(np.median([run.best_epoch for run in runs])))
+        alike = min(runs, key=lambda run: abs(run.best_epoch - usual))  # confidence grows with the epochs
+        spec = FitSpec(candidate, None, epochs=usual, config=estimator.config, task=model.task.from_dict(alike.task))
         ((_, refitted),) = executor.run([spec], store)
         model, final = experiment.estimator(spec).restored(whole := experiment.fold(None), refitted)
         epochs = len(refitted.epochs)  # a callback may have stopped it

@@ -58,6 +58,7 @@ class Timeline:
 
 def groups(data: Dataset, name: str, rank: int | None) -> Indices:
     """A number for each item's group, and −1 where the column has a gap. An end of the edges is a column too."""
+    level: int | None
     ends = [key(end) for end in data.schema.ends]
     if data.pairs is not None and key(name) in ends:
         level, column = PAIRS, pd.Series(data.pairs.ends[:, ends.index(key(name))])

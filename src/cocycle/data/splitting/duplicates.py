@@ -35,7 +35,7 @@ def copies(data: Dataset, rank: int | None) -> Indices:
         hashes = _of_nodes(data)
     elif rank == PAIRS:
         assert data.pairs is not None
-        hashes = _mixed(data.pairs.ends).sum(1)
+        hashes = _mixed(data.pairs.ends).sum(1, np.uint64)
     else:
         hashes = _matrix(data.complex.structure.members(rank)) @ _mixed(np.arange(data.count(0)))
     return pd.factorize(hashes)[0]
@@ -110,9 +110,9 @@ def _values(data: Dataset, rank: int | None) -> Hashes:
     K, columns, hashes = data.complex, data.columns_of(rank), _mixed(np.full(data.count(rank), rank or 0))
     names = [name for name in columns.categorical if columns.text[name].nunique() > NAME_LIKE * len(hashes)]
     tables = [columns.numbers, columns.text.drop(columns=names)]
-    if rank in K.weights:
+    if rank is not None and rank in K.weights:
         tables.append(pd.DataFrame(K.weights[rank].numpy(force=True)))
-    if rank in K.flows:
+    if rank is not None and rank in K.flows:
         tables.append(pd.DataFrame(K.flows[rank].abs().numpy(force=True)))
     for table in tables:
         if len(table.columns):
