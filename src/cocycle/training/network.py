@@ -76,6 +76,7 @@ class Network(nn.Module):
         if shapes.sparse_channels:
             self.sparse_input = SparseInput(shapes.sparse_channels, SPARSE_WIDTH, architecture.input_dropout)
             channels = {**channels, 0: SPARSE_WIDTH + channels.get(0, 0)}
+            architecture = replace(architecture, input_dropout=0.0)  # it has been applied, before the map
         if input_width is None:
             goal = Goal(_cells_of(rank), shapes.classes if head.readout == "linear" else None, shapes.label_inputs)
             self.model = architecture.build_for(goal, channels, shapes.flow_channels)
