@@ -13,7 +13,7 @@ from torch_geometric.data import Batch, Data
 
 import cocycle
 from cocycle import Dataset, InputError, TooLarge, load
-from cocycle.data import collate, items
+from cocycle.data import collate, items, lookup
 
 NAN = float("nan")
 
@@ -115,9 +115,31 @@ def test_y(labels, expected, level):
     assert_close(K.features[0], torch.ones(K.count(0), 1))
 
 
+def test_gaps_dates_and_sparse_features(monkeypatch):
+    edges = pd.DataFrame({"source": [0, 1], "target": [1, 2]})
+    nodes = pd.DataFrame({"id": [0, 1, 2], "age": [30, NAN, 50], "born": ["1980-01-01", "1970-01-01", "2000-01-01"]})
+    words = pd.DataFrame({"node_id": [0, 2], "feature_id": ["a", "b"], "value": [2, 3]})
+    dense = load(edges, nodes=nodes, features=words)[0].complex
+    expected = torch.tensor([[30.0, 10, 2, 0, 0], [0, 0, 0, 0, 1], [50, 30, 0, 3, 0]])
+    assert_close(dense.features[0], expected, rtol=0, atol=0.01)
+    monkeypatch.setattr(lookup, "MAX_DENSIFIED", 5)
+    K, _ = collate([load(edges, nodes=nodes, features=words)[0]] * 2)
+    assert_close(K.features[0], dense.features[0][:, [0, 1, 4]].repeat(2, 1))
+    assert K.sparse.to_dense().tolist() == [[2, 0], [0, 0], [0, 3]] * 2
+
+
+def test_the_labels_of_an_edge_table_follow_the_edges():
+    edges = pd.DataFrame({"source": [2, 1, 0, 1, 0], "target": [1, 1, 2, 2, 1], "size": [0.5, 9, 1.5, 0.5, 2.5]})
+    K, y = load(edges, target="size")[0]
+    sizes = {frozenset(map(int, ends)): size for ends, size in zip(K.cells(1), y.tolist(), strict=True)}
+    assert sizes == {frozenset({1, 2}): 0.5, frozenset({0, 2}): 1.5, frozenset({0, 1}): 2.5}
+    with pytest.raises(InputError, match="different labels"):
+        load(edges.assign(size=[0.5, 9, 1.5, 0.7, 2.5]), target="size")[0]
+
+
 def test_features_that_cannot_be_used_are_refused(monkeypatch):
     with pytest.raises(InputError, match="features must be finite"):
-        Dataset.of(cocycle.graph([(0, 1)], x=torch.tensor([[1.0], [NAN]])))[0]
+        Dataset.of(cocycle.graph([(0, 1)], x=torch.tensor([[1.0], [np.inf]])))[0]
     monkeypatch.setattr(items, "MAX_NUMBERS", 50)
     with pytest.raises(TooLarge, match=r"34 × 2 numbers.*`ignore=`"):
         load(nx.karate_club_graph())[0]

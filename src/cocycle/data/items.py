@@ -12,9 +12,11 @@ import torch
 from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
+from cocycle.data import lookup
 from cocycle.data.attributes import Attributes
-from cocycle.data.target import IGNORE_INDEX, Target
+from cocycle.data.target import IGNORE_INDEX, PAIRS, Target
 from cocycle.errors import InputError, TooLarge
+from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices, ranges
 from cocycle.topology import Complex, batch
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from cocycle.data.dataset import Dataset
 
 MAX_NUMBERS = 2**31  # in the features of one rank, or in y
+SECONDS_A_YEAR = 365.2425 * 86_400
 
 
 class Item(NamedTuple):
@@ -49,15 +52,21 @@ class Items(Sequence[Item]):
 
     @classmethod
     def of(cls, data: Dataset) -> Items:
-        features = {
-            rank: _features(columns, data.count(rank), f"The {data.level(rank)} features of {data.name}")
-            for rank, columns in data.attributes.items()
-            if columns.numeric or columns.categorical
-        }
-        K = data.complex.with_features(features)
+        K, tables = data.complex, dict(data.attributes)
+        if (listed := data.columns_of(0).sparse) and K.count(0) * len(listed.names) > lookup.MAX_DENSIFIED:
+            K, tables[0] = replace(K, sparse=Operator.of(listed.matrix)), replace(tables[0], sparse=None)
+        K = K.with_features(
+            {
+                rank: _features(columns, data.count(rank), f"The {data.level(rank)} features of {data.name}")
+                for rank, columns in tables.items()
+                if columns.numeric or columns.categorical or columns.sparse
+            }
+        )
         if 0 not in K.features:  # every model reads the nodes
             K = K.with_features({0: torch.ones(K.count(0), 1)})
         y, rank = (None, None) if data.target is None else (_y(data.target), data.target.rank)
+        if y is not None and rank == PAIRS:
+            y, rank = _on_edges(y, data), 1
         return cls(Item(K.to(dtype=torch.float32), y), rank, np.arange(len(K)))
 
     def __len__(self) -> int:
@@ -89,15 +98,21 @@ default_collate_fn_map[Item] = collate  # the way to extend `default_collate` th
 
 
 def _features(columns: Attributes, cells: int, what: str) -> Tensor:
-    """The numeric columns, then a one-hot code of each other column, with its categories in sorted order."""
-    columns.require_sound(columns.numeric)
+    """The numeric columns, a missing-value indicator for each that has gaps, and a one-hot code of each category.
+
+    Free text needs a fitted vocabulary, and so is left out.
+    """
+    names = columns.numeric + (columns.sparse.names if columns.sparse else [])
+    gaps = np.flatnonzero(columns.numbers.isna().any())
     coded = {name: pd.factorize(columns.text[name], sort=True) for name in columns.categorical}
-    start = len(columns.numeric)
+    start = len(names) + len(gaps)
     width = start + sum(len(categories) for _, categories in coded.values())
     _require_size(cells, width, what, "Leave out the columns with many categories, with `ignore=`.")
     x = np.zeros((cells, width), np.float32)
-    if start:
-        x[:, :start] = columns.numbers.to_numpy()
+    x[:, : len(names)] = lookup.numbers(columns, names, cells, what)
+    x[:, [names.index(name) for name in columns.dates]] /= SECONDS_A_YEAR
+    x[:, len(names) : start] = np.isnan(x[:, gaps])
+    x[np.isnan(x)] = 0
     for codes, categories in coded.values():
         x[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
         start += len(categories)
@@ -110,6 +125,18 @@ def _y(target: Target) -> Tensor:
     if target.classes is None:
         return torch.tensor(target.numbers, dtype=torch.float32)
     return torch.from_numpy(np.where(target.known, _class_numbers(target, target.labels), IGNORE_INDEX))
+
+
+def _on_edges(y: Tensor, data: Dataset) -> Tensor:
+    """From a row for each row of the edge list to one for each edge of the complex."""
+    rows = np.flatnonzero(data.edge_of_pairs >= 0)
+    _, first, edges = np.unique(data.edge_of_pairs[rows], return_index=True, return_inverse=True)
+    if not np.array_equal(y[rows[first]][edges], y[rows], equal_nan=True):
+        raise InputError(
+            f"An item has one y for each edge, but in {data.name} rows that join the same two nodes have different "
+            "labels. Keep one row for each pair, or use cocycle.train, which predicts each row."
+        )
+    return y[rows[first]]
 
 
 def _columns(target: Target) -> Tensor:

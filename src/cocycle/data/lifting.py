@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from cocycle import plugins, user_code
+from cocycle.data import lookup
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
-from cocycle.data.table.columns import find_column
 from cocycle.errors import InputError, require
 from cocycle.topology import Complex, batch
 from cocycle.topology.lift import LIFTINGS, by_name
@@ -49,24 +49,29 @@ class Lifting:
         return re.split("[:,]", name.lower())[0]
 
     def coordinates(self, data: Dataset) -> list[str]:
-        """The node columns that it is given as features: all numbers, if it measures distances or is a user's own."""
+        """The node columns that it is given as features, if it measures distances or is a user's own.
+
+        They are all numbers but the dates, whose seconds would swamp every other distance.
+        """
         reads_features = self.digest is not None or self.stem(self.name) in ("knn", "rips")
-        return data.attributes.get(0, Attributes()).numeric if reads_features else []
+        nodes = data.attributes.get(0, Attributes())
+        listed = nodes.sparse.names if nodes.sparse else []
+        if self.digest is not None and data.count(0) * len(listed) > lookup.MAX_DENSIFIED:
+            listed = []  # it may well not read them
+        return [name for name in nodes.numeric if name not in nodes.dates] + listed if reads_features else []
 
     def __call__(self, data: Dataset, columns: Sequence[str] = ()) -> Dataset:
-        """The columns of cells that the lifting replaces are left out, with a note; labels on them are refused."""
+        """The columns of cells that the lifting replaces are left out, with a note; labels on them are refused.
+
+        A gap in the ``columns`` counts as their median.
+        """
         K, target = data.complex, data.target
         # A lifting carries features along with their cells, so row numbers show what became of each rank.
         numbers = {r: torch.arange(1, K.count(r) + 1, dtype=torch.float64)[:, None] for r in range(1, K.rank + 1)}
         points = {}
         if columns:
-            nodes = data.attributes.get(0, Attributes())
-            names = [
-                find_column(name, nodes.numeric, f"{self.name} reads {name!r} as numbers, but {data.name}")
-                for name in columns
-            ]
-            nodes.require_sound(names)
-            points[0] = torch.tensor(nodes.numbers[names].to_numpy())
+            x = torch.tensor(lookup.numbers(data.attributes.get(0, Attributes()), columns, K.count(0), data.name))
+            points[0] = torch.where(x.isnan(), x.nanmedian(dim=0).values.nan_to_num(), x) if x.isnan().any() else x
         result = self._apply(K.with_features(numbers | points))
         lost = {
             r for r, rows in numbers.items() if r not in result.features or not torch.equal(result.features[r], rows)
@@ -81,7 +86,7 @@ class Lifting:
                 f"The labels are on {data.level(target.rank, plural=True)}, which {self.name} replaces or adds to. "
                 + remedy
             )
-        described = {rank for rank, some in data.attributes.items() if some.numeric + some.categorical} & lost
+        described = {rank for rank, some in data.attributes.items() if some.names} & lost
         left_out = {
             "columns": described,
             "flows": set(K.flows) - set(result.flows),

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse
 import torch
 from numpy.typing import NDArray
 
-from cocycle.data import Attributes
-from cocycle.data.attributes import SPARSE, key
-from cocycle.data.table.columns import find_column
+from cocycle.data import Attributes, lookup
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops import Operator
 from cocycle.training.features.categories import Categories
 from cocycle.training.features.scaling import Scaling
-from cocycle.training.features.terms import Terms, selected
+from cocycle.training.features.terms import Terms
 from cocycle.training.metrics import Array
 
 MAX_NUMBERS = 2**32
@@ -64,7 +60,7 @@ class ColumnEncoder:
         if seen.sparse and not (sparse and len(listed) > WIDE):
             numeric, listed = numeric + (list(listed) if robust else seen.sparse.names), {}
         _require_size(len(rows), len(numeric), "The training part")
-        x, dates = _numbers(seen, numeric, len(rows), "the data"), [numeric.index(name) for name in seen.dates]
+        x, dates = lookup.numbers(seen, numeric, len(rows), "the data"), [numeric.index(name) for name in seen.dates]
         scaling = Scaling.fit_odd(x) if odd else Scaling.fit(x, dates)
         categories = {name: Categories.fit(seen.text[name], most, not robust) for name in seen.categorical}
         documents = {name: Terms.fit(seen.text[name], MOST_SPARSE_TERMS if sparse else most) for name in seen.documents}
@@ -116,9 +112,9 @@ class ColumnEncoder:
             raise InputError(
                 f"{where} has more than the {width} features that the model was trained on. Give the same ones."
             )
-        self.scaling(_numbers(attributes, self.numeric, cells, where), out=x[:, :start])
+        self.scaling(lookup.numbers(attributes, self.numeric, cells, where), out=x[:, :start])
         for name, categories in self.categories.items():
-            codes = categories(_text(attributes, name, where), f"{name!r} in {where}", warn)
+            codes = categories(lookup.text(attributes, name, where), f"{name!r} in {where}", warn)
             x[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
             start += categories.channels
         if start < self.channels:
@@ -132,16 +128,18 @@ class ColumnEncoder:
     def outside(self, attributes: Attributes) -> NDArray[np.bool_]:
         """Which rows have a number far outside the training range."""
         cells = attributes.sparse.matrix.shape[0] if attributes.sparse else len(attributes.numbers)
-        return self.scaling.outside(_numbers(attributes, self.numeric, max(cells, len(attributes.text)), "the data"))
+        return self.scaling.outside(
+            lookup.numbers(attributes, self.numeric, max(cells, len(attributes.text)), "the data")
+        )
 
     @property
     def _block_width(self) -> int:
         return len(self.listed) + sum(len(terms.hashes) for terms in self.documents.values())
 
     def _block(self, attributes: Attributes, where: str) -> Any:
-        parts = [terms(_text(attributes, name, where)) for name, terms in self.documents.items()]
+        parts = [terms(lookup.text(attributes, name, where)) for name, terms in self.documents.items()]
         if self.listed:
-            x = _listed(attributes, list(self.listed), where)
+            x = lookup.sparse(attributes, list(self.listed), where)
             compressed = np.arcsinh(x.data / np.array(list(self.listed.values()))[x.indices]) / np.arcsinh(1)
             x.data = np.nan_to_num(compressed).clip(-LARGEST_SPARSE_VALUE, LARGEST_SPARSE_VALUE)
             parts.append(x)
@@ -152,50 +150,6 @@ def uninformative(attributes: Attributes) -> list[str]:
     """Text columns with one value throughout, or with a value of its own for nearly every row, like a name."""
     counts = {name: attributes.text[name].nunique() for name in attributes.categorical}
     return [name for name, count in counts.items() if count <= 1 or count > max(20, 0.9 * len(attributes.text))]
-
-
-def _find(attributes: Attributes, names: Sequence[str], where: str) -> list[str]:
-    named = {key(name): name for name in attributes.names}
-    return [
-        named.get(key(name)) or find_column(name, named.values(), f"The model reads {name!r}, but {where}")
-        for name in names
-    ]
-
-
-def _text(attributes: Attributes, name: str, where: str) -> pd.Series:
-    found = _find(attributes, [name], where)
-    return attributes.only(found).as_categories(found).text[found[0]]
-
-
-def _numbers(attributes: Attributes, names: list[str], cells: int, where: str) -> Array:
-    """Some columns, dense or sparse, as one dense matrix."""
-    if not names:
-        return np.empty((cells, 0))
-    listed = np.array([bool(attributes.sparse) and n.startswith(SPARSE) and n not in attributes.numbers for n in names])
-    found = _find(attributes, np.array(names, object)[~listed].tolist(), where)
-    attributes.require_sound(found)
-    for name in found:
-        if name not in attributes.numbers and (attributes.text[name] != "").any():
-            raise InputError(f"The model reads {name!r} as numbers, but in {where} it holds text.")
-    dense = attributes.numbers.reindex(index=range(cells) if attributes.numbers.empty else None, columns=found)
-    if not listed.any():
-        return dense.to_numpy()
-    block = _listed(attributes, np.array(names, object)[listed].tolist(), where).tocoo()
-    x = np.zeros((cells, len(names)))
-    x[:, ~listed], x[block.row, np.flatnonzero(listed)[block.col]] = dense.to_numpy(), block.data
-    return x
-
-
-def _listed(attributes: Attributes, names: list[str], where: str) -> Any:
-    """Some sparse features. One that is not listed is 0 throughout."""
-    given, matrix = attributes.sparse or ([], None)
-    if (columns := pd.Index(given).get_indexer(names)).max() < 0:
-        found = f"others, such as {given[0].removeprefix(SPARSE)!r}" if given else "none"
-        raise InputError(
-            f"The model reads sparse features such as {names[0].removeprefix(SPARSE)!r}, but {where} has {found}. "
-            "Give them with `features=`, named as in training."
-        )
-    return selected(matrix, columns)
 
 
 def _typical_sizes(attributes: Attributes) -> dict[str, float]:

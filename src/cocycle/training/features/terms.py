@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
+from cocycle.data.lookup import selected
 from cocycle.ops.pattern import Indices
 
 UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}])"  # scripts without spaces, where each character counts as a word
@@ -37,13 +38,6 @@ class Terms:
         x.data = (1 + np.log(x.data)) * np.array(self.idf)[x.indices]
         x.data /= np.sqrt(x.power(2).sum(axis=1)).repeat(np.diff(x.indptr))
         return x
-
-
-def selected(matrix: Any, columns: Indices) -> Any:
-    """Some columns of a sparse matrix, with zeros for each −1."""
-    found = np.flatnonzero(columns >= 0)
-    shape = matrix.shape[1], len(columns)
-    return matrix @ scipy.sparse.csr_array((np.ones(len(found)), (columns[found], found)), shape)
 
 
 def _counts(texts: pd.Series) -> tuple[Any, Indices]:
