@@ -44,6 +44,11 @@ def encoded(encoder, columns):
     return encoder(columns, size(columns), "the table", warn=True).numpy()
 
 
+def separable(train, test, truth):
+    """The accuracy of a linear classifier. The features are magnified, so that it is barely regularised."""
+    return LogisticRegression().fit(10 * train, truth).score(10 * test, truth)
+
+
 def communities(nodes=600):
     rng = np.random.default_rng(0)
     y, (u, v) = rng.integers(0, 2, nodes), rng.integers(0, nodes, (2, 6 * nodes))
@@ -58,18 +63,14 @@ def test_five_outliers_in_training_or_in_new_data_cost_under_two_points():
     dirty = clean.copy()
     dirty.loc[rng.choice(600, 5, replace=False), ["a", "b", "c"]] = -9999
 
-    def model(nodes):
+    def train(nodes):
         data = cocycle.load(edges, nodes=nodes, target="y")
-        return cocycle.train(data, "nsd", epochs=40, labels=False, progress=False).model
+        return cocycle.train(data, "nsd", runs=3, epochs=30, width=16, labels=False, progress=False)
 
-    def accuracy(model, nodes):
-        predicted = model.predict(cocycle.load(edges, nodes=nodes)).set_index("id").prediction
-        return (predicted.to_numpy() == clean.y[predicted.index.astype(int)]).mean()
-
-    usual = model(clean)
-    assert (best := accuracy(usual, clean)) > 0.9
-    assert accuracy(usual, dirty) > best - 0.02
-    assert accuracy(model(dirty), dirty) > best - 0.02
+    usual = train(clean)
+    assert usual.test.mean > 0.9 and train(dirty).test.mean > usual.test.mean - 0.02
+    before, after = (usual.model.predict(cocycle.load(edges, nodes=nodes)).prediction for nodes in (clean, dirty))
+    assert (before != after).mean() < 0.02
 
 
 @pytest.mark.parametrize("kind", ["huge", "overflowing", "a third", "skewed", "flag", "mostly zero", "one in many"])
@@ -80,7 +81,7 @@ def test_a_linear_model_finds_the_threshold_despite_outliers_and_skew(kind):
     bad = np.arange(1, {"a third": 200, "one in many": 2, "skewed": 1}.get(kind, 6))
     x[bad] = {"huge": 1e30, "overflowing": -1e300}.get(kind, -9999)
     features = encoded(fitted(table(x=x)), table(x=x))[200:]
-    assert LogisticRegression(C=100).fit(features, z[200:] > 0.7).score(features, z[200:] > 0.7) > 0.97
+    assert separable(features, features, z[200:] > 0.7) > 0.97
 
 
 def test_ordinary_columns_stay_affine_even_beyond_the_training_range():
@@ -118,8 +119,8 @@ def test_later_dates_keep_their_cycles_and_are_as_young_as_the_youngest():
     assert known.shape[1] == 5  # the age, the day and the week; 200 days do not show a year's cycle
     np.testing.assert_allclose(later[:, 0], known[:, 0].max())
     when = pd.to_datetime(seconds, unit="s")
-    for truth in (when.dayofweek >= 5, (when.hour >= 22) | (when.hour < 5)):
-        assert LogisticRegression(C=100).fit(known, truth).score(later, truth) > 0.98
+    for truth in (when.day_of_week >= 5, (when.hour >= 22) | (when.hour < 5)):
+        assert separable(known, later, truth) > 0.98
 
 
 def test_rare_categories_share_a_channel_and_are_not_stored(caplog):
@@ -196,7 +197,7 @@ def test_a_model_learns_from_free_text_alone():
     edges, nodes, y, rng = communities()
     filler = [" ".join(f"word{number}" for number in row) for row in rng.integers(0, 500, (600, 8))]
     nodes["note"] = [f"{text} {('happy', 'angry')[label]}" for text, label in zip(filler, y, strict=True)]
-    result = cocycle.train(cocycle.load(edges, nodes=nodes, target="y"), "mlp", epochs=40, progress=False)
+    result = cocycle.train(cocycle.load(edges, nodes=nodes, target="y"), "mlp", epochs=80, progress=False)
     assert result.model.preprocessor.sparse_channels and result.test.mean > 0.95
 
 
