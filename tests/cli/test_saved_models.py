@@ -35,7 +35,7 @@ def test_round_trip_in_a_new_process_without_the_training_files(run_afresh, pets
     pets.drop(columns="label").to_csv("new.csv", index=False)
     run_afresh("predict alone.safetensors links.csv --nodes new.csv --out p.csv")
     assert_frame_equal(pd.read_csv("p.csv"), trained)
-    assert list(trained.columns) == ["id", "prediction", "p_cat", "p_dog"]
+    assert list(trained.columns) == ["id", "prediction", "p_cat", "p_dog", "out_of_range"]
 
 
 def test_preparation_travels(pets, trained):
@@ -85,6 +85,32 @@ def test_models_stored_in_every_format_version_predict_as_they_did(folder):
     expected = pd.read_csv(folder / "predictions.csv").drop(columns="split", errors="ignore")
     predicted = cocycle.predict(folder, data, pairs=expected if "p_link" in expected else None)
     assert_frame_equal(predicted, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["format-1/nsd", "format-2/belief", "format-3/regression"])
+def test_stored_labels_and_positions_are_found_by_id_and_other_graphs_are_refused(name):
+    folder = STORED / name
+    edges, nodes = (pd.read_csv(folder.parent / f"{table}.csv") for table in ("edges", "nodes"))
+    found = cocycle.predict(folder, cocycle.load(edges[::-1], nodes=nodes[::-1]))
+    expected = pd.read_csv(folder / "predictions.csv").drop(columns="split")
+    assert_frame_equal(found.set_index("id").loc[expected.id].reset_index(), expected, atol=1e-4)
+    renamed = {old: f"new-{old}" for old in nodes.id}
+    with pytest.raises(InputError, match="has 0 of those ids"):
+        cocycle.predict(folder, cocycle.load(edges.replace(renamed), nodes=nodes.replace(renamed)))
+
+
+def test_no_reading_flag_is_repeated(run, pets):
+    pd.read_csv("edges.csv").to_csv("bare.csv", header=False, index=False)
+    pets.assign(floor=["01", "1", "2"] * 20).to_csv("nodes.csv", index=False)
+    data, flags = "bare.csv --nodes nodes.csv", "--names source,target --categorical floor --ignore a"
+    run(f"train {data} {flags} --target label --model gauge --set labels=true --set width=8 --epochs 1 --out run")
+    for command in ("predict run {} --out p.csv", "embed run {} --out e.csv", "audit run {}", "structures run {}"):
+        run(command.format(data))
+    assert len(table := pd.read_csv("p.csv")) == 60 and table.label_given.all()
+    run(f"pretrain {data} --ignore label --ignore a --names source,target --set width=8 --epochs 1 --out net")
+    run(f"embed net {data} --out plain.csv")
+    run(f"embed net {data} --ignore label --ignore a --names source,target --out flags.csv")
+    assert Path("plain.csv").read_text() == Path("flags.csv").read_text()
 
 
 def test_a_stored_model_gets_its_columns_though_their_names_now_give_them_other_roles(run):

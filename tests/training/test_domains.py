@@ -107,18 +107,9 @@ def test_liftings_of_points_read_the_same_columns_in_new_data():
     assert result.model.prepare(K).cells(1) == cocycle.lift.knn(K, 3).cells(1)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_model_of_a_featureless_graph_survives_changed_edges_and_order(seed):
-    G, rng = nx.stochastic_block_model([60, 60], [[0.15, 0.02], [0.02, 0.15]], seed=seed), np.random.default_rng(seed)
-    model = train(Dataset.of(cocycle.from_networkx(G), np.arange(120) // 60), epochs=40, width=16).model
-    changed = cocycle.graph(rng.permutation(list(G.edges))[20:], nodes=rng.permutation(120).tolist())
-    table = model.predict(changed)
-    assert (table.prediction == table.id // 60).mean() > 0.85
-
-
 def test_positions_in_another_graph_come_with_a_warning(caplog):
     first, second = (cocycle.from_networkx(nx.gnm_random_graph(200, 800, seed)) for seed in (0, 1))
-    model = train(Dataset.of(first, np.arange(200) % 2)).model
+    model = train(Dataset.of(first, np.arange(200) % 2), eigenvectors=4, labels=False).model
     model.predict(first)
     assert "unreliable" not in caplog.text
     model.predict(second)

@@ -33,7 +33,7 @@ def edges():
 
 @pytest.mark.parametrize(("make", "model"), [(graph, "nsd"), (collection, "cwn"), (edges, "gcn")])
 def test_the_head_turns_each_item_s_embedding_into_its_prediction(make, model):
-    result = train(make(), model, out="run")
+    result = train(make(), model, pooling="sum", out="run")
     table = cocycle.embed("run", make())
     assert table.id.tolist() == result.predictions.id.tolist() and list(table)[1:3] == ["e0", "e1"]
     probabilities = result.model.task.decode(result.model.network.readout.head(vectors(table)).detach())

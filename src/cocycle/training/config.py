@@ -189,11 +189,16 @@ class Candidate:
         return replace(plain, architecture=architecture(FEATURES_ONLY)(**shared), label_inputs=LabelOptions()), []
 
     def encodings(self, fold: Fold) -> Encodings:
-        """Where the nodes have no features, or the structure tells more than they do."""
+        """Where the nodes have no features, or the structure tells more than they do.
+
+        Beside labels that tell far more, random walks would only let the network memorise the nodes.
+        """
         wanted = self.wanted.encodings
-        if None in (wanted.degree, wanted.walk) and _advised(fold).encodings:
-            return wanted.with_defaults(fold.data.complex, needed=True)
-        return wanted
+        if None not in (wanted.degree, wanted.walk) or not (advice := _advised(fold)).encodings:
+            return wanted
+        if wanted.walk is None and wanted.degree is None and not advice.walks and self._label_inputs(fold).labels:
+            wanted = replace(wanted, walk=0)
+        return wanted.with_defaults(fold.data.complex, needed=True)
 
     @property
     def _inherited(self) -> dict[str, Any]:
@@ -226,6 +231,7 @@ class Advice(NamedTuple):
 
     encodings: bool
     labels: bool
+    walks: bool = True
 
 
 def _advised(fold: Fold) -> Advice:
@@ -234,12 +240,15 @@ def _advised(fold: Fold) -> Advice:
         data = without_uninformative_columns(fold.data)
         bare, summary = is_featureless(data), EdgeSummary.of(data, reads_edges=False)
         data = with_node_columns(data, summary.columns(data))
-        if is_featureless(data) or data.target is None or data.target.rank == PAIRS or not fold.task.propagates:
+        measurable = data.target is not None and data.target.rank != PAIRS and fold.task.propagates
+        if not measurable or (bare and not fold.transductive):
             _advice[fold] = Advice(bare, bare)
-        else:
-            probe = Probe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
-            labels = fold.transductive and (probe.labels_help or (bare and not probe.features_help))
-            _advice[fold] = Advice(bare or probe.encodings_help or (labels and probe.labels_dominate), labels)
+            return _advice[fold]
+        probe = Probe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
+        unexplained = bare and (is_featureless(data) or not probe.features_help)
+        labels = fold.transductive and (unexplained or probe.labels_help)
+        encodings = bare or probe.encodings_help or (labels and probe.labels_dominate)
+        _advice[fold] = Advice(encodings, labels, walks=not (labels and probe.labels_dwarf_encodings))
     return _advice[fold]
 
 

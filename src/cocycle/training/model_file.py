@@ -37,6 +37,7 @@ from cocycle.training.tasks import Task, saved_task, task_class, task_digest
 from cocycle.training.tensor_file import Format
 
 FORMAT = Format("model", "train", "model.safetensors", "cocycle", 4)
+LABEL_FIELDS = ("targets", "width", "steps", "centre", "gain", "density")
 
 Place = str | PathLike[str]
 
@@ -54,13 +55,13 @@ def serialize(model: Predictor) -> bytes:
         "kind": model.task.kind,
         "task": model.task.to_dict(),
         "task_digest": task_digest(type(model.task)),
-        "structure": {name: getattr(structure, name) for name in ("domain", "weighted", "coordinates")},
+        "structure": {name: getattr(structure, name) for name in ("domain", "weighted", "coordinates", "skews")},
         "encodings": asdict(structure.encodings),
         "liftings": [[lifting.name, lifting.digest] for lifting in structure.liftings],
         "summary": asdict(structure.summary),
         "features": {rank: encoder.to_dict() for rank, encoder in preprocessor.features.items()},
         "flows": {rank: encoder.to_dict() for rank, encoder in preprocessor.flows.items()},
-        "label_inputs": labels and {name: getattr(labels, name) for name in ("targets", "width", "steps")},
+        "label_inputs": labels and {name: getattr(labels, name) for name in LABEL_FIELDS},
         "items": preprocessor.items and preprocessor.items.to_dict(),
         "schema": preprocessor.schema.to_dict(),
         "extent": preprocessor.extent and asdict(preprocessor.extent),

@@ -69,9 +69,8 @@ class Predictor:
         if reading:
             return load(data, schema=self.schema, **reading)
         labels = self.preprocessor.labels
-        of_links = bool(self.schema.targets) and (
-            not self.task.needs_labels or self.network.rank == PAIRS
-        )  # rows that are no links carry no messages
+        of_rows = not self.task.needs_labels or self.network.rank == PAIRS  # rows that are no links carry no messages
+        of_links = of_rows and bool(self.schema.targets)
         return as_dataset(data, schema=self.schema, labelled=of_links or (labels is not None and labels.ids is None))
 
     def _encoded(self, data: Dataset) -> Dataset:

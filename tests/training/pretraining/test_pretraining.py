@@ -141,7 +141,7 @@ def test_adaptation_learns_around_frozen_weights_and_is_saved_whole(pretrained, 
 def test_whole_graphs_keep_their_features_beside_the_input_map(pretrained):
     model = adapt(shapes(), pretrained, epochs=1).model
     K = model.prepare(shapes())
-    assert_close(model.network.model.eval().unified(K)[0][:, -9:], K.features[0])
+    assert_close(model.network.model.eval().unified(K)[0][:, -K.features[0].shape[1] :], K.features[0])
     assert model.network.head.pooling == "mean"
 
 

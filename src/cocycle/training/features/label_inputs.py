@@ -21,6 +21,7 @@ from torch import Tensor
 from cocycle.data import Dataset, Target
 from cocycle.data.attributes import key
 from cocycle.errors import InputError, require
+from cocycle.ops import upload
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.features.propagation import Propagation
@@ -28,6 +29,7 @@ from cocycle.training.features.stored_nodes import rows_of
 from cocycle.training.metrics import Array
 
 USUAL_STEPS, MAX_STEPS = 8, 1024
+USUAL_SPREAD = 2.0  # of the propagated labels, over all their columns
 SMOOTHING = 0.01  # labels that reach a node with this share of the usual weight count half
 
 
@@ -74,9 +76,14 @@ class LabelInputs:
     ----------
     targets, width, steps
         The names of the targets, the number of columns of one label, and the steps of propagation.
-        Only these are saved.
+    centre, gain
+        What is taken from the propagated labels, and the factor that follows. They are often all close to the prior,
+        and a network would then sooner memorise the nodes by their other features.
+    density
+        The share of the nodes whose labels were shown in training. Labels that are denser are scaled down, so that
+        their sum over a node's neighbours stays as it was.
     nodes, shown
-        The positions of the nodes whose labels are shown, and a row for each.
+        The positions of the nodes whose labels are shown, and a row for each. These are never saved.
     ids
         Set for a model of formats 1 to 3, which is always shown the labels that it stored for these ids.
     """
@@ -85,9 +92,22 @@ class LabelInputs:
     targets: Sequence[str]
     width: int
     steps: int
+    centre: Sequence[float] = (0.0,)
+    gain: float = 1.0
+    density: float = 1.0
     nodes: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     shown: Tensor | None = None
     ids: list[str] | None = None
+
+    @classmethod
+    def fit(cls, encoding: LabelEncoding, data: Dataset, nodes: Indices, labels: Tensor, steps: int) -> LabelInputs:
+        shown, names = encoding.as_inputs(labels), [target.name for target in data.targets]
+        found = cls(encoding, names, shown.shape[1], steps, nodes=nodes, shown=shown)
+        if not steps:
+            return found
+        means = found(data.complex)[:, : found.width].double()
+        gain = max(1.0, USUAL_SPREAD / max(float(means.var(0, correction=0).sum().sqrt()), 0.01))
+        return replace(found, centre=means.mean(0).tolist(), gain=gain, density=len(nodes) / data.count(0))
 
     @property
     def channels(self) -> int:
@@ -106,7 +126,7 @@ class LabelInputs:
     def __call__(self, K: Complex) -> Tensor:
         assert self.shown is not None
         shown = torch.zeros(K.count(0), self.width, dtype=torch.float32)
-        shown[self.nodes] = self.shown.to(shown)
+        shown[self.nodes] = self.shown.to(shown) * min(1, self.density * len(shown) / max(len(self.nodes), 1))
         return self.propagated(Propagation(K), shown) if self.steps else shown
 
     def propagated(self, propagation: Propagation, shown: Tensor) -> Tensor:
@@ -114,7 +134,8 @@ class LabelInputs:
         reached = next(islice(propagation.series(shown), self.steps - 1, None))
         weight = self.encoding.label_weight(reached)
         means = reached / (weight + SMOOTHING * weight.mean(0)).clamp(min=1e-30)
-        return torch.cat([self.encoding.scale_propagated(means), shown], dim=1)
+        centred = self.encoding.scale_propagated(means) - upload(np.array(self.centre, np.float32), means.device)
+        return torch.cat([self.gain * centred, shown], dim=1)
 
     def _target(self, data: Dataset) -> Target:
         """Labels that have no column's name, as PyG's have none, are matched by position."""

@@ -99,8 +99,7 @@ class Preprocessor:
         self, lifted: Dataset, encoding: LabelEncoding, nodes: Indices, labels: Tensor, steps: int
     ) -> Preprocessor:
         """The same, with the labels of some nodes after their features."""
-        shown, names = encoding.as_inputs(labels), [target.name for target in lifted.targets]
-        return replace(self, labels=LabelInputs(encoding, names, shown.shape[1], steps, nodes, shown))
+        return replace(self, labels=LabelInputs.fit(encoding, lifted, nodes, labels, steps))
 
     def showing(self, data: Dataset, allowed: Array | None = None) -> Preprocessor:
         """The same, with the labels of new data if it reads any; with a mask, only those that are ``allowed``."""
@@ -173,7 +172,7 @@ def _training_rows(data: Dataset, train: Indices) -> list[Indices]:
     """
     rank, S = data.target.rank if data.target else 0, data.complex.structure
     if rank == PAIRS and data.pairs:
-        rank, train = 0, np.unique(data.pairs.ends[train])
+        rank, train = 0, np.unique(data.pairs.ends[train]).astype(np.int64)
     chosen = torch.zeros(data.count(rank)).index_fill_(0, torch.from_numpy(train), 1)
     nodes = (data.complex.membership() if rank is None else Operator(S.members(rank))).T @ chosen
     return [train if r == rank else np.flatnonzero((Operator(S.members(r)) @ nodes).numpy()) for r in range(S.rank + 1)]

@@ -22,7 +22,8 @@ GROUPS = 4
 PENALTIES = 10.0 ** np.arange(-4, 2.1, 0.5)  # times the number of items
 SIGNIFICANT = 2  # standard errors
 WORTHWHILE = 0.6  # of what the features explain, or of what they leave if that is less
-FEWEST_VALIDATING = 50
+DWARFED = 10
+FEWEST_ITEMS, FEWEST_VALIDATING = 20, 50
 
 
 class Probe:
@@ -72,6 +73,10 @@ class Probe:
     @cached_property
     def labels_dominate(self) -> bool:
         return self._gain_of_labels > self._explained
+
+    @cached_property
+    def labels_dwarf_encodings(self) -> bool:
+        return self._gain_of_labels > DWARFED * _gain(self._of_features, self._of_encodings)
 
     @cached_property
     def _explained(self) -> float:
@@ -165,5 +170,6 @@ def _errors(y: Array, x: Array) -> Array:
 
 def _gain(before: Array, after: Array) -> float:
     """The fall in the mean error, or 0 if chance could explain it."""
-    fall = before - after
+    if len(fall := before - after) < FEWEST_ITEMS:
+        return 0.0
     return float(fall.mean()) if fall.mean() > SIGNIFICANT * fall.std() / np.sqrt(len(fall)) + 1e-9 else 0.0

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from cocycle.catalogue import Architecture
@@ -25,7 +27,10 @@ EncodingCache = dict[Encodings, pd.DataFrame]
 
 @dataclass(frozen=True)
 class StructureTransform:
-    """Encodings of the data as it came, and then its liftings. ``coordinates`` are the columns that those read."""
+    """Encodings of the data as it came, and then its liftings. ``coordinates`` are the columns that those read.
+
+    ``skews`` are the third moments of one training graph's eigenvectors, which show whether new data has the same.
+    """
 
     domain: str
     weighted: bool
@@ -33,6 +38,7 @@ class StructureTransform:
     liftings: list[Lifting]
     coordinates: list[str]
     summary: EdgeSummary = field(default_factory=EdgeSummary)
+    skews: list[float] = field(default_factory=list)
     positions: StoredPositions | None = None
 
     @classmethod
@@ -78,7 +84,8 @@ class StructureTransform:
                 "have no orientation. Use a model of graphs, or of simplicial or cell complexes, such as sccnn."
             )
         weighted = 1 in K.weights and (1 in data.complex.weights or bool(str(encodings)))
-        fitted = cls(str(K.domain), weighted, encodings, liftings, coordinates, summary)
+        skews = _skews(cache[encodings]) if len(K) == 1 else []
+        fitted = cls(str(K.domain), weighted, encodings, liftings, coordinates, summary, skews)
         return fitted, _noting(data, *_unread(data, model, summary))
 
     def __call__(self, data: Dataset) -> Dataset:
@@ -91,6 +98,11 @@ class StructureTransform:
             raise InputError(f"The model was trained on weighted edges, but {data.name} has no weight column.")
         data = data if self.weighted else replace(data, complex=replace(K, weights={}))
         made = self.encodings.columns(data.complex, self.positions), self.summary.columns(data)
+        if self.skews and not np.allclose(_skews(made[0]), self.skews, rtol=0.05, atol=0.05):
+            logging.getLogger("cocycle").warning(
+                "This model reads the Laplacian eigenvectors of its training graph, and those of this graph differ, so "
+                "its predictions are unreliable. For a model that carries over, train with eigenvectors=0."
+            )
         data = with_node_columns(replace(data, target=None), *made)
         for lifting in self.liftings:
             data = lifting(data, self.coordinates)
@@ -145,6 +157,10 @@ def with_node_columns(data: Dataset, *made: pd.DataFrame) -> Dataset:
     for columns in made:
         nodes = nodes.beside(Attributes(columns))
     return replace(data, attributes={**data.attributes, 0: nodes})
+
+
+def _skews(encodings: pd.DataFrame) -> list[float]:
+    return [float(np.mean(column**3)) for name, column in encodings.items() if "eigenvector" in str(name)]
 
 
 def _of_pairs(data: Dataset) -> bool:
