@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import safetensors.torch
 import torch
 
@@ -34,6 +35,13 @@ def collection():
     shapes = [nx.wheel_graph(n) if n % 5 == 0 else nx.path_graph(n) for n in range(3, 25)]
     graphs = [cocycle.graph(list(G.edges), x=rng.normal(size=(len(G) + 1, 3))) for G in shapes]
     return Dataset.of(graphs, np.arange(22) % 2)
+
+
+def rows():
+    """An edge table with repeats, a column and a target."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(60, size=(150, 2)), columns=["source", "target"])
+    return cocycle.load(table.assign(x=rng.normal(size=150), y=rng.normal(size=150)), target="y")
 
 
 def train(data, model, **options):
@@ -69,6 +77,7 @@ ALIKE = {
     "spread labels": lambda: train(graph(), "gcn", spread=3, batch_size=9, fanouts="2,2", epochs=2),
     "sampled links": lambda: train(graph(), "gauge", task="link", batch_size=45, fanouts="2,1", dirichlet=1, **GAUGE),
     "links of a collection": lambda: train(collection(), "gcn", task="link", batch_size=7),
+    "sampled rows": lambda: train(rows(), "gcn", batch_size=45, fanouts="2,1"),
     "pretraining": pretrain,
     "own samples, hidden labels": lambda: train(graph(), "gcn", labels=True, batch_size=45, **OWN_AND_FULL),
     "own samples, pretraining": lambda: pretrain(own_samples=True, fanouts="all,all,all"),
