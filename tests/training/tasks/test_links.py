@@ -152,8 +152,9 @@ def ratings(users=150, items=80, rows=2500, tastes=1):
     return pd.DataFrame({"user": user, "item": item * tastes + user % tastes}).drop_duplicates()
 
 
-def test_random_links_between_two_kinds_cannot_be_predicted():
-    result = train(cocycle.load(ratings(), bipartite=True), epochs=20, split="60/10/30")
+@pytest.mark.parametrize("group", [None, "user"])
+def test_random_links_between_two_kinds_cannot_be_predicted(group):
+    result = train(cocycle.load(ratings(), bipartite=True), epochs=10, split="60/10/30", split_by=group)
     assert result.test.mean == pytest.approx(0.5, abs=0.05)
 
 

@@ -51,16 +51,17 @@ class Ends(NamedTuple):
 class NonEdges:
     """Draws a source and a target of one complex that no edge joins, in either direction.
 
-    If the data is ``growing``, only the nodes that have an edge are known to exist yet.
+    With some pairs to draw ``among``, only their nodes are drawn.
     """
 
-    def __init__(self, data: Dataset, growing: bool = False) -> None:
+    def __init__(self, data: Dataset, among: Indices | None = None) -> None:
         K, self.ordered = data.complex, data.directed or data.node_kinds is not None
         self.nodes, self.starts = K.count(0), K.structure.starts(0)
-        self.ends = Ends.of(data, K.arcs.sizes > 0 if growing else None)
+        present = np.ones(self.nodes, bool) if among is None else np.bincount(among.ravel(), minlength=self.nodes) > 0
+        self.ends = Ends.of(data, present)
         sources, targets = (ends.sizes for ends in self.ends)
         possible = sources * (sources - 1) // 2 if data.node_kinds is None else sources * targets
-        self.free = possible - K.structure.sizes(1)
+        self.free = possible - np.bincount(data.owners(1)[present[K.edges].all(axis=1)], minlength=len(K))
         self.joined = np.append(self._keys(K.edges), self.nodes**2)  # ascending, as edges are stored
 
     def beside(self, edges: Indices, rng: np.random.Generator, unlike: Indices | None = None) -> Indices:

@@ -141,7 +141,11 @@ class LinkPrediction(Task):
         return planned._replace(notes=(*notes, *planned.notes))
 
     def fold(self, data: Dataset, planned: Plan, number: int | None, options: SplitOptions) -> Fold:
-        """A part that was given no negatives gets one for each link. By time, nothing later has a say in them."""
+        """A part that was given no negatives gets one for each link.
+
+        By time, they are drawn among the nodes that exist, and nothing later has a say. By groups, they are drawn
+        among the part's own nodes: those of a new group have no edges yet, which would tell its links apart.
+        """
         rows, timeline = LinkRows.of(data), None if number is None else planned.timeline
         links = rows.labels == LINK
         if number is None:
@@ -159,11 +163,12 @@ class LinkPrediction(Task):
             if len(positives) == 0 and (own.any() or number is not None):
                 raise InputError(f"The {name} part has no link. Give more of them, or split them another way.")
             if len(negatives) == 0 and k == 0:
-                non_edges = NonEdges(G, growing=timeline is not None)
+                non_edges = NonEdges(G, positives if options.by_column else None)
                 negatives = non_edges.beside(positives, rngs[k])
             elif len(negatives) == 0 < len(positives):
-                known = NonEdges(rows.graph(so_far[k]), growing=True) if timeline else NonEdges(data)
-                held_out = negatives = known.beside(positives, rngs[k], unlike=held_out)
+                known = rows.graph(so_far[k]) if timeline else data
+                among = known.complex.edges if timeline else positives if options.by_column else None
+                held_out = negatives = NonEdges(known, among).beside(positives, rngs[k], unlike=held_out)
             examples += [positives, negatives]
         sizes = [len(some) for some in (*examples, rows.asked)]
         pairs, truth = np.concatenate([*examples, rows.asked]), np.repeat([LINK, NO_LINK] * 3 + [UNKNOWN], sizes)
