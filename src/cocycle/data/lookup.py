@@ -35,7 +35,7 @@ def numbers(attributes: Attributes, names: Sequence[str], cells: int, where: str
             raise InputError(f"The model reads {name!r} as numbers, but in {where} it holds text.")
     dense = attributes.numbers.reindex(index=range(cells) if attributes.numbers.empty else None, columns=found)
     if not listed.any():
-        return dense.to_numpy()
+        return dense.to_numpy(np.result_type(np.uint8, *set(dense.dtypes)))  # pandas makes objects of mixed booleans
     if cells * listed.sum() > MAX_DENSIFIED:
         raise TooLarge(
             f"The sparse features of {where} must be dense here, but {cells:,} × {listed.sum():,} numbers are over the "

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
 
 from cocycle.training.metrics import Array
 
@@ -15,7 +15,7 @@ CHUNK = 2**22  # numbers held in float64 at a time
 SAMPLE = 4096  # rows from which quantiles are estimated
 # Distances from the training range, as multiples of that range: beyond which a number is marked, and is distrusted.
 FAR, WILD = 1.0, 3.0
-LEVELS = np.linspace(-3, 3, 25)  # the normal scores at which a quantile transform has knots
+KNOTS = np.r_[0, ndtr(np.linspace(-3, 3, 25)), 1]  # the quantiles between which a quantile transform is linear
 # A column is skewed if it correlates less than this with its own quantile transform.
 LINEAR, LINEAR_IF_MOSTLY_ZERO = 0.9, 0.8
 DAY = 86_400.0
@@ -142,10 +142,9 @@ def _inverse(x: Array) -> Array:
 
 def _quantiles(ordered: Array, mostly_zero: bool) -> tuple[list[float], list[float]] | None:
     """The knots and values of a quantile-normal transform, unless it is about linear. Ties get their middle rank."""
-    shares = torch.special.ndtr(torch.from_numpy(LEVELS)).numpy()
-    knots = np.unique(ordered[np.r_[0, (shares * len(ordered)).astype(np.int64), -1]])
+    knots = np.unique(ordered.take((KNOTS * len(ordered)).astype(np.int64), mode="clip"))
     ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")) / 2
-    values = torch.special.ndtri(torch.from_numpy(ranks / len(ordered))).numpy()
+    values = ndtri(ranks / len(ordered))
     correlation = np.corrcoef(ordered / np.abs(ordered).max(), np.interp(ordered, knots, values))[0, 1]
     if correlation > (LINEAR_IF_MOSTLY_ZERO if mostly_zero else LINEAR):
         return None
