@@ -53,6 +53,9 @@ def advice(*files, **options):
         ("date,home,away,goals\n2020-01-01,a,b,1\n2020-01-02,b,c,2\n", "a-b b-c"),
         ("time,payer,payee,amount\n1,7,8,1.5\n2,8,9,2.5\n", "7-8 8-9"),
         ("giver,taker,amount,day\na,b,,2024-01-01\nb,c,2,\n", "a-b b-c"),
+        ("step,type,nameOrig,nameDest,fraud\n1,x,a,b,0\n2,y,b,c,1\n", "a-b b-c"),
+        ("user1,user2,town1,town2\n1,2,Ayr,Ely\n2,3,Ely,Ayr\n", "1-2 2-3"),
+        ("Graph of May, by Ann\n1,2\n2,3\n", "1-2 2-3"),
         ("winner,loser\na,b\nb,c\n", "a-b b-c"),
         ("amount,kind,from,to\n1.5,x,7,8\n2.5,y,8,9\n", "7-8 8-9"),
         ("shopper,basket,spent\nann,b1,3\nbob,b2,4\n", "ann-b1 bob-b2"),
@@ -72,6 +75,9 @@ def test_the_ends_are_found(text, expected):
     [
         ("caller,callee,start,end\n1,2,30,40\n2,3,40,50\n", {"30-40 40-50", "1-2 2-3"}),
         ("employee,manager,from,to\na,b,2001,2004\nb,c,2004,2009\n", {"2001-2004 2004-2009", "a-b b-c"}),
+        ("score_a,score_b,team_a,team_b\n1,2,x,y\n2,1,z,x\n", {"1-2 2-1", "x-y z-x"}),
+        ("1385982020 4 6\n1385982040 1 9\n", {"4-6 1-9", "1385982020-4 1385982040-1"}),
+        ("31220 158 167\n31240 160 170\n", {"158-167 160-170", "31220-158 31240-160"}),
         ("20 1 2\n40 2 3\n60 3 1\n", {"1-2 2-3 3-1", "20-1 40-2 60-3"}),
         ("1,2,5,1400000000\n2,3,-2,1400000600\n", {"1-2 2-3"}),
         ("".join(f"{i} {i + 1} {100 + 20 * i}\n" for i in range(12)), {" ".join(f"{i}-{i + 1}" for i in range(12))}),
@@ -160,6 +166,18 @@ def test_direction_and_weights(lines, directed, weights):
     assert set(map(tuple, data.complex.ids[data.arcs()])) == (
         listed if directed else listed | {p[::-1] for p in listed}
     )
+
+
+@pytest.mark.parametrize(
+    "text", ["# Directed graph\n1 2\n", "% asym unweighted\n1 2\n", "Source,Target,Type\n1,2,Directed\n"]
+)
+def test_a_file_may_say_that_it_is_directed(text):
+    assert (load(text).arcs().tolist(), load(text, directed=False).directed) == ([[0, 1]], False)
+
+
+def test_a_node_table_of_words_with_no_header():
+    (option,) = advice("a,b\nb,c\n", "a,x\nb,y\nc,x\n")
+    assert load("a,b\nb,c\n", "a,x\nb,y\nc,x\n", target="label", **option).target.labels.tolist() == list("xyx")
 
 
 PAYMENTS = """from,to,weight,fee,kind,day
@@ -309,7 +327,10 @@ def test_held_out_nodes_are_the_test(name, values):
     assert not data.attributes[0].names
 
 
-@pytest.mark.parametrize(("name", "values"), [("test", [1, 0, 0]), ("fold", [0, 1, 2]), ("subset", list("ABA"))])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("test", [1, 0, 0]), ("fold", [0, 1, 2]), ("subset", list("ABA")), ("group", ["fit", "fit", "heldout"])],
+)
 def test_a_column_that_may_be_the_split_is_no_feature_unasked(name, values):
     with pytest.raises(InputError, match=f'may say which items to hold out.*`keep="{name}"`'):
         ring(**{name: values * 20})

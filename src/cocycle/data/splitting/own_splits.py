@@ -26,14 +26,15 @@ _PART = re.compile(
 )
 _UNUSED = re.compile(r"|n/?a|<na>|nan|null|none|unused|unlabell?ed|ignored?|excluded?|predict|other|[-?.]")
 _SPLIT = re.compile(r"(?:(?:data|train (?:val(?:id)? )?test) ?)?splits?(?: ?(?:\d+|name|type))?")
-_MAYBE_SPLIT = re.compile(r"(?:sub|data ?)?set|partition|(?:cv |k)?fold(?: id)?|usage")
+_MAYBE_SPLIT = re.compile(r"(?:sub|data ?)?set|partition|(?:cv |k)?fold(?: id)?|usage|train(?: val| or)? test")
+_HELD_OUT = r"(?i)test|h(?:old|eld)[-_ ]?out|validation"
 _OTHER_WORDS = ("train", "training", "tr", "te", "va", "val", "valid", "dev", "development", "test", "testing", "eval")
 _TRUE, _FALSE = ["true", "yes", "y", "t", "x", "1"], ["false", "no", "n", "f", "0", ""]
 
 
 def with_own_splits(data: Dataset, request: Request) -> Dataset:
     """Take the columns that hold splits out of the features. Without a target, only those of edges are used."""
-    found, of_rows = [], data.target is not None and data.target.rank == PAIRS
+    found, of_rows = list[str](), data.target is not None and data.target.rank == PAIRS
     for rank, some in data.columns.items():
         if names := split_columns(some, request, rank):
             data, found = data.with_columns({rank: some.without(names)}), found + names
@@ -54,7 +55,9 @@ def split_columns(columns: Attributes, request: Request, rank: int | None) -> li
         unknown, none, train, validation, test = np.bincount(_parts(column) - UNKNOWN, minlength=5)
         if not column.str.len().max() > 2 and unknown:  # TR and VA are places too
             return False
-        return bool((train or (none and not unknown)) and validation + test and train + validation + test > unknown)
+        return bool(
+            (train or (none and test and not unknown)) and validation + test and train + validation + test > unknown
+        )
 
     free = [name for name in columns.names if not request.settles(name, rank) or _is_chosen(name, request)]
     called = [
@@ -68,6 +71,7 @@ def split_columns(columns: Attributes, request: Request, rank: int | None) -> li
         name for name in free if name in text and (name in masks or _is_named(name, request) or holds_parts(text[name]))
     ]
     doubtful = [name for name in called if name not in found and _MAYBE_SPLIT.fullmatch(key(name))]
+    doubtful += [name for name in free if name in text and name not in found and _has_held_out_value(text[name])]
     doubtful = [name for name in doubtful if 1 < text[name].nunique() <= 10 and not found]
     if len(masks) == 1 and key(masks[0]) in _OTHER_WORDS and not _is_chosen(masks[0], request):
         doubtful, found = masks, [name for name in found if name not in masks]  # a train may be a vehicle
@@ -104,6 +108,11 @@ def read_splits(data: Dataset, marks: pd.DataFrame, rank: int | None, request: R
         note += " With no test part, its validation part tests."
     roles = {**data.roles, "edge split" if of_links else "split": ", ".join(marks)}
     return replace(data, splits=splits, notes=(*data.notes, note), roles=roles)
+
+
+def _has_held_out_value(column: pd.Series) -> bool:
+    values = pd.Series(column.unique())
+    return len(values) <= 3 and bool(values.str.fullmatch(_HELD_OUT).any())
 
 
 def _is_chosen(name: str, request: Request) -> bool:

@@ -37,7 +37,7 @@ def read_frame(frame: pd.DataFrame, path: Path, role: str, targets: Sequence[str
     cells.columns = pd.Index(names, dtype=object)  # quicker than Arrow's strings, for wide tables
     if not (len(names) and len(cells)) and role != "edges":
         raise InputError(f"{path} is empty, but should have a row for each edge or node.")
-    parts, types, start = [], {}, 0
+    parts, types, start = [], dict[str, pa.DataType](), 0
     for place, kind in enumerate(cells.dtypes.tolist()):
         if not (isinstance(kind, np.dtype) and kind.kind in "iuf") and kind.kind != "M":
             converted = dict(_converted(path, names[place], cells.iloc[:, place], targets))

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.strings import positions
-from cocycle.data.tabular.edge_header import FIRST_ROWS, EdgeTable
+from cocycle.data.tabular.edge_header import EdgeTable
 from cocycle.data.tabular.ends import is_called_after, two_kinds
+from cocycle.data.tabular.header_row import FIRST_ROWS
 from cocycle.data.tabular.joining import joined
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices

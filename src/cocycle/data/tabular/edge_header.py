@@ -1,4 +1,4 @@
-"""Where the header of an edge table is, and which of its columns hold ends, hyperedges and graphs."""
+"""The names of an edge table's columns, and which of them hold ends, hyperedges and graphs."""
 
 import re
 from collections.abc import Iterable
@@ -12,25 +12,20 @@ import pandas as pd
 from cocycle.data.attributes import key
 from cocycle.data.request import Request
 from cocycle.data.table import Table
-from cocycle.data.table.columns import MISSING, find_column, is_number
+from cocycle.data.table.columns import find_column, is_number
 from cocycle.data.table.dates import DATE
-from cocycle.data.table.strings import factorize, holds
-from cocycle.data.tabular.ends import NODE, are_roles, choose_ends, named_ends
+from cocycle.data.table.strings import factorize
+from cocycle.data.tabular.ends import NODE, choose_ends, named_ends
+from cocycle.data.tabular.header_row import FIRST_ROWS, WEIGHT, Ambiguous, ambiguous, header_row, recurs, under_titles
 from cocycle.errors import InputError
 from cocycle.options import keyword
 
-FIRST_ROWS = 1000  # that show what the rows below a header look like
-WEIGHT = re.compile("(?:edge ?)?weights?")
 GRAPH = re.compile(r"graph ?(?:id|no\.?|nr|num|number|index|idx|name|indicator)?|(?:complex|mol|molecule) ?id")
 KONECT = re.compile(r"% *(sym|asym|bip) +(\S+).*")
 _EDGE_NUMBER = re.compile(r"(?:edge|link) ?(?:id|no\.?|nr|num|number|index)?")
 _HYPEREDGE = re.compile(r"hyper[- ]?edges? ?(?:id|no\.?|nr|num|number|index|idx|name)?")
 _MEMBER = re.compile(rf"{NODE}|nodes|member(?: id)?|node (?:index|idx|name)|vertex id")
 _TIMES = rf"{DATE.pattern}|(?:19|20)\d\d|[1-3]\d{{9}}(?:\d{{3}})?(?:\.\d+)?|[1-9]\d{{8}}"  # dates, years or Unix times
-
-
-class _Ambiguous(InputError):
-    """A row may be the header."""
 
 
 class EdgeTable(NamedTuple):
@@ -178,7 +173,7 @@ def _find_header(table: Table, ids: pd.Index | None, request: Request) -> int | 
     if request.header is False:
         return None
     if request.names and request.header is None:
-        with suppress(_Ambiguous):
+        with suppress(Ambiguous):
             return _find_header(table, ids, replace(request, names=(), ends=request.names))
         return table.find_header(lambda names: names[: len(request.names)] == list(map(key, request.names)))
     if any(map(request.predicts, table.first_row)) and table.find_header(named_ends) is None:
@@ -192,12 +187,12 @@ def _find_header(table: Table, ids: pd.Index | None, request: Request) -> int | 
         return graphs or incidences or any(name in given or _HYPEREDGE.fullmatch(name) for name in names)
 
     if (row := table.find_header(is_telling)) is not None:
-        if not request.header and not _under_titles(table, row, [0, 1]):
-            raise _ambiguous(table, row)
+        if not request.header and not under_titles(table, row, [0, 1]):
+            raise ambiguous(table, row)
         return row
     if (place := _place(table, request.graph_id)) is not None and table.cells.shape[1] > 2:
         table = table.without(table.cells.columns[place])
-    return _header_row(table, ids, insist=bool(request.header))
+    return header_row(table, ids, insist=bool(request.header))
 
 
 def _without_header(table: Table, request: Request) -> EdgeTable:
@@ -209,7 +204,7 @@ def _without_header(table: Table, request: Request) -> EdgeTable:
                 raise InputError(f"{table.path} has no header with {option!r}. Give that column's number, from 1.")
             special[place] = name
     table = table if special else _without_counts(table, request)
-    if table.first_row == list("012"[:width]) and not _recurs(table.take(slice(FIRST_ROWS)), 0, [0, 1]):
+    if table.first_row == list("012"[:width]) and not recurs(table.take(slice(FIRST_ROWS)), 0, [0, 1]):
         table = table.noting("The first row is read as an edge from 0 to 1. If pandas wrote it, pass `header=True`.")
     rest = [place for place in range(width) if place not in special]
     if not request.ends:
@@ -242,11 +237,9 @@ def _last_column(table: Table, ask: bool) -> str:
     first, second, last = (table.sample(name) for name in table.cells.columns[[0, -2, -1]])
     if last.str.fullmatch(_TIMES).all():
         return "time"
-    values = [set(column.tolist()) for column in (first, second, last)]
-    before, after = (len(values[1] & other) / len(values[1] | other) for other in values[::2])
-    if ask and table.cells.shape[1] == 3 and after > 2 * before and after > 0.3:
+    if ask and table.cells.shape[1] == 3 and _may_start_with_times(first, second, last):
         raise InputError(
-            f"{table.path} has no header, and its last two columns share more values than its first two. Say which "
+            f"{table.path} has no header, and its last two columns look more alike than its first two. Say which "
             f'are the ends: `ends="2,3"` or `ends="1,2"`. {table.first_rows()}'
         )
     steps = np.diff(pd.to_numeric(last, errors="coerce"))
@@ -256,6 +249,16 @@ def _last_column(table: Table, ask: bool) -> str:
             f'`names="source,target,time"` or `names="source,target,weight"`. {table.first_rows()}'
         )
     return "weight"
+
+
+def _may_start_with_times(first: pd.Series, second: pd.Series, last: pd.Series) -> bool:
+    """As lists of contacts do. A few small numbers in the last column are ratings, though they are ids too."""
+    if first.str.fullmatch(_TIMES).all() and not second.str.fullmatch(_TIMES).all():
+        return True
+    one, two, three = (set(column.tolist()) for column in (first, second, last))
+    before, after = (len(two & other) / len(two | other) for other in (one, three))
+    are_alike = last.str.isdigit().all() and second.str.len().median() == last.str.len().median() > 2
+    return (after > 2 * before and (after > 0.3 or len(three) > 10)) or (not before and are_alike)
 
 
 def _without_counts(table: Table, request: Request) -> Table:
@@ -313,105 +316,3 @@ def _incidences(table: Table, heading: str, graph: str | None, hyperedge: str) -
             "lists of nodes. Give a row for each node of each hyperedge."
         )
     return EdgeTable(table, members[:1], counters, graph, hyperedge)
-
-
-def _header_row(table: Table, ids: pd.Index | None, insist: bool) -> int | None:
-    for row, names in enumerate(table.top):
-        if (columns := next(iter(named_ends(names)), None)) is None:
-            continue
-        ends = [names[i] for i in columns]
-        if max(map(len, ends)) == 1 and (row > 0 or (not insist and _recurs(table, row, columns))):
-            continue  # u and v are usual names for nodes
-        could_be_edge = not insist and (len(names) == 2 or all(map(is_number, names[2:])))
-        if could_be_edge:
-            could_be_edge = _recurs(table, row, columns) if ids is None else all(holds(ids, [end]) for end in ends)
-        if not insist and (could_be_edge or not _under_titles(table, row, columns)):
-            raise _ambiguous(table, row)
-        return row
-    if row := _words_above_numbers(table):
-        if not insist and not _under_titles(table, row, [0, 1]):
-            raise _ambiguous(table, row)
-        return row
-    if _has_title_and_words(table, ids):
-        if not insist:
-            raise _ambiguous(table, 1)
-        return 1
-    return 0 if insist or _starts_with_header(table, ids) else None
-
-
-def _below(table: Table, row: int) -> pd.DataFrame:
-    """Without copies of the row itself, which say nothing about what it is."""
-    below, copies = table.cells.iloc[row + 1 :], table.copies(row)
-    return below[~copies] if copies.any() else below
-
-
-def _recurs(table: Table, row: int, columns: list[int]) -> bool:
-    """Whether an edge below a row names one of its cells."""
-    cells = table.cells.iloc[row, columns].tolist()
-    return _holds(table.cells.iloc[row + 1 :, columns], cells) and _holds(_below(table, row).iloc[:, columns], cells)
-
-
-def _holds(cells: pd.DataFrame, values: list[str]) -> bool:
-    return any(holds(column, values) for _, column in cells.items())
-
-
-def _under_titles(table: Table, row: int, columns: list[int]) -> bool:
-    """Whether the rows above one neither name a node of the edges below it nor look like those edges."""
-
-    def looks(rows: pd.DataFrame) -> set[tuple[tuple[bool, ...], ...]]:
-        return {tuple((not cell, is_number(cell), " " in cell) for cell in cells) for cells in rows.to_numpy()}
-
-    above, below = table.cells.iloc[:row, columns], table.cells.iloc[row + 1 :, columns]
-    return not (
-        row and (looks(above) & looks(below.head(FIRST_ROWS // 2)) or _holds(below, above.to_numpy().ravel().tolist()))
-    )
-
-
-def _words_above_numbers(table: Table) -> int:
-    """The last row near the top with words for both ends, if only numbers follow it; otherwise 0."""
-    top = [cells[:2] for cells in table.top]
-    words = [row for row, ends in enumerate(top) if ends != top[0] and all(end and not is_number(end) for end in ends)]
-    if not words:
-        return 0
-    row = top.index(top[words[-1]])
-    below = _below(table.take(slice(FIRST_ROWS)), row).iloc[:, :2].to_numpy().ravel()
-    return row if len(below) and all(map(is_number, below)) else 0
-
-
-def _has_title_and_words(table: Table, ids: pd.Index | None) -> bool:
-    """Whether a row like "Exported,2024" stands above two words that no edge names."""
-    if len(table.cells) < 3:
-        return False
-    title, words = table.cells.iloc[:2, :2].to_numpy().tolist()
-    if not title[0] or sum(map(is_number, title)) != 1 or any(map(is_number, words)):
-        return False
-    listed = ids is not None and holds(ids, title + words)
-    return not listed and _under_titles(table, 1, [0, 1]) and not _recurs(table, 1, [0, 1])
-
-
-def _starts_with_header(table: Table, ids: pd.Index | None) -> bool:
-    first, below = table.first_row, _below(table.take(slice(FIRST_ROWS)), 0)
-
-    def is_value(cell: str) -> bool:
-        return is_number(cell) or DATE.fullmatch(cell) is not None
-
-    filled = [[cell for cell in column.tolist() if cell.lower() not in MISSING] for _, column in below.items()]
-    typed = [i for i, cells in enumerate(filled) if cells and all(map(is_value, cells))]
-    if first[0] == "" or any(WEIGHT.fullmatch(key(first[i])) for i in typed):
-        return True
-    if ids is not None and holds(ids, first[:2]):
-        return False
-    if any(map(is_value, first[:2])) or _recurs(table, 0, [0, 1]):
-        return False
-    if ids is not None or typed:
-        return not any(is_value(first[i]) or first[i].lower() in MISSING for i in typed)
-    if are_roles(*first[:2]):
-        return True
-    raise _ambiguous(table, 0)
-
-
-def _ambiguous(table: Table, row: int) -> InputError:
-    return _Ambiguous(
-        f"{table.where(row)} ({', '.join(table.cells.iloc[row, :3])}) may be a header or an edge. Pass "
-        f"`header=True` or `header=False`{'; the first skips the lines above it as titles' if row else ''}."
-    )

@@ -69,7 +69,10 @@ def choose_ends(table: Table, names: list[str], ids: pd.Index | None, heading: s
     readings = _readings(samples, named)
     if ids is not None:
         readings = [p for p in readings if all((positions(samples[n], ids) >= 0).mean() > 0.5 for n in p)] or readings
-    if readings and all(pair in named and _is_relabelled(samples, readings[0], pair) for pair in readings[1:]):
+    rivals = [
+        pair for pair in readings[1:] if key(readings[0][0]) in _PERIODS or not _determines(samples, readings[0], pair)
+    ]
+    if readings and not rivals:
         return list(readings[0])
     advice = "Name the two with `ends=`; or pass `graph_id=` for a column of graphs, or `hyperedge=` for one of groups"
     if readings:
@@ -98,7 +101,8 @@ def _readings(samples: Samples, named: list[Pair]) -> list[Pair]:
     is_taken = any(pair[0] == first[1] and _are_siblings(*pair) for pair in called)  # as in year, from1, from2
     rival = max((shared(first[1], name) for name in fitting[2:]), default=-1)
     if _go_together(*first) and (first in called or not called) and not is_taken:
-        return [first]
+        worded = [pair for pair in called if not _are_numbers(samples[pair[0]]) and _are_siblings(*pair)]
+        return [first, *worded] if _are_numbers(samples[first[0]]) else [first]
     is_best = rival < shared(*first) and not (rival > 0 and _counts_rows(samples[first[0]]))
     are_words = rival <= 0 and not any(_are_numbers(samples[end]) for end in first)
     return [first, *called] if is_best or (are_words and not called) else called
@@ -107,6 +111,10 @@ def _readings(samples: Samples, named: list[Pair]) -> list[Pair]:
 def two_kinds(source: str, target: str) -> bool | None:
     """What the names of two columns say: user and film are two kinds, and user and friend are one."""
     stems = _stem(source), _stem(target)
+    if (key(source), key(target)) == ("u", "i"):
+        return True
+    if max(stem.count(" ") for stem in stems) > 1:  # more a title than a name
+        return False
     if min(map(len, stems)) < 2 or set(stems[0].split()) & set(stems[1].split()) or named_ends([source, target]):
         return False
     if any(_ACTOR.fullmatch(one) and _THING.fullmatch(other) for one, other in (stems, stems[::-1])):
@@ -126,7 +134,7 @@ def is_called_after(column: str, end: str) -> bool:
 
 
 def _stem(name: str) -> str:
-    return " ".join(_MARK.sub(" ", key(name)).split())
+    return " ".join(_MARK.sub(" ", key(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).split())
 
 
 def _are_siblings(one: str, other: str) -> bool:
@@ -141,10 +149,10 @@ def _go_together(one: str, other: str) -> bool:
     return _are_siblings(one, other) or bool(two_kinds(one, other) or _RELATIVE.search(_stem(other)))
 
 
-def _is_relabelled(samples: Samples, pair: Pair, other: Pair) -> bool:
-    """Whether two readings give one graph, as ids and names do."""
+def _determines(samples: Samples, pair: Pair, other: Pair) -> bool:
+    """Whether the other two columns only describe the ends in this pair, as names or towns do."""
     both = pd.DataFrame([pd.concat([samples[end] for end in ends]).array for ends in (pair, other)]).T
-    return len(both.drop_duplicates()) == both[0].nunique() == both[1].nunique()
+    return len(both.drop_duplicates()) == both[0].nunique() < len(both)
 
 
 def _may_be_ids(name: str, sample: pd.Series) -> bool:

@@ -120,6 +120,13 @@ def _by_table(edges: Table, nodes: list[NodeTable], of_nodes: list[str], request
 
 def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset:
     table = edges.table
+    is_said_directed = any(title.lower().startswith("# directed") for title in table.titles)  # as by SNAP
+    if (
+        "Type" in table.cells
+        and table.sample("Type").isin(["Directed", "Undirected"]).all()
+        and not request.settles("Type", 1)
+    ):
+        is_said_directed, table = (table.sample("Type") == "Directed").all(), table.without("Type")  # as by Gephi
     flows = list(dict.fromkeys(find_column(name, table.cells, table.path) for name in request.flows))
     names = [find_column(name, table.cells, table.path) for name in request.targets]
     targets = [
@@ -142,6 +149,8 @@ def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset
         target=Target.joint(targets) if targets else None,
         notes=(*data.notes, *category_notes(rest, pairs.columns.categorical)),
         flow_names=tuple(flows),
+        directed=data.directed
+        or bool(is_said_directed and request.directed is None and "repeats" not in data.complex.dropped),
         roles={"weight": weight} if weight else {},
     )
 

@@ -48,7 +48,8 @@ def name_node_columns(tables: Sequence[Table], mentions: pd.DataFrame, request: 
         is_node = is_number(first) or (
             not _ID.fullmatch(key(first)) and _is_mentioned(mentions, [first] if first else [])
         )
-        if table.types is not None or not is_node:
+        is_named = groups and len(tables) == 1 and not request.saved and key(first) != key(groups[0][0])
+        if table.types is not None or not (is_node or (is_named and not _ID.fullmatch(key(first)))):
             table = table.with_header(row)
         elif groups:
             names, width = groups.pop(0) if len(groups) > 1 else groups[0], table.cells.shape[1]

@@ -39,7 +39,7 @@ class Graphs(NamedTuple):
 class Numbering(NamedTuple):
     """``ends`` has the nodes of each row, and ``table`` the other columns of the node table, with a row per node."""
 
-    ends: Indices
+    ends: NDArray[Any]
     ids: NDArray[Any]
     table: Table | None = None
     id_column: str | None = None
@@ -155,6 +155,8 @@ def _require_listed(edges: EdgeTable, rows: Indices, nodes: Table, ids: pd.Serie
         cells = {name: edges.table.take(slice(row, row + 1)).text(name).iloc[0] for name in edges.table.cells}
         within = f" of the graph {cells[edges.graph]!r}" if edges.graph else ""
         name, remedy = cells[edges.ends[end]], "Add a row for it, or name the right column with `node_id=`"
+        if name == ids.name:
+            remedy = 'If that table has no header, name its columns, like `node_names="id,label"`'
         if len(twins := ids[(composed(ids) == normalize("NFC", name)) & (ids != name)]):
             remedy = f"Its accents are coded as {name!a} here and as {twins.iloc[0]!a} there; write them one way"
         raise InputError(
