@@ -54,7 +54,8 @@ def edges_between(K: Complex, pairs: Indices) -> Indices:
     def index() -> tuple[Indices, Indices]:
         members = K.structure.members(1)
         cells = np.flatnonzero(members.sizes == 2)
-        keys, first = np.unique(np.sort(members.columns[members.indptr[cells, None] + [0, 1]]) @ place, True)
+        ends = np.sort(members.columns[members.indptr[cells, None] + [0, 1]])
+        keys, first = np.unique(ends @ place, return_index=True)
         return np.append(keys, K.count(0) ** 2), np.append(cells[first], -1)
 
     (keys, cells), wanted = K.structure.remember("edges by their ends", index), np.sort(pairs) @ place

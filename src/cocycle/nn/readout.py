@@ -1,7 +1,7 @@
 """From embeddings to predictions."""
 
 from collections.abc import Callable
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 
 import torch
 from jaxtyping import Float
@@ -72,6 +72,11 @@ class SizeExponent(nn.Module):
         return ((self.usual - sizes)[..., None] * self.exponents).exp()
 
 
+def _scaled(parts: list[Tensor], factors: Float[Tensor, "complexes ranks outputs"]) -> list[Tensor]:
+    """The first parts are the sums over each rank. The rest do not grow with the complex."""
+    return [x * factors[:, rank] if rank < factors.shape[1] else x for rank, x in enumerate(parts)]
+
+
 class Readout(nn.Module):
     """Predicts for each cell of a rank or, if the rank is None, for each complex.
 
@@ -126,17 +131,16 @@ class Readout(nn.Module):
         bias = self.head.get_parameter(f"{len(self.head) - 1}.bias")
         if len(self.head) > 1:
             return self.head(self.embed(K, h, extra)) + (INTERCEPT_SPEED - 1) * bias
-        parts, factors = self._parts(K, h, extra), self.growth(K).unbind(1)
+        parts, factors = self._parts(K, h, extra), self.growth(K)
         weights = self.head.get_parameter("0.weight").split([part.shape[1] for part in parts], dim=1)
-        terms = (x @ w.T * factor for x, w, factor in zip_longest(parts, weights, factors, fillvalue=1))
-        return sum(terms, INTERCEPT_SPEED * bias)
+        terms = [x @ weight.T for x, weight in zip(parts, weights, strict=True)]
+        return sum(_scaled(terms, factors), INTERCEPT_SPEED * bias)
 
     def embed(self, K: Complex, h: Features, extra: Tensor | None = None) -> Tensor:
         """The vector of each item, which the head turns into its prediction."""
         parts = self._parts(K, h, extra)
         if self.growth is not None:  # outputs that grow in different ways share a vector
-            factors = self.growth(K).mean(2, keepdim=True).unbind(1)
-            parts = [x * factor for x, factor in zip_longest(parts, factors, fillvalue=1)]
+            parts = _scaled(parts, self.growth(K).mean(2, keepdim=True))
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def _parts(self, K: Complex, h: Features, extra: Tensor | None) -> list[Tensor]:

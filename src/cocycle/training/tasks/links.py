@@ -152,7 +152,7 @@ class LinkPrediction(Task):
             parts = np.where(rows.labels == UNKNOWN, -1, 0)
         else:
             parts = rows.parts(planned.splits[number], timed=timeline is not None)
-        so_far = [timeline.rows(number, k) if timeline else (parts >= 0) & (parts <= k) for k in range(3)]
+        so_far = [timeline.rows(number or 0, k) if timeline else (parts >= 0) & (parts <= k) for k in range(3)]
         G, at_test = (rows.graph(links & shown) for shown in so_far[:2])
         rngs = [np.random.default_rng([options.seed, number or 0, 1 + k]) for k in range(3)]
         examples: list[Indices] = []
