@@ -37,7 +37,10 @@ def pets():
     """edges.csv and nodes.csv in the working folder; returns the node table."""
     rng, ids = np.random.default_rng(0), [f"pet{i}" for i in range(60)]
     table = pd.DataFrame({"id": ids, "a": rng.normal(size=60), "b": rng.normal(9, 3, size=60)})
-    table["colour"], table["label"] = rng.choice(["red", "green", "blue"], 60), np.where(table.a > 0, "cat", "dog")
+    table["colour"], table["label"] = (
+        rng.choice(["red", "green", "blue"], 60),
+        np.where(3 * table.a + table.b > 9, "cat", "dog"),
+    )
     table.to_csv("nodes.csv", index=False)
     Path("edges.csv").write_text("source,target\n" + "".join(f"{ids[i]},{ids[(i * 7 + 1) % 60]}\n" for i in range(60)))
     return table

@@ -107,9 +107,9 @@ def test_no_reading_flag_is_repeated(run, pets):
     for command in ("predict run {} --out p.csv", "embed run {} --out e.csv", "audit run {}", "structures run {}"):
         run(command.format(data))
     assert len(table := pd.read_csv("p.csv")) == 60 and table.label_given.all()
-    run(f"pretrain {data} --ignore label --ignore a --names source,target --set width=8 --epochs 1 --out net")
-    run(f"embed net {data} --out plain.csv")
-    run(f"embed net {data} --ignore label --ignore a --names source,target --out flags.csv")
+    run("pretrain edges.csv --nodes nodes.csv --ignore label --ignore a --set width=8 --epochs 1 --out net")
+    run("embed net edges.csv --nodes nodes.csv --out plain.csv")
+    run("embed net edges.csv --nodes nodes.csv --ignore label --ignore a --out flags.csv")
     assert Path("plain.csv").read_text() == Path("flags.csv").read_text()
 
 
@@ -141,6 +141,6 @@ def test_networks_pretrained_in_every_format_version_embed_as_they_did_and_go_on
     assert pretrained.model()(K)[0].detach().numpy() == pytest.approx(np.loadtxt(folder / "embeddings.txt"), abs=1e-4)
     options = "--epochs 2 --set width=8 --set frame_rank=2 --set input_width=8 --set depth=1"
     shutil.copytree(STORED / "format-2", "data")
-    resumed = run(f"pretrain data/edges.csv --nodes data/nodes.csv --ignore label {options} --out run")
+    resumed = run("pretrain data/edges.csv --nodes data/nodes.csv --ignore label {options} --out run")
     assert "holds 1 of the 2 epochs" in resumed.stderr
     assert len(load_pretrained("run").log) == 2

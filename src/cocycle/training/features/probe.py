@@ -18,7 +18,7 @@ from cocycle.training.features.propagation import Propagation
 from cocycle.training.metrics import Array
 
 MOST_ITEMS, MOST_COLUMNS, MOST_WALK_WORK = 4000, 48, 200_000_000
-GROUPS = 4
+HOPS, GROUPS = (0, 1, 2), 4
 PENALTIES = 10.0 ** np.arange(-4, 2.1, 0.5)  # times the number of items
 SIGNIFICANT = 2  # standard errors
 WORTHWHILE = 0.6  # of what the features explain, or of what they leave if that is less
@@ -53,7 +53,12 @@ class Probe:
 
     @cached_property
     def features_help(self) -> bool:
-        return _gain(self.constant, self._of_features) > 0
+        """Smoothed noise tells where a node lies, so what needs smoothing must beat the same columns, shuffled."""
+        gain, columns = _gain(self.constant, self._of_features), self.data.columns_of(0)
+        if not gain or self.rank != 0 or _gain(self.constant, _errors(self.y, np.hsplit(self._features, len(HOPS))[0])):
+            return gain > 0
+        shuffled = self._smoothed(columns.take(np.random.default_rng(0).permutation(self.data.count(0))), HOPS)
+        return gain > 2 * _gain(self.constant, _errors(self.y, shuffled))
 
     @cached_property
     def encodings_help(self) -> bool:
@@ -80,7 +85,7 @@ class Probe:
 
     @cached_property
     def _explained(self) -> float:
-        return max(float(self.constant.mean() - self._of_features.mean()), 0)
+        return _gain(self.constant, self._of_features) if self.features_help else 0.0
 
     @cached_property
     def _gain_of_labels(self) -> float:
@@ -103,7 +108,7 @@ class Probe:
 
     @cached_property
     def _features(self) -> Array:
-        return self._smoothed(self.data.columns_of(0), hops=(0, 1, 2))
+        return self._smoothed(self.data.columns_of(0), HOPS)
 
     @cached_property
     def _encodings(self) -> Array:
