@@ -43,7 +43,7 @@ def test_preparation_travels(pets, trained):
     assert_frame_equal(cocycle.predict("run", on(reordered)), trained, atol=1e-6)
     with pytest.raises(InputError, match="no column 'b'"):
         cocycle.predict("run", on(pets.drop(columns="b")))
-    with pytest.raises(InputError, match="'b' as numbers"):
+    with pytest.raises(InputError, match="'b'.* as a number"):
         cocycle.predict("run", on(pets.assign(b="tall")))
     K = cocycle.load_model("run").prepare(on(pets.assign(colour="blue")))
     assert K.features[0][:, -3:].unique(dim=0).tolist() == [[1, 0, 0]]
@@ -141,6 +141,6 @@ def test_networks_pretrained_in_every_format_version_embed_as_they_did_and_go_on
     assert pretrained.model()(K)[0].detach().numpy() == pytest.approx(np.loadtxt(folder / "embeddings.txt"), abs=1e-4)
     options = "--epochs 2 --set width=8 --set frame_rank=2 --set input_width=8 --set depth=1"
     shutil.copytree(STORED / "format-2", "data")
-    resumed = run("pretrain data/edges.csv --nodes data/nodes.csv --ignore label {options} --out run")
+    resumed = run(f"pretrain data/edges.csv --nodes data/nodes.csv --ignore label {options} --out run")
     assert "holds 1 of the 2 epochs" in resumed.stderr
     assert len(load_pretrained("run").log) == 2

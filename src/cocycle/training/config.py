@@ -179,6 +179,8 @@ class Candidate:
         batching, notes = _batching(wanted, "batch_size" in self.options, lifted.complex, fold.rank)
         per_step = None if batching["fanouts"] == "off" else batching["batch_size"]
         defaults = _suited_to(features, *fold.training_size(), per_step) | self._inherited
+        if lifted.columns_of(0).documents:  # one word often decides, and without it the others are memorised
+            defaults["input_dropout"] = min(defaults["input_dropout"], 0.1)
         own = {} if self.pretrained else self.entry.usual_training
         inputs = asdict(self._label_inputs(fold)) | asdict(self.encodings(fold))
         config = RunConfig.of(self.entry, {**defaults, **own, **self.options, **batching, **inputs})
