@@ -31,9 +31,10 @@ def matches(rows=900, teams=60):
 @pytest.mark.parametrize("model", ["nsd", "gcn"])
 def test_a_result_that_ratings_decide_is_learned_for_each_row_as_written(model):
     table, nodes = matches()
+    table = table[abs(table.lead) > 3].copy()  # a few matches cannot settle the order of near equals
     table["result"] = np.where(table.pop("lead") > 0, "win", "loss")
     result = train(cocycle.load(table, nodes=nodes, target="result"), model, epochs=60)
-    assert result.test.mean > 0.95
+    assert result.test.mean > 0.97
     result.save("run")
     later = table[::-1].rename(columns={"source": "target", "target": "source"}).drop(columns="result")
     predicted = cocycle.predict("run", cocycle.load(later, nodes=nodes))
