@@ -35,14 +35,21 @@ def test_probabilities_keep_the_classes_shares_and_the_decision_suits_the_metric
     assert table.prediction[own].equals(result.predictions.prediction[own])
 
 
+def test_for_accuracy_the_prediction_is_the_likeliest_class():
+    table = train(Dataset.of(K, CLASSES), metric="accuracy").predictions
+    probabilities = table.filter(like="p_").to_numpy()
+    assert (
+        probabilities.mean(0) == pytest.approx(SHARES, abs=0.02) and (table.prediction == probabilities.argmax(1)).all()
+    )
+
+
 def test_several_targets_are_calibrated_each_by_itself():
     table = train(Dataset.of(K, pd.DataFrame({"kind": CLASSES, "size": X[:, 0] + RNG.normal(size=NODES)}))).predictions
     assert table.filter(like="p_kind").mean().tolist() == pytest.approx(SHARES, abs=0.02)
 
 
 @pytest.mark.parametrize(
-    ("metric", "score"),
-    [("f1", metrics.f1_score), ("balanced_accuracy", metrics.balanced_accuracy_score)],
+    ("metric", "score"), [("f1", metrics.f1_score), ("balanced_accuracy", metrics.balanced_accuracy_score)]
 )
 def test_each_label_has_a_threshold_that_suits_the_metric(metric, score):
     y = pd.DataFrame({"a": CLASSES == 1, "b": CLASSES == 2})
@@ -58,7 +65,10 @@ def test_a_known_distortion_is_undone():
     logits, metric = 2 * RNG.normal(size=(20_000, 3)), METRICS["log_loss"]
     classes, labels = (logits + RNG.gumbel(size=logits.shape)).argmax(1), RNG.random(logits.shape) < expit(logits)
     output = torch.from_numpy(3 * logits + [4, 0, -2])
-    cases = (Classification((0, 1, 2)), classes, softmax(logits, axis=1)), (Multilabel(tuple("abc")), labels, expit(logits))
+    cases = (
+        (Classification((0, 1, 2)), classes, softmax(logits, axis=1)),
+        (Multilabel(tuple("abc")), labels, expit(logits)),
+    )
     for task, truth, right in cases:
         assert abs(task.calibrated(task.decode(output), truth, metric).decode(output) - right).max() < 0.03
 

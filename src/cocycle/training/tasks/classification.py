@@ -85,14 +85,13 @@ class Classification(Task):
         return replace(self, balance=BALANCE[metric.name], counts=tuple(counts.tolist()))
 
     def calibrated(self, predicted: Array, truth: Array, metric: Metric) -> Self:
-        """For accuracy there is no bias, which would overrule the decisions by which the epoch was chosen."""
+        """For accuracy on balanced classes there is no bias, so the decisions stay those that chose the epoch."""
         possible = predicted[np.arange(len(truth)), truth] > 0  # a class that no training item has may be ruled out
         if not possible.any():
             return self
         logits, one_hot = np.log(predicted[possible].clip(1e-300)), truth[possible, None] == np.arange(self.outputs)
-        temperature, bias = calibration(
-            logits, one_hot * 1.0, partial(logsumexp, axis=1, keepdims=True), metric.name != "accuracy"
-        )
+        with_bias = {metric.name, self.default_metric(truth)} != {"accuracy"}
+        temperature, bias = calibration(logits, one_hot * 1.0, partial(logsumexp, axis=1, keepdims=True), with_bias)
         return replace(self, temperature=temperature, bias=bias)
 
     def encode(self, truth: Array) -> Tensor:
