@@ -88,7 +88,7 @@ def test_the_losses_add_up_over_the_known_entries():
 def test_classes_and_numbers_in_any_units_are_learned_and_scored_one_by_one():
     result = train(nodes(MIXED), out="run")
     table, truth = result.predictions.iloc[SPLIT[2]], MIXED.iloc[SPLIT[2]]
-    columns = "id split prediction_size prediction_kind p_kind_a p_kind_b p_kind_c prediction_tilt"
+    columns = "id split prediction_size prediction_kind p_kind_a p_kind_b p_kind_c prediction_tilt out_of_range"
     assert list(table) == columns.split()
     saved = json.loads(Path("run/metrics.json").read_text())
     for name, score in {"size": sk.r2_score, "kind": sk.accuracy_score, "tilt": sk.r2_score}.items():
@@ -105,7 +105,7 @@ def test_classes_and_numbers_in_any_units_are_learned_and_scored_one_by_one():
 def test_each_label_gets_a_probability_and_a_score(y, columns):
     result = train(nodes(y))
     table = result.predictions.iloc[SPLIT[2]]
-    assert list(table) == f"id split {columns} p_u p_v p_w".split() and result.metric == "roc_auc"
+    assert list(table) == f"id split {columns} p_u p_v p_w out_of_range".split() and result.metric == "roc_auc"
     known = BINARY.v.notna()[SPLIT[2]] | (y is LISTS)
     assert result.targets["v"].test.mean == pytest.approx(
         sk.roc_auc_score(X[SPLIT[2], 1][known] > 0.3, table.p_v[known])
@@ -153,7 +153,9 @@ def test_without_features_the_training_labels_are_inputs_and_no_others(kind, opt
     assert_frame_equal(*(result.predictions.drop(columns="split") for result in (first, second)), check_exact=True)
     assert min(first.test.mean, first.baselines["label_propagation"].mean) > 0.75 and first.test != second.test
     first.save("run")
-    assert_frame_equal(cocycle.predict("run", nodes(y, None)), first.predictions.drop(columns="split"))
+    trained = (first.predictions.split == "train").to_numpy()
+    given = pd.Series(y).where(trained).tolist() if kind == "lists" else y[trained].reindex(y.index)
+    assert_frame_equal(cocycle.predict("run", nodes(given, None)), first.predictions.drop(columns="split"))
 
 
 def test_each_target_is_propagated_as_it_would_be_alone(monkeypatch):
