@@ -258,3 +258,11 @@ def test_all_labels_can_train(count, options, stored):
     found, used = plan(nodes(classes, splits=stored), classes, SplitOptions(**options)), 45 if stored else count
     assert found.refit.tolist() == sorted(np.concatenate([split.test for split in found.splits])) == list(range(used))
     assert len(found.splits) == 5
+
+
+def test_copies_do_not_chain_most_groups_into_one():
+    ring = np.c_[np.arange(40), (np.arange(40) + 1) % 40]
+    ends = np.concatenate([ring, ring[:, ::-1], 40 + ring[:6]])
+    data = replace(rows(ends, np.arange(86.0)), schema=Schema(ends=("payer", "payee")))
+    found = plan(data, None, SplitOptions(split_by="payer"))
+    assert len(found.splits[0].test) >= 15 and "the test may hold some" in found.notes[0]

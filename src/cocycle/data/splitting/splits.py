@@ -133,8 +133,11 @@ def _units(
         return units, []
     # Where each class is one item, as in a test of isomorphism, to know its copies is the task.
     kinds = 0 if classes is None else len(np.unique(classes[known]))
-    if len(distinct.all) < max(FEW_DISTINCT, options.folds or 0, kinds + 1):
-        return units, [f"Too few of the {kind} can be told apart to keep copies together, so the test may hold some."]
+    chained = options.split_by is not None and distinct.sizes.max() > max(
+        units.sizes.max(), DEFAULT_SHARES[0] * known.sum()
+    )
+    if chained or len(distinct.all) < max(FEW_DISTINCT, options.folds or 0, kinds + 1):
+        return units, [f"To keep copies together would leave too few {units.kind} to split, so the test may hold some."]
     what = "join the same two nodes as" if rank == PAIRS and kind != "complexes" else "are copies of"
     return distinct, [f"Some {kind} {what} others, and each such set is kept within one part of a split."]
 
