@@ -43,7 +43,7 @@ def test_preparation_travels(pets, trained):
     assert_frame_equal(cocycle.predict("run", on(reordered)), trained, atol=1e-6)
     with pytest.raises(InputError, match="no column 'b'"):
         cocycle.predict("run", on(pets.drop(columns="b")))
-    with pytest.raises(InputError, match="'b'.* as a number"):
+    with pytest.raises(InputError, match=r"'b'.* as a number"):
         cocycle.predict("run", on(pets.assign(b="tall")))
     K = cocycle.load_model("run").prepare(on(pets.assign(colour="blue")))
     assert K.features[0][:, -3:].unique(dim=0).tolist() == [[1, 0, 0]]

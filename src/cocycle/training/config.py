@@ -240,7 +240,7 @@ def _advised(fold: Fold) -> Advice:
     """Nodes with no features need both. Otherwise a `Probe` decides, once for all the models."""
     if fold not in _advice:
         data = without_uninformative_columns(fold.data)
-        bare, summary = is_featureless(data), EdgeSummary.of(data, reads_edges=False)
+        bare, summary = is_featureless(data), EdgeSummary.of(data)
         data = with_node_columns(data, summary.columns(data))
         measurable = data.target is not None and data.target.rank != PAIRS and fold.task.propagates
         if not measurable or (bare and not fold.transductive):

@@ -21,7 +21,7 @@ def test_rows_in_and_out_are_summarised_apart():
         "(log count in)": np.log1p([2, 2, 1]),
         "(mean fee in)": [5, 2, 8],
     }
-    summary = EdgeSummary.of(data, reads_edges=False)
+    summary = EdgeSummary.of(data)
     pd.testing.assert_frame_equal(summary.columns(data), pd.DataFrame(expected), check_dtype=False)
     with pytest.raises(InputError, match="reads 'fee'"):
         summary.columns(cocycle.load(ROWS.drop(columns="fee")))
@@ -39,5 +39,5 @@ def test_any_model_tells_senders_from_receivers_and_keeps_doing_so_when_saved():
 
 def test_two_kinds_of_node_are_told_apart():
     data = cocycle.load(pd.DataFrame({"user": list("aabc"), "item": list("xyyx")}), bipartite=True)
-    kinds = EdgeSummary.of(data, reads_edges=False).columns(data)["(node kind)"]
+    kinds = EdgeSummary.of(data).columns(data)["(node kind)"]
     assert dict(zip(data.complex.ids, kinds, strict=True)) == {"a": 0, "b": 0, "c": 0, "x": 1, "y": 1}

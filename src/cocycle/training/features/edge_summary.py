@@ -31,10 +31,10 @@ class EdgeSummary:
     means: Sequence[str] = ()
 
     @classmethod
-    def of(cls, data: Dataset, reads_edges: bool) -> EdgeSummary:
-        """The values of the edges are for a model that does not read them itself."""
+    def of(cls, data: Dataset) -> EdgeSummary:
+        """The values of the edges are summarised for a single graph, whatever else a model does with them."""
         kinds, pairs = data.node_kinds is not None, data.pairs
-        if pairs is None or reads_edges:
+        if pairs is None or len(data) > 1:
             return cls(data.directed, kinds)
         columns, counts = pairs.columns, COUNT in data.columns_of(1).numbers
         means = [name for name in columns.numeric if name not in columns.dates and name not in columns.faults]

@@ -64,7 +64,7 @@ class StructureTransform:
             data = _noting(data, f"Beside their features, the nodes get encodings: {encodings}.")
         elif not nodes.names and nodes.sparse is None:
             raise InputError("The nodes have no features, and all encodings are off. Set degree, eigenvectors or walk.")
-        summary = EdgeSummary.of(data, 1 in model.reads) if summarise and wanted.degree is not False else EdgeSummary()
+        summary = EdgeSummary.of(data) if summarise and wanted.degree is not False else EdgeSummary()
         if str(summary):
             data = _noting(data, f"Each node also gets these from the edge list: {summary}.")
         cache = {} if cache is None else cache
