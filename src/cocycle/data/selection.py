@@ -35,7 +35,7 @@ def select_columns(data: Dataset, request: Request) -> Dataset:
     if classes:
         targets = [replace(target, categorical=True) if target in classes else target for target in data.targets]
         data = replace(data, target=Target.joint(targets))
-    return with_columns_as(data, request.ignore, request.categorical)
+    return _with_columns_as(data, request.ignore, request.categorical)
 
 
 def with_final_targets(data: Dataset, request: Request) -> Dataset:
@@ -99,7 +99,7 @@ def column_names(data: Dataset) -> list[str]:
     return [name for some in data.columns.values() for name in some.names]
 
 
-def with_columns_as(data: Dataset, ignored: Sequence[str], as_text: Sequence[str]) -> Dataset:
+def _with_columns_as(data: Dataset, ignored: Sequence[str], as_text: Sequence[str]) -> Dataset:
     ignore, categorical = (
         [name for name in column_names(data) if key(name) in map(key, names)] for names in (ignored, as_text)
     )

@@ -18,7 +18,7 @@ from cocycle.data.pairs import COUNT
 from cocycle.data.readers import is_collection, read_source
 from cocycle.data.request import Request
 from cocycle.data.schema import FEATURE, Columns, Schema, level_key
-from cocycle.data.selection import column_names, with_columns_as, with_final_targets, without_hyperedges
+from cocycle.data.selection import column_names, with_final_targets, without_hyperedges
 from cocycle.data.splitting.own_splits import with_own_splits
 from cocycle.data.table import TableSource
 from cocycle.data.table.columns import TIME, NoColumn, find_column, with_saved_kinds
@@ -261,7 +261,11 @@ def load_several(
     loaded = [load(source, nodes=nodes.get(source), **reading) for source in sources]
     for name in (*ignore, *categorical):
         find_column(name, dict.fromkeys(column for data in loaded for column in column_names(data)), "The data")
-    return [with_columns_as(data, ignore, categorical) for data in loaded]
+
+    def own(names: Sequence[str], data: Dataset) -> list[str]:
+        return [name for name in names if key(name) in map(key, column_names(data))]
+
+    return [load(data, ignore=own(ignore, data), categorical=own(categorical, data)) for data in loaded]
 
 
 def _listed(values: Any) -> list[Any]:

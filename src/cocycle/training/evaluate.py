@@ -340,7 +340,7 @@ def _dropped(data: Dataset) -> Iterator[str]:
     if loops := data.complex.dropped.get("loops"):
         yield f"Dropped {loops:,} self-loops."
     if repeats := data.complex.dropped.get("repeats"):
-        yield f"Edges are undirected: merged {repeats:,} reversed or repeated pairs."
+        yield f"{repeats:,} reversed or repeated pairs were merged into their edges."
 
 
 def _is_ours(path: Path) -> bool:

@@ -238,6 +238,8 @@ def test_node_tables_are_joined():
     data = load("0 1\n1 2\n", "id,y\n2,b\n0,a\n", "id,size\n0,1\n1,2\n2,3\n3,4\n", target="y")
     found = zip(data.complex.ids, data.target.labels.fillna(""), data.attributes[0].numbers["size"], strict=True)
     assert sorted(found) == [("0", "a", 1), ("1", "", 2), ("2", "b", 3), ("3", "", 4)]
+    few = load("0 1\n1 2\n", "id,y\n2,b\n0,a\n", target="y")
+    assert dict(zip(few.complex.ids, few.target.labels.fillna(""), strict=True)) == {"0": "a", "1": "", "2": "b"}
     with pytest.raises(InputError, match="both have the column 'size'"):
         load("0 1\n", "id,size\n0,1\n1,1\n", "id,size\n0,1\n1,2\n")
 

@@ -69,6 +69,12 @@ def number_nodes(
         ids = pd.concat([own for _, own in parts]).drop_duplicates().rename(ids.name)
         table = joined([(part, positions(own, ids)) for part, own in parts], len(ids))
     rows = positions(used, ids)
+    only_labels = table.cells.shape[1] and all(map(request.predicts, table.cells)) and not edges.graph
+    if only_labels and (rows < 0).any() and 2 * (rows >= 0).sum() > len(ids):
+        listed, ids = np.arange(len(ids)), pd.concat([ids, used[rows < 0].to_series(name=ids.name)])
+        notes = check_ids(edges.table, positions(used, ids)[ends], pd.Index(ids))
+        note = f"{len(ids) - len(listed):,} nodes have no row in {table.path.name}, and so no label."
+        table, rows = joined([(table, listed)], len(ids)).noting(note, *notes), positions(used, ids)
     if (rows < 0).any():
         _require_listed(edges, rows[ends], table, ids)
     if edges.graph:  # the graphs share the rows
