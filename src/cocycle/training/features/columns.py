@@ -84,7 +84,8 @@ class ColumnEncoder:
             for name, some in saved["categories"].items()
         }
         documents = {name: Terms(**some) for name, some in saved.get("documents", {}).items()}
-        return cls(**saved | {"scaling": Scaling(**saved["scaling"]), "categories": categories, "documents": documents})
+        listed, wide = saved.get("listed", {}), saved.get("wide", False)
+        return cls(saved["numeric"], Scaling(**saved["scaling"]), categories, documents, listed, wide)
 
     @property
     def names(self) -> list[str]:
