@@ -42,7 +42,7 @@ def result():
 def test_the_model_sees_the_training_labels_and_no_others(result):
     expected = torch.zeros(NODES, 3)
     expected[SPLIT[0], CLASSES[SPLIT[0]]] = 1
-    assert_close(result.model.prepare(data(y=TRAINING)).features[0][:, 2:], expected)
+    assert_close(result.model.prepare(data(y=TRAINING)).features[0][:, -3:], expected)
     assert result.test.mean > 0.9 > 0.6 > result.baselines["features"].mean
     assert result.settings["labels"] is True and "labels of other nodes" in str(result)
 
@@ -57,9 +57,9 @@ def test_other_test_labels_change_no_prediction(result):
 def test_a_step_never_shows_the_labels_that_it_learns_from(result, fanouts, size, hidden):
     K, labels = result.model.prepare(data(y=TRAINING)), result.model.preprocessor.labels
     for batch in MaskedBatches(K, SPLIT[0], torch.device("cpu"), result.model.network, fanouts, labels).shuffled(size):
-        shown = batch.complex.features[0][:, 2:]
+        shown = batch.complex.features[0][:, -3:]
         assert len(batch.rows) == hidden and shown.any() and not shown[batch.rows].any()
-    assert K.features[0][:, 2:].sum() == len(SPLIT[0])
+    assert K.features[0][:, -3:].sum() == len(SPLIT[0])
 
 
 def tables(labels):
