@@ -13,8 +13,10 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from cocycle import batch, graph, ops
+from cocycle import Dataset, batch, graph, ops
 from cocycle.catalogue import architecture
+from cocycle.data.splitting.pairs import NonEdges
+from cocycle.nn import Inputs
 from cocycle.training import loop
 from cocycle.training.batches import Batches
 from cocycle.training.callbacks import Monitor
@@ -99,14 +101,23 @@ def test_a_step_never_waits_and_the_next_copies_nothing(label):
 def test_the_training_loop_first_waits_at_the_end_of_an_epoch(kind, monkeypatch):
     K = graph([(i, (i + 1) % 6) for i in range(6)], x=torch.randn(6, 3))
     task, rank = LinkPrediction(4) if kind == "links" else Classification((0, 1)), None if kind == "graphs" else 0
-    network = Network(architecture("gauge")(width=4, depth=1), Head(), Shapes({0: 3}, task.outputs, rank)).to(DEVICE)
+    model, head = architecture("gauge")(width=4, depth=1), Head(pooling="learned")
+    network = Network(model, head, Shapes({0: 3}, task.outputs, rank)).to(DEVICE)
     batches = {
         "graphs": lambda: Batches(batch([K] * 6), None, np.arange(6), DEVICE),
         "sampled nodes": lambda: Batches(K, 0, np.arange(6), DEVICE, network, [2]),
         "hidden labels": lambda: MaskedBatches(
             K, np.arange(6), DEVICE, network, [2], SimpleNamespace(width=2, steps=0)
         ),
-        "links": lambda: LinkBatches(K, K, DEVICE, network, [2]),
+        "links": lambda: LinkBatches(
+            Inputs.of(K, np.tile(K.edges, (2, 1)), torch.zeros(12, 1)),
+            np.arange(12),
+            DEVICE,
+            network,
+            [2],
+            NonEdges(Dataset.of(K)),
+            lambda pairs: torch.zeros(len(pairs), 1),
+        ),
     }[kind]()
     waits = []
     monkeypatch.setattr(loop.Adam, "step", lambda *_: waits.append(list(traffic.waits)))  # fused, so not for meta
