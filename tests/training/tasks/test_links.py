@@ -272,3 +272,10 @@ def test_by_time_no_later_row_changes_a_fitted_value(given):
     assert_close(first.model.network.state_dict(), second.model.network.state_dict(), rtol=0, atol=0)
     assert (first.model.task, first.validation) == (second.model.task, second.validation)
     assert first.test.mean != second.test.mean
+
+
+def test_a_network_that_only_adds_noise_is_shrunk():
+    data = Dataset.of(cocycle.graph(G.edges, x=np.random.default_rng(0).normal(size=(120, 200))))
+    result = train(data, "nsd", epochs=1, lr=0.1, split="60/20/20")
+    assert result.model.task.shrinkage < 1
+    assert result.validation.mean > result.histories[0].scores[0]

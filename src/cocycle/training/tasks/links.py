@@ -35,6 +35,7 @@ from cocycle.training.tasks.link_features import PairFeatures
 from cocycle.training.tasks.link_scores import likeliest, require_searchable
 
 SUGGESTIONS = 10
+SHRINKAGES = (1.0, 0.5, 0.25, 0.1)
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,15 @@ class LinkPrediction(Task):
 
     The logit of a pair is ``sharpness · cosine + both biases``; a cosine alone could give no probability above 0.73.
     To it is added a logistic regression on the `PairFeatures`, whose ``weights`` are fitted first, so that the network
-    learns what those leave open. If links are ``directed``, a node has as many outputs again, which it adds to the
-    first when it is the target.
+    learns what those leave open. Its part is then multiplied by the ``shrinkage``. If links are ``directed``, a node
+    has as many outputs again, which it adds to the first when it is the target.
     """
 
     width: int = 0
     sharpness: float = 5.0
     weights: tuple[float, ...] = ()
     directed: bool = False
+    shrinkage: float = 1.0
 
     kind = "link"
     needs_labels = False
@@ -63,6 +65,16 @@ class LinkPrediction(Task):
     def for_width(self, width: int) -> Self:
         return replace(self, width=width)
 
+    def validated(self, network: Network, batches: Batches, truth: Array, metric: Metric) -> Self:
+        """A training link carries messages and a held-out one does not, so the network is apt to be overconfident."""
+        if not self._reads_structure(network):
+            return self
+        network.eval()
+        own = batches.collect(lambda b: self.logits(network(b.complex)[0], pairs_of(b.complex)).numpy(force=True))
+        logits, offsets = torch.from_numpy(finite(own)), columns_of(batches.K)[:, 0].cpu()[batches.items]
+        scores = [metric.signed(metric(self.decode(each * logits + offsets), truth)) for each in SHRINKAGES]
+        return replace(self, shrinkage=SHRINKAGES[int(np.argmax(scores))])
+
     def initialize_head(self, network: Network) -> None:
         """As the identity: untrained, the network then ranks pairs by the cosine of their embeddings."""
         if network.head.readout == "linear":
@@ -71,7 +83,7 @@ class LinkPrediction(Task):
             torch.nn.init.zeros_(bias)
 
     def select(self, batch: Batch, output: Tensor) -> Tensor:
-        return self.logits(output, pairs_of(batch.complex)) + columns_of(batch.complex)[:, 0]
+        return self.shrinkage * self.logits(output, pairs_of(batch.complex)) + columns_of(batch.complex)[:, 0]
 
     def logits(self, output: Float[Tensor, "nodes outputs"], pairs: Indices) -> Float[Tensor, " pairs"]:
         """The network's part. On CPU, no tensor of pairs × outputs is formed."""
@@ -231,6 +243,7 @@ class LinkPrediction(Task):
         def logits(sources: Indices, targets: Indices) -> Tensor:
             found = torch.addmm(of_target[targets], first[sources], second[targets].T).add_(of_source[sources, None])
             if self._reads_structure(network):
+                found.mul_(self.shrinkage)
                 found += torch.from_numpy(features.all_logits(self.weights, sources, targets))
             return found
 
