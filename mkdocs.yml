@@ -26,7 +26,7 @@ nav:
       - Several targets: targets.md
       - Comparing and tuning: compare.md
       - The report: report.md
-      - Links: links.md
+      - Links and edge targets: links.md
       - Pretraining: transfer.md
       - Your own training loop: loops.md
       - Scaling up:

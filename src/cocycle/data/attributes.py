@@ -23,6 +23,18 @@ def key(name: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(name)).replace("_", " ").casefold().split())
 
 
+class NoColumn(InputError):
+    """A column that was named is not there."""
+
+
+def find_column(name: str, columns: Iterable[str], where: object) -> str:
+    named = {key(column): column for column in columns}
+    if key(name) not in named:
+        shown = ", ".join(map(repr, list(named.values())[:20])) + (", ..." if len(named) > 20 else "")
+        raise NoColumn(f"{where} has no column {name!r}; its columns are: {shown or 'none'}.")
+    return named[key(name)]
+
+
 class SparseColumns(NamedTuple):
     """Numeric columns that are 0 wherever their SciPy ``csr_array`` has no entry. So is any that is not named."""
 

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import SPARSE, Attributes, key
+from cocycle.data.attributes import SPARSE, Attributes, find_column, key
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops.pattern import Indices
 
@@ -67,8 +67,6 @@ def selected(matrix: Any, columns: Indices) -> Any:
 
 
 def _find(attributes: Attributes, names: Sequence[str], where: str) -> list[str]:
-    from cocycle.data.table.columns import find_column  # which imports `Dataset`, and so this module
-
     named = {key(name): name for name in attributes.names}
     return [
         named.get(key(name)) or find_column(name, named.values(), f"The model reads {name!r}, but {where}")

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cocycle.data.attributes import Attributes, key
+from cocycle.data.attributes import Attributes, find_column, key
 from cocycle.data.dataset import Dataset, Split
 from cocycle.data.multilabel import split_labels, with_separator_hint
 from cocycle.data.request import Request
 from cocycle.data.table import Table
-from cocycle.data.table.columns import find_column, read_target
+from cocycle.data.table.columns import read_target
 from cocycle.data.target import PAIRS, Target, named
 from cocycle.data.unlabelled import require_no_placeholders, without_labels
 from cocycle.errors import InputError

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cocycle.data.attributes import key
+from cocycle.data.attributes import NoColumn, find_column, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.edges import with_node_kinds
 from cocycle.data.formats import folders
@@ -21,7 +21,7 @@ from cocycle.data.schema import FEATURE, Columns, Schema, level_key
 from cocycle.data.selection import column_names, with_final_targets, without_hyperedges
 from cocycle.data.splitting.own_splits import with_own_splits
 from cocycle.data.table import TableSource
-from cocycle.data.table.columns import TIME, NoColumn, find_column, with_saved_kinds
+from cocycle.data.table.columns import TIME, with_saved_kinds
 from cocycle.data.tabular.cells import read_cell_table, with_cells
 from cocycle.data.tabular.labels import name_label_columns, with_labels
 from cocycle.data.tabular.triples import with_triples

@@ -14,11 +14,11 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import Attributes, key
+from cocycle.data.attributes import Attributes, find_column, key
 from cocycle.data.formats.limits import require_few_features, require_few_values
 from cocycle.data.request import Request
 from cocycle.data.schema import FEATURE
-from cocycle.data.table.columns import MAX_WEIGHT, find_column, read_columns, read_target
+from cocycle.data.table.columns import MAX_WEIGHT, read_columns, read_target
 from cocycle.data.table.typed import read_frame
 from cocycle.data.target import NoTarget, Target
 from cocycle.errors import InputError

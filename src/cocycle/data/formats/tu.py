@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cocycle.data.attributes import Attributes
+from cocycle.data.attributes import Attributes, find_column
 from cocycle.data.dataset import Dataset
 from cocycle.data.edges import Pairs
 from cocycle.data.formats.lines import read_number_rows
 from cocycle.data.formats.numbered import numbered_graphs
 from cocycle.data.request import Request
-from cocycle.data.table.columns import find_column
 from cocycle.data.target import Target
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices

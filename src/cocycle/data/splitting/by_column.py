@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import key
+from cocycle.data.attributes import find_column, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
 from cocycle.data.selection import without_hyperedges
-from cocycle.data.table.columns import find_column
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices

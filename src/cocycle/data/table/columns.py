@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, SupportsInt
 
@@ -41,10 +41,6 @@ _ADVICE = "Write numbers like 1234.5, or pass `categorical=` or `ignore=` with t
 _SPACE = "[ \xa0\u202f'’]"
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _QUANTITY = r"(?:(?:EUR|USD|GBP|CHF) ?)?[~<>+\-−$€£]*\d[\d.,]*\s?(?:(?:[^\W\d]|[°%/$€£]){1,8}[23]?\.?)?"
-
-
-class NoColumn(InputError):
-    """A column that was named is not there."""
 
 
 class Numbers(NamedTuple):
@@ -285,11 +281,3 @@ def read_target(table: Table, name: str, request: Schema) -> Target:
     if not numbers and (pair := lookalikes(labels.dropna().drop_duplicates())):
         advised += (f"The labels {pair} are different classes.",)
     return Target(name, 0, labels, numbers.values if numbers else None, notes=advised)
-
-
-def find_column(name: str, columns: Iterable[str], where: object) -> str:
-    named = {key(column): column for column in columns}
-    if key(name) not in named:
-        shown = ", ".join(map(repr, list(named.values())[:20])) + (", ..." if len(named) > 20 else "")
-        raise NoColumn(f"{where} has no column {name!r}; its columns are: {shown or 'none'}.")
-    return named[key(name)]

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cocycle.data.attributes import Attributes, key
+from cocycle.data.attributes import Attributes, find_column, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
 from cocycle.data.selection import with_table_targets
 from cocycle.data.table import Table, TableSource
-from cocycle.data.table.columns import find_column, read_attributes
+from cocycle.data.table.columns import read_attributes
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology.structure import Domain

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cocycle.data.attributes import key
+from cocycle.data.attributes import find_column, key
 from cocycle.data.request import Request
 from cocycle.data.table import Table
-from cocycle.data.table.columns import find_column, is_number
+from cocycle.data.table.columns import is_number
 from cocycle.data.table.dates import DATE
 from cocycle.data.table.strings import factorize
 from cocycle.data.tabular.ends import NODE, choose_ends, named_ends

@@ -7,14 +7,14 @@ import pandas as pd
 import pyarrow as pa
 import torch
 
-from cocycle.data.attributes import key
+from cocycle.data.attributes import find_column, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.edges import flow_target, graph_of
 from cocycle.data.pairs import Pairs
 from cocycle.data.request import Request
 from cocycle.data.schema import Schema
 from cocycle.data.table import Table, TableSource
-from cocycle.data.table.columns import find_column, read_attributes, read_quantity, read_target, read_weights
+from cocycle.data.table.columns import read_attributes, read_quantity, read_target, read_weights
 from cocycle.data.table.spellings import category_notes
 from cocycle.data.tabular.edge_header import KONECT, WEIGHT, EdgeTable, name_columns
 from cocycle.data.tabular.ends import is_called_after

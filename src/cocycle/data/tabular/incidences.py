@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cocycle.data.attributes import key
+from cocycle.data.attributes import find_column, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.formats.hypergraphs import from_incidences
 from cocycle.data.request import Request
 from cocycle.data.table import Table
-from cocycle.data.table.columns import find_column, read_attributes, read_target, read_weights
+from cocycle.data.table.columns import read_attributes, read_target, read_weights
 from cocycle.data.tabular.edge_header import WEIGHT, EdgeTable
 from cocycle.data.tabular.numbering import Numbering, as_given, encode
 from cocycle.data.target import Target

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cocycle.data.attributes import key
+from cocycle.data.attributes import find_column, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.request import Request
 from cocycle.data.splitting.own_splits import split_columns
 from cocycle.data.table import Table
-from cocycle.data.table.columns import find_column, read_attributes, read_target
+from cocycle.data.table.columns import read_attributes, read_target
 from cocycle.data.tabular.edge_header import GRAPH
 from cocycle.data.target import Target
 from cocycle.errors import InputError

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cocycle.data import Dataset
+from cocycle.data.attributes import find_column
 from cocycle.data.pairs import COUNT, Pairs
-from cocycle.data.table.columns import find_column
 from cocycle.errors import InputError
 from cocycle.training.metrics import Array
 
