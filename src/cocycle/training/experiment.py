@@ -36,7 +36,7 @@ from cocycle.training.pretraining.pretrained import Pretrained
 from cocycle.training.randomness import seeded
 from cocycle.training.store import RunResult, RunSpec
 from cocycle.training.tasks import Fold, Task, require_storable, task_class, task_digest, task_for
-from cocycle.training.tasks.fold import TRAIN, VALIDATION, finite
+from cocycle.training.tasks.fold import TRAIN, VALIDATION
 from cocycle.training.tensor_file import on_host
 from cocycle.training.tune import Pruner
 
@@ -259,8 +259,7 @@ class NetworkEstimator(Estimator):
             history = trainer.fit(monitor, last_epoch=self.epochs)
             if not self.epochs:
                 self.notes = tuple(network.model.remarks(network.inputs(next(iter(validation.in_order())).complex)))
-                predicted = finite(self.task.infer(network, validation))
-                self.task = self.task.calibrated(predicted, validating.truth[validation.items], fold.metric)
+                self.task = self.task.validated(network, validation, validating.truth[validation.items], fold.metric)
         return history
 
     def predict(self, fold: Fold) -> Array:

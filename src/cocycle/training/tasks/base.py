@@ -85,6 +85,10 @@ class Task:
         """
         return self
 
+    def validated(self, network: Network, batches: Batches, truth: Array, metric: Metric) -> Self:
+        """The task after training, given the validation items. By default it is `calibrated` on their predictions."""
+        return self.calibrated(finite(self.infer(network, batches)), truth, metric)
+
     def for_width(self, width: int) -> Self:
         """The task for a model of this width."""
         return self
