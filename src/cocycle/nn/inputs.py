@@ -54,7 +54,7 @@ def edges_between(K: Complex, pairs: Indices) -> Indices:
     def index() -> tuple[Indices, Indices]:
         members = K.structure.members(1)
         cells = np.flatnonzero(members.sizes == 2)
-        ends = np.sort(members.columns[members.indptr[cells, None] + [0, 1]])
+        ends = np.sort(members.columns[members.indptr[cells, None] + np.arange(2)])
         keys, first = np.unique(ends @ place, return_index=True)
         return np.append(keys, K.count(0) ** 2), np.append(cells[first], -1)
 
