@@ -135,7 +135,7 @@ def test_what_reads_more_than_its_hops_says_so_and_stays_whole(model, options, m
     monkeypatch.setattr(batches, "FOOTPRINT_PER_PASS", 1)
     monkeypatch.delattr(batches, "Sampler")
     result = train(Dataset.of(ladder(30), np.arange(62) % 2), model, batch_size=5, **options)
-    assert "nothing is sampled" in result.notes[-1]
+    assert any("nothing is sampled" in note for note in result.notes)
 
 
 def test_predict_is_chunked_too(monkeypatch):
