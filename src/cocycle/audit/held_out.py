@@ -77,7 +77,8 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, training: Record,
     """Compare the ``table`` of today's predictions with those of ``training``.
 
     If they list the same items, the recorded split is used. Otherwise every labelled item is scored
-    unless training may have seen it or its label is ``shown`` to the model, and the baselines are cross-validated on the new data.
+    unless training may have seen it or its label is ``shown`` to the model, and the baselines
+    are cross-validated on the new data.
     """
     assert data.target is not None
     rank, kind = data.target.rank, data.level(data.target.rank, plural=True)

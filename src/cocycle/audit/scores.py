@@ -84,7 +84,8 @@ def _predictions(model: Predictor, data: Dataset) -> dict[str, Array]:
 
 def _moved(task: Task, before: Array, after: Array) -> str:
     if before.ndim == 2:
-        return f"changes {np.mean(task.columns(before)['prediction'] != task.columns(after)['prediction']):.1%} of the predicted classes"
+        then, now = (task.columns(predicted)["prediction"] for predicted in (before, after))
+        return f"changes {np.mean(then != now):.1%} of the predicted classes"
     return f"moves the predictions by {abs(before - after).mean():.4g} on average"
 
 

@@ -212,7 +212,7 @@ def _with_stored_nodes(
     """With the positions and labels that an earlier version kept of its training graph."""
     if nodes := saved["landmarks"]:
         if "coordinates" in nodes:
-            arrays = np.array(nodes["coordinates"], np.float32), None
+            arrays: Any = np.array(nodes["coordinates"], np.float32), None
         else:
             arrays = tensors.pop("(coordinates)").numpy(), tensors.pop("(local encodings)").numpy()
         fitted = replace(fitted, structure=replace(fitted.structure, positions=StoredPositions(nodes["ids"], *arrays)))

@@ -117,7 +117,7 @@ class LabelInputs:
         """Showing the labels of some data: all, or those of the nodes that a mask has ``allowed``."""
         if self.ids is not None and self.shown is not None:
             rows = rows_of(self.ids, data.complex)
-            return replace(self, nodes=rows[rows >= 0], shown=self.shown[rows >= 0])
+            return replace(self, nodes=rows[rows >= 0], shown=self.shown[torch.from_numpy(rows >= 0)])
         target = self._target(data)
         nodes = np.flatnonzero(target.known if allowed is None else target.known & allowed)
         shown = self.encoding.as_inputs(self.encoding.encode(self.encoding.truth(target)[nodes]))
