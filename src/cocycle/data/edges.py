@@ -83,6 +83,7 @@ def with_node_kinds(data: Dataset, bipartite: bool | None) -> Dataset:
     if bipartite:
         raise InputError(
             f"In {data.name}, the node {data.complex.ids[sources[kinds[sources].argmax()]]} is both a source and a "
-            "target, but `bipartite=True` needs each edge to go from a node of the first kind to one of the second."
+            "target. With `bipartite=True`, or for a model that was trained on two kinds of node, each edge must go "
+            "from a node of the first kind to one of the second."
         )
     return data

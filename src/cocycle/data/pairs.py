@@ -43,9 +43,7 @@ class Pairs:
 
     def is_mirrored(self, simple: Simplified) -> bool:
         """Whether every edge is listed both ways with the same values, as undirected graphs often are."""
-        if "repeats" not in simple.dropped or not simple.ways.all():
-            return False
-        return all(simple.agreement(values).all() for values in self._values(simple))
+        return "repeats" in simple.dropped and bool(simple.ways.all() and self._mirrored(simple).all())
 
     def is_directed(self, simple: Simplified) -> bool:
         """A list that gives each pair one way is not: its order may only be that of sorted ids."""
@@ -59,10 +57,12 @@ class Pairs:
         Unless the user says ``how``, weights and flows add up, and the rows are counted if ``counted`` or if they
         repeat more than a direction. The two ways of an undirected list count as one.
         """
-        copies = 2 if how is None and not directed and self.is_mirrored(simple) else 1
+        is_plain = how is not None or directed or "repeats" not in simple.dropped
+        copies = np.ones(1, np.float32) if is_plain else 1 + self._mirrored(simple).astype(np.float32)
 
         def total(what: str, values: Tensor) -> dict[int, Tensor]:
-            return {1: (simple.merge(what, values, how or "sum") / copies).float()}
+            summed = simple.merge(what, values, how or "sum")
+            return {1: (summed / torch.from_numpy(copies).view(-1, *[1] * (values.ndim - 1))).float()}
 
         if self.weights is not None:
             K = replace(K, weights={**K.weights, **total("weights", self.weights)})
@@ -73,6 +73,13 @@ class Pairs:
             counts = simple.ways.sum(1, dtype=np.float32) / copies
             columns = columns.beside(Attributes(pd.DataFrame({COUNT: counts}, copy=False)))
         return K, columns
+
+    def _mirrored(self, simple: Simplified) -> NDArray[np.bool_]:
+        """Which edges are listed both ways, with the same values throughout."""
+        found = simple.ways.all(1)
+        for values in self._values(simple) if found.any() else ():
+            found[simple.edge[~simple.agreement(values)]] = False
+        return found
 
     def _values(self, simple: Simplified) -> Iterator[Tensor]:
         if self.weights is not None:

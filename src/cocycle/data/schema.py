@@ -29,6 +29,8 @@ class Schema:
 
     Attributes
     ----------
+    inferred
+        Those of ``directed`` and ``bipartite`` that follow from the edges alone, and that no one stated.
     time
         The column of the edges that says when each was made.
     columns
@@ -56,6 +58,7 @@ class Schema:
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     ignore_hyperedges: tuple[str, ...] = ()
+    inferred: tuple[str, ...] = ()
     time: str | None = None
     columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
@@ -93,7 +96,7 @@ class Schema:
             if (kind := self.kind_of(name)) and (flags.ignores(name) or kind not in (CATEGORY, FEATURE)):
                 flag = keyword("ignore" if flags.ignores(name) else "categorical", name)
                 raise InputError(f"The model reads {name!r} as a {kind}, which {flag} contradicts. Leave that out.")
-        return self.overlaid(flags)
+        return replace(self.overlaid(flags), inferred=tuple(n for n in self.inferred if getattr(flags, n) is None))
 
     def contradicted(self, name: str) -> InputError:
         value = getattr(self, name)
@@ -121,6 +124,10 @@ class Schema:
 
     def keeps_as_written(self, column: str) -> bool:
         return key(column) in map(key, self.categorical)
+
+    def at(self, rank: int | None) -> Self:
+        """With the columns of one rank alone, since another may have columns of the same names."""
+        return replace(self, columns={level: own for level, own in self.columns.items() if level == level_key(rank)})
 
     def kind_of(self, column: str) -> str | None:
         """That of the feature of this name, if there is one."""

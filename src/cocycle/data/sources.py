@@ -33,6 +33,8 @@ Source = Any
 """A path, a name, a DataFrame of edges, a `Dataset`, a `Complex`, a SciPy matrix, or an object of NetworkX, PyG, XGI or
 TopoNetX; or a list or dict of such objects."""
 
+LONGEST_CLOCK = 100 * 3600  # in seconds; a time of day or a duration is no date
+
 type Names = str | Sequence[str]
 type Tables = TableSource | Sequence[TableSource] | None
 
@@ -239,9 +241,13 @@ def _reread(data: Dataset, request: Request) -> Dataset:
 def _schema_of(data: Dataset, request: Request) -> Schema:
     """What the user said, with what the readers found."""
     rows = data.columns_of(PAIRS)
-    timed = [name for name in rows.numeric if TIME.fullmatch(key(name))]
-    times = [name for name in timed if name in rows.dates] + [*rows.dates, *timed]
+    days = [name for name in rows.dates if rows.numbers[name].abs().max() > LONGEST_CLOCK]
+    timed = [name for name in rows.numeric if TIME.fullmatch(key(name)) and (name in days or name not in rows.dates)]
+    times = [name for name in timed if name in days] + days + timed
+    is_apart = data.node_kinds is not None and pd.Index(data.complex.ids).has_duplicates
+    unsaid = [name for name in ("directed", "bipartite") if data.pairs and getattr(request, name) is None]
     found = Schema(
+        inferred=tuple(name for name in unsaid if not (name == "bipartite" and is_apart)),
         directed=data.directed if data.pairs else None,
         bipartite=data.node_kinds is not None if data.pairs else None,
         time=request.time or data.schema.time or next(iter(times), None),

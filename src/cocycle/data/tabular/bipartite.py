@@ -28,7 +28,8 @@ def has_two_kinds(edges: EdgeTable, ends: Indices, used: pd.Index, tables: Liste
             raise InputError("`bipartite=True` goes with the edges of one graph. Leave it out.")
         return False
     by_name = two_kinds(*edges.ends)
-    if request.bipartite is not None or by_name:
+    is_guess = request.bipartite and "bipartite" in request.inferred  # of a saved schema, whose kinds shared no id
+    if (request.bipartite is not None and not is_guess) or by_name:
         return request.bipartite is not False
     if by_name is False and (not tables or np.isin(*ends[:FIRST_ROWS].T).any()):
         return False
@@ -39,7 +40,7 @@ def has_two_kinds(edges: EdgeTable, ends: Indices, used: pd.Index, tables: Liste
             own[side].all() and not own[~side].any() and side.sum() > 1 for own in held for side in (sources, targets)
         )
     is_one_table = len(tables) == 1 and not _named_kinds(edges, *tables[0])
-    if by_name is False or is_one_table or not used.str.isdigit().all():
+    if by_name is False or is_guess or is_one_table or not used.str.isdigit().all():
         return False
     raise InputError(
         f"{edges.table.path} has the id {used[shared.argmax()]} both as {edges.ends[0]!r} and as {edges.ends[1]!r}. "
