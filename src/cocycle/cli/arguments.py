@@ -78,6 +78,7 @@ _READING = {
     "merge": Annotated[str | None, option("Merge repeats by first, sum, mean, max, min or same.", metavar="HOW")],
     "header": Annotated[bool | None, option("Whether the edge table has a header.", "--header/--no-header")],
     "encoding": Annotated[str | None, option("The tables' encoding, if not UTF-8.", metavar="NAME")],
+    "decimal": Annotated[str | None, option("The decimal mark, where 1,200 leaves it open.", metavar="MARK")],
     "day_first": Annotated[bool | None, option("Whether 01/02/2024 is in February.", "--day-first/--no-day-first")],
 }
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from cocycle.errors import InputError
 
+COMMA_NUMBER = "number with a decimal comma"
 SPARSE = "feature:"  # starts the name of each column that comes from triples
 
 
@@ -56,6 +57,8 @@ class Attributes:
         The columns of ``numbers`` that are seconds since 1970, each with the kind of date that was written.
     documents
         The columns of ``text`` that are free text. The others are categorical.
+    commas
+        The columns that were written with a decimal comma.
     """
 
     numbers: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -64,6 +67,7 @@ class Attributes:
     dates: Mapping[str, str] = field(default_factory=dict)
     documents: tuple[str, ...] = ()
     sparse: SparseColumns | None = None
+    commas: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, values: NDArray[Any], where: str, prefix: str = "x") -> Attributes:
@@ -104,7 +108,8 @@ class Attributes:
     @property
     def kinds(self) -> dict[str, str]:
         """As `Schema.columns` has them."""
-        numbers = {name: self.dates.get(name, "number") for name in self.numeric}
+        commas = set(self.commas)
+        numbers = {name: self.dates.get(name, COMMA_NUMBER if name in commas else "number") for name in self.numeric}
         return numbers | dict.fromkeys(self.categorical, "category") | dict.fromkeys(self.documents, "text")
 
     def require_sound(self, names: Iterable[str]) -> None:
@@ -143,6 +148,7 @@ class Attributes:
             {**self.dates, **other.dates},
             self.documents + other.documents,
             self.sparse or other.sparse,
+            self.commas + other.commas,
         )
 
     def as_categories(self, names: Iterable[str]) -> Attributes:

@@ -1,7 +1,7 @@
 """A schema that is being filled in, as every reader gets it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cocycle.data.schema import Schema
 from cocycle.data.table import Table, TableSource, read_table
@@ -35,4 +35,4 @@ class Request(Schema):
         return [f"`{name}=`" for name in given] + ([] if self.nodes is None else ["`nodes=`"])
 
     def table(self, source: TableSource, role: str = "edges") -> Table:
-        return read_table(source, self.encoding, role, self.targets, self.multilabel)
+        return replace(read_table(source, self.encoding, role, self.targets, self.multilabel), decimal=self.decimal)

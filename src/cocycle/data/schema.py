@@ -47,6 +47,7 @@ class Schema:
     header: bool | None = None
     encoding: str | None = None
     day_first: bool | None = None
+    decimal: str | None = None
     graph_id: str | None = None
     hyperedge: str | None = None
     split_column: str | None = None

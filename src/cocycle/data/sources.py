@@ -68,6 +68,7 @@ def load(
     header: bool | None = None,
     encoding: str | None = None,
     day_first: bool | None = None,
+    decimal: str | None = None,
     schema: Schema | None = None,
     needed: Columns | None = None,
 ) -> Dataset:
@@ -125,8 +126,8 @@ def load(
         Whether the edge table has a header, for when that cannot be seen.
     encoding
         The encoding of the text files, if it is not UTF-8.
-    day_first
-        Whether a date like 01/02/2024 is in February, for when its column does not show it.
+    day_first, decimal
+        Whether 01/02/2024 is in February, and which mark of 1,200 or 1.200 is decimal, where a column does not show it.
     schema
         The `Predictor.schema` of a model. The data is read as its training data was, and may lack the target.
     needed
@@ -147,6 +148,7 @@ def load(
         header=header,
         encoding=encoding,
         day_first=day_first,
+        decimal=decimal,
         graph_id=graph_id,
         hyperedge=hyperedge,
         split_column=split_column,
@@ -159,6 +161,7 @@ def load(
         keep=_texts(keep),
         ignore_hyperedges=_texts(ignore_hyperedges),
     )
+    require(decimal in (None, ",", "."), "`decimal=`", decimal, "a comma or a point")
     require_distinct(flags.targets)
     require(len(set(flags.ends)) == len(flags.ends) in (0, 2), "`ends=`", ends, "two columns, like caller,callee")
     features_only = Schema(columns={str(rank): dict.fromkeys(some, FEATURE) for rank, some in (needed or {}).items()})

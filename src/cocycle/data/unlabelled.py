@@ -18,6 +18,7 @@ _WORDS = re.compile(
 )
 _PLAIN_WORDS = ("none", "-")  # these are often classes, so only a majority of them is in doubt
 _NUMBERS = (-1, -9, -99, -100, -999, -9999, -99999)
+_HIGH_NUMBERS = (99, 255, 999, 9999, 65535, 99999)
 
 
 def without_labels(target: Target, values: Sequence[str]) -> Target:
@@ -50,6 +51,8 @@ def _placeholders(target: Target) -> Iterator[tuple[str, int]]:
                 yield str(label), count
         return
     values, counts = np.unique(target.numbers[target.known], return_counts=True)
+    if len(values) > 2 and values[-1] in _HIGH_NUMBERS and counts[-1] > 1 and values[-2] < values[-1] / 3:
+        yield f"{values[-1]:g}", int(counts[-1])
     if len(values) < 3 or values[0] not in _NUMBERS:  # −1 and 1 are two classes
         return
     if values[0] == -1:

@@ -56,6 +56,9 @@ def advice(*files, **options):
         ("step,type,nameOrig,nameDest,fraud\n1,x,a,b,0\n2,y,b,c,1\n", "a-b b-c"),
         ("user1,user2,town1,town2\n1,2,Ayr,Ely\n2,3,Ely,Ayr\n", "1-2 2-3"),
         ("Graph of May, by Ann\n1,2\n2,3\n", "1-2 2-3"),
+        ("tx_id,sender_id,receiver_id\n1,2,3\n2,3,1\n3,1,2\n", "2-3 3-1 1-2"),
+        ("product,flow,exporter,importer\ntea,in,a,b\njam,out,b,c\n", "a-b b-c"),
+        ("employee,manager,age\n1,2,1\n2,3,2\n", "1-2 2-3"),
         ("winner,loser\na,b\nb,c\n", "a-b b-c"),
         ("amount,kind,from,to\n1.5,x,7,8\n2.5,y,8,9\n", "7-8 8-9"),
         ("shopper,basket,spent\nann,b1,3\nbob,b2,4\n", "ann-b1 bob-b2"),
@@ -78,6 +81,7 @@ def test_the_ends_are_found(text, expected):
         ("score_a,score_b,team_a,team_b\n1,2,x,y\n2,1,z,x\n", {"1-2 2-1", "x-y z-x"}),
         ("1385982020 4 6\n1385982040 1 9\n", {"4-6 1-9", "1385982020-4 1385982040-1"}),
         ("31220 158 167\n31240 160 170\n", {"158-167 160-170", "31220-158 31240-160"}),
+        ("p,q,r,s,n\nx,u,a,b,1\nx,u,b,c,1\ny,v,c,a,1\n", {"x-u x-u y-v", "a-b b-c c-a"}),
         ("20 1 2\n40 2 3\n60 3 1\n", {"1-2 2-3 3-1", "20-1 40-2 60-3"}),
         ("1,2,5,1400000000\n2,3,-2,1400000600\n", {"1-2 2-3"}),
         ("".join(f"{i} {i + 1} {100 + 20 * i}\n" for i in range(12)), {" ".join(f"{i}-{i + 1}" for i in range(12))}),
@@ -173,6 +177,10 @@ def test_direction_and_weights(lines, directed, weights):
 )
 def test_a_file_may_say_that_it_is_directed(text):
     assert (load(text).arcs().tolist(), load(text, directed=False).directed) == ([[0, 1]], False)
+
+
+def test_the_two_ways_of_an_undirected_edge_count_once():
+    assert load("source,target,weight\na,b,1\nb,a,1\nb,c,2\n", directed=False).complex.weights[1].tolist() == [1, 2]
 
 
 def test_a_node_table_of_words_with_no_header():
@@ -340,7 +348,7 @@ def test_a_column_that_may_be_the_split_is_no_feature_unasked(name, values):
 
 
 @pytest.mark.parametrize(
-    ("mark", "known"), [(-1, [0, 1]), ("unknown", [1, 2]), ("Unlabeled", "ab"), (-9999, [0.5, -1.5])]
+    ("mark", "known"), [(-1, [0, 1]), ("unknown", [1, 2]), ("Unlabeled", "ab"), (-9999, [0.5, -1.5]), (999, [0, 1])]
 )
 def test_a_label_that_may_mean_unknown(mark, known):
     y = [*known, mark, mark, mark] * 12
@@ -402,6 +410,49 @@ def test_a_saved_schema_applies_to_data_that_was_read_without_it():
     grouped = "compound,source,target\ng,0,1\nh,0,1\n"
     with pytest.raises(InputError, match='`graph_id="compound"`'):
         cocycle.load(load(grouped), schema=load(grouped, graph_id="compound").schema)
+
+
+@pytest.mark.parametrize(
+    ("files", "options"),
+    [
+        (["4 3\n10 11\n11 12\n12 13\n"], {}),
+        (["20 3\n10 11\n11 12\n12 13\n"], {"header": True, "names": "source,target"}),
+        (["source,target\nb,c\n", "a,21,u\nb,30,v\nc,40,u\n"], {"node_names": "id,age,y", "target": "y"}),
+        (["source,target,made\na,b,13/01/2024\n", "id,made\na,1999\nb,2001\n"], {}),
+        (["0,1\n", "id,age\n0,5\n1,6\n", "user_id,x,id\n0,1,7\n1,2,8\n"], {}),
+        (["0,1\n", "id,ext_id,x\n0,7,1\n1,8,2\n"], {}),
+        ([PAYMENTS], {}),
+    ],
+)
+def test_a_schema_gives_its_own_data_again(files, options):
+    def contents(data):
+        return rows(data), cocycle.inspect(data)["cells"], [some.numbers.to_csv() for some in data.columns.values()]
+
+    data = load(*files, **options)
+    assert contents(load(*files, schema=data.schema)) == contents(data)
+
+
+def test_a_schema_keeps_the_decimal_mark_and_the_order_of_the_ends():
+    saved = load("home,away\n0,1\n", "id;income\n0;3.138,50\n1;7\n").schema
+    for written, value in (("3.138", 3138), ("1,250", 1.25), ("2.5", 2.5)):
+        new = load("away_team,home_team\n0,1\n", f"id;income\n0;{written}\n1;7\n", schema=saved)
+        assert (rows(new), new.attributes[0].numbers["income"].tolist()) == ("1-0", [value, 7])
+    text = 'source,target,weight\na,b,"1,250"\n'
+    assert [load(text, **option).complex.weights[1].item() for option in advice(text)] == [1.25, 1250]
+
+
+def test_two_kinds_that_were_only_inferred_never_split_a_node():
+    saved = load("source,target\n" + "".join(f"p{i % 3},c{i}\n" for i in range(30))).schema
+    with pytest.raises(InputError, match="both a source and a target"):
+        load(RING, schema=saved)
+
+
+def test_times_of_day_and_short_years():
+    data = load("source,target,time,date\na,b,10:05 PM,31-Jan-55\nb,c,45:10,15-Feb-21\n")
+    assert data.schema.time == "date"
+    assert data.pairs.columns.numbers.to_dict("list") == {"time": [79500, 162600], "date": [-470793600, 1613347200]}
+    frame = pd.DataFrame({"id": [0, 1], "band": pd.cut([1, 9], 2), "took": pd.to_timedelta([1, 2], "s")})
+    assert cocycle.load(pd.DataFrame([[0, 1]]), nodes=frame).attributes[0].numbers["took"].tolist() == [1, 2]
 
 
 def test_saved_names_fit_files_with_or_without_a_header_or_the_target():

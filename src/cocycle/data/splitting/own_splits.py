@@ -17,7 +17,7 @@ from cocycle.topology import Domain
 
 NONE, UNKNOWN = -1, -2
 _PARTS = (
-    "train(?:ing)?|trn|tr",
+    "train(?:ing)?|learning|trn|tr",
     "val(?:id(?:at(?:ion|e|ing))?)?|dev(?:elopment)?|va",
     "test(?:ing)?|tst|te|h(?:old|eld) ?out|eval(?:uat(?:ion|e))?",
 )
@@ -27,7 +27,7 @@ _PART = re.compile(
 _UNUSED = re.compile(r"|n/?a|<na>|nan|null|none|unused|unlabell?ed|ignored?|excluded?|predict|other|[-?.]")
 _SPLIT = re.compile(r"(?:(?:data|train (?:val(?:id)? )?test) ?)?splits?(?: ?(?:\d+|name|type))?")
 _MAYBE_SPLIT = re.compile(r"(?:sub|data ?)?set|partition|(?:cv |k)?fold(?: id)?|usage|train(?: val| or)? test")
-_HELD_OUT = r"(?i)test|h(?:old|eld)[-_ ]?out|validation"
+_HELD_OUT = r"(?i)test(?:ing)?|h(?:old|eld)[-_ ]?out|validation"
 _OTHER_WORDS = ("train", "training", "tr", "te", "va", "val", "valid", "dev", "development", "test", "testing", "eval")
 _TRUE, _FALSE = ["true", "yes", "y", "t", "x", "1"], ["false", "no", "n", "f", "0", ""]
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import torch
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import Attributes, key
+from cocycle.data.attributes import COMMA_NUMBER, Attributes, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.schema import CATEGORY, FEATURE, TEXT, Schema
 from cocycle.data.table import Table, dates
@@ -38,6 +38,7 @@ _MEANT_AS_NUMBER = (
     rf"(?:{NUMBER}|[+-]?(?i:inf|infinity)|[(+\-−$€£ ]*\d[\d.,'’ \x{{a0}}\x{{202f}}]*(?:[eE][+-]?\d+)?[%$€£)\- ]*)"
 )
 _ADVICE = "Write numbers like 1234.5, or pass `categorical=` or `ignore=` with the column's name."
+_MARKS = 'Say which is the decimal mark: `decimal=","` or `decimal="."`.'
 _SPACE = "[ \xa0\u202f'’]"
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _QUANTITY = r"(?:(?:EUR|USD|GBP|CHF) ?)?[~<>+\-−$€£]*\d[\d.,]*\s?(?:(?:[^\W\d]|[°%/$€£]){1,8}[23]?\.?)?"
@@ -48,21 +49,29 @@ class Numbers(NamedTuple):
 
     values: NDArray[np.float64]
     fault: str | None
+    has_commas: bool = False  # as its decimal mark
 
 
 def is_number(text: str) -> bool:
     return re.fullmatch(NUMBER, text.replace(",", ".")) is not None
 
 
-def read_numbers(table: Table, name: str, missing: Sequence[str] = MISSING) -> Numbers | None:
-    """A column as numbers, or None if it holds categories."""
+def read_numbers(
+    table: Table, name: str, missing: Sequence[str] = MISSING, decimal: str | None = None
+) -> Numbers | None:
+    """A column as numbers, or None if it holds categories. The ``decimal`` mark settles values like 1,200."""
     if name in table.numeric:
         values = table.cells[name].to_numpy(np.float64)
         wrong = np.isinf(values)
         return Numbers(values, _about(table, name, wrong.argmax(), "not a finite number") if wrong.any() else None)
-    text, fault = table.text(name), None
+    decimal = table.decimal or decimal
+    text, fault, has_commas = table.text(name), None, False
+    if is_settled := decimal and text.str.fullmatch(rf"{_GROUPED}|[^.,]*").all():
+        text = text.str.replace(",.".replace(decimal or "", ""), "", regex=False).str.replace(",", ".")
+        has_commas = decimal == ","
     try:
-        values = pa.array(text.where(text != "")).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        written = pa.array(text)
+        values = pc.if_else(pc.equal(written, ""), None, written).cast(pa.float64()).to_numpy(zero_copy_only=False)
         wrong = np.isinf(values)
     except pa.ArrowInvalid:
         present = ~text.str.lower().isin(missing)
@@ -71,16 +80,19 @@ def read_numbers(table: Table, name: str, missing: Sequence[str] = MISSING) -> N
             < present.sum() + present.any()
         ):
             return _quantities(table, name, present)
+        has_commas |= text.str.fullmatch(r".*,(?:\d\d?|\d{4,})|.*\..*,\d+|-?0,\d+").any()
         text = _ungrouped(text.str.replace("−", "-"))
         if (commas := text.str.contains(",")).any() and not text[present].str.contains(".", regex=False).any():
             if text[commas].str.fullmatch(_GROUPED).all():
-                fault = _about(table, name, commas.argmax(), "which may have a decimal comma or a thousands separator")
+                fault = _about(
+                    table, name, commas.argmax(), "which may have a decimal comma or a thousands separator", _MARKS
+                )
             text = text.str.replace(",", ".")
         values = text.where(text.str.fullmatch(NUMBER), "nan").astype(np.float64).to_numpy()
         wrong = present.to_numpy() & ~np.isfinite(values)
     if wrong.any():
         return Numbers(values, _about(table, name, wrong.argmax(), "not a plain, finite number"))
-    return Numbers(values, fault or _doubtful_points(table, name))
+    return Numbers(values, fault or (None if is_settled else _doubtful_points(table, name)), bool(has_commas))
 
 
 def _ungrouped(text: pd.Series) -> pd.Series:
@@ -108,7 +120,7 @@ def _doubtful_points(table: Table, name: str) -> str | None:
         return None
     if not (table.has_decimal_commas or (table.separator == ";" and text.str.fullmatch(r"[+-]?\d+").any())):
         return None
-    return _about(table, name, dotted.argmax(), "which may have a decimal point or a thousands separator")
+    return _about(table, name, dotted.argmax(), "which may have a decimal point or a thousands separator", _MARKS)
 
 
 def _quantities(table: Table, name: str, present: pd.Series) -> Numbers | None:
@@ -138,7 +150,7 @@ def read_quantity(
     """A column that must hold numbers."""
     numbers = read_numbers(table, name)
     if numbers and numbers.fault:
-        raise InputError(numbers.fault.removesuffix(_ADVICE) + remedy)
+        raise InputError(numbers.fault.replace(_ADVICE, remedy))
     if numbers is None or (not gaps and np.isnan(numbers.values).any()):
         row = np.isnan(numbers.values).argmax() if numbers else 0
         raise InputError(_about(table, name, row, "but must be a number", remedy))
@@ -175,15 +187,19 @@ def read_attributes(table: Table, request: Schema) -> Attributes:
     plain = set(typed) - {*unsound, *(name for name in typed if TIME.fullmatch(key(name)))}
     read = {name: _read_column(table, name, kind, request) for name, kind in kinds.items() if name not in plain}
     numbers = {name: values for name, (_, values) in read.items() if isinstance(values, Numbers)}
-    frame = pd.DataFrame(block, columns=pd.Index(typed, dtype=object), copy=False).assign(
-        **{name: x.values for name, x in numbers.items()}
-    )
+    frame = pd.DataFrame(block, columns=pd.Index(typed, dtype=object), copy=False) if typed else pd.DataFrame()
+    if numbers:
+        converted = pd.DataFrame({name: column.values for name, column in numbers.items()})
+        frame = pd.concat([frame[[name for name in typed if name in plain]], converted], axis=1)
+        frame = frame[[name for name in kinds if name in frame]]
+    commas = any(column.has_commas for column in numbers.values())
     return Attributes(
-        frame[[name for name in kinds if name in frame]] if numbers else frame if typed else pd.DataFrame(),
+        frame,
         pd.DataFrame({name: values for name, (_, values) in read.items() if name not in numbers}),
         {name: column.fault for name, column in numbers.items() if column.fault},
         {name: kind for name, (kind, _) in read.items() if kind in dates.KINDS},
         tuple(name for name, (kind, _) in read.items() if kind == TEXT),
+        commas=tuple(numbers) if commas else (),
     )
 
 
@@ -191,10 +207,10 @@ def with_saved_kinds(data: Dataset, request: Schema) -> Dataset:
     """For data that is no table, or was read before: text becomes what a model knows it as."""
     changed = {}
     for rank, some in data.columns.items():
-        kinds = some.kinds
-        if names := [name for name in some.text if request.kind_of(name) not in (None, FEATURE, kinds[name])]:
-            changed[rank] = some.without(names).beside(read_columns(some.text[names], request, data.name))
-        if dated := [name for name in some.dates if request.kind_of(name) == CATEGORY]:
+        kinds, saved = some.kinds, request.at(rank)
+        if names := [name for name in some.text if saved.kind_of(name) not in (None, FEATURE, kinds[name])]:
+            changed[rank] = some.without(names).beside(read_columns(some.text[names], saved, data.name))
+        if dated := [name for name in some.dates if saved.kind_of(name) == CATEGORY]:
             raise InputError(f"The model reads {dated[0]!r} as categories. Load the data with schema=model.schema.")
     return data.with_columns(changed) if changed else data
 
@@ -208,13 +224,16 @@ def _given_kind(table: Table, name: str, request: Schema) -> str | None:
 def _read_column(table: Table, name: str, kind: str | None, request: Schema) -> tuple[str, Numbers | pd.Series]:
     if kind not in (CATEGORY, TEXT, FEATURE) and pd.api.types.is_datetime64_any_dtype(table.cells[name]):
         return dates.ISO, Numbers(dates.seconds(table.cells[name]), None)
+    decimal = "," if kind == COMMA_NUMBER else None
+    if kind not in (CATEGORY, TEXT) and _holds_plain_numbers(table.text(name)):
+        return _unix_times(name, read_numbers(table, name, decimal=decimal), kind)
     text = table.text(name).reset_index(drop=True)
     sample = text.iloc[:: len(text) // SAMPLE_ROWS + 1]
     sample = sample[~sample.str.lower().isin(MISSING)]
     if kind in (None, *dates.KINDS) and 2 * sample.str.fullmatch(dates.DATE.pattern).sum() > len(sample):
         return _dates(table, name, kind, request)
     is_code = kind in (None, FEATURE) and sample.str.isdigit().all() and text.str.match(r"0\d").any()  # like 01234
-    if kind not in (CATEGORY, TEXT) and not is_code and (numbers := read_numbers(table, name)):
+    if kind not in (CATEGORY, TEXT) and not is_code and (numbers := read_numbers(table, name, decimal=decimal)):
         return _unix_times(name, numbers, kind)
     if kind in (None, FEATURE):
         is_varied = sample.nunique() > min(len(sample) / 2, FEWEST_DOCUMENTS)
@@ -224,6 +243,11 @@ def _read_column(table: Table, name: str, kind: str | None, request: Schema) -> 
     problem = f"but the model reads that column as a {kind}"
     fault = _about(table, name, (~text.str.lower().isin(MISSING)).argmax(), problem, "Correct it, or leave it empty.")
     return kind, Numbers(np.full(len(text), np.nan), fault)
+
+
+def _holds_plain_numbers(text: pd.Series) -> bool:
+    """With no leading zeros. Most columns do, and then need no other test."""
+    return pc.all(pc.match_substring_regex(pa.array(text), r"^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?)?$")).as_py()
 
 
 def _dates(table: Table, name: str, saved: str | None, request: Schema) -> tuple[str, Numbers]:
@@ -241,8 +265,9 @@ def _dates(table: Table, name: str, saved: str | None, request: Schema) -> tuple
     return kind or dates.ISO, Numbers(seconds, fault)
 
 
-def _unix_times(name: str, numbers: Numbers, kind: str | None) -> tuple[str, Numbers]:
+def _unix_times(name: str, numbers: Numbers | None, kind: str | None) -> tuple[str, Numbers]:
     """Numbers in a column like "timestamp" are dates, if they can be seconds, or fractions of them, since 1970."""
+    assert numbers is not None
     if kind in dates.KINDS or (kind is None and TIME.fullmatch(key(name))):
         known = numbers.values[~np.isnan(numbers.values)]
         for unit in (1, 1e3, 1e6, 1e9):

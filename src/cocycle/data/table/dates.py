@@ -42,8 +42,21 @@ def read_dates(text: pd.Series, day_first: bool | None) -> Dates:
             return Dates(np.full(len(text), np.nan), None)
         kind = DAY_FIRST if (shown[0] or not shown[1] if day_first is None else day_first) else MONTH_FIRST
         written = written.str.replace(f"^{_NUMERIC},?", r"\3-\2-\1" if kind == DAY_FIRST else r"\3-\1-\2", regex=True)
-        written = written.str.replace(r"^([0-5]\d-\d)", r"20\1", regex=True).str.replace(
-            r"^(\d\d-\d)", r"19\1", regex=True
+    for years, century in ((r"[0-3]\d", 20), (r"\d\d", 19)):
+        written = written.str.replace(rf"^({years}-\d\d?-)", rf"{century}\1", regex=True)
+        written = written.str.replace(rf"({_MONTH}[- ])({years})$", rf"\1 {century}\2", regex=True).str.replace(
+            "- ", "-"
         )
-    written = written.mask(written.str.fullmatch(_CLOCK), "1970-01-01 " + written)
-    return Dates(seconds(pd.to_datetime(written, format="mixed", utc=True, errors="coerce"))[rows], kind)
+    written = written.str.replace(r"(\d|[AP]M) [A-Z]{3,4}$", r"\1", regex=True)  # names of zones are not unique
+    is_clock = written.str.fullmatch(_CLOCK).to_numpy()
+    found = seconds(pd.to_datetime(written.mask(is_clock, ""), format="mixed", utc=True, errors="coerce"))
+    found[is_clock] = list(map(_clock_seconds, written[is_clock]))
+    return Dates(found[rows], kind)
+
+
+def _clock_seconds(text: str) -> float:
+    """A duration may have more than 23 hours."""
+    hours, minutes, rest, *_ = *map(float, re.findall(r"[\d.]+", text)), 0
+    if text[-1] in "Mm":
+        hours = hours % 12 + 12 * (text[-2] in "Pp")
+    return 3600 * hours + 60 * minutes + rest

@@ -48,6 +48,8 @@ class Table:
         The words of a comment just above the table, if there is one for each column.
     titles
         The lines that were skipped above it.
+    decimal
+        The decimal mark, if the user has given it.
     """
 
     path: Path
@@ -58,6 +60,7 @@ class Table:
     comment: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     titles: tuple[str, ...] = ()
+    decimal: str | None = None
 
     @classmethod
     def of(cls, path: Path, columns: Sequence[Any], numbers: pd.Index, **details: Any) -> Table:

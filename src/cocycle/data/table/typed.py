@@ -57,6 +57,10 @@ def _gaps(cells: Any) -> Any:
 def _converted(path: Path, name: str, values: pd.Series, targets: Sequence[str]) -> Iterator[tuple[str, Any]]:
     """Columns with the type that they had. Lists of one length, such as embeddings, give one for each position."""
     is_target = key(name) in map(key, targets)
+    if values.dtype.kind == "m":
+        values = values.dt.total_seconds()
+    elif isinstance(values.dtype, pd.CategoricalDtype) and isinstance(values.cat.categories, pd.IntervalIndex):
+        values = values.cat.rename_categories(str)
     try:
         column = pa.array(_as_lists(values) if is_target else values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):  # mixed types, or objects of any kind

@@ -51,7 +51,7 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
     known = data.attributes.get(rank, Attributes())
     if taken := [name for name in table.cells if key(name) in map(key, known.names)]:
         raise InputError(f"{table.path} has the column {taken[0]!r}, and so has {data.name}. Rename one of them.")
-    added = read_attributes(table.on(rows), request)
+    added = read_attributes(table.on(rows), request.at(rank))
     return replace(data, attributes={**data.attributes, rank: known.beside(added)})
 
 

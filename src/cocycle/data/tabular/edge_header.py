@@ -11,11 +11,12 @@ import pandas as pd
 
 from cocycle.data.attributes import find_column, key
 from cocycle.data.request import Request
+from cocycle.data.schema import Schema
 from cocycle.data.table import Table
 from cocycle.data.table.columns import is_number
 from cocycle.data.table.dates import DATE
 from cocycle.data.table.strings import factorize
-from cocycle.data.tabular.ends import NODE, choose_ends, named_ends
+from cocycle.data.tabular.ends import NODE, choose_ends, is_called_after, named_ends
 from cocycle.data.tabular.header_row import FIRST_ROWS, WEIGHT, Ambiguous, ambiguous, header_row, recurs, under_titles
 from cocycle.errors import InputError
 from cocycle.options import keyword
@@ -61,6 +62,7 @@ def name_columns(table: Table, ids: pd.Index | None, request: Request, graphs_kn
     row = _find_header(table, ids, request)
     heading = str(table.path) if row is None else table.heading(row)
     if request.names:
+        table = _without_counts(table, request) if row is None else table
         table = given_names(
             table if row is None or table.types is not None else table.take(slice(row + 1, None)),
             request.names,
@@ -129,9 +131,24 @@ def _roles(table: Table, heading: str, ids: pd.Index | None, request: Request, g
         free = unsaid if len(unsaid) > 1 and not request.saved and named_ends(unsaid) else free
         free = [name for name in free if name not in counters[: max(len(free) - 2, 0)]]
         ends = choose_ends(table, free, ids, heading)
+        ends = _in_saved_order(ends, request.saved, heading) if request.saved and request.saved.ends else ends
         table = table if named_ends(ends) else table.noting("Edges join the columns {!r} and {!r}.".format(*ends))
     counters += [name for name in names if re.fullmatch("id|suid|.+ id", key(name)) and _numbers_rows(table, name)]
     return EdgeTable(table, ends, [name for name in dict.fromkeys(counters) if name not in ends], graph)
+
+
+def _in_saved_order(ends: list[str], saved: Schema, heading: str) -> list[str]:
+    """For ends that have other names than in a model's training data."""
+    along, against = (
+        sum(is_called_after(a, b) or is_called_after(b, a) for a, b in zip(order, saved.ends, strict=True))
+        for order in (ends, ends[::-1])
+    )
+    if along == against and (saved.directed or saved.bipartite) and not (named_ends(ends) or named_ends([*saved.ends])):
+        raise InputError(
+            f"{heading} does not tell which of its columns is the model's {saved.ends[0]!r}. Pass "
+            f"{keyword('ends', ','.join(ends))} or {keyword('ends', ','.join(ends[::-1]))}."
+        )
+    return ends[::-1] if against > along else ends
 
 
 def _numbers_rows(table: Table, name: str) -> bool:
@@ -271,7 +288,7 @@ def _without_counts(table: Table, request: Request) -> Table:
     if len(ids) < 3 or others[:-1] not in ([], [nodes]) or not ids.str.isdigit().all():
         return table
     are_ids, highest = set(first[:2]) <= set(ids), max(map(int, ids))
-    if int(nodes) == len(ids) and not are_ids:
+    if (int(nodes) == len(ids) and not are_ids) or (request.saved and request.saved.header):
         return below.noting(f"Skipped the first line of {table.path.name}, which counts its nodes and edges.")
     if int(nodes) == len(ids) or (int(nodes) >= highest and not are_ids):
         names = keyword("names", ",".join(["source", "target", "weight"][: len(first)]))

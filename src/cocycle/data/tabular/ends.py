@@ -39,6 +39,11 @@ _RELATIVE = re.compile(  # such a word names a node by its relation to another o
     r"|col|friend|follow|parent|child|manager|boss|mentor|call|send|rec[ei]|pay|win|los|home|away|cit(?:e|ing)|ref"
     r"|neighbo|partner|contact|ego|alter|pre|succ|next|trust|rate[re])"
 )
+_OPPOSITES = re.compile(
+    "sender,(?:receiver|recipient)|home,(?:away|visitor)|caller,callee|follower,(?:followee|followed|following)"
+    "|payer,payee|winner,loser|parent,child|citing,cited|buyer,seller|exporter,importer|white,black|left,right"
+    "|orig(?:in)?,dest(?:ination)?|ego,alter|lender,borrower|predator,prey|(?:user|person),friend"
+)
 _ACTOR = re.compile(
     "user|customer|client|member|reader|viewer|listener|visitor|reviewer|student|author|patient|actor|drug"
 )
@@ -95,17 +100,23 @@ def _readings(samples: Samples, named: list[Pair]) -> list[Pair]:
     if periods := [pair for pair in named if set(pair) <= set(fitting) or len(others) < 2]:
         are_numbers = all(_are_numbers(samples[end]) for end in periods[0])
         return [*periods, first] if first and are_numbers and (shared(*first) or _go_together(*first)) else periods
-    called = [pair for pair in pairwise(fitting) if _go_together(*pair) and (shared(*pair) or two_kinds(*pair))]
+    called = [pair for pair in pairwise(fitting) if are_roles(*pair) or (_are_siblings(*pair) and shared(*pair))]
+    if called:
+        worded = [
+            pair for pair in called[1:] if _are_numbers(samples[called[0][0]]) and not _are_numbers(samples[pair[0]])
+        ]
+        is_rival = first and not {*first} & {*called[0]} and shared(*first) > 0.2
+        return [*([first] if first and is_rival else []), called[0], *filter(lambda pair: shared(*pair), worded)]
     if first is None or key(first[0]) == "id":
-        return called
-    is_taken = any(pair[0] == first[1] and _are_siblings(*pair) for pair in called)  # as in year, from1, from2
+        return []
     rival = max((shared(first[1], name) for name in fitting[2:]), default=-1)
-    if _go_together(*first) and (first in called or not called) and not is_taken:
-        worded = [pair for pair in called if not _are_numbers(samples[pair[0]]) and _are_siblings(*pair)]
-        return [first, *worded] if _are_numbers(samples[first[0]]) else [first]
+    later = [
+        pair for pair in pairwise(fitting[2:]) if shared(*pair) > 0.2 and len(values[pair[0]]) > len(values[first[0]])
+    ]
     is_best = rival < shared(*first) and not (rival > 0 and _counts_rows(samples[first[0]]))
     are_words = rival <= 0 and not any(_are_numbers(samples[end]) for end in first)
-    return [first, *called] if is_best or (are_words and not called) else called
+    is_related = _go_together(*first) and not (_counts_rows(samples[first[0]]) and rival > shared(*first))
+    return [first, *later] if is_best or are_words or is_related else []
 
 
 def two_kinds(source: str, target: str) -> bool | None:
@@ -119,13 +130,16 @@ def two_kinds(source: str, target: str) -> bool | None:
         return False
     if any(_ACTOR.fullmatch(one) and _THING.fullmatch(other) for one, other in (stems, stems[::-1])):
         return True
-    return False if any(map(_RELATIVE.search, stems)) else None
+    return False if any(map(_RELATIVE.search, stems)) or _are_opposites(source, target) else None
 
 
 def are_roles(source: str, target: str) -> bool:
     """Whether two words are like winner and loser, or user and film, and so no ids."""
-    stems = _stem(source), _stem(target)
-    return not re.search(r"\d", source + target) and bool(two_kinds(source, target) or all(map(_RELATIVE.match, stems)))
+    return bool(two_kinds(source, target)) or _are_opposites(source, target)
+
+
+def _are_opposites(one: str, other: str) -> bool:
+    return any(_OPPOSITES.fullmatch(f"{_stem(a)},{_stem(b)}") for a, b in ((one, other), (other, one)))
 
 
 def is_called_after(column: str, end: str) -> bool:

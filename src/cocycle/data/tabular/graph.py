@@ -51,7 +51,11 @@ def read_csv_graph(source: TableSource, request: Request) -> Dataset:
     }
     ends = () if edges.hyperedge else tuple(edges.ends)
     found = Schema(
-        ends=ends, names=edges.names, node_id=nodes.id_column or None, graph_id=graph, hyperedge=edges.hyperedge
+        ends=ends,
+        names=edges.names,
+        node_id=(nodes.id_column or None) if len(listed) == 1 else None,
+        graph_id=graph,
+        hyperedge=edges.hyperedge,
     )
     data = replace(
         data,
@@ -120,13 +124,12 @@ def _by_table(edges: Table, nodes: list[NodeTable], of_nodes: list[str], request
 
 def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset:
     table = edges.table
-    is_said_directed = any(title.lower().startswith("# directed") for title in table.titles)  # as by SNAP
-    if (
-        "Type" in table.cells
-        and table.sample("Type").isin(["Directed", "Undirected"]).all()
-        and not request.settles("Type", 1)
-    ):
-        is_said_directed, table = (table.sample("Type") == "Directed").all(), table.without("Type")  # as by Gephi
+    stated, types = (
+        None,
+        set(table.sample("Type")) if "Type" in table.cells and not request.settles("Type", 1) else None,
+    )
+    if types in ({"Directed"}, {"Undirected"}):  # as Gephi writes it
+        stated, table = types == {"Directed"}, table.without("Type")
     flows = list(dict.fromkeys(find_column(name, table.cells, table.path) for name in request.flows))
     names = [find_column(name, table.cells, table.path) for name in request.targets]
     targets = [
@@ -142,15 +145,16 @@ def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset
         (n for n in table.cells if WEIGHT.fullmatch(key(n)) and n not in flows and not request.settles(n, 1)), None
     )
     weights, rest = weight and read_weights(table, weight), table.without(*flows, *filter(None, [weight]))
-    pairs = Pairs(nodes.ends, read_attributes(rest, request), weights, values)
-    data = graph_of(pairs, nodes.ids, request, table.where)
+    pairs = Pairs(nodes.ends, read_attributes(rest, request.at(1)), weights, values)
+    data = graph_of(pairs, nodes.ids, request, table.where, stated)
+    if request.directed is None and any(title.lower().startswith("# directed") for title in table.titles):
+        is_mirrored = data.complex.dropped.get("repeats", 0) >= data.count(1)  # SNAP calls such lists directed too
+        data = replace(data, directed=data.directed or not is_mirrored)
     return replace(
         data,
         target=Target.joint(targets) if targets else None,
         notes=(*data.notes, *category_notes(rest, pairs.columns.categorical)),
         flow_names=tuple(flows),
-        directed=data.directed
-        or bool(is_said_directed and request.directed is None and "repeats" not in data.complex.dropped),
         roles={"weight": weight} if weight else {},
     )
 

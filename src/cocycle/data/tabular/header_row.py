@@ -1,6 +1,7 @@
 """Whether an edge table starts with a header, perhaps below titles, or with an edge."""
 
 import re
+from itertools import pairwise, starmap
 
 import pandas as pd
 
@@ -110,7 +111,7 @@ def _starts_with_header(table: Table, ids: pd.Index | None) -> bool:
         return False
     if ids is not None or typed:
         return not any(is_value(first[i]) or first[i].lower() in MISSING for i in typed)
-    if are_roles(*first[:2]):
+    if any(starmap(are_roles, pairwise(first))) and not re.search(r"\d", "".join(first)):
         return True
     raise ambiguous(table, 0)
 

@@ -54,7 +54,7 @@ def read_incidences(edges: EdgeTable, nodes: Numbering, request: Request) -> Dat
     listed = [] if nodes.table is None else list(map(key, nodes.table.cells))
     columns[0] = [name for name in columns[0] if key(name) not in listed and (rows[0] >= 0).all()]
     columns = [[name for name in names if name not in (*wanted, *roles.values())] for names in columns]
-    attributes = {r: read_attributes(table.only(*columns[r]).take(rows[r]), request) for r in (0, 1)}
+    attributes = {r: read_attributes(table.only(*columns[r]).take(rows[r]), request.at(r)) for r in (0, 1)}
     unread = [name for name in table.cells if name not in (*columns[0], *columns[1], *wanted, *roles.values())]
     notes = tuple(f"Left out {name!r}: it is no feature of whole nodes or whole hyperedges." for name in unread)
     target = Target.joint(targets) if targets else None

@@ -50,7 +50,7 @@ def with_labels(data: Dataset, table: Table, request: Request) -> Dataset:
     data = replace(data, notes=(*data.notes, *table.notes, note))
     naming = [name for name in table.cells if _NAME.fullmatch(key(name)) and not request.settles(name, None)]
     rest = table.without(*{*names, *columns, *naming, *table.counters(), *filter(request.ignores, table.cells)})
-    added = read_attributes(rest.on(rows), request)
+    added = read_attributes(rest.on(rows), request.at(None))
     return replace(data, complex_attributes=data.complex_attributes.without(added.names).beside(added))
 
 

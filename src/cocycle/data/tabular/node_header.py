@@ -42,13 +42,15 @@ def name_node_columns(tables: Sequence[Table], mentions: pd.DataFrame, request: 
     """``mentions`` holds ids of nodes, among other things."""
     starts = [i for i, name in enumerate(request.node_names) if name == request.node_names[0]]
     groups = [request.node_names[i:j] for i, j in zip(starts, [*starts[1:], None], strict=False)]
+    if request.saved and len(groups) > len(tables):  # new data may lack the table of labels
+        groups = [names for names in groups if not all(map(request.saved.predicts, names[1:]))]
     for table in tables:
         row = 0 if table.types is not None else _header_row(table, mentions, request)
         first = table.top[row][0]
         is_node = is_number(first) or (
             not _ID.fullmatch(key(first)) and _is_mentioned(mentions, [first] if first else [])
         )
-        is_named = groups and len(tables) == 1 and not request.saved and key(first) != key(groups[0][0])
+        is_named = groups and len(tables) == 1 and not {*map(key, table.top[row])} & {*map(key, request.node_names)}
         if table.types is not None or not (is_node or (is_named and not _ID.fullmatch(key(first)))):
             table = table.with_header(row)
         elif groups:
@@ -114,11 +116,8 @@ def _may_head(table: Table, row: int) -> bool:
 
 def _id_columns(nodes: NodeTable) -> list[str]:
     """Those that may hold the ids: the first after any that count rows, those called ids, and distinct words."""
-    table, request = nodes.ungrouped, nodes.request
+    table = nodes.ungrouped
     names = table.cells.columns.tolist()
-    is_saved = request.saved is not None and request.node_id == request.saved.node_id
-    if request.node_id and (key(request.node_id) in map(key, names) or not (is_saved or len(request.nodes or ()) > 1)):
-        return [given_column(table, request.node_id)]
     numeric = set(table.numeric)
 
     def is_naming(name: str) -> bool:
@@ -128,14 +127,26 @@ def _id_columns(nodes: NodeTable) -> list[str]:
     later = [name for name in names if _ID.fullmatch(key(name)) or (name not in numeric and is_naming(name))]
     *counters, front = names[: len(table.counters()) + 1]
     is_measured = later and table.cells[front].dtype.kind == "f" and (table.cells[front].head(100) % 1 > 0).any()
-    return list(dict.fromkeys([*counters, *([] if is_measured else [front]), *later]))
+    given = _given_id(nodes)
+    return list(
+        dict.fromkeys([*counters, *([] if is_measured else [front]), *later, *([] if given is None else [given])])
+    )
+
+
+def _given_id(nodes: NodeTable) -> str | None:
+    """One of several tables may lack that column, and so may a new table for a saved model."""
+    request, table = nodes.request, nodes.ungrouped
+    is_saved, several = request.saved and request.node_id == request.saved.node_id, len(request.nodes or ()) > 1
+    if request.node_id is None or ((is_saved or several) and key(request.node_id) not in map(key, table.cells)):
+        return None
+    return given_column(table, request.node_id)
 
 
 def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
     """The nodes' other columns, and their ids. ``used`` are the ids that the edges name."""
     table, counters = nodes.table, nodes.ungrouped.counters()
     columns = {name: table.text(name) for name in _id_columns(nodes)}
-    name = _id_column(nodes, columns, counters, used) if len(columns) > 1 else next(iter(columns))
+    name = _id_column(nodes, columns, counters, used)
     if name not in nodes.ungrouped.cells.columns[: len(counters) + 1]:
         table = table.noting(f"The ids of {table.path.name} are in its column {name!r}.")
     table = _without_total(table, columns[name], used)
@@ -156,6 +167,8 @@ def split_ids(nodes: NodeTable, used: pd.Index) -> tuple[Table, pd.Series]:
 
 def _id_column(nodes: NodeTable, columns: dict[str, pd.Series], counters: list[str], used: pd.Index) -> str:
     """The one that holds the edges' nodes. A name like id counts for more than row numbers that happen to."""
+    if (given := _given_id(nodes)) is not None or len(columns) == 1:
+        return next(iter(columns)) if given is None else given
     front = next(name for name in columns if name not in counters)
     if (
         _PLAIN_ID.fullmatch(key(front))

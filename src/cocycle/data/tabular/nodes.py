@@ -45,7 +45,7 @@ def with_node_columns(data: Dataset, table: Table, request: Request) -> Dataset:
     """From a table with the nodes in order. The request's targets are read if they are among its columns."""
     names = table.cells.columns.tolist()
     data, table = with_table_targets(data, table, request, 0, None)
-    added = read_attributes(table.without(*filter(request.ignores, table.cells.columns.tolist())), request)
+    added = read_attributes(table.without(*filter(request.ignores, table.cells.columns.tolist())), request.at(0))
     known, given = data.columns_of(0), set(map(key, names))
     replaced = [name for name in known.names if key(name) in given]
     notes = [f"The column {name!r} of {table.path.name} replaces that of {data.name}." for name in replaced]

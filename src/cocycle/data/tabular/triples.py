@@ -63,7 +63,7 @@ def _table(source: Any, request: Request) -> Table:
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(f"{path} is not JSON ({error}). Correct it, or give a table of triples.") from error
     if not isinstance(source, Mapping | list):
-        return read_table(source, request.encoding, "features")
+        return request.table(source, "features")
     if isinstance(source, list) or not all(isinstance(own, list | tuple | set | Mapping) for own in source.values()):
         raise InputError('The features must give each node\'s id a list of its features, as in {"7": [4, 9]}.')
     rows = [
