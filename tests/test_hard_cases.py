@@ -85,7 +85,7 @@ def test_from_files_to_files_without_unpickling(monkeypatch):
     data = cocycle.load("edges.csv", nodes="nodes.csv", target="pet")
     cocycle.train(data, "gcn", epochs=1, progress=False).save("run")
     written = pd.read_csv("run/predictions.csv", dtype=str, keep_default_na=False)
-    assert (written.id.tolist(), list(written.columns[-2:])) == (ids, ["p_cat", "p_dog"])
+    assert (written.id.tolist(), list(written.columns[-3:])) == (ids, ["p_cat", "p_dog", "out_of_range"])
     assert (written.split == "").tolist() == [label == "" for label in labels]
 
     with monkeypatch.context() as patch:

@@ -142,7 +142,7 @@ def test_from_pretraining_to_scored_pairs(run, pets):
     sources = "edges.csv ring.txt --nodes edges.csv=nodes.csv --ignore label"
     done = json.loads(run(f"pretrain {sources} --epochs 2 --set width=8 --out net --json").stdout)
     assert (done["sources"], len(done["epochs"])) == (["edges.csv", "ring.txt"], 2)
-    assert "4 labels train, and 6 more validate" in run(f"{TRAIN} --from net --shots 2 --out few").stdout
+    assert "4 nodes train, 6 validate" in run(f"{TRAIN} --from net --shots 2 --out few").stdout
     links = "train edges.csv --nodes nodes.csv --task link --epochs 2 --from net --shots 0 --out links --json"
     scores = json.loads(run(links).stdout)
     assert set(scores["baselines"]) == {"unpretrained", "adamic_adar", "features", "constant"}

@@ -68,4 +68,4 @@ def test_notes_name_flags_in_json_too(run, command):
         "author,paper\n" + "".join(f"a{i},p{(i + j) % 20}\n" for i in range(20) for j in (0, 1))
     )
     notes = json.loads(run(f"{command} pairs.csv --header --json").stdout)["notes"]
-    assert any(note.endswith("name it with --hyperedge.") for note in notes)
+    assert any(note.endswith("; --hyperedge would read one as groups.") for note in notes)
