@@ -13,7 +13,7 @@ from torch.testing import assert_close
 import cocycle
 from cocycle import Dataset, InputError, TooLarge
 from cocycle.data import Split
-from cocycle.data.splitting.pairs import NonEdges
+from cocycle.data.splitting.pairs import NonEdges, Sides
 from cocycle.data.splitting.splits import Plan, SplitOptions
 from cocycle.nn import Inputs
 from cocycle.training.tasks import link_scores, links
@@ -179,6 +179,8 @@ def test_negatives_suggestions_and_listed_pairs_go_from_a_user_to_an_item():
 def test_directed_links_have_a_direction_and_their_reverses_are_held_out_with_them():
     rng = np.random.default_rng(0)
     arcs = np.stack([rng.integers(20, 150, 900), rng.integers(20, size=900)], axis=1)  # fans follow 20 stars
+    arcs[-20:, 0] = (arcs[-20:, 1] + 1) % 20  # as do some stars, so the nodes are of one kind
+    arcs = (arcs + 65) % 150  # and the ids are in no order
     table = pd.DataFrame(np.concatenate([arcs, arcs[:90, ::-1], arcs[:200]]), columns=["source", "target"])
     data = cocycle.load(table)
     result = train(data)
@@ -188,7 +190,7 @@ def test_directed_links_have_a_direction_and_their_reverses_are_held_out_with_th
     fold = result.model.task.fold(data, result.model.task.plan(data, SplitOptions()), 0, SplitOptions())
     assert not set(map(frozenset, fold.data.complex.cells(1))) & set(map(frozenset, pairs_of(held)))
     suggested = result.model.predict(data, top=1)
-    suggested = suggested[suggested.source.astype(int) >= 20]
+    suggested = suggested[~suggested.source.astype(int).between(65, 84)]
     forwards, backwards = (result.model.predict(data, pairs=np.array(pairs_of(suggested))[:, ::k]) for k in (1, -1))
     assert forwards.p_link.tolist() == pytest.approx(suggested.p_link.tolist(), abs=1e-5)
     assert (forwards.p_link > backwards.p_link).mean() > 0.95
@@ -279,3 +281,65 @@ def test_a_network_that_only_adds_noise_is_shrunk():
     result = train(data, "nsd", epochs=1, lr=0.1, split="60/20/20")
     assert result.model.task.shrinkage < 1
     assert result.validation.mean > result.histories[0].scores[0]
+
+
+def sorted_links():
+    edges = np.sort(list(nx.gnm_random_graph(300, 2000, seed=1).edges))
+    return pd.DataFrame(edges, columns=["source", "target"])
+
+
+def reverse(table):
+    return table.rename(columns={"source": "target", "target": "source"})
+
+
+@pytest.mark.parametrize("stray", ["negatives", "two links", "many links"])
+def test_sorted_ids_do_not_give_links_away(stray):
+    table, target = sorted_links(), "label" if stray == "negatives" else None
+    if target:
+        drawn = pd.DataFrame(np.random.default_rng(0).integers(300, size=(2000, 2)), columns=table.columns)
+        table = pd.concat([table.assign(label=1), drawn.assign(label=0)]).drop_duplicates(["source", "target"])
+    elif stray == "two links":  # sorted in an order that the ids do not show
+        table = pd.concat([table, reverse(table[:2])]).sample(frac=1, random_state=0) * 97 % 307
+    else:
+        table = pd.concat([table, reverse(table[::5])])
+    data = cocycle.load(table, target=target)
+    result = train(data, split="60/10/30")
+    assert data.directed and result.test.mean == pytest.approx(0.5, abs=0.05)
+    result.save("run")
+    forwards, backwards = (cocycle.predict("run", data, pairs=[pair]).p_link[0] for pair in [(0, 97), (97, 0)])
+    assert forwards == pytest.approx(backwards) and not result.model.read(table).directed
+    assert train(cocycle.load(table, target=target, directed=True), epochs=1).model.task.directed
+
+
+def likes(order):
+    table = ratings(rows=1500).astype(str).radd(["u", "i"]).set_axis(["source", "target"], axis=1)
+    table.loc[-1] = ["u-apart", "i-apart"]
+    if order == "mirrored":
+        return pd.concat([table, reverse(table)])
+    return pd.concat([table[::2], reverse(table[1::2])]).sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize("form", ["mirrored", "mixed", "networkx", "marked"])
+def test_two_kinds_are_found_in_any_order(form):
+    data = likes(form) if form in ("mirrored", "mixed") else nx.from_pandas_edgelist(likes(form))
+    if form == "marked":
+        nx.set_node_attributes(data, {node: int(node[0] == "i") for node in data}, "bipartite")
+    result = train(data, split="60/10/30")
+    assert result.test.mean == pytest.approx(0.5, abs=0.05)
+    suggested = result.model.predict(data, top=3)
+    for table in (result.predictions, suggested):
+        assert (table.source.str[0] != table.target.str[0]).all()
+    assert {f"u{user}" for user in range(150)} <= set(suggested.source)
+
+
+def test_a_tree_has_no_sides_and_the_user_may_deny_them():
+    assert Sides.of(cocycle.load(nx.balanced_tree(3, 4))).kinds is None
+    assert Sides.of(cocycle.load(likes("mixed"), bipartite=False)).kinds is None
+
+
+@pytest.mark.parametrize("order", ["mirrored", "mixed"])
+def test_rows_between_two_stated_kinds_may_go_either_way(order):
+    table = likes(order)
+    data, H = cocycle.load(table, bipartite=True), nx.from_pandas_edgelist(table)
+    assert data.complex.counts == (len(H), H.number_of_edges())
+    assert [name[0] for name in data.complex.ids] == ["ui"[kind] for kind in data.node_kinds]

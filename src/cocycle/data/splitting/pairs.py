@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import key
 from cocycle.data.dataset import Dataset
+from cocycle.data.edges import Colouring
 from cocycle.data.pairs import Pairs
 from cocycle.data.request import Request
 from cocycle.data.schema import Schema
@@ -22,50 +23,76 @@ from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 
-TRIES = 32  # within an edge's own complex, which may have no unjoined pair left
+TRIES = 32  # within an edge's own group, which may have no unjoined pair left
 USUAL_ENDS = ("source", "target")
 
 
+class Sides(NamedTuple):
+    """Where links can be: within one of the ``groups`` of nodes, and between its two ``kinds`` if there are such.
+
+    The groups are the complexes. But where only its even cycles show that a graph has two kinds, they are its
+    components, since nothing says which side of one is like which of another; nor which kind is the source.
+    """
+
+    groups: Indices
+    kinds: NDArray[np.int8] | None
+    either_way: bool = False
+
+    @classmethod
+    def of(cls, data: Dataset) -> Sides:
+        is_open = data.schema.bipartite is None or "bipartite" in data.schema.inferred
+        found = Colouring.of(data.complex.edges, data.count(0)) if is_open and data.node_kinds is None else None
+        if found is not None and found.is_telling(data.count(1)):
+            return cls(*found, either_way=True)
+        return cls(data.owners(0), data.node_kinds)
+
+    def ends(self, present: NDArray[np.bool_] | None = None) -> tuple[Ends, Ends]:
+        """The nodes of each kind among those that are ``present``; with one kind, all of them twice."""
+        nodes, bounds = np.argsort(self.groups, kind="stable"), np.arange(self.groups.max(initial=0) + 2)
+        nodes = nodes if present is None else nodes[present[nodes]]
+        both = (nodes if self.kinds is None else nodes[self.kinds[nodes] == kind] for kind in (0, 1))
+        first, second = (Ends(some, np.searchsorted(self.groups[some], bounds)) for some in both)
+        return first, second
+
+    def ways(self) -> list[tuple[Ends, Ends]]:
+        """The sources with their targets."""
+        first, second = self.ends()
+        return [(first, second), (second, first)][: 1 + self.either_way]
+
+
 class Ends(NamedTuple):
-    """The nodes that can be at one end of a link, in ascending order, and where those of each complex start."""
+    """The nodes that can be at one end of a link, ascending within each group, and where each group starts."""
 
     nodes: Indices
     starts: Indices
-
-    @classmethod
-    def of(cls, data: Dataset, present: NDArray[np.bool_] | None = None) -> tuple[Ends, Ends]:
-        """The sources and the targets, among the nodes that are ``present``. They differ if there are two kinds."""
-        present, kinds = np.ones(data.count(0), bool) if present is None else present, data.node_kinds
-        first, second = (np.flatnonzero(present if kinds is None else present & (kinds == kind)) for kind in (0, 1))
-        starts = data.complex.structure.starts(0)
-        return cls(first, np.searchsorted(first, starts)), cls(second, np.searchsorted(second, starts))
 
     @property
     def sizes(self) -> Indices:
         return np.diff(self.starts)
 
-    def draw(self, complexes: Indices, rng: np.random.Generator) -> Indices:
-        return self.nodes[self.starts[complexes] + rng.integers(self.sizes[complexes])]
+    def draw(self, groups: Indices, rng: np.random.Generator) -> Indices:
+        return self.nodes[self.starts[groups] + rng.integers(self.sizes[groups])]
 
 
 class NonEdges:
-    """Draws a source and a target of one complex that no edge joins, in either direction.
+    """Draws a source and a target that no edge joins, in either direction, where the `Sides` allow a link.
 
     With some pairs to draw ``among``, only their nodes are drawn.
     """
 
     def __init__(self, data: Dataset, among: Indices | None = None) -> None:
         K, self.ordered = data.complex, data.directed or data.node_kinds is not None
-        self.nodes, self.starts = K.count(0), K.structure.starts(0)
+        self.nodes, self.sides = K.count(0), Sides.of(data)
         present = np.ones(self.nodes, bool) if among is None else np.bincount(among.ravel(), minlength=self.nodes) > 0
-        self.ends = Ends.of(data, present)
+        self.ends = self.sides.ends(present)
         sources, targets = (ends.sizes for ends in self.ends)
-        possible = sources * (sources - 1) // 2 if data.node_kinds is None else sources * targets
-        self.free = possible - np.bincount(data.owners(1)[present[K.edges].all(axis=1)], minlength=len(K))
+        possible = sources * (sources - 1) // 2 if self.sides.kinds is None else sources * targets
+        taken = self.sides.groups[K.edges[present[K.edges].all(axis=1), 0]]
+        self.free = possible - np.bincount(taken, minlength=len(possible))
         self.joined = np.append(self._keys(K.edges), self.nodes**2)  # ascending, as edges are stored
 
     def beside(self, edges: Indices, rng: np.random.Generator, unlike: Indices | None = None) -> Indices:
-        """One for each of some edges: uniform within its complex, or from another if that is too full.
+        """One for each of some edges: uniform within its group, or from another if that is too full.
 
         With ``unlike``, they differ from those pairs and from each other.
         """
@@ -74,7 +101,7 @@ class NonEdges:
                 f"Only {self.free.sum():,} pairs of nodes have no edge, too few to set against {len(edges):,} edges. "
                 "Link prediction needs a sparser graph."
             )
-        owners = np.searchsorted(self.starts, edges[:, 0], side="right") - 1
+        owners = self.sides.groups[edges[:, 0]]
         pairs, settled, tries = np.zeros_like(edges), np.zeros(len(edges), bool), 0
         while len(pending := np.flatnonzero(~settled)):
             if (tries := tries + 1) % TRIES == 0:
@@ -84,6 +111,8 @@ class NonEdges:
             settled[pending] = (drawn[:, 0] != drawn[:, 1]) & (self.joined[np.searchsorted(self.joined, keys)] != keys)
             if unlike is not None:
                 settled &= ~pd.Index(self._keys(np.concatenate([unlike, pairs]))).duplicated()[len(unlike) :]
+        if self.sides.kinds is not None:  # each goes the way of its edge
+            pairs = np.where(self.sides.kinds[edges[:, :1]] == 0, pairs, pairs[:, ::-1])
         return pairs if self.ordered else np.sort(pairs)
 
     def _keys(self, pairs: Indices) -> Indices:

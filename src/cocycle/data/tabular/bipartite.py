@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from cocycle.data.edges import Colouring
 from cocycle.data.request import Request
 from cocycle.data.table import Table
 from cocycle.data.table.strings import positions
@@ -16,6 +17,7 @@ from cocycle.data.tabular.header_row import FIRST_ROWS
 from cocycle.data.tabular.joining import joined
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
+from cocycle.topology.simplify import Simplified
 
 type Listed = Sequence[tuple[Table, pd.Series]]
 """Tables of nodes, each with its ids."""
@@ -30,7 +32,7 @@ def has_two_kinds(edges: EdgeTable, ends: Indices, used: pd.Index, tables: Liste
     by_name = two_kinds(*edges.ends)
     is_guess = request.bipartite and "bipartite" in request.inferred  # of a saved schema, whose kinds shared no id
     if (request.bipartite is not None and not is_guess) or by_name:
-        return request.bipartite is not False
+        return request.bipartite is not False and not _goes_either_way(ends, used)
     if by_name is False and (not tables or np.isin(*ends[:FIRST_ROWS].T).any()):
         return False
     sources, targets = (np.bincount(column, minlength=len(used)) > 0 for column in ends.T)
@@ -62,6 +64,16 @@ def number_apart(
     renumbered = [own[positions(used, sides[k])][ends[:, k]] for k, own in enumerate((sources, targets))]
     table = joined([(one, own) for (one, _), own in zip(tables, rows, strict=True)], len(nodes)) if tables else None
     return np.stack(renumbered, axis=1), names[nodes // 2], (nodes % 2).astype(np.int8), table
+
+
+def _goes_either_way(ends: Indices, used: pd.Index) -> bool:
+    """Whether each id is one node, though both columns have it, because rows list the two kinds in either order."""
+    if not np.bincount(ends[:, 0], minlength=len(used))[ends[:, 1]].any():
+        return False
+    if (colouring := Colouring.of(ends, len(used))) is None:
+        return False
+    simple = Simplified(ends, len(used), str)
+    return colouring.is_telling(len(simple.edges)) or bool(simple.ways.all() and not used.str.isdigit().all())
 
 
 def _named_kinds(edges: EdgeTable, table: Table, ids: pd.Series) -> list[int]:

@@ -15,6 +15,7 @@ from cocycle.data.edges import Pairs
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
+from cocycle.topology.simplify import Simplified
 
 LINK, NO_LINK, UNKNOWN = 1, 0, -1
 MEANINGS = {
@@ -22,6 +23,8 @@ MEANINGS = {
     **dict.fromkeys(["0", "0.0", "-1", "-1.0", "false", "no"], NO_LINK),
 }
 LABEL_NAMES = {"label", "y", "link", "linked", "islink", "exists", "connected"}
+STRAY_REVERSES, STRAY_SHARE = 2, 0.01  # so many links, and this share of them, may be listed both ways by accident
+SORTED_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +43,6 @@ class LinkRows:
             target = None
         if data.pairs is None or (target is not None and target.rank == 1):
             edges = data.complex.edges
-            if data.node_kinds is not None:
-                edges = np.where(data.node_kinds[edges[:, :1]] == 0, edges, edges[:, ::-1])
             target = target and target.on(PAIRS, np.arange(len(edges)))
             data = replace(data, pairs=Pairs(edges), target=target, splits=data.edge_splits)
         labels = np.full(data.count(PAIRS), LINK) if target is None else _meanings(target)
@@ -49,8 +50,38 @@ class LinkRows:
 
     @cached_property
     def ends(self) -> Indices:
+        """With two kinds of node, from the first to the second."""
         assert self.data.pairs is not None
-        return self.data.pairs.ends.astype(np.int64)
+        ends, kinds = self.data.pairs.ends.astype(np.int64), self.data.node_kinds
+        return ends if kinds is None else np.where(kinds[ends[:, :1]] == 0, ends, ends[:, ::-1])
+
+    @cached_property
+    def has_stray_direction(self) -> bool:
+        """Whether direction was inferred from the rows, and the links do not bear it out.
+
+        Links that are listed in the order of their ids would be told from negatives by that order alone.
+        """
+        data, pairs = self.data, self.data.pairs
+        if pairs is None or not data.directed or "directed" not in data.schema.inferred:
+            return False
+        if "repeats" not in data.complex.dropped:  # so it was the format that said so
+            return False
+        links = pairs.take(self.labels == LINK)
+        links = replace(links, columns=links.columns.without(list(filter(data.schema.ignores, links.columns.names))))
+        simple = Simplified(links.ends, data.count(0), str)
+        mutual = simple.ways.all(axis=1)
+        if mutual.sum() <= STRAY_REVERSES + STRAY_SHARE * len(mutual) or not links.is_directed(simple):
+            return True
+        if mutual.mean() > SORTED_SHARE:
+            return False
+        one_way, ids = np.where(simple.ways[:, :1], simple.edges, simple.edges[:, ::-1])[~mutual], data.complex.ids
+        orders = ids.astype(str), pd.to_numeric(ids.astype(str), errors="coerce")
+        rising = [
+            np.less(*np.unique(order, return_inverse=True)[1][one_way.T]).mean()
+            for order in orders
+            if not pd.isna(order).any()
+        ]
+        return bool(max(*rising, 1 - min(rising)) > SORTED_SHARE)
 
     @property
     def ordered(self) -> bool:

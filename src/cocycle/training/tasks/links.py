@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cocycle import ops
 from cocycle.data import Dataset, Split
-from cocycle.data.splitting.pairs import NonEdges, name_pairs, read_pairs
+from cocycle.data.splitting.pairs import NonEdges, Sides, name_pairs, read_pairs
 from cocycle.data.splitting.splits import EDGE_SHARES, Plan, SplitOptions, plan, plan_edges
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError, require
@@ -128,9 +128,9 @@ class LinkPrediction(Task):
         G, rows = self.visible(data), LinkRows.of(data)
         if pairs is None and (top is not None or not len(rows.asked)):
             top = SUGGESTIONS if top is None else top
-            require_searchable(data, top)
+            require_searchable(sides := Sides.of(G), top)
             scorer = self._scorer(network, G, preprocessor(G).complex, device)
-            pairs, logits = likeliest(rows.graph(rows.labels != UNKNOWN) if rows.given else G, scorer, top)
+            pairs, logits = likeliest(rows.graph(rows.labels != UNKNOWN) if rows.given else G, sides, scorer, top)
             predicted = self.decode(logits)
         else:
             pairs = rows.asked if pairs is None else read_pairs(pairs, data)
@@ -146,6 +146,8 @@ class LinkPrediction(Task):
         if given := int((rows.labels == NO_LINK).sum()):
             notes = [f"The {given:,} rows that are labelled as no links are the negatives, and carry no messages."]
         notes[0] += " Validation edges carry messages at the test."
+        if rows.has_stray_direction:
+            notes.append("The links are read as undirected, as their order may be that of sorted ids. See `directed=`.")
         if options.shots:
             notes.append("Every training edge is an example, so `shots=` is not used.")
         options = replace(options, shots=None)
@@ -159,6 +161,9 @@ class LinkPrediction(Task):
         among the part's own nodes: those of a new group have no edges yet, which would tell its links apart.
         """
         rows, timeline = LinkRows.of(data), None if number is None else planned.timeline
+        if rows.has_stray_direction:  # the model keeps this schema, and so reads new data in the same way
+            data = replace(rows.data, directed=False, schema=replace(data.schema, directed=False))
+            rows = replace(rows, data=(data := data.with_pairs(np.ones(len(rows.labels), bool))))
         links = rows.labels == LINK
         if number is None:
             parts = np.where(rows.labels == UNKNOWN, -1, 0)
