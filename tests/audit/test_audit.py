@@ -225,3 +225,19 @@ def test_a_model_that_reads_labels_is_said_to_have_that_advantage(labels):
     found = audit(result, data)
     assert found["score"] == pytest.approx(result.test.mean)  # so it was shown no other labels
     assert any("reads the training labels" in note for note in found["notes"]) == labels
+
+
+@pytest.mark.parametrize("of_rows", [False, True])
+def test_a_model_that_was_split_by_time_is_scored_on_its_own_test_part(of_rows):
+    rng = np.random.default_rng(0)
+    edges = pd.DataFrame(rng.integers(60, size=(600, 2)), columns=["source", "target"])  # many pairs repeat
+    edges["time"] = edges.max(axis=1) + rng.random(600)
+    nodes = pd.DataFrame({"id": range(60), "x": rng.normal(size=60), "time": np.arange(60) + 0.999})
+    labelled = edges if of_rows else nodes
+    labelled["y"] = (nodes.x.to_numpy()[edges.source] if of_rows else nodes.x) + rng.normal(size=len(labelled))
+    data = cocycle.load(edges, nodes=nodes.drop(columns=["time"] * of_rows), target="y")
+    result = cocycle.train(data, "nsd", split_by_time="time", degree=True, **SMALL)
+    result.save("run")
+    found = audit("run", data)
+    assert found["score"] == pytest.approx(result.test.mean, rel=1e-4)
+    assert "of the model's split" in found["notes"][-1] and "differs" not in found["notes"][-1]

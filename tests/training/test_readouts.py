@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
+from sklearn.metrics import roc_auc_score
 from torch.testing import assert_close
 
 import cocycle
@@ -83,6 +84,53 @@ def test_rows_are_predicted_and_embedded_by_saved_models_of_every_kind(model, op
     ]
 
 
+def payments(rows, seed, by_degree=False):
+    """Later seeds are later years. The amount decides, and perhaps the number of the payer's payments too."""
+    rng = np.random.default_rng(seed)
+    activity, amount = rng.lognormal(0, by_degree, 150), rng.lognormal(3, 1, rows)
+    payer = rng.choice(150, rows, p=activity / activity.sum())
+    risk = np.log(amount) + rng.normal(0, 0.7, rows) + by_degree * 2 * np.log(np.bincount(payer)[payer] / 13)
+    time = pd.Timestamp(2020 + seed, 1, 1) + pd.to_timedelta(rng.integers(300, size=rows), "D")
+    table = {"source": payer, "target": rng.integers(150, size=rows), "amount": amount, "time": time}
+    return pd.DataFrame(table | {"fraud": (risk > 3.9).astype(int)})
+
+
+def test_a_few_new_rows_are_predicted_as_well_as_their_own_columns_allow():
+    train(cocycle.load(payments(1200, 0), target="fraud"), "nsd", split_by_time="time", epochs=60).save("run")
+    new, model = payments(150, 2), cocycle.load_model("run")
+    new.loc[0, ["amount", "fraud"]] = 1e6, 1
+    found = model.predict(model.read(new.drop(columns="fraud")))
+    assert roc_auc_score(new.fraud, found.p_1) > roc_auc_score(new.fraud, new.amount) - 0.02
+    assert found.p_1.mean() == pytest.approx(new.fraud.mean(), abs=0.07)
+    assert np.flatnonzero(found.out_of_range).tolist() == [0]
+
+
+def test_fixtures_are_predicted_alike_in_a_file_of_any_length():
+    table, nodes = matches()
+    table = table[abs(table.lead) > 3].drop(columns="wind")
+    won = np.where(table.pop("lead") > 0, "yes", "no")
+    model = train(cocycle.load(table.assign(won=won), nodes=nodes, target="won"), "nsd", epochs=60).model
+    found = [model.predict(model.read(table[at : at + 10], nodes=nodes)).prediction for at in range(0, 100, 10)]
+    assert (np.concatenate(found) == won[:100]).mean() > 0.97
+
+
+def test_a_row_target_that_degrees_decide_is_learned_and_a_sparse_graph_is_marked(caplog):
+    result = train(cocycle.load(payments(1200, 0, by_degree=True), target="fraud"), epochs=40, metric="auc")
+    full = payments(1200, 1, by_degree=True)
+    found = result.model.predict(result.model.read(full.drop(columns="fraud")))
+    assert roc_auc_score(full.fraud, found.p_1) > 0.9 > 0.8 > roc_auc_score(full.fraud, full.amount)
+    assert found.out_of_range.mean() < 0.05 and "unreliable" not in caplog.text
+    assert result.model.predict(result.model.read(full[:100].drop(columns="fraud"))).out_of_range.all()
+    assert "together with earlier ones" in caplog.text
+
+
+def test_a_missing_column_is_named_beside_the_users_own_alone():
+    table, nodes = matches(100, 30)
+    model = train(cocycle.load(table, nodes=nodes, target="lead"), epochs=1, walk=2).model
+    with pytest.raises(cocycle.InputError, match=r"no column 'rating'; its columns are: 'age'\.$"):
+        model.predict(cocycle.load(table, nodes=nodes.rename(columns={"rating": "age"}), target="lead"))
+
+
 def test_a_pair_reads_the_flow_of_its_edge_in_its_own_direction_and_chunks_change_nothing(monkeypatch):
     edges = np.array(nx.wheel_graph(7).edges)
     flows, x, pairs = torch.randn(12, 1), torch.randn(7, 2), np.concatenate([edges, edges[:, ::-1], [[3, 3]]])
@@ -129,7 +177,9 @@ def test_columns_of_whole_graphs_reach_the_readout_and_the_baseline():
     result = train(cocycle.load(edges, labels=labels, target="y"), epochs=40)
     assert max(result.test.mean, result.baselines["features"].mean) < 0.3 * result.baselines["constant"].mean
     result.save("run")
-    hotter = cocycle.load(edges, labels=labels.drop(columns="y").assign(heat=labels.heat + 0.5)[::-1], schema=result.model.schema)
+    hotter = cocycle.load(
+        edges, labels=labels.drop(columns="y").assign(heat=labels.heat + 0.5)[::-1], schema=result.model.schema
+    )
     assert (cocycle.predict("run", hotter).prediction - result.predictions.prediction).mean() == pytest.approx(
         0.5, abs=0.15
     )

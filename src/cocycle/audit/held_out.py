@@ -89,7 +89,9 @@ def held_out(data: Dataset, known: Array, table: pd.DataFrame, training: Record,
         split, agrees = np.where(listed, "train", ""), agrees | (listed & same)
     train, test = (np.flatnonzero(known & (split == part)) for part in ("train", "test"))
     named = (data.names if rank is None else data.complex.given_ids) is not None  # else an id is a mere position
-    same, seen = bool(agrees.mean() > MOST), np.isin(split, SEEN) & (named | agrees)
+    # In a split by time, only the test items were predicted from all the edges.
+    same = bool(agrees.mean() > MOST or (len(test) and listed.all() and agrees[test].mean() > MOST))
+    seen = np.isin(split, SEEN) & (named | agrees)
     reordered = False
     if record is not None and not named and not same and _found_in(record, table).mean() > MOST:
         reordered, seen = True, _found_in(record[record["split"].isin(SEEN)], table) | training.refitted
@@ -124,6 +126,8 @@ def _recalled(table: pd.DataFrame, record: pd.DataFrame | None) -> tuple[Array, 
     """For each item: whether the record lists its id, in which part, and whether with today's prediction."""
     if record is None or record.empty or _named_by(record) != _named_by(table):
         return np.zeros(len(table), bool), np.full(len(table), ""), np.zeros(len(table), bool)
+    if _keys(record).equals(_keys(table)) and _agree(record, table)[record["split"] == "test"].any():
+        return np.ones(len(table), bool), record["split"].to_numpy(object), _agree(record, table)  # ids may repeat
     seen_first = record.iloc[np.argsort(~record["split"].isin(SEEN).to_numpy(), kind="stable")]
     distinct = seen_first[~_keys(seen_first).duplicated()]  # if an id repeats, any use in training counts
     rows = _keys(distinct).get_indexer(_keys(table))

@@ -14,6 +14,7 @@ from cocycle.audit.ridge import degree_features, ridge
 from cocycle.data import Dataset
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
+from cocycle.nn.inputs import pairs_of
 from cocycle.ops.pattern import Indices, offsets, ranges
 from cocycle.training import Predictor
 from cocycle.training.batches import Batches
@@ -33,7 +34,7 @@ def scores(
     task, rank, target, K = model.task, model.network.rank, data.target, data.complex
     found: dict[str, Any] = dict.fromkeys(["metric", "score", "flattened_score", "nearest_flat_score"])
     found |= {"baselines": {}, "scores": {}}
-    if not task.single_valued or rank == PAIRS:
+    if not task.single_valued:
         return found, [f"Of a model for the task {task.kind}, only the geometry is read."]
     metric = task.metric(name) if (name := asked or record.metric) else None
     predictions = _predictions(model, data)
@@ -43,7 +44,7 @@ def scores(
         moved = [f"Flattening {_moved(task, own, changed['flattened'])}."] if "flattened" in changed else []
         return found, ["The data has no labels, so nothing is scored. Name them with `target=`.", *moved]
 
-    truth = task.truth(target)
+    truth = task.truth(task.matched(target) if task.num_classes else target)
     known = target.known & (truth >= 0 if task.num_classes else np.isfinite(truth)) & (target.rank == rank)
     held = (
         held_out(data, known, pd.DataFrame(data.identify(rank) | task.columns(own)), record, shown)
@@ -66,7 +67,10 @@ def scores(
     metric = metric or task.metric(task.default_metric(truth[known]))
     if metric.needs_variety and np.ptp(truth[held.items]) == 0:
         raise InputError(f"{metric.name} is undefined, because the scored labels are all alike. Use another `metric=`.")
-    others = _baselines(task, metric, truth, degree_features(K, rank), held)
+    degrees = degree_features(K, 0 if rank == PAIRS else rank)
+    if rank == PAIRS:
+        degrees = np.hstack(list(degrees[pairs_of(K).T]))
+    others = _baselines(task, metric, truth, degrees, held)
     rivals = _compared(predictions | others, metric, truth, held.items, data.owners(rank))
     found |= {"metric": metric.name, "score": rivals.pop("model")["score"], "scores": rivals}
     found |= {f"{name}_score": rivals[name]["score"] for name in changed}
@@ -107,6 +111,7 @@ def _compared(
     The bootstrap is paired, and draws whole complexes if there are enough. It covers the choice of
     test items, not that of the training seed.
     """
+    items = items[np.argsort(owners[items], kind="stable")]  # the rows of an edge list come in any order
     sizes = np.unique(owners[items], return_counts=True)[1]
     sizes = sizes if len(sizes) >= FEW_UNITS else np.ones(len(items), np.int64)
     starts, rng = offsets(sizes)[:-1], np.random.default_rng(0)

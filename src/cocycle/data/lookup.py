@@ -68,7 +68,7 @@ def selected(matrix: Any, columns: Indices) -> Any:
 
 def _find(attributes: Attributes, names: Sequence[str], where: str) -> list[str]:
     named = {key(name): name for name in attributes.names}
+    given = [name for name in attributes.names if not (name.startswith("(") and name.endswith(")"))]  # not encodings
     return [
-        named.get(key(name)) or find_column(name, named.values(), f"The model reads {name!r}, but {where}")
-        for name in names
+        named.get(key(name)) or find_column(name, given, f"The model reads {name!r}, but {where}") for name in names
     ]

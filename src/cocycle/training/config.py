@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
 from cocycle.catalogue import Architecture, architecture, resolve
 from cocycle.data import Dataset
@@ -23,7 +24,7 @@ from cocycle.training.batches import FOOTPRINT_PER_PASS, why_whole
 from cocycle.training.features.edge_summary import EdgeSummary
 from cocycle.training.features.encodings import Encodings
 from cocycle.training.features.label_inputs import USUAL_STEPS, LabelOptions
-from cocycle.training.features.probe import Probe
+from cocycle.training.features.probe import MOST_WALK_WORK, Probe, RowProbe
 from cocycle.training.features.structure import is_featureless, with_node_columns, without_uninformative_columns
 from cocycle.training.network import Head
 from cocycle.training.tasks import Fold
@@ -196,11 +197,20 @@ class Candidate:
         Beside labels that tell far more, random walks would only let the network memorise the nodes.
         """
         wanted = self.wanted.encodings
-        if None not in (wanted.degree, wanted.walk) or not (advice := _advised(fold)).encodings:
+        if None not in (wanted.degree, wanted.walk):
+            return wanted
+        if (advice := _advised(fold)).degrees is not None:
+            degree = advice.degrees if wanted.degree is None else wanted.degree
+            return replace(wanted, degree=degree).with_defaults(fold.data.complex, needed=advice.walks)
+        if not advice.encodings:
             return wanted
         if wanted.walk is None and wanted.degree is None and not advice.walks and self._label_inputs(fold).labels:
             wanted = replace(wanted, walk=0)
         return wanted.with_defaults(fold.data.complex, needed=True)
+
+    def needs_graph(self, fold: Fold, encodings: Encodings) -> bool:
+        """Whether a model of rows has more to learn from than the columns of a row and of its two ends."""
+        return bool(str(encodings)) or (self.wanted.architecture.hops != 0 and _advised(fold).neighbours)
 
     @property
     def _inherited(self) -> dict[str, Any]:
@@ -229,11 +239,13 @@ class Candidate:
 
 
 class Advice(NamedTuple):
-    """Whether a fold's nodes need these inputs."""
+    """Whether a fold's nodes need these inputs. ``degrees`` and ``neighbours`` are judged for rows alone."""
 
     encodings: bool
     labels: bool
     walks: bool = True
+    degrees: bool | None = None
+    neighbours: bool = True
 
 
 def _advised(fold: Fold) -> Advice:
@@ -241,8 +253,11 @@ def _advised(fold: Fold) -> Advice:
     if fold not in _advice:
         data = without_uninformative_columns(fold.data)
         bare, summary = is_featureless(data), EdgeSummary.of(data)
+        measurable = data.target is not None and fold.task.propagates
+        if measurable and fold.rank == PAIRS:
+            _advice[fold] = _advised_for_rows(fold, data, summary, bare)
+            return _advice[fold]
         data = with_node_columns(data, summary.columns(data))
-        measurable = data.target is not None and data.target.rank != PAIRS and fold.task.propagates
         if not measurable or (bare and not fold.transductive):
             _advice[fold] = Advice(bare, bare)
             return _advice[fold]
@@ -252,6 +267,18 @@ def _advised(fold: Fold) -> Advice:
         encodings = bare or probe.encodings_help or (labels and probe.labels_dominate)
         _advice[fold] = Advice(encodings, labels, walks=not (labels and probe.labels_dwarf_encodings))
     return _advice[fold]
+
+
+def _advised_for_rows(fold: Fold, data: Dataset, summary: EdgeSummary, bare: bool) -> Advice:
+    """The structure is left out only where the columns are seen to do without it."""
+    K, probe = data.complex, RowProbe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
+    if bare and not probe.features_help:
+        return Advice(encodings=True, labels=False)
+    counted = Encodings(degree=True).columns(K), summary.columns(data)
+    if degrees := probe.columns_help(pd.concat(counted, axis=1)):
+        probe = RowProbe(with_node_columns(data, *counted), fold.task, fold.truth, *fold.split[:2], fold.inductive)
+    walks = probe.columns_help(Encodings(degree=False).with_defaults(K, True, MOST_WALK_WORK).columns(K))
+    return Advice(degrees or walks, False, walks, degrees, probe.neighbours_help or not probe.features_help)
 
 
 def complexes_within(limit: int, model: Architecture, K: Complex) -> int:

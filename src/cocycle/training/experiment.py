@@ -18,6 +18,7 @@ from cocycle.data.lifting import Lift, Lifting
 from cocycle.data.splitting.by_column import without_column
 from cocycle.data.splitting.splits import Plan, SplitOptions
 from cocycle.data.summary.leaks import require_no_leaks
+from cocycle.data.target import PAIRS
 from cocycle.errors import InputError, require
 from cocycle.topology import Complex, Domain
 from cocycle.training.callbacks import Epoch, History, Monitor
@@ -29,6 +30,7 @@ from cocycle.training.features.structure import EncodingCache, StructureTransfor
 from cocycle.training.fingerprint import fingerprint
 from cocycle.training.jackknife import left_out_scores
 from cocycle.training.loop import SupervisedTrainer
+from cocycle.training.masking import ScatteredBatches
 from cocycle.training.metrics import Array, Metric
 from cocycle.training.network import Adapted, Network
 from cocycle.training.predictor import Predictor
@@ -42,6 +44,7 @@ from cocycle.training.tune import Pruner
 
 FEATURES, UNPRETRAINED = "features", "unpretrained"
 PREDICTED = "(predicted)"
+SCATTERED_NOTE = "The graph adds little to the columns of a row and its ends, so the model learns to do without it."
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +172,13 @@ class Experiment:
         if config.label_inputs.labels:  # those of the training part, and never any other
             labels, steps = fold.task.encode(fold.truth[fold.split.train]), config.label_inputs.spread or 0
             preprocessor = preprocessor.with_labels(lifted, fold.task, fold.split.train, labels, steps)
+        scatters = False
+        if fold.rank == PAIRS and fold.task.needs_labels:
+            K, needed = lifted.complex, spec.candidate.needs_graph(fold, config.encodings)
+            passes_messages = config.architecture.hops != 0
+            scatters = passes_messages and not needed and K.domain is Domain.GRAPH and len(K) == 1
+            if needed or (passes_messages and not scatters):
+                preprocessor = preprocessor.with_density(fold.data, self.data)
         seed, epochs = (
             self.options.seed * 10_000 + (spec.fold or 0),
             0 if self.zero_shot and pretrained else spec.epochs,
@@ -176,8 +186,9 @@ class Experiment:
         task = (fold.task if spec.task is None else spec.task.fit(fold.typical, fold.metric)).for_width(
             config.architecture.width
         )
+        notes, device = [*notes, SCATTERED_NOTE] if scatters else notes, usable(self.device)
         return NetworkEstimator(
-            config, task, preprocessor, fold.data, lifted, pretrained, seed, usable(self.device), epochs, notes
+            config, task, preprocessor, fold.data, lifted, pretrained, seed, device, epochs, notes, scatters
         )
 
     def _cached(self, what: str, key: Any, make: Callable[[], Any]) -> Any:
@@ -210,6 +221,7 @@ class NetworkEstimator(Estimator):
     """A network with the training loop. With a number of ``epochs``, it trains for that many, without validation.
 
     ``lifted`` is what the preprocessor's structure transform made of the training ``data``.
+    If it ``scatters``, it trains on `ScatteredBatches`.
     """
 
     config: RunConfig
@@ -222,6 +234,7 @@ class NetworkEstimator(Estimator):
     device: torch.device
     epochs: int | None
     batching_notes: list[str]
+    scatters: bool = False
 
     @cached_property
     def inputs(self) -> Complex:
@@ -244,6 +257,8 @@ class NetworkEstimator(Estimator):
             train, validation = training.batches(
                 K, self.device, network, config.sampling.counts, self.preprocessor.labels
             )
+            if self.scatters:
+                train = ScatteredBatches(K, PAIRS, train.items, self.device, network, config.sampling.counts)
             if validating is not training:
                 validation = validating.batches(self.inputs_of(validating), self.device, network, None, None)[1]
             batches = train, None if self.epochs else validation

@@ -37,6 +37,7 @@ from cocycle.training.tasks import Task, saved_task, task_class, task_digest
 from cocycle.training.tensor_file import Format
 
 FORMAT = Format("model", "train", "model.safetensors", "cocycle", 4)
+STRUCTURE_FIELDS = ("domain", "weighted", "coordinates", "skews", "constant")
 LABEL_FIELDS = ("targets", "width", "steps", "centre", "gain", "density")
 
 Place = str | PathLike[str]
@@ -55,7 +56,7 @@ def serialize(model: Predictor) -> bytes:
         "kind": model.task.kind,
         "task": model.task.to_dict(),
         "task_digest": task_digest(type(model.task)),
-        "structure": {name: getattr(structure, name) for name in ("domain", "weighted", "coordinates", "skews")},
+        "structure": {name: getattr(structure, name) for name in STRUCTURE_FIELDS},
         "encodings": asdict(structure.encodings),
         "liftings": [[lifting.name, lifting.digest] for lifting in structure.liftings],
         "summary": asdict(structure.summary),

@@ -39,7 +39,7 @@ class Predictor:
     def predict(self, data: Source, device: str = "cpu", *, pairs: Any = None, top: int | None = None) -> pd.DataFrame:
         """A row per cell, complex or pair of nodes: its ``id``, the ``prediction``, and the probabilities.
 
-        Cells and complexes that are far outside the training range are marked in ``out_of_range``. A model that reads
+        Items that are far outside the training range are marked in ``out_of_range``. A model that reads
         labels takes them from the data's target, and marks those nodes in ``label_given``.
 
         Parameters

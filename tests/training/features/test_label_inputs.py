@@ -79,6 +79,15 @@ def test_a_model_file_holds_no_ids_and_nothing_that_grows_with_the_graph(options
     )
 
 
+@pytest.mark.parametrize(("classes", "columns"), [("abc", [0, 1, 2]), ("Aab", [0, 2, None])])
+def test_the_case_of_a_label_counts_only_where_it_told_classes_apart(classes, columns):
+    reading = {"target": "group", "categorical": ["group"] * (classes != "abc")}
+    data = cocycle.load("edges.csv", nodes=tables(np.array(list(classes))[CLASSES]), **reading)
+    model = train(data, "gcn", epochs=1).model
+    shown = model.prepare(model.read("edges.csv", nodes=tables(list("ABC") * 40))).features[0][:3, -3:]
+    assert [int(row.argmax()) if row.any() else None for row in shown] == columns
+
+
 def test_labels_are_read_from_the_target_column_and_matched_by_name(caplog):
     model = train(cocycle.load("edges.csv", nodes=tables(CLASSES + 9), target="group"), "gcn", epochs=1).model
 

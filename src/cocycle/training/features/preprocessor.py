@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,24 +17,28 @@ from cocycle.data.target import PAIRS
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
 from cocycle.training.features.columns import ColumnEncoder
-from cocycle.training.features.item_columns import ItemEncoder
+from cocycle.training.features.item_columns import ItemEncoder, own_columns
 from cocycle.training.features.label_inputs import LabelEncoding, LabelInputs
 from cocycle.training.features.structure import StructureTransform, ranks_read
 from cocycle.training.metrics import Array
 
-FAR = 2  # times the size of the largest training complex, or that fraction of the smallest
+FAR = 2  # times the size of the largest training complex, or that fraction of the smallest; likewise for density
 
 
 @dataclass(frozen=True)
 class Extent:
-    """The rank of the items; and if they are whole complexes, the fewest and the most nodes of one in training."""
+    """The rank of the items; and if they are whole complexes, the fewest and the most nodes of one in training.
+
+    For a model of rows that depends on the graph, ``density`` has the `_density` of training and of all its data.
+    """
 
     rank: int | None
     nodes: list[int] | None
+    density: list[float] | None = None
 
     @classmethod
     def of(cls, data: Dataset, train: Indices) -> Extent | None:
-        if data.target is None or data.target.rank == PAIRS:
+        if data.target is None:
             return None
         if data.target.rank is not None:
             return cls(data.target.rank, None)
@@ -101,6 +106,10 @@ class Preprocessor:
         """The same, with the labels of some nodes after their features."""
         return replace(self, labels=LabelInputs.fit(encoding, lifted, nodes, labels, steps))
 
+    def with_density(self, *graphs: Dataset) -> Preprocessor:
+        """The same, for a model of rows that holds only for graphs about as dense as these."""
+        return replace(self, extent=Extent(PAIRS, None, sorted(map(_density, graphs))))
+
     def showing(self, data: Dataset, allowed: Array | None = None) -> Preprocessor:
         """The same, with the labels of new data if it reads any; with a mask, only those that are ``allowed``."""
         return replace(self, labels=self.labels.of(data, allowed)) if self.labels else self
@@ -144,16 +153,32 @@ class Preprocessor:
                 continue
             if r == rank:
                 far |= outside
+            elif rank == PAIRS:
+                far |= outside[lifted.pairs.ends].any(axis=1) if lifted.pairs and r == 0 else False
             elif rank is None or r == 0:
                 members = K.membership(r) if rank is None else Operator(K.structure.members(rank))
                 far |= members.to_scipy() @ outside > 0
         if self.items and self.items.columns.names:
-            far |= self.items.columns.outside(lifted.complex_attributes)
+            far |= self.items.columns.outside(own_columns(lifted, rank))
+        if (usual := self.extent.density) and not usual[0] / FAR <= (density := _density(lifted)) <= FAR * usual[-1]:
+            far[:] = True
+            logging.getLogger("cocycle").warning(
+                "This model reads the graph around each row, which had %.1f rows per node in training and has %.1f "
+                "here, so its predictions are unreliable. Give the new rows together with earlier ones, for about as "
+                "long a period as in training.",
+                *(usual[0], density),
+            )
         if self.extent.nodes:
             sizes, (fewest, most) = K.structure.sizes(0), self.extent.nodes
             far |= (FAR * sizes < fewest) | (sizes > FAR * most)
         given = {"label_given": np.isin(np.arange(len(far)), self.labels.nodes)} if self.labels else {}
         return given | {"out_of_range": far}
+
+
+def _density(data: Dataset) -> float:
+    """The mean number of rows at a node that has any."""
+    assert data.pairs is not None
+    return data.pairs.ends.size / max(int(np.count_nonzero(np.bincount(data.pairs.ends.ravel()))), 1)
 
 
 def _flows(data: Dataset, rank: int) -> Attributes:

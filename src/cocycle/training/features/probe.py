@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from cocycle.data import Attributes, Dataset
+from cocycle.data.target import PAIRS
 from cocycle.ops import Operator
 from cocycle.ops.pattern import Indices
 from cocycle.training.features.columns import ColumnEncoder
 from cocycle.training.features.encodings import Encodings
+from cocycle.training.features.item_columns import own_columns
 from cocycle.training.features.label_inputs import USUAL_STEPS, LabelEncoding, LabelInputs
 from cocycle.training.features.propagation import Propagation
 from cocycle.training.metrics import Array
@@ -22,6 +25,7 @@ HOPS, GROUPS = (0, 1, 2), 4
 PENALTIES = 10.0 ** np.arange(-4, 2.1, 0.5)  # times the number of items
 SIGNIFICANT = 2  # standard errors
 WORTHWHILE = 0.6  # of what the features explain, or of what they leave if that is less
+WORTHWHILE_FOR_ROWS = 0.1
 DWARFED = 10
 FEWEST_ITEMS, FEWEST_VALIDATING = 20, 50
 
@@ -120,11 +124,7 @@ class Probe:
         K, rank = self.data.complex, self.rank
         members = K.membership() if rank is None else Operator(K.structure.members(rank))
         picked = members.to_scipy()[self.items]
-        encoder = ColumnEncoder.fit(columns, np.unique(picked[: len(self.parts[0])].indices), sparse=True)
-        parts = [encoder(columns, K.count(0), "the node table").numpy()]
-        if (wide := encoder.sparse(columns, "the node table")) is not None:
-            parts.append(wide.to_scipy())
-        x, blocks = torch.from_numpy(np.hstack(list(map(_reduced, parts)))).float(), []
+        x, blocks = _encoded(columns, K.count(0), np.unique(picked[: len(self.parts[0])].indices), "the node table"), []
         for hop in hops:
             x = self.propagation @ x if hop else x
             total = picked @ x.numpy()
@@ -144,6 +144,53 @@ class Probe:
             found.append(torch.stack(blocks).numpy())
         ordered = np.concatenate(found, axis=1)[:, np.argsort(np.concatenate(groups))]
         return np.hstack([_scaled(_reduced(block)) for block in ordered])
+
+
+class RowProbe(Probe):
+    """For a target on the rows of an edge list: what the graph adds to the columns of a row and of its two ends.
+
+    New rows mostly come without the earlier ones, so a slight gain is not worth depending on the graph.
+    """
+
+    @cached_property
+    def features_help(self) -> bool:
+        return _gain(self.constant, self._of_features) > 0
+
+    @cached_property
+    def neighbours_help(self) -> bool:
+        return self.helps(self._smoothed(self.data.columns_of(0), HOPS[1:]))
+
+    def columns_help(self, of_nodes: pd.DataFrame) -> bool:
+        return self.helps(self._smoothed(Attributes(of_nodes), hops=(0,)))
+
+    def helps(self, new: Array) -> bool:
+        gain, left = _gain(self._of_features, self._best([self._features], new)), self._of_features.mean()
+        return bool(gain > WORTHWHILE_FOR_ROWS * min(self._explained, max(left, self.constant.mean() / 4)))
+
+    @cached_property
+    def _features(self) -> Array:
+        own = own_columns(self.data, PAIRS).take(self.items)
+        x = _encoded(own, len(self.items), np.arange(len(self.parts[0])), "the edge table").numpy()
+        return np.hstack([_scaled(x), self._smoothed(self.data.columns_of(0), hops=(0,))])
+
+    def _smoothed(self, columns: Attributes, hops: tuple[int, ...]) -> Array:
+        """``Sᵏ X`` at each row's source and target, and their product, as the readout has them."""
+        assert self.data.pairs is not None
+        ends, blocks = self.data.pairs.ends[self.items], []
+        x = _encoded(columns, self.data.count(0), np.unique(ends[: len(self.parts[0])]), "the node table")
+        for hop in hops:
+            x = self.propagation @ x if hop and x.numel() else x
+            source, target = x.numpy()[ends.T]
+            blocks += [source, target, source * target]
+        return np.hstack([_scaled(block) for block in blocks])
+
+
+def _encoded(columns: Attributes, count: int, train: Indices, where: str) -> torch.Tensor:
+    encoder = ColumnEncoder.fit(columns, train, sparse=True)
+    parts = [encoder(columns, count, where).numpy()]
+    if (wide := encoder.sparse(columns, where)) is not None:
+        parts.append(wide.to_scipy())
+    return torch.from_numpy(np.hstack(list(map(_reduced, parts)))).float()
 
 
 def _reduced(x: Any) -> Array:

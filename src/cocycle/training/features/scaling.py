@@ -95,9 +95,13 @@ class Scaling:
             written[np.isnan(written)] = 0
 
     def outside(self, x: Array) -> NDArray[np.bool_]:
-        """Which rows have a number far outside the training range, in a column that is not silenced."""
-        low, high = self._bounds(FAR)
-        return (((x < low) | (x > high)) & (np.array(self.factor) > 0)).any(axis=1)
+        """Which rows have a number far outside the training range, in a column that is not silenced.
+
+        Dates do not count: those of new data are always later, and they are clipped.
+        """
+        (low, high), counted = self._bounds(FAR), np.array(self.factor) > 0
+        counted[self.dates] = False
+        return (((x < low) | (x > high)) & counted).any(axis=1)
 
     def _bounds(self, margins: Array | float) -> tuple[Array, Array]:
         if not self.low:

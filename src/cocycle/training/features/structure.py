@@ -30,6 +30,7 @@ class StructureTransform:
     """Encodings of the data as it came, and then its liftings. ``coordinates`` are the columns that those read.
 
     ``skews`` are the third moments of one training graph's eigenvectors, which show whether new data has the same.
+    The nodes get a ``constant`` feature if they have no other, and the rows of the edge list are what is predicted.
     """
 
     domain: str
@@ -40,6 +41,7 @@ class StructureTransform:
     summary: EdgeSummary = field(default_factory=EdgeSummary)
     skews: list[float] = field(default_factory=list)
     positions: StoredPositions | None = None
+    constant: bool = False
 
     @classmethod
     def fit(
@@ -58,11 +60,12 @@ class StructureTransform:
         nodes.require_sound(nodes.numeric)
         featureless = is_featureless(data)
         encodings = wanted.with_defaults(K, featureless)
+        constant = not (str(encodings) or nodes.names or nodes.sparse)
         if featureless and str(encodings):
             data = _noting(data, f"The nodes have no features that vary, so they get encodings: {encodings}.")
         elif str(encodings):
             data = _noting(data, f"Beside their features, the nodes get encodings: {encodings}.")
-        elif not nodes.names and nodes.sparse is None:
+        elif constant and not _of_pairs(data):
             raise InputError("The nodes have no features, and all encodings are off. Set degree, eigenvectors or walk.")
         summary = EdgeSummary.of(data) if summarise and wanted.degree is not False else EdgeSummary()
         if str(summary):
@@ -70,7 +73,7 @@ class StructureTransform:
         cache = {} if cache is None else cache
         if encodings not in cache:
             cache[encodings] = encodings.columns(K)
-        data = with_node_columns(data, cache[encodings], summary.columns(data))
+        data = with_node_columns(data, cache[encodings], summary.columns(data), _ones(data, constant))
         liftings: list[Lifting] = []
         while step := (lift if lift and not liftings else Lifting.of(model.lifting_for(data.complex))):
             data = step(data, coordinates)
@@ -85,7 +88,7 @@ class StructureTransform:
             )
         weighted = 1 in K.weights and (1 in data.complex.weights or bool(str(encodings)))
         skews = _skews(cache[encodings]) if len(K) == 1 else []
-        fitted = cls(str(K.domain), weighted, encodings, liftings, coordinates, summary, skews)
+        fitted = cls(str(K.domain), weighted, encodings, liftings, coordinates, summary, skews, constant=constant)
         return fitted, _noting(data, *_unread(data, model, summary))
 
     def __call__(self, data: Dataset) -> Dataset:
@@ -103,7 +106,7 @@ class StructureTransform:
                 "This model reads the Laplacian eigenvectors of its training graph, and those of this graph differ, so "
                 "its predictions are unreliable. For a model that carries over, train with eigenvectors=0."
             )
-        data = with_node_columns(replace(data, target=None), *made)
+        data = with_node_columns(replace(data, target=None), *made, _ones(data, self.constant))
         for lifting in self.liftings:
             data = lifting(data, self.coordinates)
         return data
@@ -157,6 +160,10 @@ def with_node_columns(data: Dataset, *made: pd.DataFrame) -> Dataset:
     for columns in made:
         nodes = nodes.beside(Attributes(columns))
     return replace(data, attributes={**data.attributes, 0: nodes})
+
+
+def _ones(data: Dataset, wanted: bool) -> pd.DataFrame:
+    return pd.DataFrame({"(constant)": np.ones(data.count(0), np.float32)} if wanted else {})
 
 
 def _skews(encodings: pd.DataFrame) -> list[float]:

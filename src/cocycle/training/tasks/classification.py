@@ -1,5 +1,6 @@
 """One class for each item."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -137,9 +138,13 @@ class Classification(Task):
         return np.bincount(truth, minlength=self.outputs) / len(truth)
 
     def matched(self, target: Target) -> Target:
-        """By name, since one file may hold as text what another holds as numbers."""
+        """By name, since one file may hold as text what another holds as numbers.
+
+        Case counts only among classes that differ in nothing else.
+        """
         codes, names = pd.factorize(target.labels)
-        exact, known = set(self.classes), {_name(label): label for label in self.classes}
+        exact, spellings = set(self.classes), Counter(map(_name, self.classes))
+        known = {name: label for label in self.classes if spellings[name := _name(label)] == 1}
         found = pd.Series(
             [*(label if label in exact else known.get(_name(label)) for label in names), None], dtype=object
         )
@@ -191,8 +196,7 @@ class Classification(Task):
 
 
 def _name(label: Any) -> str:
-    text = str(label)
-    return text.lower() if text.lower() in ("true", "false") else text.removesuffix(".0")
+    return str(label).lower().removesuffix(".0")
 
 
 def whole_number_notes(task: Task, target: Target) -> list[str]:
