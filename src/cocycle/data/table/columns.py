@@ -225,8 +225,11 @@ def _read_column(table: Table, name: str, kind: str | None, request: Schema) -> 
     if kind not in (CATEGORY, TEXT, FEATURE) and pd.api.types.is_datetime64_any_dtype(table.cells[name]):
         return dates.ISO, Numbers(dates.seconds(table.cells[name]), None)
     decimal = "," if kind == COMMA_NUMBER else None
-    if kind not in (CATEGORY, TEXT) and _holds_plain_numbers(table.text(name)):
-        return _unix_times(name, read_numbers(table, name, decimal=decimal), kind)
+    is_plain = kind not in (CATEGORY, TEXT) and (
+        _starts_with_fractions(table.text(name)) or _are_counts(table.text(name))
+    )
+    if is_plain and (numbers := read_numbers(table, name, decimal=decimal)):
+        return _unix_times(name, numbers, kind)
     text = table.text(name).reset_index(drop=True)
     sample = text.iloc[:: len(text) // SAMPLE_ROWS + 1]
     sample = sample[~sample.str.lower().isin(MISSING)]
@@ -245,9 +248,14 @@ def _read_column(table: Table, name: str, kind: str | None, request: Schema) -> 
     return kind, Numbers(np.full(len(text), np.nan), fault)
 
 
-def _holds_plain_numbers(text: pd.Series) -> bool:
-    """With no leading zeros. Most columns do, and then need no other test."""
-    return pc.all(pc.match_substring_regex(pa.array(text), r"^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?)?$")).as_py()
+def _starts_with_fractions(text: pd.Series) -> bool:
+    """Then it holds no dates or codes, and needs no slower test."""
+    top = [cell for cell in text.array[:20].tolist() if cell]
+    return all(re.fullmatch(NUMBER, cell) for cell in top) and any("." in cell for cell in top)
+
+
+def _are_counts(text: pd.Series) -> bool:
+    return pc.all(pc.match_substring_regex(pa.array(text), r"^(?:0|[1-9]\d*|)$")).as_py()
 
 
 def _dates(table: Table, name: str, saved: str | None, request: Schema) -> tuple[str, Numbers]:
@@ -265,9 +273,8 @@ def _dates(table: Table, name: str, saved: str | None, request: Schema) -> tuple
     return kind or dates.ISO, Numbers(seconds, fault)
 
 
-def _unix_times(name: str, numbers: Numbers | None, kind: str | None) -> tuple[str, Numbers]:
+def _unix_times(name: str, numbers: Numbers, kind: str | None) -> tuple[str, Numbers]:
     """Numbers in a column like "timestamp" are dates, if they can be seconds, or fractions of them, since 1970."""
-    assert numbers is not None
     if kind in dates.KINDS or (kind is None and TIME.fullmatch(key(name))):
         known = numbers.values[~np.isnan(numbers.values)]
         for unit in (1, 1e3, 1e6, 1e9):
