@@ -22,6 +22,7 @@ from cocycle.data.selection import column_names, with_final_targets, without_hyp
 from cocycle.data.splitting.own_splits import with_own_splits
 from cocycle.data.table import TableSource
 from cocycle.data.table.columns import TIME, with_saved_kinds
+from cocycle.data.table.dates import CLOCK
 from cocycle.data.tabular.cells import read_cell_table, with_cells
 from cocycle.data.tabular.labels import name_label_columns, with_labels
 from cocycle.data.tabular.triples import with_triples
@@ -32,8 +33,6 @@ from cocycle.topology.simplify import MERGES
 Source = Any
 """A path, a name, a DataFrame of edges, a `Dataset`, a `Complex`, a SciPy matrix, or an object of NetworkX, PyG, XGI or
 TopoNetX; or a list or dict of such objects."""
-
-LONGEST_CLOCK = 100 * 3600  # in seconds; a time of day or a duration is no date
 
 type Names = str | Sequence[str]
 type Tables = TableSource | Sequence[TableSource] | None
@@ -244,11 +243,12 @@ def _reread(data: Dataset, request: Request) -> Dataset:
 def _schema_of(data: Dataset, request: Request) -> Schema:
     """What the user said, with what the readers found."""
     rows = data.columns_of(PAIRS)
-    days = [name for name in rows.dates if rows.numbers[name].abs().max() > LONGEST_CLOCK]
+    days = [name for name, kind in rows.dates.items() if kind != CLOCK]
     timed = [name for name in rows.numeric if TIME.fullmatch(key(name)) and (name in days or name not in rows.dates)]
     times = [name for name in timed if name in days] + days + timed
     is_apart = data.node_kinds is not None and pd.Index(data.complex.ids).has_duplicates
     unsaid = [name for name in ("directed", "bipartite") if data.pairs and getattr(request, name) is None]
+    unsaid = [name for name in unsaid if getattr(data.schema, name) is None or name in data.schema.inferred]
     found = Schema(
         inferred=tuple(name for name in unsaid if not (name == "bipartite" and is_apart)),
         directed=data.directed if data.pairs else None,

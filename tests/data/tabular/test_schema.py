@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -471,3 +472,8 @@ def test_public_tables_as_they_are(real_data, name, target, counts):
     data = cocycle.load(next(folder.glob("edges*")), nodes=next(folder.glob("[nt]*.csv")), target=target)
     assert (data.complex.counts, "id" in data.attributes[0].names) == (counts, False)
     assert np.isfinite(cocycle.train(data, "gcn", epochs=1, progress=False).test.mean)
+
+
+def test_a_direction_that_the_source_states_is_not_called_inferred():
+    assert cocycle.load(nx.DiGraph([(0, 1)])).schema.inferred == ("bipartite",)
+    assert load("0,1\n").schema.inferred == ("directed", "bipartite")

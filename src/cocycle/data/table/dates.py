@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-ISO, DAY_FIRST, MONTH_FIRST = "date", "day-first date", "month-first date"
-KINDS = (ISO, DAY_FIRST, MONTH_FIRST)
+KINDS = ISO, DAY_FIRST, MONTH_FIRST, CLOCK = "date", "day-first date", "month-first date", "time of day"
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
@@ -51,7 +50,7 @@ def read_dates(text: pd.Series, day_first: bool | None) -> Dates:
     is_clock = written.str.fullmatch(_CLOCK).to_numpy()
     found = seconds(pd.to_datetime(written.mask(is_clock, ""), format="mixed", utc=True, errors="coerce"))
     found[is_clock] = list(map(_clock_seconds, written[is_clock]))
-    return Dates(found[rows], kind)
+    return Dates(found[rows], CLOCK if is_clock[~np.isnan(found)].all() else kind)
 
 
 def _clock_seconds(text: str) -> float:

@@ -149,7 +149,8 @@ def _read_edges(edges: EdgeTable, nodes: Numbering, request: Request) -> Dataset
     data = graph_of(pairs, nodes.ids, request, table.where, stated)
     if request.directed is None and any(title.lower().startswith("# directed") for title in table.titles):
         is_mirrored = data.complex.dropped.get("repeats", 0) >= data.count(1)  # SNAP calls such lists directed too
-        data = replace(data, directed=data.directed or not is_mirrored)
+        directed = data.directed or not is_mirrored
+        data = replace(data, directed=directed, schema=replace(data.schema, directed=directed))
     return replace(
         data,
         target=Target.joint(targets) if targets else None,
