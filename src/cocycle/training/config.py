@@ -181,7 +181,7 @@ class Candidate:
         per_step = None if batching["fanouts"] == "off" else batching["batch_size"]
         defaults = _suited_to(features, *fold.training_size(), per_step) | self._inherited
         if lifted.columns_of(0).documents:  # one word often decides, and without it the others are memorised
-            defaults["input_dropout"] = min(defaults["input_dropout"], 0.1)
+            defaults["input_dropout"] = 0.0
         own = {} if self.pretrained else self.entry.usual_training
         inputs = asdict(self._label_inputs(fold)) | asdict(self.encodings(fold))
         config = RunConfig.of(self.entry, {**defaults, **own, **self.options, **batching, **inputs})
@@ -199,14 +199,11 @@ class Candidate:
         wanted = self.wanted.encodings
         if None not in (wanted.degree, wanted.walk):
             return wanted
-        if (advice := _advised(fold)).degrees is not None:
-            degree = advice.degrees if wanted.degree is None else wanted.degree
-            return replace(wanted, degree=degree).with_defaults(fold.data.complex, needed=advice.walks)
-        if not advice.encodings:
-            return wanted
-        if wanted.walk is None and wanted.degree is None and not advice.walks and self._label_inputs(fold).labels:
-            wanted = replace(wanted, walk=0)
-        return wanted.with_defaults(fold.data.complex, needed=True)
+        advice = _advised(fold)
+        chosen = replace(wanted, degree=advice.degrees) if wanted.degree is None else wanted
+        if wanted.walk is wanted.degree is None and not advice.walks_beside_labels and self._label_inputs(fold).labels:
+            return replace(chosen, walk=0, eigenvectors=wanted.eigenvectors or 0)
+        return chosen if chosen.degree is None else chosen.with_defaults(fold.data.complex, needed=advice.walks)
 
     def needs_graph(self, fold: Fold, encodings: Encodings) -> bool:
         """Whether a model of rows has more to learn from than the columns of a row and of its two ends."""
@@ -239,46 +236,54 @@ class Candidate:
 
 
 class Advice(NamedTuple):
-    """Whether a fold's nodes need these inputs. ``degrees`` and ``neighbours`` are judged for rows alone."""
+    """Whether a fold's nodes need these inputs. With ``degrees`` at None they get the `EdgeSummary` alone."""
 
-    encodings: bool
     labels: bool
-    walks: bool = True
-    degrees: bool | None = None
+    degrees: bool | None
+    walks: bool
+    walks_beside_labels: bool = True
     neighbours: bool = True
 
 
 def _advised(fold: Fold) -> Advice:
-    """Nodes with no features need both. Otherwise a `Probe` decides, once for all the models."""
+    """A `Probe` decides, once for all the models."""
     if fold not in _advice:
         data = without_uninformative_columns(fold.data)
-        bare, summary = is_featureless(data), EdgeSummary.of(data)
-        measurable = data.target is not None and fold.task.propagates
-        if measurable and fold.rank == PAIRS:
-            _advice[fold] = _advised_for_rows(fold, data, summary, bare)
-            return _advice[fold]
-        data = with_node_columns(data, summary.columns(data))
-        if not measurable or (bare and not fold.transductive):
-            _advice[fold] = Advice(bare, bare)
-            return _advice[fold]
-        probe = Probe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
-        unexplained = bare and (is_featureless(data) or not probe.features_help)
-        labels = fold.transductive and (unexplained or probe.labels_help)
-        encodings = bare or probe.encodings_help or (labels and probe.labels_dominate)
-        _advice[fold] = Advice(encodings, labels, walks=not (labels and probe.labels_dwarf_encodings))
+        bare, measurable = is_featureless(data), data.target is not None and fold.task.propagates
+        if not measurable or (bare and not fold.transductive and fold.rank != PAIRS):
+            _advice[fold] = Advice(labels=bare, degrees=bare or None, walks=bare)
+        else:
+            advise = _advised_for_rows if fold.rank == PAIRS else _advised_for_cells
+            _advice[fold] = advise(fold, data, EdgeSummary.of(data).columns(data), bare)
     return _advice[fold]
 
 
-def _advised_for_rows(fold: Fold, data: Dataset, summary: EdgeSummary, bare: bool) -> Advice:
+def _advised_for_cells(fold: Fold, data: Dataset, summary: pd.DataFrame, bare: bool) -> Advice:
+    """Nodes with no features need encodings and labels."""
+    probe = Probe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
+    idle = not (summary.empty or bare) and probe.features_help and not probe.columns_help(summary)
+    if not (summary.empty or idle):
+        data = with_node_columns(data, summary)
+        probe = Probe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
+    unexplained = bare and (is_featureless(data) or not probe.features_help)
+    labels = fold.transductive and (unexplained or probe.labels_help)
+    if bare or labels or probe.encodings_help:
+        return Advice(
+            labels, degrees=True, walks=True, walks_beside_labels=not (labels and probe.labels_dwarf_encodings)
+        )
+    return Advice(labels=False, degrees=False if idle else None, walks=False)
+
+
+def _advised_for_rows(fold: Fold, data: Dataset, summary: pd.DataFrame, bare: bool) -> Advice:
     """The structure is left out only where the columns are seen to do without it."""
     K, probe = data.complex, RowProbe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
     if bare and not probe.features_help:
-        return Advice(encodings=True, labels=False)
-    counted = Encodings(degree=True).columns(K), summary.columns(data)
-    if degrees := probe.columns_help(pd.concat(counted, axis=1)):
-        probe = RowProbe(with_node_columns(data, *counted), fold.task, fold.truth, *fold.split[:2], fold.inductive)
+        return Advice(labels=False, degrees=True, walks=True)
+    counted = pd.concat([Encodings(degree=True).columns(K), summary], axis=1)
+    if degrees := probe.columns_help(counted):
+        probe = RowProbe(with_node_columns(data, counted), fold.task, fold.truth, *fold.split[:2], fold.inductive)
     walks = probe.columns_help(Encodings(degree=False).with_defaults(K, True, MOST_WALK_WORK).columns(K))
-    return Advice(degrees or walks, False, walks, degrees, probe.neighbours_help or not probe.features_help)
+    return Advice(False, degrees, walks, neighbours=probe.neighbours_help or not probe.features_help)
 
 
 def complexes_within(limit: int, model: Architecture, K: Complex) -> int:

@@ -65,7 +65,7 @@ def test_five_outliers_in_training_or_in_new_data_cost_under_two_points():
 
     def train(nodes):
         data = cocycle.load(edges, nodes=nodes, target="y")
-        return cocycle.train(data, "nsd", runs=3, epochs=30, width=16, labels=False, progress=False)
+        return cocycle.train(data, "nsd", runs=3, epochs=50, width=16, labels=False, progress=False)
 
     usual = train(clean)
     assert usual.test.mean > 0.9 and train(dirty).test.mean > usual.test.mean - 0.02
@@ -191,6 +191,12 @@ def test_wide_features_are_never_dense(options, tmp_path):
     tracemalloc.stop()
     assert peak < 4000 * model.preprocessor.sparse_channels / 2  # an eighth of a dense matrix
     assert predicted.prediction.tolist() == result.predictions.prediction.tolist()
+
+
+def test_a_noisy_indicator_gets_no_quantile_transform_but_a_column_with_a_common_code_does():
+    noise, marked = np.random.default_rng(0).normal(size=600), np.arange(600) % 4 == 0
+    encoder = fitted(table(indicator=marked + 0.05 * noise, coded=np.where(marked, -9999, noise)))
+    assert [column for column, *_ in encoder.scaling.quantiles] == [1]
 
 
 def test_a_model_learns_from_free_text_alone():

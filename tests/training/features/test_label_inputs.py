@@ -79,8 +79,8 @@ def test_a_model_file_holds_no_ids_and_nothing_that_grows_with_the_graph(options
     )
 
 
-@pytest.mark.parametrize(("classes", "columns"), [("abc", [0, 1, 2]), ("Aab", [0, 2, None])])
-def test_the_case_of_a_label_counts_only_where_it_told_classes_apart(classes, columns):
+@pytest.mark.parametrize(("classes", "columns"), [("abc", [0, 1, 2]), ("Abc", [0, None, None])])
+def test_the_case_of_a_label_counts_only_in_a_categorical_column(classes, columns):
     reading = {"target": "group", "categorical": ["group"] * (classes != "abc")}
     data = cocycle.load("edges.csv", nodes=tables(np.array(list(classes))[CLASSES]), **reading)
     model = train(data, "gcn", epochs=1).model

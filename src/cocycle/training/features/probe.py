@@ -24,9 +24,8 @@ MOST_ITEMS, MOST_COLUMNS, MOST_WALK_WORK = 4000, 48, 200_000_000
 HOPS, GROUPS = (0, 1, 2), 4
 PENALTIES = 10.0 ** np.arange(-4, 2.1, 0.5)  # times the number of items
 SIGNIFICANT = 2  # standard errors
-WORTHWHILE = 0.6  # of what the features explain, or of what they leave if that is less
-WORTHWHILE_FOR_ROWS = 0.1
-DWARFED = 10
+WORTHWHILE = 0.1  # of what the columns of rows explain, or of what they leave if that is less
+DOMINATED, DWARFED = 2, 10
 FEWEST_ITEMS, FEWEST_VALIDATING = 20, 50
 
 
@@ -74,14 +73,12 @@ class Probe:
     @cached_property
     def labels_help(self) -> bool:
         """A model that reads labels needs some wherever it predicts, so a slight gain is not enough."""
-        if self.inductive:
-            return self.labels_dominate
-        left = max(self._of_features.mean(), self.constant.mean() / 4)  # near a perfect fit, any gain is slight
-        return bool(self._gain_of_labels > WORTHWHILE * min(self._explained, left))
+        return self._gain_of_labels > DOMINATED * self._explained
 
-    @cached_property
-    def labels_dominate(self) -> bool:
-        return self._gain_of_labels > self._explained
+    def columns_help(self, of_nodes: pd.DataFrame) -> bool:
+        """Whether more columns of the nodes add anything, as they are or smoothed."""
+        tried = (self._smoothed(Attributes(of_nodes), hops) for hops in (HOPS[:1], HOPS))
+        return any(_gain(self._of_features, self._best([self._features], new)) for new in tried)
 
     @cached_property
     def labels_dwarf_encodings(self) -> bool:
@@ -164,8 +161,9 @@ class RowProbe(Probe):
         return self.helps(self._smoothed(Attributes(of_nodes), hops=(0,)))
 
     def helps(self, new: Array) -> bool:
-        gain, left = _gain(self._of_features, self._best([self._features], new)), self._of_features.mean()
-        return bool(gain > WORTHWHILE_FOR_ROWS * min(self._explained, max(left, self.constant.mean() / 4)))
+        gain = _gain(self._of_features, self._best([self._features], new))
+        left = max(self._of_features.mean(), self.constant.mean() / 4)  # near a perfect fit, any gain is slight
+        return bool(gain > WORTHWHILE * min(self._explained, left))
 
     @cached_property
     def _features(self) -> Array:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
 
 from cocycle.training.metrics import Array
 
@@ -15,9 +15,13 @@ CHUNK = 2**22  # numbers held in float64 at a time
 SAMPLE = 4096  # rows from which quantiles are estimated
 # Distances from the training range, as multiples of that range: beyond which a number is marked, and is distrusted.
 FAR, WILD = 1.0, 3.0
-KNOTS = np.r_[0, ndtr(np.linspace(-3, 3, 25)), 1]  # the quantiles between which a quantile transform is linear
+# The quantiles between which a quantile transform is linear.
+KNOTS = np.r_[0, torch.special.ndtr(torch.from_numpy(np.linspace(-3, 3, 25))).numpy(), 1]
 # A column is skewed if it correlates less than this with its own quantile transform.
 LINEAR, LINEAR_IF_MOSTLY_ZERO = 0.9, 0.8
+# But not if it has no value this many deviations out, and the transform would stretch it by less than this factor.
+# It then has a few clusters, as a noisy indicator does, and the transform would only magnify the noise within them.
+OUTLYING, SQUEEZED = 4, 12
 DAY = 86_400.0
 PERIODS = (DAY, 7 * DAY, 365.2425 * DAY)  # in seconds
 
@@ -148,9 +152,13 @@ def _quantiles(ordered: Array, mostly_zero: bool) -> tuple[list[float], list[flo
     """The knots and values of a quantile-normal transform, unless it is about linear. Ties get their middle rank."""
     knots = np.unique(ordered.take((KNOTS * len(ordered)).astype(np.int64), mode="clip"))
     ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")) / 2
-    values = ndtri(ranks / len(ordered))
+    values = torch.special.ndtri(torch.from_numpy(ranks / len(ordered))).numpy()
     correlation = np.corrcoef(ordered / np.abs(ordered).max(), np.interp(ordered, knots, values))[0, 1]
     if correlation > (LINEAR_IF_MOSTLY_ZERO if mostly_zero else LINEAR):
+        return None
+    deviation = (scaled := ordered / np.abs(ordered).max()).std()
+    spacing = np.median(np.diff(knots / np.abs(ordered).max()) / np.diff(values))
+    if np.abs(scaled - scaled.mean()).max() < OUTLYING * deviation and deviation < SQUEEZED * spacing:
         return None
     if mostly_zero:
         values = values - np.interp(0, knots, values)

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import logsumexp
 from torch import Tensor
 
 from cocycle.data import Target
@@ -92,7 +91,9 @@ class Classification(Task):
             return self
         logits, one_hot = np.log(predicted[possible].clip(1e-300)), truth[possible, None] == np.arange(self.outputs)
         with_bias = {metric.name, self.default_metric(truth)} != {"accuracy"}
-        temperature, bias = calibration(logits, one_hot * 1.0, partial(logsumexp, axis=1, keepdims=True), with_bias)
+        temperature, bias = calibration(
+            logits, one_hot * 1.0, partial(np.logaddexp.reduce, axis=1, keepdims=True), with_bias
+        )
         return replace(self, temperature=temperature, bias=bias)
 
     def encode(self, truth: Array) -> Tensor:
@@ -140,13 +141,14 @@ class Classification(Task):
     def matched(self, target: Target) -> Target:
         """By name, since one file may hold as text what another holds as numbers.
 
-        Case counts only among classes that differ in nothing else.
+        Case counts only in a column that is ``categorical``, and among classes that differ in nothing else.
         """
         codes, names = pd.factorize(target.labels)
-        exact, spellings = set(self.classes), Counter(map(_name, self.classes))
-        known = {name: label for label in self.classes if spellings[name := _name(label)] == 1}
+        spell = partial(_name, keep_case=bool(target.categorical))
+        exact, spellings = set(self.classes), Counter(map(spell, self.classes))
+        known = {name: label for label in self.classes if spellings[name := spell(label)] == 1}
         found = pd.Series(
-            [*(label if label in exact else known.get(_name(label)) for label in names), None], dtype=object
+            [*(label if label in exact else known.get(spell(label)) for label in names), None], dtype=object
         )
         return replace(target, labels=found[codes % len(found)].reset_index(drop=True))
 
@@ -195,8 +197,9 @@ class Classification(Task):
         return bool(counts.max() > UNEVEN * counts.min()) or self.default_metric(truth) != "accuracy"
 
 
-def _name(label: Any) -> str:
-    return str(label).lower().removesuffix(".0")
+def _name(label: Any, keep_case: bool) -> str:
+    text = str(label).removesuffix(".0")
+    return text if keep_case and text.lower() not in ("true", "false") else text.lower()
 
 
 def whole_number_notes(task: Task, target: Target) -> list[str]:
