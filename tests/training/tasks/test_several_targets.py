@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 import cocycle
 from cocycle import Dataset, InputError
 from cocycle.cli import app
+from cocycle.data import Target
 from cocycle.training.tasks import BUILT_IN, Classification, Multilabel, Multitarget, Regression
 
 NODES = 240
@@ -222,3 +223,8 @@ def test_no_code_outside_the_tasks_asks_which_task_it_has():
     assert asks.search("isinstance(task, Regression)")
     outside = [path for path in package.rglob("*.py") if path.parent.name != "tasks"]
     assert not [path.name for path in outside if asks.search(path.read_text(encoding="utf-8"))]
+
+
+def test_given_labels_match_in_any_case_and_new_ones_are_left_out():
+    given = Target.of_lists([["Tea", "oil"], None], "tags", 0)
+    assert Multilabel(("jam", "tea"), ";").matched(given).labels.tolist() == [("tea",), None]

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse
-import scipy.special
 
 from cocycle.data import Dataset
 from cocycle.ops.jit import compiled

@@ -147,8 +147,12 @@ class Multilabel(Task):
             if self.separator is not None or self.for_target(target, None).separator is not None:
                 raise InputError(f"Read {target.name!r} as in training, with `multilabel={self.separator!r}`.")
             return target
-        known = set(self.labels)
-        return replace(target, labels=target.labels.map(lambda some: tuple(x for x in some if x in known), "ignore"))
+        known = {label.lower(): label for label in self.labels} | {label: label for label in self.labels}
+
+        def own(labels: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(filter(None, (known.get(label) or known.get(label.lower()) for label in labels)))
+
+        return replace(target, labels=target.labels.map(own, "ignore"))
 
     def as_inputs(self, encoded: Tensor) -> Tensor:
         """The labels, and then whether they are known: all at once for a list, and otherwise one by one."""
