@@ -43,11 +43,11 @@ class Pairs:
 
     def is_mirrored(self, simple: Simplified) -> bool:
         """Whether every edge is listed both ways with the same values, as undirected graphs often are."""
-        return "repeats" in simple.dropped and bool(simple.ways.all() and self._mirrored(simple).all())
+        return "repeats" in simple.dropped and bool(simple.both_ways.all() and self._mirrored(simple).all())
 
     def is_directed(self, simple: Simplified) -> bool:
         """A list that gives each pair one way is not: its order may only be that of sorted ids."""
-        return "repeats" in simple.dropped and bool(simple.ways.all(1).any()) and not self.is_mirrored(simple)
+        return "repeats" in simple.dropped and bool(simple.both_ways.any()) and not self.is_mirrored(simple)
 
     def merged(
         self, K: Complex, simple: Simplified, how: str | None, directed: bool, counted: bool
@@ -70,13 +70,13 @@ class Pairs:
             K = replace(K, flows=total("flows (which change sign with direction)", along_edges(self.flows, simple)))
         columns = merged_columns(self.columns, simple, how)
         if how is None and (counted or ("repeats" in simple.dropped and simple.ways.max() > 1)):
-            counts = simple.ways.sum(1, dtype=np.float32) / copies
+            counts = np.add(*simple.ways.T, dtype=np.float32) / copies
             columns = columns.beside(Attributes(pd.DataFrame({COUNT: counts}, copy=False)))
         return K, columns
 
     def _mirrored(self, simple: Simplified) -> NDArray[np.bool_]:
         """Which edges are listed both ways, with the same values throughout."""
-        found = simple.ways.all(1)
+        found = simple.both_ways.copy()
         for values in self._values(simple) if found.any() else ():
             found[simple.edge[~simple.agreement(values)]] = False
         return found

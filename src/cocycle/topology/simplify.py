@@ -63,6 +63,11 @@ class Simplified:
         return ways
 
     @cached_property
+    def both_ways(self) -> NDArray[np.bool_]:
+        """Which edges are listed in each direction."""
+        return np.logical_and(*self.ways.T)
+
+    @cached_property
     def backward(self) -> NDArray[np.bool_]:
         """Which pairs run against their edge."""
         return self.pairs[:, 0] > self.pairs[:, 1]

@@ -127,8 +127,22 @@ def test_the_limits_admit_a_large_graph():
     grid.require_size(Path("nodes"), 2_000_001, 99)
 
 
-@pytest.mark.parametrize("odd", ["07", "+7", "7.0", "0x7", "-0", str(2**40)])
-def test_ids_that_are_hashed_as_integers_stay_as_written(odd):
-    ids = [*map(str, range(200)), odd]
-    numbers, distinct = strings.factorize([pd.Series(ids), pd.Series(ids[::-1])])
-    assert (distinct.tolist(), numbers[1].tolist()) == (ids, list(range(201))[::-1])
+@pytest.fixture(params=[1, 2])
+def as_if_large(request, monkeypatch):
+    monkeypatch.setattr(strings, "MANY", 0)
+    monkeypatch.setattr(strings, "PIECE", 50)
+    monkeypatch.setattr(pa, "cpu_count", lambda: request.param)
+
+
+def test_the_kernel_numbers_strings_as_they_first_come(as_if_large):
+    rng = random.Random(0)
+    words = ["x" * rng.randrange(40) + rng.choice(["", "\0", "é", "a", "b"]) * rng.randrange(3) for _ in range(3000)]
+    columns = [pd.concat([pd.Series(part[:7]), pd.Series(part[7:])]).iloc[2:] for part in (words[:1500], words[1500:])]
+    kept, (numbers, distinct) = words[2:1500] + words[1502:], strings.factorize(columns)
+    assert distinct.tolist() == list(dict.fromkeys(kept)) and distinct[numbers.ravel()].tolist() == kept
+
+
+def test_long_strings_whose_hashes_collide_stay_apart(as_if_large, monkeypatch):
+    add = strings.StringTable.add
+    monkeypatch.setattr(strings.StringTable, "add", lambda self, at, text, out: add(self, at, 0 * text, out))
+    assert strings.factorize([pd.Series(["a" * 30, "b" * 30])])[0].tolist() == [[0, 1]]

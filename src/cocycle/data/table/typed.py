@@ -45,7 +45,7 @@ def read_frame(frame: pd.DataFrame, path: Path, role: str, targets: Sequence[str
             types, start = types | {name: kind for name, (_, kind) in converted.items()}, place + 1
     cells = pd.concat([*parts, cells.iloc[:, start:]], axis=1) if parts else cells
     require_size(path, *cells.shape)
-    if role != "columns" and names and _gaps(cells.iloc[:, -1]).any():
+    if role != "columns" and names and cells.dtypes.iloc[-1].kind not in "iu" and _gaps(cells.iloc[:, -1]).any():
         cells = cells[~_gaps(cells).all(axis=1)]
     return Table(path, cells, cells, types=types)
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from cocycle.data.edges import Colouring
 from cocycle.data.request import Request
 from cocycle.data.table import Table
+from cocycle.data.table.grid import SAMPLE_ROWS
 from cocycle.data.table.strings import positions
 from cocycle.data.tabular.edge_header import EdgeTable
 from cocycle.data.tabular.ends import is_called_after, two_kinds
-from cocycle.data.tabular.header_row import FIRST_ROWS
 from cocycle.data.tabular.joining import joined
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
@@ -33,7 +33,7 @@ def has_two_kinds(edges: EdgeTable, ends: Indices, used: pd.Index, tables: Liste
     is_guess = request.bipartite and "bipartite" in request.inferred  # of a saved schema, whose kinds shared no id
     if (request.bipartite is not None and not is_guess) or by_name:
         return request.bipartite is not False and not _goes_either_way(ends, used)
-    if by_name is False and (not tables or np.isin(*ends[:FIRST_ROWS].T).any()):
+    if by_name is False and (not tables or np.isin(*ends[:SAMPLE_ROWS].T).any()):
         return False
     sources, targets = (np.bincount(column, minlength=len(used)) > 0 for column in ends.T)
     if not (shared := sources & targets).any():
