@@ -102,7 +102,7 @@ def with_node_kinds(data: Dataset, bipartite: bool | None) -> Dataset:
         return data
     sources, targets = data.pairs.ends.T
     if not bipartite and (
-        len(data) > 1 or data.count(1) < FEWEST_TELLING or np.isin(sources[:FIRST_EDGES], targets[:FIRST_EDGES]).any()
+        len(data) > 1 or data.count(1) < FEWEST_TELLING or np.isin(sources[:10_000], targets[:10_000]).any()
     ):
         return data
     kinds = np.zeros(data.count(0), np.int8)

@@ -168,7 +168,7 @@ def read_weights(table: Table, name: str) -> torch.Tensor:
 
 def _is_categorical(table: Table, name: str) -> bool:
     """Whether the source says so itself, as a pandas ``category`` does."""
-    return bool(pa.types.is_dictionary(table.type_of(name)))
+    return isinstance(table.type_of(name), pa.DictionaryType)
 
 
 def read_columns(frame: pd.DataFrame, request: Schema, where: object) -> Attributes:
@@ -218,7 +218,8 @@ def with_saved_kinds(data: Dataset, request: Schema) -> Dataset:
 def _given_kind(table: Table, name: str, request: Schema) -> str | None:
     if request.keeps_as_written(name):
         return CATEGORY
-    return request.kind_of(name) or (CATEGORY if _is_categorical(table, name) else None)
+    saved = request.kind_of(name) if request.columns else None
+    return saved or (CATEGORY if _is_categorical(table, name) else None)
 
 
 def _read_column(table: Table, name: str, kind: str | None, request: Schema) -> tuple[str, Numbers | pd.Series]:

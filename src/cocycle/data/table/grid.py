@@ -139,7 +139,7 @@ class Table:
         return replace(self, cells=self.cells.drop(columns=list(names))) if names else self
 
     def only(self, *names: str) -> Table:
-        return replace(self, cells=self.cells[list(names)])
+        return self if list(names) == self.cells.columns.tolist() else replace(self, cells=self.cells[list(names)])
 
     def noting(self, *notes: str) -> Table:
         return replace(self, notes=(*self.notes, *notes))
