@@ -18,7 +18,7 @@ import pyarrow.csv
 from cocycle.data.attributes import key
 from cocycle.data.table.grid import Table, require_size, title_note
 from cocycle.data.table.strings import TEXT
-from cocycle.data.table.text import read_text
+from cocycle.data.table.text import text_pieces
 from cocycle.errors import InputError
 
 MAX_UNPACKED = 2**30
@@ -35,7 +35,11 @@ Rows = list[tuple[int, list[str]]]
 def read_delimited(
     path: Path, encoding: str | None, role: str, multilabel: str | None = None, targets: Sequence[str] = ()
 ) -> Table:
-    text = read_text(path, encoding, MAX_UNPACKED).encode()
+    whole, lines = io.BytesIO(), 0
+    for piece in map(str.encode, text_pieces(path, encoding, MAX_UNPACKED)):
+        whole.write(piece)
+        lines += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
+    text = whole.getvalue()
     separators, top = SEPARATORS, _sample(text)
     if multilabel and _only_within_cells(multilabel, targets, top):
         separators = "".join(mark for mark in SEPARATORS if mark not in multilabel)
@@ -43,7 +47,7 @@ def read_delimited(
         separators = separators.replace("|", "")  # one column, with ids like sp|P04637
     if top and all(re.fullmatch(r"[^:]+(::[^:]+)+", line) for line in top):  # as MovieLens has it
         text = text.replace(b"::", b"\t")
-    return _parse_table(path, text, separators)
+    return _parse_table(path, text, lines + (text[-1:] != b"\n"), separators)
 
 
 def _only_within_cells(multilabel: str, targets: Sequence[str], lines: list[str]) -> bool:
@@ -57,8 +61,7 @@ def _only_within_cells(multilabel: str, targets: Sequence[str], lines: list[str]
     return bool(headers) and not any(set(multilabel) & set(header.strip()) for header in headers)
 
 
-def _parse_table(path: Path, text: bytes, separators: str) -> Table:
-    lines = text.count(b"\n") + (text[-1:] != b"\n")
+def _parse_table(path: Path, text: bytes, lines: int, separators: str) -> Table:
     require_size(path, lines, 1)
     top = _sample(text)
     comments = _leading_comments(top)

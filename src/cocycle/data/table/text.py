@@ -2,20 +2,32 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from cocycle.errors import InputError, TooLarge
 
 MAX_BYTES = 4 * 2**30
 MAX_UNPACKED = 2**28
+PIECE = 2**16
 
 
-def read_text(path: Path, encoding: str | None = None, most_unpacked: int | None = None) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return "".join(text_pieces(path, encoding, MAX_UNPACKED))
+
+
+def text_pieces(path: Path, encoding: str | None, most_unpacked: int) -> Iterator[str]:
+    """Small ones, which stay in the processor's cache while they are searched."""
     require_file(path)
-    packed, most = path.suffix.lower() == ".gz", most_unpacked or MAX_UNPACKED
+    packed = path.suffix.lower() == ".gz"
     try:
         with (gzip.open if packed else open)(path, "rt", encoding=encoding or "utf-8") as file:
-            text = file.read(most + 1 if packed else -1)
+            for number, piece in enumerate(iter(lambda: file.read(PIECE), "")):
+                if packed and number * PIECE + len(piece) > most_unpacked:
+                    raise TooLarge(f"{path} unpacks past the limit of {most_unpacked:,} characters. Unpack it first.")
+                if "\0" in piece:
+                    raise InputError(f"{path} holds zero bytes, so it is not plain text. Pass `encoding=`.")
+                yield piece if number else piece.removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as CSV in UTF-8, or name its "
@@ -23,11 +35,6 @@ def read_text(path: Path, encoding: str | None = None, most_unpacked: int | None
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Copy or compress it again.") from error
-    if packed and len(text) > most:
-        raise TooLarge(f"{path} unpacks to more than the limit of {most:,} characters. Unpack it first.")
-    if "\0" in text:
-        raise InputError(f"{path} holds zero bytes, so it is not plain text. Save it as CSV, or pass `encoding=`.")
-    return text.removeprefix("\ufeff")
 
 
 def require_file(path: Path) -> None:
