@@ -57,7 +57,8 @@ def adapt(data, source, **options):
 
 
 def test_the_loss_falls_on_every_source_and_no_label_is_read(pretrained):
-    assert (np.array(pretrained.log[-1].losses) < pretrained.log[0].losses).all()
+    first, *_, last = small(communities(), shapes(), epochs=12).log  # three epochs' fall is within a batch's noise
+    assert (np.array(last.losses) < np.array(first.losses) - 0.2).all()
     assert_close(small(communities(np.arange(90) % 7), shapes()).weights, pretrained.weights, rtol=0, atol=0)
 
 

@@ -24,7 +24,9 @@ def text_pieces(path: Path, encoding: str | None, most_unpacked: int) -> Iterato
         with (gzip.open if packed else open)(path, "rt", encoding=encoding or "utf-8") as file:
             for number, piece in enumerate(iter(lambda: file.read(PIECE), "")):
                 if packed and number * PIECE + len(piece) > most_unpacked:
-                    raise TooLarge(f"{path} unpacks past the limit of {most_unpacked:,} characters. Unpack it first.")
+                    raise TooLarge(
+                        f"{path} unpacks to more than the limit of {most_unpacked:,} characters. Unpack it first."
+                    )
                 if "\0" in piece:
                     raise InputError(f"{path} holds zero bytes, so it is not plain text. Pass `encoding=`.")
                 yield piece if number else piece.removeprefix("\ufeff")
