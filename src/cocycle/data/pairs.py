@@ -68,7 +68,7 @@ class Pairs:
             K = replace(K, weights={**K.weights, **total("weights", self.weights)})
         if self.flows is not None:
             K = replace(K, flows=total("flows (which change sign with direction)", along_edges(self.flows, simple)))
-        columns = merged_columns(self.columns, simple, how)
+        columns = _merged_columns(self.columns, simple, how)
         if how is None and (counted or ("repeats" in simple.dropped and simple.ways.max() > 1)):
             counts = np.add(*simple.ways.T, dtype=np.float32) / copies
             columns = columns.beside(Attributes(pd.DataFrame({COUNT: counts}, copy=False)))
@@ -95,7 +95,7 @@ def along_edges(flows: Tensor, simple: Simplified) -> Tensor:
     return torch.where(torch.from_numpy(simple.backward)[:, None], 0 - flows, flows)  # unlike −x, 0 − x is never −0
 
 
-def merged_columns(columns: Attributes, simple: Simplified, how: str | None) -> Attributes:
+def _merged_columns(columns: Attributes, simple: Simplified, how: str | None) -> Attributes:
     """By default the mean of numbers, the latest of dates and the most frequent of the rest, all without the gaps."""
     if not columns.names:
         return columns

@@ -17,9 +17,10 @@ from cocycle.data.dataset import Dataset
 from cocycle.data.edges import Pairs
 from cocycle.data.formats.attributed import Listing
 from cocycle.data.formats.limits import MAX_DECLARED, require_few_cells
-from cocycle.data.formats.lines import NUMBER, Pieces, read_lines
+from cocycle.data.formats.lines import Pieces, read_lines
 from cocycle.data.formats.numbered import numbered_graphs
 from cocycle.data.request import Request
+from cocycle.data.table.columns import NUMBER
 from cocycle.data.table.text import read_text
 from cocycle.errors import InputError
 

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cocycle.data.table.columns import NUMBER
 from cocycle.data.table.text import read_text
 from cocycle.errors import InputError
 from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices
 
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 INTEGER = r"[+-]?\d{1,18}"  # no more digits than int64 holds
 _CONTINUED = re.compile(r"^(?:[^#\n]*\\\s*\n)+.*", re.MULTILINE)
 _EMPTY_FIELD = re.compile(r'(?<![^,])(?:""| *)(?![^,])')  # pandas quotes the empty field of a single column

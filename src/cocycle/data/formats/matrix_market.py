@@ -6,9 +6,10 @@ from pathlib import Path
 import scipy.sparse
 
 from cocycle.data.dataset import Dataset
-from cocycle.data.formats.lines import INTEGER, NUMBER, read_lines
+from cocycle.data.formats.lines import INTEGER, read_lines
 from cocycle.data.formats.matrices import read_matrix, require_shape
 from cocycle.data.request import Request
+from cocycle.data.table.columns import NUMBER
 from cocycle.errors import InputError
 
 _BANNER = r"(?i)%+\s*MatrixMarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern)\s+[a-z-]+"

@@ -153,11 +153,13 @@ def _quantiles(ordered: Array, mostly_zero: bool) -> tuple[list[float], list[flo
     knots = np.unique(ordered.take((KNOTS * len(ordered)).astype(np.int64), mode="clip"))
     ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")) / 2
     values = torch.special.ndtri(torch.from_numpy(ranks / len(ordered))).numpy()
-    correlation = np.corrcoef(ordered / np.abs(ordered).max(), np.interp(ordered, knots, values))[0, 1]
+    largest = np.abs(ordered).max()
+    scaled = ordered / largest
+    correlation = np.corrcoef(scaled, np.interp(ordered, knots, values))[0, 1]
     if correlation > (LINEAR_IF_MOSTLY_ZERO if mostly_zero else LINEAR):
         return None
-    deviation = (scaled := ordered / np.abs(ordered).max()).std()
-    spacing = np.median(np.diff(knots / np.abs(ordered).max()) / np.diff(values))
+    deviation = scaled.std()
+    spacing = np.median(np.diff(knots / largest) / np.diff(values))
     if np.abs(scaled - scaled.mean()).max() < OUTLYING * deviation and deviation < SQUEEZED * spacing:
         return None
     if mostly_zero:

@@ -69,7 +69,7 @@ class LinkRows:
         links = pairs.take(self.labels == LINK)
         links = replace(links, columns=links.columns.without(list(filter(data.schema.ignores, links.columns.names))))
         simple = Simplified(links.ends, data.count(0), str)
-        mutual = simple.ways.all(axis=1)
+        mutual = simple.both_ways
         if mutual.sum() <= STRAY_REVERSES + STRAY_SHARE * len(mutual) or not links.is_directed(simple):
             return True
         if mutual.mean() > SORTED_SHARE:
