@@ -140,6 +140,7 @@ def test_networks_pretrained_in_every_format_version_embed_as_they_did_and_go_on
     K = cocycle.graph([(0, 1), (1, 2), (2, 3)], x=torch.eye(4, pretrained.course.input_width))
     assert pretrained.model()(K)[0].detach().numpy() == pytest.approx(np.loadtxt(folder / "embeddings.txt"), abs=1e-4)
     options = "--epochs 2 --set width=8 --set frame_rank=2 --set input_width=8 --set depth=1"
+    options += " --set procedure=published"
     shutil.copytree(STORED / "format-2", "data")
     resumed = run(f"pretrain data/edges.csv --nodes data/nodes.csv --ignore label {options} --out run")
     assert "holds 1 of the 2 epochs" in resumed.stderr

@@ -93,7 +93,7 @@ def pretrain(
     settings: arg.Options = None,
     seed: Annotated[int, option("The seed of weights, samples and projections (0).", metavar="S")] = 0,
     epochs: Annotated[int | None, option("Passes over the longest source (20).", metavar="N")] = None,
-    batch_size: Annotated[int | None, option("Nodes, or graphs, per source and step (256).", metavar="N")] = None,
+    batch_size: Annotated[int | None, option("Nodes, or graphs, per source and step (64).", metavar="N")] = None,
     tensorboard: arg.TensorBoard = None,
     device: arg.Device = "cpu",
     overwrite: arg.Overwrite = False,

@@ -16,8 +16,16 @@ from cocycle.nn.readout import POOLS
 from cocycle.topology import Complex, Features
 
 
-def _aggregate(arcs: ops.Arcs, x: Tensor, reduction: str = "mean") -> Tensor:
+def aggregate(arcs: ops.Arcs, x: Tensor, reduction: str = "mean") -> Tensor:
     return POOLS[reduction](ops.Operator(arcs, x.new_ones(arcs.entries)), x)
+
+
+def mean_if_joined(arcs: ops.Arcs, errors: Float[Tensor, " nodes"], seeds: Tensor | None) -> Tensor:
+    """The mean over the nodes that have neighbours: over all of them, or over those among the ``seeds``."""
+    counted = arcs.index("sizes", errors.device) > 0
+    if seeds is not None:
+        errors, counted = errors[seeds], counted[seeds]
+    return (errors * counted).sum() / counted.sum().clamp(min=1)
 
 
 def _directions(frames: Frames, *vectors: Float[Tensor, "nodes d"]) -> tuple[Float[Tensor, "nodes r"], ...]:
@@ -51,7 +59,7 @@ class GaugeTrace:
     def errors(self) -> Float[Tensor, " nodes"]:
         """``‖p_i − mean_j p_j‖²`` of the `directions`; NaN at a node with no neighbour."""
         p = self.directions()
-        errors = (p - _aggregate(self.arcs, p)).square().sum(1)
+        errors = (p - aggregate(self.arcs, p)).square().sum(1)
         return errors.masked_fill(self.arcs.index("sizes", p.device) == 0, torch.nan)
 
     def remarks(self) -> list[str]:
@@ -84,7 +92,7 @@ class GaugeLayer(nn.Module):
     def forward(self, arcs: ops.Arcs, senders: ops.Pattern, z: Float[Tensor, "nodes d"]) -> LayerOutput:
         local = self.frames(senders, z)
         flattened = self.flatten(senders, local)
-        aggregated = self.linear(_aggregate(arcs, ops.project(flattened, z)))
+        aggregated = self.linear(aggregate(arcs, ops.project(flattened, z)))
         return LayerOutput(aggregated if self.residual is None else aggregated + self.residual(z), local, flattened)
 
 
@@ -119,11 +127,8 @@ class GaugeNetwork(Model):
         first = self._encoded(K, h)
         z, frames = self._propagate(K, first)
         target, p = _directions(frames, first.detach(), z)
-        errors = (target - _aggregate(K.arcs, p, self.reduction)).square().sum(1)
-        counted = K.arcs.index("sizes", z.device) > 0
-        if seeds is not None:
-            errors, counted = errors[seeds], counted[seeds]
-        return {0: z}, self.dirichlet * (errors * counted).sum() / counted.sum().clamp(min=1)
+        errors = (target - aggregate(K.arcs, p, self.reduction)).square().sum(1)
+        return {0: z}, self.dirichlet * mean_if_joined(K.arcs, errors, seeds)
 
     def trace(self, K: Complex, h: Features | None = None) -> GaugeTrace:
         """Run the layers, and return their intermediate values."""

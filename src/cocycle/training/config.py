@@ -130,13 +130,14 @@ class Candidate:
     """A model with the ``options`` that the user set. Its `config` for a fold takes, from weakest to strongest:
 
     the defaults of each group, those that suit the data's shape, the model's own or those of adaptation, and the
-    user's.
+    user's. A ``pretrained`` one is adapted by gradient descent, or in ``closed_form``.
     """
 
     name: str
     entry: type[Architecture]
     options: dict[str, Any]
     pretrained: Architecture | None = None
+    closed_form: bool = False
 
     @classmethod
     def of(cls, model: Any, options: Mapping[str, Any], pretrained: Architecture | None = None) -> Candidate:
@@ -155,7 +156,7 @@ class Candidate:
     @property
     def key(self) -> tuple[Any, ...]:
         """What tells it from any other."""
-        return self.entry.name, self.entry.digest(), self.options
+        return self.entry.name, self.entry.digest(), self.options, self.closed_form
 
     @cached_property
     def wanted(self) -> RunConfig:

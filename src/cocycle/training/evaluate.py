@@ -18,13 +18,14 @@ from cocycle.data.lifting import Lift
 from cocycle.data.splitting.splits import SplitOptions
 from cocycle.data.summary.leaks import leaks
 from cocycle.errors import require
-from cocycle.options import as_flags
+from cocycle.options import as_flags, typed
 from cocycle.training import model_file
 from cocycle.training.callbacks import Callback, with_tensorboard
 from cocycle.training.config import Candidate
 from cocycle.training.distributed import together, usable
 from cocycle.training.executor import Executor
 from cocycle.training.experiment import FEATURES, UNPRETRAINED, Experiment, FitResult, FitSpec, NetworkEstimator
+from cocycle.training.pretraining.adaptation import Adaptation, ridge_defaults
 from cocycle.training.pretraining.pretrained import Pretrained, load_pretrained
 from cocycle.training.results import Evaluation, Score, Scores
 from cocycle.training.shortlist import usual_models
@@ -33,6 +34,10 @@ from cocycle.training.tasks import Task
 
 FILES = (model_file.FORMAT.name, "predictions.csv", "predictions.parquet", "curves.csv", "report.html", "metrics.json")
 COMPARISON_FILE = "comparison.json"
+RIDGE_NOTE = (
+    "It reads principal components of the features, and its head is a ridge regression, so it has no epoch to "
+    "choose, and the validation labels only calibrate it. To train both instead, set adaptation=gradient."
+)
 SEEDS_NOTE = "Every run tests the same items, so the interval of a score shows the variation between seeds alone."
 LABELS_NOTE = "The model reads the labels of other nodes, so `predict` needs them too; labels=false prevents that."
 NO_PART_OF_THE_RESULT = ("data", "out", "overwrite", "command", "progress", "jobs", "cluster", "tensorboard")
@@ -145,7 +150,8 @@ def train(
         By default they follow from the labels. The task is classification, regression, multilabel, or link, which
         needs no labels; or a `Task` of your own.
     pretrained
-        What `pretrain` returned or wrote. That network is frozen, and only an input map and a head are trained.
+        What `pretrain` returned or wrote. That network is frozen, and only an input map and a head are fitted:
+        with ``adaptation="closed_form"``, the default for a few labelled nodes, or by ``"gradient"``.
     refit
         After scoring, train the model that is returned and saved on all the labels.
     callbacks, tensorboard
@@ -216,7 +222,7 @@ def evaluate(
         ((_, refitted),) = executor.run([spec], store)
         model, final = experiment.estimator(spec).restored(whole := experiment.fold(None), refitted)
         epochs = len(refitted.epochs)  # a callback may have stopped it
-        said = f"The saved model was refitted on all the labels for {epochs} epochs. The scores"
+        said = f"The saved model was refitted on all the labels{f' for {epochs} epochs' if epochs else ''}. The scores"
         if experiment.plan.refit is not None and experiment.task.needs_labels:
             table = replace(whole, task=model.task).table(lifted, final)
             notes.append(f"{said} are those of the splits before that.")
@@ -260,7 +266,8 @@ def evaluate(
         settings=replace(estimator.config, encodings=structure.encodings).to_dict()
         | {"lift": [lifting.name for lifting in structure.liftings]}
         | {"seed": experiment.options.seed, "shots": experiment.options.shots}
-        | {"pretrained": source and source.settings | {"sources": source.sources}},
+        | {"pretrained": source and source.settings | {"sources": source.sources}}
+        | ({"adaptation": "closed_form" if candidate.closed_form else "gradient"} if source else {}),
         notes=tuple(map(as_flags, notes) if from_shell else notes),
         experiment=experiment,
         candidate=candidate,
@@ -295,9 +302,14 @@ def _candidate(experiment: Experiment, model: Any, options: dict[str, Any]) -> C
     entry = type(source.architecture)
     require(model is None or resolve(model)[0] is entry, "The model", model, f"{entry.name}, which was pretrained")
     untrained = {"fanouts": "off", "readout": "linear"} if experiment.zero_shot else {}
-    candidate = Candidate.of(entry if model is None else model, options | untrained, source.architecture)
+    options = options | untrained
+    (how,) = typed({"adaptation": options.pop("adaptation", None)}, Adaptation)
+    candidate, fold = Candidate.of(entry if model is None else model, options, source.architecture), experiment.fold(0)
     source.require_same_weights(candidate.wanted.architecture)
-    return candidate
+    if not Adaptation(**how).in_closed_form(candidate, fold, experiment.zero_shot, source.course.published):
+        return candidate
+    defaults = {} if experiment.zero_shot else ridge_defaults(fold)
+    return replace(candidate, closed_form=True).with_options(defaults | candidate.options)
 
 
 def _trained_baselines(experiment: Experiment, candidate: Candidate) -> Iterator[str]:
@@ -319,6 +331,8 @@ def _notes(experiment: Experiment, estimator: NetworkEstimator, run: FitResult) 
         yield from leaks(data)
     if experiment.pretrained:
         yield from experiment.pretrained.remarks(data, links=not supervised)
+    if estimator.closed_form and supervised:
+        yield RIDGE_NOTE
     yield from (*estimator.batching_notes, *run.notes)
     if estimator.preprocessor.labels:
         yield LABELS_NOTE

@@ -32,8 +32,9 @@ from cocycle.training.jackknife import left_out_scores
 from cocycle.training.loop import SupervisedTrainer
 from cocycle.training.masking import ScatteredBatches
 from cocycle.training.metrics import Array, Metric
-from cocycle.training.network import Adapted, Network
+from cocycle.training.network import Adapted, Network, Projected
 from cocycle.training.predictor import Predictor
+from cocycle.training.pretraining.adaptation import fit_ridge
 from cocycle.training.pretraining.pretrained import Pretrained
 from cocycle.training.randomness import seeded
 from cocycle.training.store import RunResult, RunSpec
@@ -160,7 +161,9 @@ class Experiment:
     def estimator(self, spec: FitSpec) -> NetworkEstimator:
         fold, pretrained = self.fold(spec.fold).at(TRAIN), self.pretrained
         structure, lifted = self.lifted(spec.candidate, fold, spec.config)
-        preprocessor = Preprocessor.fit(structure, lifted, fold.scaling_items(), spec.candidate.wanted.architecture)
+        closed_form = spec.candidate.closed_form and spec.baseline != FEATURES
+        scaled = (replace(fold, few_shot=True) if closed_form and fold.transductive else fold).scaling_items()
+        preprocessor = Preprocessor.fit(structure, lifted, scaled, spec.candidate.wanted.architecture, not closed_form)
         features = preprocessor.channels[0] + preprocessor.sparse_channels
         config, notes = spec.candidate.config(fold, lifted, features, spec.baseline == FEATURES)
         config = spec.config or config
@@ -188,7 +191,18 @@ class Experiment:
         )
         notes, device = [*notes, SCATTERED_NOTE] if scatters else notes, usable(self.device)
         return NetworkEstimator(
-            config, task, preprocessor, fold.data, lifted, pretrained, seed, device, epochs, notes, scatters
+            config,
+            task,
+            preprocessor,
+            fold.data,
+            lifted,
+            pretrained,
+            seed,
+            device,
+            epochs,
+            notes,
+            scatters,
+            closed_form,
         )
 
     def _cached(self, what: str, key: Any, make: Callable[[], Any]) -> Any:
@@ -221,7 +235,8 @@ class NetworkEstimator(Estimator):
     """A network with the training loop. With a number of ``epochs``, it trains for that many, without validation.
 
     ``lifted`` is what the preprocessor's structure transform made of the training ``data``.
-    If it ``scatters``, it trains on `ScatteredBatches`.
+    If it ``scatters``, it trains on `ScatteredBatches`. In ``closed_form``, a pretrained network gets its input map
+    from the features alone, and its head by ridge regression.
     """
 
     config: RunConfig
@@ -235,6 +250,7 @@ class NetworkEstimator(Estimator):
     epochs: int | None
     batching_notes: list[str]
     scatters: bool = False
+    closed_form: bool = False
 
     @cached_property
     def inputs(self) -> Complex:
@@ -252,7 +268,9 @@ class NetworkEstimator(Estimator):
         with seeded(self.seed, self.device):
             self.network = network = self._untrained(fold)
             self.parameters = sum(parameter.numel() for parameter in network.parameters())
-            if self.epochs == 0:
+            if isinstance(network.model, Projected):
+                network.model.map.fit(K.arcs, K.features[0], np.random.default_rng(self.seed))
+            if self.epochs == 0 and not self.task.needs_labels:
                 return History()
             train, validation = training.batches(
                 K, self.device, network, config.sampling.counts, self.preprocessor.labels
@@ -261,18 +279,22 @@ class NetworkEstimator(Estimator):
                 train = ScatteredBatches(K, PAIRS, train.items, self.device, network, config.sampling.counts)
             if validating is not training:
                 validation = validating.batches(self.inputs_of(validating), self.device, network, None, None)[1]
-            batches = train, None if self.epochs else validation
-            trainer = SupervisedTrainer(
-                network,
-                self.task,
-                fold.metric,
-                training.truth,
-                *batches,
-                config.training,
-                validation_truth=validating.truth,
-            )
-            history = trainer.fit(monitor, last_epoch=self.epochs)
-            if not self.epochs:
+            if self.closed_form:
+                fit_ridge(network, train, self.task.encode(training.truth[train.items]))
+                history = History()
+            else:
+                batches = train, None if self.epochs else validation
+                trainer = SupervisedTrainer(
+                    network,
+                    self.task,
+                    fold.metric,
+                    training.truth,
+                    *batches,
+                    config.training,
+                    validation_truth=validating.truth,
+                )
+                history = trainer.fit(monitor, last_epoch=self.epochs)
+            if self.epochs is None:
                 self.notes = tuple(network.model.remarks(network.inputs(next(iter(validation.in_order())).complex)))
                 self.task = self.task.validated(network, validation, validating.truth[validation.items], fold.metric)
         return history
@@ -297,9 +319,8 @@ class NetworkEstimator(Estimator):
 
     def _untrained(self, fold: Fold) -> Network:
         width = self.pretrained.course.input_width if self.pretrained else None
-        network = Network(
-            self.config.architecture, self.config.head, self.task.shapes(self.preprocessor, fold.rank), width
-        )
+        shapes = self.task.shapes(self.preprocessor, fold.rank)
+        network = Network(self.config.architecture, self.config.head, shapes, width, self.closed_form)
         if self.pretrained and isinstance(network.model, Adapted):
             self.pretrained.fill(network.model.frozen)
             self.task.initialize_head(network)

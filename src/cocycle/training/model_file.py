@@ -51,6 +51,7 @@ def serialize(model: Predictor) -> bytes:
         "plugin": entry.plugin and {"name": entry.plugin, "digest": entry.digest()},
         "options": asdict(network.architecture),
         "input_width": network.input_width,
+        "closed_form": network.closed_form,
         "head": asdict(network.head),
         "rank": network.rank,
         "kind": model.task.kind,
@@ -114,9 +115,10 @@ def from_contents(
     if version < 4:
         preprocessor = _with_stored_nodes(preprocessor, saved, tensors, task)
     entry, shapes = _entry(saved, model), task.shapes(preprocessor, saved["rank"])
+    adapted = saved["input_width"], saved.get("closed_form", False)
     try:
         with torch.random.fork_rng(devices=[]):
-            network = Network(entry(**saved["options"]), Head(**saved["head"]), shapes, saved["input_width"])
+            network = Network(entry(**saved["options"]), Head(**saved["head"]), shapes, *adapted)
         network.load_state_dict(tensors)
     except (RuntimeError, TypeError) as error:
         if not saved["plugin"]:

@@ -11,6 +11,7 @@ from cocycle.catalogue import Architecture
 from cocycle.catalogue.entry import Goal
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
+from cocycle.gauge.diffusion import Components
 from cocycle.nn import Answers, Classifier, Dense, Dropout, Model, NodeMLP, PairReadout, Readout, SparseInput
 from cocycle.sheaf import Loops, SheafNetwork
 from cocycle.topology import Complex, Features
@@ -63,15 +64,23 @@ class Shapes:
 class Network(nn.Module):
     """Gives a row of outputs per item, and the model's own loss.
 
-    With an ``input_width`` the model is frozen, and reads that many features from an input map that is not.
+    With an ``input_width`` the model is frozen, and reads that many features from an input map: one that is
+    trained, or with ``closed_form`` one that is fitted without labels.
     A model that is a `Classifier` predicts the classes itself, and then there is no readout.
     """
 
-    def __init__(self, architecture: Architecture, head: Head, shapes: Shapes, input_width: int | None = None) -> None:
+    def __init__(
+        self,
+        architecture: Architecture,
+        head: Head,
+        shapes: Shapes,
+        input_width: int | None = None,
+        closed_form: bool = False,
+    ) -> None:
         super().__init__()
         rank, channels = shapes.rank, shapes.channels
         self.architecture, self.head, self.shapes, self.input_width = architecture, head, shapes, input_width
-        self.rank = rank
+        self.rank, self.closed_form = rank, closed_form
         self.sparse_input = None
         if shapes.sparse_channels:
             self.sparse_input = SparseInput(shapes.sparse_channels, SPARSE_WIDTH, architecture.input_dropout)
@@ -80,6 +89,8 @@ class Network(nn.Module):
         if input_width is None:
             goal = Goal(_cells_of(rank), shapes.classes if head.readout == "linear" else None, shapes.label_inputs)
             self.model = architecture.build_for(goal, channels, shapes.flow_channels)
+        elif closed_form:
+            self.model = Projected(architecture, channels[0], input_width)
         else:
             keep = rank is None and channels[0] <= input_width - FEWEST_MAPPED
             self.model = Adapted(architecture, channels[0], input_width, keep)
@@ -167,7 +178,7 @@ class Adapted(Model):
         self.in_channels, self.input_width, self.keep, self.width = in_channels, input_width, keep, self.frozen.width
         mapped = input_width - in_channels * keep
         self.drop = Dropout(architecture.input_dropout)
-        self.map = nn.Sequential(Dense(in_channels, mapped), nn.LayerNorm(mapped))
+        self.map: nn.Module = nn.Sequential(Dense(in_channels, mapped), nn.LayerNorm(mapped))
 
     def input_weights(self) -> list[Tensor]:
         return [self.map.get_parameter("0.weight")]
@@ -185,3 +196,22 @@ class Adapted(Model):
         """What the frozen model reads."""
         x = self.drop(self.read(K, h, 0, self.in_channels))
         return {0: torch.cat([self.map(x), x], dim=1) if self.keep else self.map(x)}
+
+
+class Projected(Adapted):
+    """``frozen(components(x))``, with each embedding scaled to length 1. Nothing in it is trained."""
+
+    map: Components
+
+    def __init__(self, architecture: Architecture, in_channels: int, input_width: int) -> None:
+        super().__init__(architecture, in_channels, input_width, keep=False)
+        self.map = Components(in_channels, input_width)
+
+    def input_weights(self) -> list[Tensor]:
+        return []
+
+    def embed(self, K: Complex, h: Features) -> Features:
+        return {0: nn.functional.normalize(super().embed(K, h)[0])}
+
+    def with_loss(self, K: Complex, h: Features | None = None, seeds: Tensor | None = None) -> tuple[Features, Tensor]:
+        return Model.with_loss(self, K, h, seeds)

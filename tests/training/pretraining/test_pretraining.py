@@ -56,9 +56,13 @@ def adapt(data, source, **options):
     return cocycle.train(data, pretrained=source, **{"epochs": 30, "progress": False} | options)
 
 
-def test_the_loss_falls_on_every_source_and_no_label_is_read(pretrained):
-    first, *_, last = small(communities(), shapes(), epochs=12).log  # three epochs' fall is within a batch's noise
+@pytest.mark.parametrize("procedure", ["diffusion", "published"])
+def test_the_loss_falls_on_every_source(procedure):
+    first, *_, last = small(communities(), shapes(), epochs=12, procedure=procedure).log  # fewer are within the noise
     assert (np.array(last.losses) < np.array(first.losses) - 0.2).all()
+
+
+def test_no_label_is_read(pretrained):
     assert_close(small(communities(np.arange(90) % 7), shapes()).weights, pretrained.weights, rtol=0, atol=0)
 
 
@@ -70,15 +74,17 @@ def test_each_step_has_a_batch_of_each_source_and_a_collection_s_loss_has_all_it
         return with_loss(model, K, seeds=seeds)
 
     monkeypatch.setattr(GaugeNetwork, "with_loss", watched)
-    small(communities(), shapes(), epochs=1, dirichlet=0)
+    small(communities(), shapes(), epochs=1, dirichlet=0, procedure="published")
     assert seen == [(1, 32, 1), (32, None, 1), (1, 32, 1), (8, None, 1), (1, 26, 1), (32, None, 1)]
 
 
 def test_unification():
     x, rng = torch.randn(50, 6) * torch.arange(6) + 3, np.random.default_rng(0)
     gaussian = torch.from_numpy(np.random.default_rng(0).standard_normal((6, 8), np.float32))
-    assert_close(FeatureProjection.fit(x, 8, "projection", rng)(x), (x - x.mean(0)) / (x.std(0) + 1e-6) @ gaussian)
-    components = FeatureProjection.fit(x, 8, "svd", rng)(x).abs().numpy()
+    assert_close(
+        FeatureProjection.fit(ring(50).arcs, x, 8, "projection", rng)(x), (x - x.mean(0)) / (x.std(0) + 1e-6) @ gaussian
+    )
+    components = FeatureProjection.fit(ring(50).arcs, x, 8, "svd", rng)(x).abs().numpy()
     assert components == pytest.approx(np.pad(abs(PCA().fit_transform(x)), [(0, 0), (0, 2)]), abs=1e-3)
 
 
@@ -89,7 +95,8 @@ def test_collapse_and_shallow_samples_are_reported(pretrained):
     collapsed = small(ring, eigenvectors=0, epochs=1)
     assert "collapsed" in str(collapsed)
     assert collapsed.log[0].coordinate_spreads[0] < 1e-3 < 0.1 < min(pretrained.log[-1].coordinate_spreads)
-    assert "need 3 fanouts" in str(small(communities(), fanouts="20,10", epochs=1))
+    assert "need 3 fanouts" in str(small(communities(), fanouts="20,10", epochs=1, procedure="published"))
+    assert "takes 9 steps here" in str(pretrained)
 
 
 def test_a_killed_run_goes_on_to_the_weights_of_an_unbroken_one():
@@ -126,7 +133,13 @@ def test_another_job_is_refused_and_the_same_one_is_not_repeated():
 
 
 @pytest.mark.parametrize(
-    ("make", "options"), [(communities, {"shots": 5}), (shapes, {"shots": 3}), (communities, {"task": "link"})]
+    ("make", "options"),
+    [
+        (communities, {"shots": 5}),
+        (communities, {"shots": 5, "adaptation": "gradient"}),
+        (shapes, {"shots": 3}),
+        (communities, {"task": "link"}),
+    ],
 )
 def test_adaptation_learns_around_frozen_weights_and_is_saved_whole(pretrained, make, options):
     Path("source").write_bytes(pretrained.serialize())
@@ -203,7 +216,7 @@ def test_batches_of_a_collection_are_cut_to_fit_the_memory(monkeypatch):
         return with_loss(net, K, *rest, **named)
 
     monkeypatch.setattr(cocycle.gauge.GaugeNetwork, "with_loss", watched)
-    cocycle.pretrain(K, width=4, epochs=1, progress=False)
+    cocycle.pretrain(K, width=4, epochs=1, procedure="published", progress=False)
     result = cocycle.train(cocycle.Dataset.of(K, [0, 1] * 6), "gauge", width=4, epochs=1, progress=False)
     assert max(sizes) == result.settings["batch_size"] == 3
 

@@ -57,6 +57,11 @@ def pretrain(**options):
     return done.weights | {"losses": torch.tensor([epoch.losses for epoch in done.log])}
 
 
+def in_closed_form():
+    source = cocycle.pretrain(graph(43), width=8, epochs=1, progress=False, **GAUGE)
+    return train(graph(), None, pretrained=source, shots=3, epochs=1)
+
+
 def in_chunks():
     with patch.object(batches, "FOOTPRINT_PER_PASS", 1000):
         return train(graph(), "gcn", batch_size=30)
@@ -79,6 +84,8 @@ ALIKE = {
     "links of a collection": lambda: train(collection(), "gcn", task="link", batch_size=7),
     "sampled rows": lambda: train(rows(), "gcn", batch_size=45, fanouts="2,1"),
     "pretraining": pretrain,
+    "pretraining, as published": lambda: pretrain(procedure="published"),
+    "adaptation in closed form": in_closed_form,
     "own samples, hidden labels": lambda: train(graph(), "gcn", labels=True, batch_size=45, **OWN_AND_FULL),
     "own samples, pretraining": lambda: pretrain(own_samples=True, fanouts="all,all,all"),
 }

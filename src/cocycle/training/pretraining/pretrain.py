@@ -1,4 +1,4 @@
-"""Training on several data sets without labels, by the model's own loss."""
+"""Training on several data sets without labels."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from cocycle import files
 from cocycle.catalogue.gauge import Gauge
 from cocycle.data import Dataset, Source
 from cocycle.errors import InputError, require, require_seed
+from cocycle.gauge.diffusion import diffusion_loss
 from cocycle.gauge.network import GaugeNetwork, Trace
 from cocycle.options import typed
 from cocycle.topology import Complex
@@ -28,6 +29,7 @@ from cocycle.training.features.encodings import Encodings
 from cocycle.training.loop import Step, Trainer
 from cocycle.training.pretraining.pretrained import (
     FORMAT,
+    PUBLISHED,
     Fingerprint,
     PretrainConfig,
     Pretrained,
@@ -40,6 +42,8 @@ from cocycle.training.store import output_folder
 from cocycle.training.tensor_file import on_host
 
 FOOTPRINT_PER_BATCH = MAX_FOOTPRINT // 4
+USUAL_WIDTH, USUAL_FRAME_RANK = 64, 4
+FEWEST_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def pretrain(
     progress: bool = True,
     **options: Any,
 ) -> Pretrained:
-    """Pretrain ``gauge`` by its Dirichlet loss. Each step takes a batch from every source; labels are never read.
+    """Pretrain ``gauge`` to predict its inputs' diffusion. Each step takes a batch from every source, and no label.
 
     Parameters
     ----------
@@ -73,12 +77,13 @@ def pretrain(
     callbacks, tensorboard
         As in `train`.
     options
-        Those of the model, the encodings and the training, as with ``--set``.
+        Those of the model, the encodings and the training, as with ``--set``. ``procedure="published"`` gives the
+        paper's Dirichlet loss, with the defaults that go with it.
     """
     require_seed(seed)
     require(len(data) > 0, "The number of data sets", 0, "at least 1")
     of_model, of_config, of_encodings, distribution = typed(options, Gauge, PretrainConfig, Encodings, Distribution)
-    model, config, place = Gauge(**of_model), PretrainConfig(**of_config), usable(device)
+    (model, config), place = _with_defaults(of_model, of_config), usable(device)
     config = replace(config, fanouts=str(Sampling(config.fanouts).with_defaults(model)))
     sources, observers = list(map(unlabelled, data)), with_tensorboard(callbacks, tensorboard)
     names, fingerprints = [source.name for source in sources], list(map(Fingerprint.of, sources))
@@ -105,10 +110,19 @@ def pretrain(
     return trainer.state
 
 
+def _with_defaults(model: dict[str, Any], config: dict[str, Any]) -> tuple[Gauge, PretrainConfig]:
+    if config.get("procedure") == "published":
+        return Gauge(**model), PretrainConfig(**PUBLISHED | config)
+    width = model.get("width", USUAL_WIDTH)
+    usual = {"width": width, "frame_rank": min(USUAL_FRAME_RANK, width // 2), "dropout": 0.0}
+    return Gauge(**usual | model), PretrainConfig(**config)
+
+
 class Pretrainer(Trainer):
     """Each epoch has a seed of its own, so the weights and Adam's moments in ``state`` suffice to go on."""
 
     network: GaugeNetwork
+    signs: Tensor
 
     def __init__(self, state: Pretrained, loaders: list[Batches], device: torch.device, division: Distribution) -> None:
         self.state, self.notes = state, state.notes
@@ -121,14 +135,24 @@ class Pretrainer(Trainer):
         self.optimizer.load(state.moments)
 
     def loss(self, batch: Batch) -> Tensor:
-        return batch.portion.nodes * self.network.with_loss(batch.complex, seeds=batch.target_nodes)[1]
+        K, seeds = batch.complex, batch.target_nodes
+        if self.state.course.published:
+            return batch.portion.nodes * self.network.with_loss(K, seeds=seeds)[1]
+        x, steps = K.features[0] * self.signs, 2 * self.architecture.depth  # which is within the receptive field
+        return batch.portion.nodes * diffusion_loss(K.arcs, x, self.network(K, {0: x})[0], steps, seeds)
 
     def steps(self, epoch: int) -> Iterator[Step]:
-        """A source that is shorter than the longest starts again."""
+        """A source that is shorter than the longest starts again.
+
+        A principal axis has no sign of its own, so each step draws new ones, and the network cannot rely on a source's.
+        """
         reseed(_seed(self.state, epoch), self.device)
         self.replica.start_epoch(epoch)
         streams = [chain.from_iterable(map(self.replica.batches, repeat(s), repeat(size))) for s, size in self.sources]
-        for _ in range(max(loader.steps(size) for loader, size in self.sources)):
+        shape = max(loader.steps(size) for loader, size in self.sources), self.state.course.input_width
+        signs = np.random.default_rng(_seed(self.state, epoch)).choice(np.array([-1, 1], np.float32), shape)
+        for row in torch.from_numpy(signs).to(self.device):
+            self.signs = row
             yield (self.replica.loss(next(stream)) for stream in streams), 1
 
     @torch.no_grad()
@@ -190,11 +214,14 @@ def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.devic
         whole = len(K) > 1 and complexes_within(FOOTPRINT_PER_BATCH, model, K) > 0
         loaders.append(Batches(K, 0, nodes, device, fanouts=None if whole else fanouts))
         notes += [f"{data.name}: {note}" for note in data.notes]
-    if fanouts and len(fanouts) <= model.depth and any(loader.fanouts for loader in loaders):
+    if course.published and fanouts and len(fanouts) <= model.depth and any(loader.fanouts for loader in loaders):
         notes.append(
             f"The loss reads embeddings one hop out, so {model.depth} layers need {model.depth + 1} fanouts. With "
             f"{course.fanouts}, those embeddings come from nodes whose neighbours are missing."
         )
+    steps = course.epochs * max(loader.steps(_batch_size(state, loader)) for loader in loaders)
+    if not course.published and steps < FEWEST_STEPS:
+        notes.append(f"Pretraining takes {steps} steps here, and needs {FEWEST_STEPS} or more. Raise `epochs=`.")
     return replace(state, unifiers=unifiers, notes=notes), loaders
 
 

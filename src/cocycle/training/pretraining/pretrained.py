@@ -33,24 +33,33 @@ from cocycle.training.tensor_file import Contents, Format, flattened, group
 FORMAT = Format("pretrained network", "pretrain", "pretrained.safetensors", "cocycle_pretrained", 2)
 COLLAPSED = 0.05
 USUAL_EIGENVECTORS, MOST_EIGENVECTOR_NODES = 8, 200_000  # those of a larger graph take minutes
+PUBLISHED: dict[str, Any] = {"input_width": 128, "unify": "projection", "lr": 3e-4, "batch_size": 256, "fanouts": None}
 
 
 @dataclass(frozen=True)
 class PretrainConfig:
-    """The options of pretraining. A batch is ``batch_size`` nodes of one graph, or that many graphs."""
+    """The options of pretraining. A batch is ``batch_size`` nodes of one graph, or that many graphs.
 
-    input_width: int = 128
-    unify: Method = "projection"
-    lr: float = 3e-4
+    The ``procedure`` chooses the loss: `diffusion_loss`, or the paper's Dirichlet loss with the defaults `PUBLISHED`.
+    """
+
+    procedure: Literal["diffusion", "published"] = "diffusion"
+    input_width: int = 32
+    unify: Method = "components"
+    lr: float = 0.003
     weight_decay: float = 0.0
     epochs: int = 20
-    batch_size: int = 256
+    batch_size: int = 64
     schedule: Literal["constant", "cosine"] = "cosine"
-    fanouts: str | None = None
+    fanouts: str | None = "5,3"
 
     def __post_init__(self) -> None:
         require(2 <= self.input_width <= MAX_WIDTH, "input_width", self.input_width, f"from 2 to {MAX_WIDTH}")
         _ = self.training
+
+    @property
+    def published(self) -> bool:
+        return self.procedure == "published"
 
     @property
     def training(self) -> TrainConfig:
@@ -82,7 +91,7 @@ class Fingerprint(NamedTuple):
 class PretrainingEpoch(NamedTuple):
     """For each source, the mean training loss; and after the epoch, the `spreads` of a fixed batch.
 
-    Equal embeddings would minimise the loss whatever the edges are, and so would equal coordinates in the frames.
+    Equal embeddings would minimise the Dirichlet loss whatever the edges are, and so would equal coordinates.
     """
 
     losses: list[float]
@@ -165,7 +174,7 @@ class Pretrained:
         if number < len(self.unifiers):
             projection = self.unifiers[number]
         else:
-            projection = FeatureProjection.fit(x, self.course.input_width, self.course.unify, rng)
+            projection = FeatureProjection.fit(data.complex.arcs, x, self.course.input_width, self.course.unify, rng)
         return replace(data, complex=data.complex.with_features({0: projection(x)})), projection
 
     def _encodings(self, data: Dataset) -> Encodings:
@@ -239,7 +248,7 @@ class Pretrained:
         description: dict[str, Any] = {name: asdict(getattr(self, name)) for name in _OPTIONS}
         description |= {name: getattr(self, name) for name in _PLAIN} | {"model": self.architecture.name}
         description["schemas"] = [schema.to_dict() for schema in self.schemas]
-        unifiers = {f"{i}.{name}": x for i, some in enumerate(self.unifiers) for name, x in some._asdict().items()}
+        unifiers = {f"{i}.{name}": getattr(some, name) for i, some in enumerate(self.unifiers) for name in _MAP}
         groups = {"weights": self.weights, "moments": self.moments, "unifiers": unifiers}
         return FORMAT.dumps(description, flattened(groups))
 
@@ -253,6 +262,7 @@ class Pretrained:
         return "\n".join([head, *self.notes, *self._collapse(), "", table])
 
 
+_MAP = ("mean", "matrix")
 _OPTIONS, _PLAIN = (
     ("architecture", "course", "encodings"),
     ("seed", "sources", "fingerprints", "notes", "log", "robust"),
@@ -274,12 +284,16 @@ def pretrained_from(contents: Contents) -> Pretrained:
     weights, moments, maps = (group(tensors, title) for title in ("weights", "moments", "unifiers"))
     saved["log"] = [PretrainingEpoch(*epoch) for epoch in saved["log"]]
     saved["fingerprints"] = [Fingerprint(*some) for some in saved["fingerprints"]]
+    course = PretrainConfig(**{"procedure": "published"} | saved["course"])  # the only one that older files know
     return Pretrained(
         architecture(saved["model"])(**saved["architecture"]),
-        PretrainConfig(**saved["course"]),
+        course,
         Encodings(**saved["encodings"]),
         **{name: saved[name] for name in _PLAIN},
-        unifiers=[FeatureProjection(maps[f"{i}.mean"], maps[f"{i}.matrix"]) for i in range(len(saved["sources"]))],
+        unifiers=[
+            FeatureProjection(maps[f"{i}.mean"], maps[f"{i}.matrix"], course.unify)
+            for i in range(len(saved["sources"]))
+        ],
         weights=weights,
         moments=moments,
         schemas=list(map(Schema.from_dict, saved["schemas"])),

@@ -1,0 +1,62 @@
+"""Adapting a pretrained network in closed form: which tasks that suits, and the ridge regression that is its head."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from cocycle.errors import require
+from cocycle.training.batches import Batches
+from cocycle.training.config import Candidate
+from cocycle.training.features.structure import is_featureless, without_uninformative_columns
+from cocycle.training.network import Network
+from cocycle.training.tasks import Fold
+
+FEW_LABELS = 20  # a class, on average; with more, a trained input map can find what the components miss
+MOST_DENSE = 2**28  # nodes × sparse features
+RIDGE = 1.0
+LOGIT_SCALE = 10.0  # from fitted indicators to logits, before the temperature is calibrated
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """How the input map and the head are fitted. By default it is in closed form wherever that suits the data."""
+
+    adaptation: Literal["closed_form", "gradient"] | None = None
+
+    def in_closed_form(self, candidate: Candidate, fold: Fold, zero_shot: bool, published: bool) -> bool:
+        """A network that was pretrained as ``published`` is by default adapted as published too, by gradient."""
+        wanted, classes = candidate.wanted, fold.task.num_classes or 0
+        plain = wanted.head.readout == "linear" and not wanted.label_inputs.asked_for
+        possible = zero_shot or (fold.transductive and classes > 0 and plain)
+        if self.adaptation is not None:
+            expected = "gradient, except for zero-shot links, and for the classes of one graph's nodes"
+            expected += " with a linear readout and no label inputs"
+            require(possible or self.adaptation == "gradient", "adaptation", self.adaptation, expected)
+            return self.adaptation == "closed_form"
+        sparse = fold.data.columns_of(0).sparse
+        if published or not possible or (sparse and len(sparse.names) * fold.data.count(0) > MOST_DENSE):
+            return False
+        return zero_shot or (len(fold.split.train) <= FEW_LABELS * classes and not _is_bare(fold))
+
+
+def ridge_defaults(fold: Fold) -> dict[str, Any]:
+    """No label inputs; and no encodings beside features, since nothing would learn how to weigh the two."""
+    return {"labels": False} if _is_bare(fold) else {"labels": False, "degree": False, "walk": 0}
+
+
+def _is_bare(fold: Fold) -> bool:
+    return is_featureless(without_uninformative_columns(fold.data))
+
+
+@torch.no_grad()
+def fit_ridge(network: Network, train: Batches, classes: Tensor) -> None:
+    """Make the linear head the ridge regression of the training items' centred one-hot classes on their embeddings."""
+    network.eval()
+    z = torch.from_numpy(train.collect(lambda batch: batch.pick(network.embed(batch.complex)).numpy(force=True)))
+    z, y = z.double(), torch.nn.functional.one_hot(classes.long(), network.shapes.outputs).double()
+    solution = torch.linalg.solve(z.T @ z + RIDGE * torch.eye(z.shape[1]), z.T @ (y - y.mean(0)))
+    weight, bias = network.readout.parameters()
+    weight.copy_(LOGIT_SCALE * solution.T)
+    bias.copy_(LOGIT_SCALE * y.mean(0))
