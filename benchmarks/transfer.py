@@ -1,155 +1,103 @@
-"""Whether pretraining GAUGE, and its Dirichlet loss, help. Finished work is kept under --out, so it can be resumed."""
+"""GAUGE's few-shot transfer beside its controls. Finished work is kept under --out, so it can be resumed."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from sklearn.linear_model import Ridge
 from timing import arguments, print_table
 
 import cocycle
 from cocycle import files
-from cocycle.training import Pretrained, Score, pretrain
-from cocycle.training.pretraining.pretrain import spreads
-from cocycle.training.pretraining.projection import FeatureProjection
+from cocycle.data.splitting.splits import SplitOptions
+from cocycle.gauge.diffusion import diffused, on_components, smooth_components
+from cocycle.training import Pretrained, Score
+from cocycle.training.callbacks import Monitor
+from cocycle.training.config import Candidate
+from cocycle.training.experiment import Experiment, FitSpec
 
-SIZE = {"width": 64, "frame_rank": 8}
-SOURCES = ("actor", "graphs/lastfm-asia/edges.csv", "webkb:Wisconsin", "tu:MUTAG")
-TARGETS = {"Cora": "planetoid:Cora", "Chameleon": "heterophilous/chameleon_filtered"}
-CONFIGS = {
-    "usual": {},
-    "brief": {"epochs": 2},
-    "fast": {"epochs": 2, "lr": 0.003},
-    "shallow": {"epochs": 2, "lr": 0.003, "fanouts": "20,10"},
-    "bare": {"epochs": 2, "lr": 0.003, "residual": False},
-    "bare-brief": {"epochs": 2, "residual": False},
-}
-METHODS = ("pretrained", "random", "scratch", "gcn")
-LEARNING_RATES = (0.001, 0.003, 0.01, 0.03)
-RUNS, TUNING_RUNS, TUNING_SEED = 5, 2, 1
-FEW_SHOT = {"epochs": 200, "patience": 60, "validate_every": 10, "batch_size": 512}
+SOURCE = "actor"
+TARGETS = {"Cora": "planetoid:Cora", "Photo": "amazon/photo.npz", "Computers": "amazon/computers.npz"}
+SHOTS, RUNS, SEED = (1, 5), 10, 0
+SAMPLED = {"epochs": 200, "patience": 50, "validate_every": 10, "batch_size": 512}
 
 
 @cache
 def load(name: str) -> cocycle.Dataset:
-    return cocycle.load(given.data / name if "/" in name else name, root=given.root)
+    return cocycle.load(given.data / name, directed=False) if "/" in name else cocycle.load(name, root=given.data)
 
 
 @cache
-def pretrained(config: str) -> Pretrained:
-    return pretrain(*map(load, SOURCES), out=given.out / "pretrained" / config, **SIZE, **CONFIGS[config])
+def network(procedure: str) -> Pretrained:
+    """The published procedure gets the other's size, which is several times cheaper than its own."""
+    return cocycle.pretrain(load(SOURCE), out=given.out / procedure, procedure=procedure, width=64, frame_rank=4)
 
 
-def result(target: str, method: str, **options: Any) -> dict[str, Any]:
-    """What `cocycle train --json` would print. A method is one of `METHODS` or of `CONFIGS`, or random-CONFIG."""
-    file = given.out / ("-".join([target, method, *(f"{key}={options[key]}" for key in sorted(options))]) + ".json")
-    if not file.exists():
-        if method in ("scratch", "gcn"):
-            options |= {"model": "gcn", "width": SIZE["width"]} if method == "gcn" else {"model": "gauge", **SIZE}
-        else:
-            config = method.removeprefix("random-")
-            source = pretrained(config if config in CONFIGS else "usual")
-            options["pretrained"] = source.unpretrained() if method.startswith("random") else source
-        found = cocycle.train(load(TARGETS[target]), progress=False, **options).to_dict()
-        files.write({file: json.dumps(found).encode()}, overwrite=True)
-    return json.loads(file.read_text())
+def adapted(data: cocycle.Dataset, shots: int, source: Pretrained, **options: Any) -> Sequence[float]:
+    """In closed form, ``epochs`` only bounds the MLP that `train` fits as a baseline."""
+    options = {"epochs": 1, "progress": False} | options
+    return cocycle.train(data, pretrained=source, shots=shots, runs=RUNS, seed=SEED, **options).test.runs
 
 
-def percent(runs: Any, sign: str = "") -> str:
-    score = Score(tuple(100 * np.asarray(runs)))
-    return f"{score.mean:{sign}.1f} ± {score.interval[1] - score.mean:.1f}"
+def draws(data: cocycle.Dataset, shots: int) -> Experiment:
+    return Experiment.of(data, None, None, SplitOptions(runs=RUNS, shots=shots, seed=SEED))
 
 
-def gain(score: dict[str, Any], over: dict[str, Any]) -> str:
-    """Both saw the same splits, so the interval is that of the paired differences."""
-    return percent(np.subtract(score["runs"], over["runs"]), "+")
+def gcn(data: cocycle.Dataset, shots: int) -> Sequence[float]:
+    """The runs of `train`, without the time that its baselines take."""
+    experiment, model = draws(data, shots), Candidate.of("gcn", {})
+    return [FitSpec(model, run).run(experiment, None, Monitor()).tests["accuracy"] for run in range(RUNS)]
 
 
-def learning_rate(target: str, method: str) -> float:
-    def validation(lr: float) -> float:
-        return result(target, method, shots=5, lr=lr, seed=TUNING_SEED, runs=TUNING_RUNS, **FEW_SHOT)["validation"][
-            "mean"
-        ]
-
-    return max(LEARNING_RATES, key=validation)
-
-
-def few_shot(target: str, method: str, shots: int, like: str | None = None) -> dict[str, Any]:
-    return result(target, method, shots=shots, lr=learning_rate(target, like or method), runs=RUNS, **FEW_SHOT)
-
-
-def zero_shot(target: str, config: str) -> dict[str, Any]:
-    return result(target, config, task="link", shots=0, runs=RUNS, epochs=100, patience=20, validate_every=5)
+def without_network(data: cocycle.Dataset, shots: int) -> Sequence[float]:
+    """The same ridge regression, on the target that pretraining teaches the network to predict."""
+    arcs, x = data.complex.arcs, torch.tensor(data.attributes[0].numbers.to_numpy()).float()
+    x = on_components(x, *smooth_components(arcs, x, 32, np.random.default_rng(SEED)))
+    z, experiment = torch.nn.functional.normalize(diffused(arcs, x, 4)).numpy(), draws(data, shots)
+    y, found = experiment.fold(0).truth, []
+    for train, _, test in experiment.plan.splits:
+        one_hot = np.eye(y.max() + 1)[y[train]]
+        ridge = Ridge(fit_intercept=False).fit(z[train], one_hot - one_hot.mean(0))
+        found.append(float(np.mean(ridge.predict(z[test]).argmax(1) == y[test])))
+    return found
 
 
-def shots() -> Iterator[list[str]]:
-    yield ["Accuracy, %", *METHODS, "pretrained − random"]
+METHODS: dict[str, Callable[[cocycle.Dataset, int], Sequence[float]]] = {
+    "pretrained": lambda data, shots: adapted(data, shots, network("diffusion")),
+    "random": lambda data, shots: adapted(data, shots, network("diffusion").unpretrained()),
+    "no-network": without_network,
+    "gcn": gcn,
+    "published": lambda data, shots: adapted(data, shots, network("published"), **SAMPLED),
+}
+
+
+def scores(method: str) -> Iterator[np.ndarray]:
+    """The test accuracy of each draw, for each column of the table."""
     for target in given.targets:
-        for count in (1, 5):
-            scores = [few_shot(target, method, count)["test"] for method in METHODS]
-            yield [f"{target}, {count}-shot", *(percent(score["runs"]) for score in scores), gain(*scores[:2])]
-        yield [f"{target}, learning rate", *(str(learning_rate(target, method)) for method in METHODS), ""]
+        for shots in SHOTS:
+            if not (file := given.out / f"{method}-{target}-{shots}.json").exists():
+                found = METHODS[method](load(TARGETS[target]), shots)
+                files.write({file: json.dumps(list(found)).encode()}, overwrite=True)
+            yield np.array(json.loads(file.read_text()))
 
 
-def links() -> Iterator[list[str]]:
-    yield ["%", "pretrained", "random", "pretrained − random", "scratch", "gcn", "Adamic–Adar"]
-    for target in given.targets:
-        trained = {"task": "link", "runs": RUNS, "lr": 0.01, "epochs": 100, "validate_every": 5}
-        results = [zero_shot(target, "usual"), *(result(target, method, **trained) for method in METHODS[2:])]
-        for name, metric in (("AUC", None), ("AP", "average_precision")):
-            zero, *others = (found["other_metrics"][metric] if metric else found for found in results)
-            pair, heuristic = (zero["test"], zero["baselines"]["unpretrained"]), zero["baselines"]["adamic_adar"]
-            rest = [percent(score["runs"]) for score in (*(found["test"] for found in others), heuristic)]
-            yield [f"{target}, {name}", *(percent(score["runs"]) for score in pair), gain(*pair), *rest]
-
-
-def dirichlet() -> Iterator[list[str]]:
-    yield ["λ", "Validation accuracy, %", "Test accuracy, %", "Test − that of λ = 0"]
-    options = {"runs": RUNS, "lr": 0.01, "epochs": 60, "patience": 20, "validate_every": 2}
-    for weight in (0, 0.01, 0.1, 1):
-        found, without = (result("Cora", "scratch", dirichlet=some, **options) for some in (weight, 0))
-        scores = (percent(found[part]["runs"]) for part in ("validation", "test"))
-        yield [str(weight), *scores, gain(found["test"], without["test"]) if weight else ""]
-
-
-def ablations() -> Iterator[list[str]]:
-    yield ["On Cora, %", "5-shot accuracy", "− random", "Zero-shot AUC", "− random"]
-    for config in CONFIGS:
-        method = "pretrained" if config == "usual" else config
-        bare = "residual" in CONFIGS[config]  # another architecture, so it has its own learning rate and control
-        adapted = few_shot("Cora", method, 5, None if bare else "pretrained")["test"]
-        control = few_shot("Cora", "random-bare" if bare else "random", 5)["test"]
-        zero = zero_shot("Cora", config)
-        pairs = (adapted, control), (zero["test"], zero["baselines"]["unpretrained"])
-        yield [config, *(text for score, over in pairs for text in (percent(score["runs"]), gain(score, over)))]
-
-
-@torch.no_grad()
-def collapse() -> Iterator[list[str]]:
-    """Shuffling the nodes' features leaves the edges with nothing to say about them."""
-    yield ["On Cora", "Loss", "Loss, features shuffled", "Spread of embeddings", "Spread of coordinates"]
-    data, networks = load(TARGETS["Cora"]), {config: pretrained(config) for config in CONFIGS}
-    x, rng = torch.tensor(data.attributes[0].numbers.to_numpy()).float(), np.random.default_rng(0)
-    x = FeatureProjection.fit(x, networks["usual"].course.input_width, "projection", rng)(x)
-    graphs = [data.complex.with_features({0: rows}) for rows in (x, x[rng.permutation(len(x))])]
-    for name, source in {"random": networks["usual"].unpretrained(), **networks}.items():
-        model = source.model()
-        losses = (model.with_loss(K)[1] / source.architecture.dirichlet for K in graphs)
-        yield [name, *(f"{value:.3f}" for value in (*losses, *spreads(model.eval().trace(graphs[0]))))]
+def rows() -> Iterator[list[str]]:
+    for method in given.methods:
+        yield [method, *(Score(tuple(100 * runs)).text(".1f") for runs in scores(method))]
+    for control in (method for method in given.methods if method != "pretrained"):
+        gains = (ours - theirs for ours, theirs in zip(scores("pretrained"), scores(control), strict=True))
+        yield [f"pretrained − {control}", *(Score(tuple(100 * runs)).text(".1f", "+") for runs in gains)]
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (shots, links, dirichlet, ablations, collapse)}
     parser = arguments(__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=list(TARGETS))
     given = parser.parse_args()
-    for name in given.tables:
-        rows = tables[name]()
-        print_table(next(rows), rows)
-        print()
+    print_table(["Accuracy, %", *(f"{target}, {shots}" for target in given.targets for shots in SHOTS)], rows())

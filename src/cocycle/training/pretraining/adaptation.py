@@ -13,7 +13,7 @@ from cocycle.training.features.structure import is_featureless, without_uninform
 from cocycle.training.network import Network
 from cocycle.training.tasks import Fold
 
-FEW_LABELS = 20  # a class, on average; with more, a trained input map can find what the components miss
+FEW_LABELS = 10  # a class, on average; with more, a trained input map can find what the components miss
 MOST_DENSE = 2**28  # nodes × sparse features
 RIDGE = 1.0
 LOGIT_SCALE = 10.0  # from fitted indicators to logits, before the temperature is calibrated
