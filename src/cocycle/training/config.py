@@ -26,7 +26,7 @@ from cocycle.training.features.encodings import Encodings
 from cocycle.training.features.label_inputs import USUAL_STEPS, LabelOptions
 from cocycle.training.features.probe import MOST_WALK_WORK, Probe, RowProbe
 from cocycle.training.features.structure import is_featureless, with_node_columns, without_uninformative_columns
-from cocycle.training.network import Head
+from cocycle.training.network import Adaptation, Head
 from cocycle.training.tasks import Fold
 
 FEATURES_ONLY = "mlp"
@@ -130,14 +130,14 @@ class Candidate:
     """A model with the ``options`` that the user set. Its `config` for a fold takes, from weakest to strongest:
 
     the defaults of each group, those that suit the data's shape, the model's own or those of adaptation, and the
-    user's. A ``pretrained`` one is adapted by gradient descent, or in ``closed_form``.
+    user's. The ``adaptation`` matters only if it is ``pretrained``.
     """
 
     name: str
     entry: type[Architecture]
     options: dict[str, Any]
     pretrained: Architecture | None = None
-    closed_form: bool = False
+    adaptation: Adaptation = "published"
 
     @classmethod
     def of(cls, model: Any, options: Mapping[str, Any], pretrained: Architecture | None = None) -> Candidate:
@@ -156,7 +156,7 @@ class Candidate:
     @property
     def key(self) -> tuple[Any, ...]:
         """What tells it from any other."""
-        return self.entry.name, self.entry.digest(), self.options, self.closed_form
+        return self.entry.name, self.entry.digest(), self.options, self.adaptation
 
     @cached_property
     def wanted(self) -> RunConfig:

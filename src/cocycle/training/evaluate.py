@@ -25,7 +25,7 @@ from cocycle.training.config import Candidate
 from cocycle.training.distributed import together, usable
 from cocycle.training.executor import Executor
 from cocycle.training.experiment import FEATURES, UNPRETRAINED, Experiment, FitResult, FitSpec, NetworkEstimator
-from cocycle.training.pretraining.adaptation import Adaptation, ridge_defaults
+from cocycle.training.pretraining.adaptation import AdaptationOptions, ridge_defaults
 from cocycle.training.pretraining.pretrained import Pretrained, load_pretrained
 from cocycle.training.results import Evaluation, Score, Scores
 from cocycle.training.shortlist import usual_models
@@ -151,7 +151,7 @@ def train(
         needs no labels; or a `Task` of your own.
     pretrained
         What `pretrain` returned or wrote. That network is frozen, and only an input map and a head are fitted:
-        with ``adaptation="closed_form"``, the default for a few labelled nodes, or by ``"gradient"``.
+        with ``adaptation="closed_form"`` (usual for a few labelled nodes), by ``"gradient"``, or as ``"published"``.
     refit
         After scoring, train the model that is returned and saved on all the labels.
     callbacks, tensorboard
@@ -267,7 +267,7 @@ def evaluate(
         | {"lift": [lifting.name for lifting in structure.liftings]}
         | {"seed": experiment.options.seed, "shots": experiment.options.shots}
         | {"pretrained": source and source.settings | {"sources": source.sources}}
-        | ({"adaptation": "closed_form" if candidate.closed_form else "gradient"} if source else {}),
+        | ({"adaptation": candidate.adaptation} if source else {}),
         notes=tuple(map(as_flags, notes) if from_shell else notes),
         experiment=experiment,
         candidate=candidate,
@@ -303,13 +303,12 @@ def _candidate(experiment: Experiment, model: Any, options: dict[str, Any]) -> C
     require(model is None or resolve(model)[0] is entry, "The model", model, f"{entry.name}, which was pretrained")
     untrained = {"fanouts": "off", "readout": "linear"} if experiment.zero_shot else {}
     options = options | untrained
-    (how,) = typed({"adaptation": options.pop("adaptation", None)}, Adaptation)
+    (how,) = typed({"adaptation": options.pop("adaptation", None)}, AdaptationOptions)
     candidate, fold = Candidate.of(entry if model is None else model, options, source.architecture), experiment.fold(0)
     source.require_same_weights(candidate.wanted.architecture)
-    if not Adaptation(**how).in_closed_form(candidate, fold, experiment.zero_shot, source.course.published):
-        return candidate
-    defaults = {} if experiment.zero_shot else ridge_defaults(fold)
-    return replace(candidate, closed_form=True).with_options(defaults | candidate.options)
+    adaptation = AdaptationOptions(**how).chosen(candidate, fold, experiment.zero_shot, source.course.published)
+    defaults = ridge_defaults(fold) if adaptation == "closed_form" and not experiment.zero_shot else {}
+    return replace(candidate, adaptation=adaptation).with_options(defaults | candidate.options)
 
 
 def _trained_baselines(experiment: Experiment, candidate: Candidate) -> Iterator[str]:
@@ -331,7 +330,7 @@ def _notes(experiment: Experiment, estimator: NetworkEstimator, run: FitResult) 
         yield from leaks(data)
     if experiment.pretrained:
         yield from experiment.pretrained.remarks(data, links=not supervised)
-    if estimator.closed_form and supervised:
+    if estimator.adaptation == "closed_form" and supervised:
         yield RIDGE_NOTE
     yield from (*estimator.batching_notes, *run.notes)
     if estimator.preprocessor.labels:

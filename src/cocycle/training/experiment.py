@@ -32,7 +32,7 @@ from cocycle.training.jackknife import left_out_scores
 from cocycle.training.loop import SupervisedTrainer
 from cocycle.training.masking import ScatteredBatches
 from cocycle.training.metrics import Array, Metric
-from cocycle.training.network import Adapted, Network, Projected
+from cocycle.training.network import Adaptation, Adapted, Network, Projected
 from cocycle.training.predictor import Predictor
 from cocycle.training.pretraining.adaptation import fit_ridge
 from cocycle.training.pretraining.pretrained import Pretrained
@@ -161,7 +161,8 @@ class Experiment:
     def estimator(self, spec: FitSpec) -> NetworkEstimator:
         fold, pretrained = self.fold(spec.fold).at(TRAIN), self.pretrained
         structure, lifted = self.lifted(spec.candidate, fold, spec.config)
-        closed_form = spec.candidate.closed_form and spec.baseline != FEATURES
+        adaptation = "published" if spec.baseline == FEATURES else spec.candidate.adaptation
+        closed_form = adaptation == "closed_form"
         scaled = (replace(fold, few_shot=True) if closed_form and fold.transductive else fold).scaling_items()
         preprocessor = Preprocessor.fit(structure, lifted, scaled, spec.candidate.wanted.architecture, not closed_form)
         features = preprocessor.channels[0] + preprocessor.sparse_channels
@@ -191,18 +192,7 @@ class Experiment:
         )
         notes, device = [*notes, SCATTERED_NOTE] if scatters else notes, usable(self.device)
         return NetworkEstimator(
-            config,
-            task,
-            preprocessor,
-            fold.data,
-            lifted,
-            pretrained,
-            seed,
-            device,
-            epochs,
-            notes,
-            scatters,
-            closed_form,
+            config, task, preprocessor, fold.data, lifted, pretrained, seed, device, epochs, notes, scatters, adaptation
         )
 
     def _cached(self, what: str, key: Any, make: Callable[[], Any]) -> Any:
@@ -235,7 +225,7 @@ class NetworkEstimator(Estimator):
     """A network with the training loop. With a number of ``epochs``, it trains for that many, without validation.
 
     ``lifted`` is what the preprocessor's structure transform made of the training ``data``.
-    If it ``scatters``, it trains on `ScatteredBatches`. In ``closed_form``, a pretrained network gets its input map
+    If it ``scatters``, it trains on `ScatteredBatches`. In closed form, a pretrained network gets its input map
     from the features alone, and its head by ridge regression.
     """
 
@@ -250,7 +240,7 @@ class NetworkEstimator(Estimator):
     epochs: int | None
     batching_notes: list[str]
     scatters: bool = False
-    closed_form: bool = False
+    adaptation: Adaptation = "published"
 
     @cached_property
     def inputs(self) -> Complex:
@@ -279,7 +269,7 @@ class NetworkEstimator(Estimator):
                 train = ScatteredBatches(K, PAIRS, train.items, self.device, network, config.sampling.counts)
             if validating is not training:
                 validation = validating.batches(self.inputs_of(validating), self.device, network, None, None)[1]
-            if self.closed_form:
+            if self.adaptation == "closed_form":
                 fit_ridge(network, train, self.task.encode(training.truth[train.items]))
                 history = History()
             else:
@@ -320,7 +310,7 @@ class NetworkEstimator(Estimator):
     def _untrained(self, fold: Fold) -> Network:
         width = self.pretrained.course.input_width if self.pretrained else None
         shapes = self.task.shapes(self.preprocessor, fold.rank)
-        network = Network(self.config.architecture, self.config.head, shapes, width, self.closed_form)
+        network = Network(self.config.architecture, self.config.head, shapes, width, self.adaptation)
         if self.pretrained and isinstance(network.model, Adapted):
             self.pretrained.fill(network.model.frozen)
             self.task.initialize_head(network)

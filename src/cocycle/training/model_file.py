@@ -51,7 +51,7 @@ def serialize(model: Predictor) -> bytes:
         "plugin": entry.plugin and {"name": entry.plugin, "digest": entry.digest()},
         "options": asdict(network.architecture),
         "input_width": network.input_width,
-        "closed_form": network.closed_form,
+        "adaptation": network.adaptation,
         "head": asdict(network.head),
         "rank": network.rank,
         "kind": model.task.kind,
@@ -115,7 +115,7 @@ def from_contents(
     if version < 4:
         preprocessor = _with_stored_nodes(preprocessor, saved, tensors, task)
     entry, shapes = _entry(saved, model), task.shapes(preprocessor, saved["rank"])
-    adapted = saved["input_width"], saved.get("closed_form", False)
+    adapted = saved["input_width"], saved.get("adaptation", "published")
     try:
         with torch.random.fork_rng(devices=[]):
             network = Network(entry(**saved["options"]), Head(**saved["head"]), shapes, *adapted)

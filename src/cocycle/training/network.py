@@ -19,6 +19,8 @@ from cocycle.topology import Complex, Features
 FEWEST_MAPPED = 3  # a LayerNorm of fewer numbers passes on next to nothing
 SPARSE_WIDTH = 128  # the channels that sparse features are mapped to
 
+Adaptation = Literal["closed_form", "gradient", "published"]
+
 
 @dataclass(frozen=True)
 class Head:
@@ -64,8 +66,8 @@ class Shapes:
 class Network(nn.Module):
     """Gives a row of outputs per item, and the model's own loss.
 
-    With an ``input_width`` the model is frozen, and reads that many features from an input map: one that is
-    trained, or with ``closed_form`` one that is fitted without labels.
+    With an ``input_width`` the model is frozen, and reads that many features from an input map, which
+    the ``adaptation`` chooses.
     A model that is a `Classifier` predicts the classes itself, and then there is no readout.
     """
 
@@ -75,12 +77,12 @@ class Network(nn.Module):
         head: Head,
         shapes: Shapes,
         input_width: int | None = None,
-        closed_form: bool = False,
+        adaptation: Adaptation = "published",
     ) -> None:
         super().__init__()
         rank, channels = shapes.rank, shapes.channels
         self.architecture, self.head, self.shapes, self.input_width = architecture, head, shapes, input_width
-        self.rank, self.closed_form = rank, closed_form
+        self.rank, self.adaptation = rank, adaptation
         self.sparse_input = None
         if shapes.sparse_channels:
             self.sparse_input = SparseInput(shapes.sparse_channels, SPARSE_WIDTH, architecture.input_dropout)
@@ -89,11 +91,11 @@ class Network(nn.Module):
         if input_width is None:
             goal = Goal(_cells_of(rank), shapes.classes if head.readout == "linear" else None, shapes.label_inputs)
             self.model = architecture.build_for(goal, channels, shapes.flow_channels)
-        elif closed_form:
+        elif adaptation == "closed_form":
             self.model = Projected(architecture, channels[0], input_width)
         else:
             keep = rank is None and channels[0] <= input_width - FEWEST_MAPPED
-            self.model = Adapted(architecture, channels[0], input_width, keep)
+            self.model = Adapted(architecture, channels[0], input_width, keep, skip=adaptation == "gradient")
         self.loops = _loops(self.model, architecture.name, shapes) if head.readout == "loops" else None
         if isinstance(self.model, Classifier):
             return
@@ -170,12 +172,16 @@ def _loops(model: Model, name: str, shapes: Shapes) -> Loops | None:
 
 
 class Adapted(Model):
-    """``frozen(LN(Lin(x)))``; or, with ``keep``, ``frozen(LN(Lin(x)) ‖ x)``. The frozen model's dropout stays on."""
+    """``frozen(LN(Lin(x)))``; or, with ``keep``, ``frozen(LN(Lin(x)) ‖ x)``. The frozen model's dropout stays on.
 
-    def __init__(self, architecture: Architecture, in_channels: int, input_width: int, keep: bool) -> None:
+    With ``skip``, what the frozen model reads also passes beside it, for labels that its smoothing would hide.
+    """
+
+    def __init__(self, architecture: Architecture, in_channels: int, input_width: int, keep: bool, skip: bool) -> None:
         super().__init__()
         self.frozen = replace(architecture, input_dropout=0.0).build({0: input_width}, {}).requires_grad_(False)
-        self.in_channels, self.input_width, self.keep, self.width = in_channels, input_width, keep, self.frozen.width
+        self.in_channels, self.input_width, self.keep, self.skip = in_channels, input_width, keep, skip
+        self.width = self.frozen.width + input_width * skip
         mapped = input_width - in_channels * keep
         self.drop = Dropout(architecture.input_dropout)
         self.map: nn.Module = nn.Sequential(Dense(in_channels, mapped), nn.LayerNorm(mapped))
@@ -184,10 +190,13 @@ class Adapted(Model):
         return [self.map.get_parameter("0.weight")]
 
     def embed(self, K: Complex, h: Features) -> Features:
-        return self.frozen(K, self.unified(K, h))
+        inputs = self.unified(K, h)
+        return self._beside(self.frozen(K, inputs), inputs)
 
     def with_loss(self, K: Complex, h: Features | None = None, seeds: Tensor | None = None) -> tuple[Features, Tensor]:
-        return self.frozen.with_loss(K, self.unified(K, h), seeds)
+        inputs = self.unified(K, h)
+        embeddings, loss = self.frozen.with_loss(K, inputs, seeds)
+        return self._beside(embeddings, inputs), loss
 
     def remarks(self, K: Complex) -> list[str]:
         return self.frozen.remarks(K.with_features(self.unified(K)))
@@ -197,6 +206,9 @@ class Adapted(Model):
         x = self.drop(self.read(K, h, 0, self.in_channels))
         return {0: torch.cat([self.map(x), x], dim=1) if self.keep else self.map(x)}
 
+    def _beside(self, embeddings: Features, inputs: Features) -> Features:
+        return {0: torch.cat([embeddings[0], inputs[0]], dim=1)} if self.skip else embeddings
+
 
 class Projected(Adapted):
     """``frozen(components(x))``, with each embedding scaled to length 1. Nothing in it is trained."""
@@ -204,7 +216,7 @@ class Projected(Adapted):
     map: Components
 
     def __init__(self, architecture: Architecture, in_channels: int, input_width: int) -> None:
-        super().__init__(architecture, in_channels, input_width, keep=False)
+        super().__init__(architecture, in_channels, input_width, keep=False, skip=False)
         self.map = Components(in_channels, input_width)
 
     def input_weights(self) -> list[Tensor]:

@@ -65,16 +65,21 @@ def test_wide_sparse_features_are_read(pretrained):
 
 
 def test_zero_shot_links_gain_from_the_components(pretrained):
-    found, control = (adapt(pretrained, task="link", shots=0, adaptation=how) for how in (None, "gradient"))
+    found, control = (adapt(pretrained, task="link", shots=0, adaptation=how) for how in (None, "published"))
     assert found.settings["adaptation"] == "closed_form"
     assert found.test.mean > max(control.test.mean, found.baselines["unpretrained"].mean)
+
+
+def test_a_target_of_a_node_s_own_features_is_not_smoothed_away(pretrained):
+    data = Dataset.of(blocks(), blocks().features[0][:, 5].numpy())
+    found, without = (adapt(pretrained, data, epochs=40, adaptation=how).test.mean for how in (None, "published"))
+    assert found < min(0.5, without)  # the RMSE of a constant is 1
 
 
 def test_gradients_adapt_wherever_the_closed_form_does_not_suit(pretrained):
     published = replace(pretrained, course=replace(pretrained.course, procedure="published"))
     numbers = Dataset.of(blocks(), torch.linspace(0, 1, 150).numpy())
     for source, data, options in [
-        (published, None, {"shots": 3}),
         (pretrained, None, {}),
         (pretrained, None, {"shots": 3, "readout": "mlp"}),
         (pretrained, Dataset.of(replace(blocks(), features={}), CLASSES), {"shots": 3}),
@@ -82,6 +87,7 @@ def test_gradients_adapt_wherever_the_closed_form_does_not_suit(pretrained):
     ]:
         result = adapt(source, data, **options)
         assert (result.settings["adaptation"], len(result.histories[0].epochs)) == ("gradient", 1)
+    assert adapt(published, shots=3).settings["adaptation"] == "published"
     assert not adapt(published, adaptation="closed_form").histories[0].epochs
-    with pytest.raises(InputError, match="gradient, except for"):
+    with pytest.raises(InputError, match="gradient or published, except for"):
         adapt(pretrained, numbers, adaptation="closed_form")

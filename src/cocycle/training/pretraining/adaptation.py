@@ -1,7 +1,7 @@
 """Adapting a pretrained network in closed form: which tasks that suits, and the ridge regression that is its head."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from cocycle.errors import require
 from cocycle.training.batches import Batches
 from cocycle.training.config import Candidate
 from cocycle.training.features.structure import is_featureless, without_uninformative_columns
-from cocycle.training.network import Network
+from cocycle.training.network import Adaptation, Network
 from cocycle.training.tasks import Fold
 
 FEW_LABELS = 10  # a class, on average; with more, a trained input map can find what the components miss
@@ -20,25 +20,28 @@ LOGIT_SCALE = 10.0  # from fitted indicators to logits, before the temperature i
 
 
 @dataclass(frozen=True)
-class Adaptation:
+class AdaptationOptions:
     """How the input map and the head are fitted. By default it is in closed form wherever that suits the data."""
 
-    adaptation: Literal["closed_form", "gradient"] | None = None
+    adaptation: Adaptation | None = None
 
-    def in_closed_form(self, candidate: Candidate, fold: Fold, zero_shot: bool, published: bool) -> bool:
-        """A network that was pretrained as ``published`` is by default adapted as published too, by gradient."""
+    def chosen(self, candidate: Candidate, fold: Fold, zero_shot: bool, published: bool) -> Adaptation:
+        """A network that was pretrained as ``published`` is by default adapted as published too."""
         wanted, classes = candidate.wanted, fold.task.num_classes or 0
         plain = wanted.head.readout == "linear" and not wanted.label_inputs.asked_for
         possible = zero_shot or (fold.transductive and classes > 0 and plain)
         if self.adaptation is not None:
-            expected = "gradient, except for zero-shot links, and for the classes of one graph's nodes"
+            expected = "gradient or published, except for zero-shot links, and for the classes of one graph's nodes"
             expected += " with a linear readout and no label inputs"
-            require(possible or self.adaptation == "gradient", "adaptation", self.adaptation, expected)
-            return self.adaptation == "closed_form"
+            require(possible or self.adaptation != "closed_form", "adaptation", self.adaptation, expected)
+            return self.adaptation
+        if published:
+            return "published"
         sparse = fold.data.columns_of(0).sparse
-        if published or not possible or (sparse and len(sparse.names) * fold.data.count(0) > MOST_DENSE):
-            return False
-        return zero_shot or (len(fold.split.train) <= FEW_LABELS * classes and not _is_bare(fold))
+        if not possible or (sparse and len(sparse.names) * fold.data.count(0) > MOST_DENSE):
+            return "gradient"
+        suits = zero_shot or (len(fold.split.train) <= FEW_LABELS * classes and not _is_bare(fold))
+        return "closed_form" if suits else "gradient"
 
 
 def ridge_defaults(fold: Fold) -> dict[str, Any]:
