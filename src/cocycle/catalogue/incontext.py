@@ -1,0 +1,37 @@
+"""The pretrained in-context model, by name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cocycle.catalogue.entry import Architecture, Goal
+from cocycle.errors import InputError
+from cocycle.nn import Model
+from cocycle.topology import Complex
+
+
+@dataclass(frozen=True, kw_only=True)
+class InContext(Architecture):
+    """Pretrained on synthetic graphs, it predicts nodes from the known labels in one forward pass, with no training."""
+
+    name = "incontext"
+    paper = "this project, after Zhao et al., 2025 (GraphAny), and Müller et al., 2022 (prior-fitted networks)"
+    formula = "q = refine(Σ_k w_k score_k(X, Y))"
+    reads_labels = True
+    trains = False
+
+    weights: str = "shipped"
+
+    def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> Model:
+        raise InputError("incontext is no layer to build and train: it reads labels. Use `cocycle.train` with it.")
+
+    def build_for(self, goal: Goal, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> Model:
+        from cocycle.incontext import InContextModel
+
+        return InContextModel()
+
+    @property
+    def symmetry(self) -> str:
+        return "equivariant to relabelling the nodes and the classes"
+
+    def lifting_for(self, K: Complex) -> None:
+        return None

@@ -1,0 +1,1 @@
+"""The synthetic tasks that the in-context model is pretrained on. It sees no real data."""

@@ -1,0 +1,1 @@
+"""The in-context model on users' data, and its pretraining."""

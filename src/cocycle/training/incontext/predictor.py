@@ -1,0 +1,86 @@
+"""The in-context model on users' data: its limits, and its predictions as a table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from cocycle.data import Dataset, Source
+from cocycle.errors import InputError, TooLarge, require
+from cocycle.incontext import InContextModel, Neighbours, Views, worth_labelling
+from cocycle.ops.pattern import Indices
+from cocycle.topology import graph
+from cocycle.training.features.preprocessor import Preprocessor
+from cocycle.training.metrics import Array
+from cocycle.training.predictor import Predictor, embedding_table
+from cocycle.training.tasks import Task
+from cocycle.training.tasks.fold import finite
+
+MOST_NODES, MOST_SCORES, MOST_CLASSES = 500_000, 2**24, 1000
+SUGGESTED = 50  # nodes to label next
+
+
+def require_size(data: Dataset, task: Task) -> None:
+    nodes, outputs = data.count(0), task.outputs
+    if nodes > MOST_NODES or nodes * outputs > MOST_SCORES or outputs > MOST_CLASSES:
+        raise TooLarge(
+            f"{data.name} has {nodes:,} nodes and {outputs:,} outputs for each. incontext takes up to {MOST_NODES:,} "
+            f"nodes, {MOST_CLASSES:,} classes and {MOST_SCORES:,} nodes × classes. Use a model that samples, like gcn."
+        )
+
+
+def views_of(preprocessor: Preprocessor, data: Dataset, edges: bool = True, warn: bool = False) -> Views:
+    """Of data that has had the preprocessor's structure transform."""
+    K = replace(preprocessor, labels=None).encode(data, warn).complex.to("cpu")
+    arcs = data.arcs() if edges and data.directed else None
+    return Views.of(Neighbours(K if edges else graph([], nodes=K.count(0)), arcs), K.features[0], K.sparse)
+
+
+@dataclass(frozen=True, eq=False)
+class InContextPredictor(Predictor):
+    """It reads the whole complex and its known labels at once, on the CPU."""
+
+    def predict(self, data: Source, device: str = "cpu", *, pairs: Any = None, top: int | None = None) -> pd.DataFrame:
+        if pairs is not None or top is not None:
+            raise InputError("`pairs=` and `top=` are for models of links, but incontext predicts nodes.")
+        data, showing, views = self._seen(data)
+        nodes, shown = _labels(showing)
+        predicted = self.infer(views, nodes, shown)
+        more = showing.marks(data) | self.label_next(views, torch.from_numpy(nodes), predicted)
+        return pd.DataFrame(data.identify(0) | self.task.columns(predicted) | more)
+
+    def embed(self, data: Source, device: str = "cpu", *, level: str | None = None) -> pd.DataFrame:
+        """The scores of the classes, or the standardised value; and then the node's smoothed features and position."""
+        require(level in (None, "node"), "level", level, "node, or left out")
+        data, showing, views = self._seen(data)
+        parts = self._outputs(views, *_labels(showing)), views.cosine["middle"], views.cosine["position"]
+        return embedding_table(data, 0, torch.cat(parts, dim=1).numpy())
+
+    def infer(self, views: Views, nodes: Indices, shown: Tensor) -> Array:
+        """From the labels of some nodes, as `Task.as_inputs` writes them."""
+        return finite(self.task.decode(self._outputs(views, nodes, shown)))
+
+    def label_next(self, views: Views, labelled: Tensor, predicted: Array) -> dict[str, Any]:
+        """A column with the ranks of the nodes that are most worth labelling, if any have no label."""
+        doubt = 1 - predicted.max(1) if self.task.num_classes else torch.ones(len(predicted))
+        best = worth_labelling(views, labelled, torch.as_tensor(doubt), SUGGESTED) if len(labelled) < len(doubt) else []
+        ranks = pd.Series(range(1, len(best) + 1), best, "Int64").reindex(range(len(predicted)))
+        return {"label_next": ranks.array} if best else {}
+
+    def _outputs(self, views: Views, nodes: Indices, shown: Tensor) -> Tensor:
+        model = self.network.model
+        assert isinstance(model, InContextModel)
+        return model.predict(views, torch.from_numpy(nodes), shown[:, : self.task.outputs])
+
+    def _seen(self, source: Source) -> tuple[Dataset, Preprocessor, Views]:
+        require_size(data := self.read(source), self.task)
+        showing = self.preprocessor.showing(data)
+        data = showing.structure(data)
+        return data, showing, views_of(showing, data, warn=True)
+
+
+def _labels(showing: Preprocessor) -> tuple[Indices, Tensor]:
+    assert showing.labels is not None and showing.labels.shown is not None
+    return showing.labels.nodes, showing.labels.shown
