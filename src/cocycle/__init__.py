@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         load_pretrained,
         predict,
         pretrain,
+        pretrain_incontext,
         train,
     )
 
@@ -82,6 +83,7 @@ __all__ = [
     "plugins",
     "predict",
     "pretrain",
+    "pretrain_incontext",
     "pyg",
     "register",
     "scheme",

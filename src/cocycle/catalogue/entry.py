@@ -51,6 +51,8 @@ class Architecture:
     domain: ClassVar[Domain] = Domain.GRAPH
     reads_labels: ClassVar[bool] = False
     """Whether `train` gives it the training labels unasked, to classify the nodes of one graph."""
+    trains: ClassVar[bool] = True
+    """False for ``incontext``, which is pretrained, and is shown labels in place of training."""
     usual_training: ClassVar[Mapping[str, Any]] = {}
     """Its own defaults in `train`, over those that follow from the data."""
     _source: ClassVar[tuple[Any, ...]] = ()  # the user's objects that the class was made from

@@ -9,6 +9,7 @@ from cocycle.catalogue.belief import Belief
 from cocycle.catalogue.entry import Architecture, Entry, ModelLike
 from cocycle.catalogue.gauge import Gauge
 from cocycle.catalogue.graphs import GCN, MLP, NSD, NSP
+from cocycle.catalogue.incontext import InContext
 from cocycle.errors import InputError, choose, require
 from cocycle.nn import Model
 from cocycle.options import typed
@@ -16,7 +17,7 @@ from cocycle.options import typed
 
 def _entries() -> Iterator[Entry]:
     """The survey's schemes are imported only when a search gets to them, so that a command starts sooner."""
-    yield from (NSD, NSP, Gauge, Belief, GCN, MLP)
+    yield from (NSD, NSP, Gauge, Belief, InContext, GCN, MLP)
     from cocycle.catalogue import cell, combinatorial, hypergraph, simplicial
 
     yield from (*hypergraph.ENTRIES, *simplicial.ENTRIES, *cell.ENTRIES, *combinatorial.ENTRIES)

@@ -10,6 +10,7 @@ import cocycle
 from cocycle.cli import arguments as arg
 from cocycle.cli.arguments import option
 from cocycle.cli.shell import command, news_aside, node_tables, remark, require_writable, show, tables
+from cocycle.errors import InputError, choose, require
 from cocycle.options import as_flags
 
 Runs = Annotated[int | None, option("Train on N splits: stored ones, else random.", metavar="N")]
@@ -44,7 +45,8 @@ def train(
     result = cocycle.train(loaded, model, runs=runs, pretrained=pretrained, **saving, **options)
     show(result.to_dict(), str(result), as_json)
     if out is not None:
-        remark(f"Saved {'the refitted model' if result.refit_epochs else f'run {result.best_run + 1}'} in {out}.")
+        saved = f"run {result.best_run + 1}" if result.refit_epochs is None else "the refitted model"
+        remark(f"Saved {saved} in {out}.")
 
 
 @command(resumes=True)
@@ -84,9 +86,12 @@ def compare(
 @command(resumes=True, divisible=True)
 @arg.reading_options(only=("root", "categorical", "ignore", "merge", "header", "encoding"))
 def pretrain(
-    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Graphs or collections, each as for train.")],
     reading: dict[str, Any],
     out: Annotated[Path, option("The checkpoint's folder. The same command goes on from it.", metavar="DIR")],
+    data: Annotated[
+        list[str] | None, typer.Argument(metavar="DATA...", help="For gauge: graphs or collections, as for train.")
+    ] = None,
+    model: Annotated[str, option("gauge; or incontext, on synthetic graphs.", metavar="NAME")] = "gauge",
     nodes: Annotated[
         list[str] | None, option("The node table of an edge table; with several DATA, DATA=FILE.", metavar="FILE")
     ] = None,
@@ -99,7 +104,7 @@ def pretrain(
     overwrite: arg.Overwrite = False,
     as_json: arg.Json = False,
 ) -> None:
-    """Pretrain gauge on several data sets, without labels."""
+    """Pretrain gauge on several data sets without labels, or remake the weights of incontext."""
     from cocycle.data.sources import load_several
     from cocycle.training.pretraining.pretrained import FORMAT
 
@@ -107,6 +112,15 @@ def pretrain(
     options = arg.set_options(settings, cocycle.pretrain) | {
         k: value for k, value in flags.items() if value is not None
     }
+    if choose("model to pretrain", model.lower(), {"gauge": False, "incontext": True}):
+        require(not data and not nodes, "DATA", data or nodes, "left out, since incontext sees synthetic graphs only")
+        require(device == "cpu", "device", device, "cpu for incontext")
+        record = cocycle.pretrain_incontext(out, seed=seed, overwrite=overwrite, **options)
+        show(record, f"incontext, pretrained for {len(record['losses'])} epochs", as_json)
+        remark(f"Saved in {out}. Use it with: cocycle train DATA --model incontext --set weights={out}")
+        return
+    if not data:
+        raise InputError("Missing argument DATA. Give the graphs that gauge is to be pretrained on.")
     of_nodes = node_tables(data, nodes or [])
     require_writable([out / FORMAT.name], True, *data, *of_nodes.values())
     sources = load_several(data, of_nodes, **reading)

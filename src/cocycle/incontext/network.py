@@ -97,7 +97,9 @@ def _signals(views: Views, context: Context, outputs: Rows, beliefs: Rows) -> Fl
         (N.degrees.log1p() / 2 - 1).clamp(max=2).expand_as(soft),
         torch.zeros_like(soft).index_fill_(0, context.nodes, 1),
     ]
-    return torch.cat([normalised(torch.stack([*cosines, contacts.T @ centred.T]).mT), torch.stack(signals)]).flatten(1).T
+    return (
+        torch.cat([normalised(torch.stack([*cosines, contacts.T @ centred.T]).mT), torch.stack(signals)]).flatten(1).T
+    )
 
 
 def _judged(context: Context) -> tuple[Tensor, Tensor]:

@@ -86,7 +86,9 @@ def _propagated(N: Neighbours, nodes: Tensor, labels: Tensor) -> tuple[Rows, lis
     total = torch.zeros(N.nodes, 6 + len(N.directions), weighted.shape[1])
     for some in torch.arange(GROUPS).split(max(MOST_GATHERED // total.numel(), 1)):
         member = (groups[:, None] == some)[..., None]
-        x = torch.zeros(N.nodes, len(some) * weighted.shape[1]).index_copy_(0, nodes, (member * weighted[:, None]).flatten(1))
+        x = torch.zeros(N.nodes, len(some) * weighted.shape[1]).index_copy_(
+            0, nodes, (member * weighted[:, None]).flatten(1)
+        )
         one, near = N.mean(x), N.pagerank(x, steps=4, restart=0.2)
         two, sides = N.mean(one), [direction @ x for direction in N.directions]
         shared = [direction @ side for direction, side in zip(N.directions, sides[::-1], strict=True)] or [two, two]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cocycle.training.comparison import compare as compare
     from cocycle.training.evaluate import Result as Result
     from cocycle.training.evaluate import train as train
+    from cocycle.training.incontext.pretrain import pretrain_incontext as pretrain_incontext
     from cocycle.training.invariant_structures import Invariants as Invariants
     from cocycle.training.invariant_structures import invariants as invariants
     from cocycle.training.metrics import Metric as Metric
@@ -42,6 +43,7 @@ _HOMES = {
     "load_pretrained": "pretraining.pretrained",
     "predict": "model_file",
     "pretrain": "pretraining.pretrain",
+    "pretrain_incontext": "incontext.pretrain",
     "train": "evaluate",
 }
 __all__ = list(_HOMES)

@@ -215,6 +215,8 @@ def _searches(experiment: Experiment, candidates: Mapping[str, Candidate], trial
     require_optuna()
     searches, fold = {}, experiment.fold(0)
     for name, candidate in candidates.items():
+        if not candidate.entry.trains:
+            continue
         try:
             estimator = experiment.estimator(FitSpec(candidate))
             applies = {"pooling": fold.rank is None, "input_decay": estimator.takes_input_decay(fold)}

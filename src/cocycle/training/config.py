@@ -124,6 +124,13 @@ class RunConfig:
     def to_dict(self) -> dict[str, Any]:
         return {name: value for group in asdict(self).values() for name, value in group.items()}
 
+    def in_effect(self) -> dict[str, Any]:
+        """All the options; but of a model that is not trained, only its own and those of its inputs."""
+        if self.architecture.trains:
+            return self.to_dict()
+        own = {name: value for name, value in asdict(self.architecture).items() if not hasattr(Architecture, name)}
+        return own | asdict(self.encodings) | {"labels": True}
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -198,6 +205,8 @@ class Candidate:
         Beside labels that tell far more, random walks would only let the network memorise the nodes.
         """
         wanted = self.wanted.encodings
+        if not self.entry.trains:  # it was pretrained without random walks
+            return replace(wanted, walk=wanted.walk or 0)
         if None not in (wanted.degree, wanted.walk):
             return wanted
         advice = _advised(fold)
@@ -221,6 +230,9 @@ class Candidate:
         """For a model that is made to read them; and where they help, for any that passes messages."""
         model, steps = self.wanted.architecture, self.wanted.label_inputs.spread
         labels = True if steps else self.wanted.label_inputs.labels
+        if not model.trains:
+            require(labels is not False, "labels", labels, f"on, since {model.name} predicts from them")
+            return LabelOptions(True, 0)
         possible = fold.transductive and fold.task.propagates
         expected = "off: label inputs need node prediction on a single graph"
         if not fold.task.propagates:

@@ -12,11 +12,10 @@ import numpy as np
 
 from cocycle import files
 from cocycle.catalogue import resolve
-from cocycle.data import Dataset, Source
+from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.export import to_csv, to_parquet
 from cocycle.data.lifting import Lift
 from cocycle.data.splitting.splits import SplitOptions
-from cocycle.data.summary.leaks import leaks
 from cocycle.errors import require
 from cocycle.options import as_flags, typed
 from cocycle.training import model_file
@@ -24,7 +23,9 @@ from cocycle.training.callbacks import Callback, with_tensorboard
 from cocycle.training.config import Candidate
 from cocycle.training.distributed import together, usable
 from cocycle.training.executor import Executor
-from cocycle.training.experiment import FEATURES, UNPRETRAINED, Experiment, FitResult, FitSpec, NetworkEstimator
+from cocycle.training.experiment import FEATURES, UNPRETRAINED, Experiment, FitResult, FitSpec
+from cocycle.training.incontext.estimator import usual_splitting
+from cocycle.training.network_estimator import NetworkEstimator
 from cocycle.training.pretraining.adaptation import AdaptationOptions, ridge_defaults
 from cocycle.training.pretraining.pretrained import Pretrained, load_pretrained
 from cocycle.training.results import Evaluation, Score, Scores
@@ -40,6 +41,7 @@ RIDGE_NOTE = (
 )
 SEEDS_NOTE = "Every run tests the same items, so the interval of a score shows the variation between seeds alone."
 LABELS_NOTE = "The model reads the labels of other nodes, so `predict` needs them too; labels=false prevents that."
+CONTEXT_NOTE = "The model is pretrained and reads the labels of other nodes, so `predict` needs them too."
 NO_PART_OF_THE_RESULT = ("data", "out", "overwrite", "command", "progress", "jobs", "cluster", "tensorboard")
 
 Runs = dict[tuple[str, str | None], list[Any]]
@@ -169,6 +171,8 @@ def train(
     usable(device)
     source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
     splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time)
+    if model is not None and not resolve(model)[0].trains:
+        splitting = usual_splitting(data := as_dataset(data), splitting)
     experiment = Experiment.of(data, task, metric, splitting, lift, device, source)
     candidate = _candidate(experiment, model, options)
     call = call_text(train, arguments | {"model": candidate.name if model is None else model})
@@ -211,16 +215,22 @@ def evaluate(
     others = {FEATURES: runs} | {name: some for (model, name), some in done.items() if model == candidate.name and name}
     best = next(number for number, run in enumerate(runs) if run.weights)
     fold, estimator = experiment.fold(best), experiment.estimator(FitSpec(candidate, best))
-    model, predicted = estimator.restored(fold, runs[best])
+    model, predicted = estimator.restored(fold, runs[best].weights, runs[best].task)
     notes, epochs = [*_notes(experiment, estimator, runs[best])], None
     fold, lifted = replace(fold, task=model.task), estimator.lifted_of(fold)
     table = fold.table(lifted, predicted)
+    columns: dict[str, Any] = {}
+    target = experiment.data.target
+    refit |= not candidate.entry.trains and target is not None and not target.known.all()  # it costs so little
     if refit or experiment.plan.refit is not None:
         usual = round(float(np.median([run.best_epoch for run in runs])))
         alike = min(runs, key=lambda run: abs(run.best_epoch - usual))  # confidence grows with the epochs
         spec = FitSpec(candidate, None, epochs=usual, config=estimator.config, task=model.task.from_dict(alike.task))
         ((_, refitted),) = executor.run([spec], store)
-        model, final = experiment.estimator(spec).restored(whole := experiment.fold(None), refitted)
+        whole, last = experiment.fold(None), experiment.estimator(spec)
+        model, final = last.restored(whole, refitted.weights, refitted.task)
+        columns = last.more_columns(model, whole, final)
+        notes += refitted.notes
         epochs = len(refitted.epochs)  # a callback may have stopped it
         said = f"The saved model was refitted on all the labels{f' for {epochs} epochs' if epochs else ''}. The scores"
         if experiment.plan.refit is not None and experiment.task.needs_labels:
@@ -259,11 +269,11 @@ def evaluate(
         other_metrics=tuple(of_metric(metric.name) for metric in more),
         targets={name: of_target(name, metric.name) for name, metric in first.per_target.items()},
         model=model,
-        predictions=table.assign(**model.preprocessor.marks(lifted)),
+        predictions=table.assign(**model.preprocessor.marks(lifted), **columns),
         best_run=best,
         histories=[run.history for run in runs],
         refit_epochs=epochs,
-        settings=replace(estimator.config, encodings=structure.encodings).to_dict()
+        settings=replace(estimator.config, encodings=structure.encodings).in_effect()
         | {"lift": [lifting.name for lifting in structure.liftings]}
         | {"seed": experiment.options.seed, "shots": experiment.options.shots}
         | {"pretrained": source and source.settings | {"sources": source.sources}}
@@ -326,15 +336,13 @@ def _notes(experiment: Experiment, estimator: NetworkEstimator, run: FitResult) 
     yield from experiment.plan.notes
     if others and all(np.array_equal(split.test, first.test) for split in others):
         yield SEEDS_NOTE
-    if supervised:
-        yield from leaks(data)
     if experiment.pretrained:
         yield from experiment.pretrained.remarks(data, links=not supervised)
     if estimator.adaptation == "closed_form" and supervised:
         yield RIDGE_NOTE
     yield from (*estimator.batching_notes, *run.notes)
     if estimator.preprocessor.labels:
-        yield LABELS_NOTE
+        yield LABELS_NOTE if estimator.config.architecture.trains else CONTEXT_NOTE
 
 
 def _sizes(experiment: Experiment) -> str:

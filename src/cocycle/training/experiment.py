@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor
 
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.lifting import Lift, Lifting
@@ -20,7 +19,8 @@ from cocycle.data.splitting.splits import Plan, SplitOptions
 from cocycle.data.summary.leaks import require_no_leaks
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError, require
-from cocycle.topology import Complex, Domain
+from cocycle.incontext import Views
+from cocycle.topology import Domain
 from cocycle.training.callbacks import Epoch, History, Monitor
 from cocycle.training.config import Candidate, RunConfig
 from cocycle.training.distributed import usable
@@ -28,23 +28,19 @@ from cocycle.training.estimator import Estimator
 from cocycle.training.features.preprocessor import Preprocessor
 from cocycle.training.features.structure import EncodingCache, StructureTransform
 from cocycle.training.fingerprint import fingerprint
+from cocycle.training.incontext.estimator import InContextEstimator, require_suitable
+from cocycle.training.incontext.predictor import columns_of, views_of
 from cocycle.training.jackknife import left_out_scores
-from cocycle.training.loop import SupervisedTrainer
-from cocycle.training.masking import ScatteredBatches
 from cocycle.training.metrics import Array, Metric
-from cocycle.training.network import Adaptation, Adapted, Network, Projected
-from cocycle.training.predictor import Predictor
-from cocycle.training.pretraining.adaptation import fit_ridge
+from cocycle.training.network_estimator import PREDICTED, NetworkEstimator
 from cocycle.training.pretraining.pretrained import Pretrained
-from cocycle.training.randomness import seeded
 from cocycle.training.store import RunResult, RunSpec
 from cocycle.training.tasks import Fold, Task, require_storable, task_class, task_digest, task_for
-from cocycle.training.tasks.fold import TRAIN, VALIDATION
+from cocycle.training.tasks.fold import TRAIN
 from cocycle.training.tensor_file import on_host
 from cocycle.training.tune import Pruner
 
 FEATURES, UNPRETRAINED = "features", "unpretrained"
-PREDICTED = "(predicted)"
 SCATTERED_NOTE = "The graph adds little to the columns of a row and its ends, so the model learns to do without it."
 
 
@@ -96,11 +92,12 @@ class Experiment:
             )
         chosen = task_for(data.target, kind, metric)
         plan, data = chosen.plan(data, options), without_column(data, options.split_by)
-        require_no_leaks(data)
+        kept_leaks = require_no_leaks(data)
         first = chosen.fold(data, plan, 0, options)
         first = first.scored_by(_metric_for(first, plan, metric))
         require_storable(first.task)
         notes = (*first.task.notes(first, guessed=task is None and metric is None), *plan.notes)
+        notes += tuple(kept_leaks) if needs_labels else ()
         assert first.metric_name is not None
         found = data, chosen, options, plan._replace(notes=notes), first.metric_name, first.typical
         return cls(*found, Lifting.of(lift), device, pretrained, lifts_graphs, _latest={"fold": (0, first)})
@@ -159,6 +156,8 @@ class Experiment:
         return fold.task.baselines(fold, K if any(K.counts[1:]) else self.lifted(candidate, fold)[1].complex)
 
     def estimator(self, spec: FitSpec) -> NetworkEstimator:
+        if not spec.candidate.entry.trains:
+            return self._in_context(spec)
         fold, pretrained = self.fold(spec.fold).at(TRAIN), self.pretrained
         structure, lifted = self.lifted(spec.candidate, fold, spec.config)
         adaptation = "published" if spec.baseline == FEATURES else spec.candidate.adaptation
@@ -195,6 +194,36 @@ class Experiment:
             config, task, preprocessor, fold.data, lifted, pretrained, seed, device, epochs, notes, scatters, adaptation
         )
 
+    def _in_context(self, spec: FitSpec) -> InContextEstimator:
+        """A few labelled nodes could not scale the columns, so all the nodes do, and the folds share that."""
+        fold, model = self.fold(spec.fold).at(TRAIN), spec.candidate.wanted.architecture
+        require_suitable(fold)
+        structure, lifted = self.lifted(spec.candidate, fold)
+        nodes, train, edges = np.arange(lifted.count(0)), fold.split.train, spec.baseline != FEATURES
+        fitted = self._cached("scaling", (lifted,), lambda: Preprocessor.fit(structure, lifted, nodes, model))
+        config, _ = spec.candidate.config(fold, lifted, fitted.channels[0])
+        idle = [name for name in spec.candidate.options if name not in config.in_effect()]
+
+        def views() -> Views:
+            columns = self._cached("columns", (lifted,), lambda: columns_of(fitted, lifted))
+            return self._cached("views" if edges else "own views", (lifted,), lambda: views_of(lifted, columns, edges))
+
+        return InContextEstimator(
+            config,
+            fold.task,
+            fitted.with_labels(lifted, fold.task, train, fold.task.encode(fold.truth[train]), 0),
+            fold.data,
+            lifted,
+            pretrained=None,
+            seed=self.options.seed,
+            device=torch.device("cpu"),
+            epochs=0,
+            batching_notes=[f"incontext is not trained, so it ignores {', '.join(idle)}."] if idle else [],
+            views=views,
+            edges=edges,
+            pools=self.plan.refit is not None,
+        )
+
     def _cached(self, what: str, key: Any, make: Callable[[], Any]) -> Any:
         """Runs that follow one another mostly share their fold or their lifting, and keeping all would take memory."""
         if what not in self._latest or self._latest[what][0] != key:
@@ -218,103 +247,6 @@ def _metric_for(fold: Fold, plan: Plan, asked: str | None) -> str:
         f"{metric.name} is undefined, because a validation or test part has one target value throughout. "
         "Use larger parts, or another `metric=`."
     )
-
-
-@dataclass(eq=False)
-class NetworkEstimator(Estimator):
-    """A network with the training loop. With a number of ``epochs``, it trains for that many, without validation.
-
-    ``lifted`` is what the preprocessor's structure transform made of the training ``data``.
-    If it ``scatters``, it trains on `ScatteredBatches`. In closed form, a pretrained network gets its input map
-    from the features alone, and its head by ridge regression.
-    """
-
-    config: RunConfig
-    task: Task = field()
-    preprocessor: Preprocessor
-    data: Dataset
-    lifted: Dataset
-    pretrained: Pretrained | None
-    seed: int
-    device: torch.device
-    epochs: int | None
-    batching_notes: list[str]
-    scatters: bool = False
-    adaptation: Adaptation = "published"
-
-    @cached_property
-    def inputs(self) -> Complex:
-        return self.preprocessor.encode(self.lifted).complex
-
-    def lifted_of(self, fold: Fold) -> Dataset:
-        return self.lifted if fold.data is self.data else self.preprocessor.structure(fold.data)
-
-    def inputs_of(self, fold: Fold) -> Complex:
-        return self.inputs if fold.data is self.data else self.preprocessor.encode(self.lifted_of(fold)).complex
-
-    def fit(self, fold: Fold, monitor: Monitor) -> History:
-        config, training, validating = self.config, fold.at(TRAIN), fold.at(VALIDATION)
-        K = self.inputs
-        with seeded(self.seed, self.device):
-            self.network = network = self._untrained(fold)
-            self.parameters = sum(parameter.numel() for parameter in network.parameters())
-            if isinstance(network.model, Projected):
-                network.model.map.fit(K.arcs, K.features[0], np.random.default_rng(self.seed))
-            if self.epochs == 0 and not self.task.needs_labels:
-                return History()
-            train, validation = training.batches(
-                K, self.device, network, config.sampling.counts, self.preprocessor.labels
-            )
-            if self.scatters:
-                train = ScatteredBatches(K, PAIRS, train.items, self.device, network, config.sampling.counts)
-            if validating is not training:
-                validation = validating.batches(self.inputs_of(validating), self.device, network, None, None)[1]
-            if self.adaptation == "closed_form":
-                fit_ridge(network, train, self.task.encode(training.truth[train.items]))
-                history = History()
-            else:
-                batches = train, None if self.epochs else validation
-                trainer = SupervisedTrainer(
-                    network,
-                    self.task,
-                    fold.metric,
-                    training.truth,
-                    *batches,
-                    config.training,
-                    validation_truth=validating.truth,
-                )
-                history = trainer.fit(monitor, last_epoch=self.epochs)
-            if self.epochs is None:
-                self.notes = tuple(network.model.remarks(network.inputs(next(iter(validation.in_order())).complex)))
-                self.task = self.task.validated(network, validation, validating.truth[validation.items], fold.metric)
-        return history
-
-    def predict(self, fold: Fold) -> Array:
-        return fold.predict(self.task, self.network, self.preprocessor, self.inputs_of(fold), self.device)
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return self.network.state_dict()
-
-    def restored(self, fold: Fold, result: FitResult) -> tuple[Predictor, Array]:
-        """The model that a run trained, and its predictions."""
-        with seeded(self.seed, self.device):
-            network, weights = self._untrained(fold), safetensors.torch.load(result.weights)
-        predicted = weights.pop(PREDICTED).numpy()
-        network.load_state_dict(weights)
-        return Predictor(network.eval(), self.task.from_dict(result.task), self.preprocessor), predicted
-
-    def takes_input_decay(self, fold: Fold) -> bool:
-        with seeded(self.seed, self.device):
-            return bool(self._untrained(fold).model.input_weights())
-
-    def _untrained(self, fold: Fold) -> Network:
-        width = self.pretrained.course.input_width if self.pretrained else None
-        shapes = self.task.shapes(self.preprocessor, fold.rank)
-        network = Network(self.config.architecture, self.config.head, shapes, width, self.adaptation)
-        if self.pretrained and isinstance(network.model, Adapted):
-            self.pretrained.fill(network.model.frozen)
-            self.task.initialize_head(network)
-        return network.to(self.device, torch.float32)
 
 
 @dataclass(frozen=True)
@@ -391,7 +323,9 @@ class FitSpec(RunSpec[FitResult]):
 
     @property
     def title(self) -> str:
-        name = "mlp" if self.baseline == FEATURES else self.baseline or self.candidate.name
+        name = (
+            "mlp" if self.baseline == FEATURES and self.candidate.entry.trains else self.baseline or self.candidate.name
+        )
         if self.fold is None:
             return f"{name}, refit on all labels"
         return (

@@ -30,6 +30,7 @@ from cocycle.training.features.label_inputs import LabelInputs
 from cocycle.training.features.preprocessor import Extent, Preprocessor
 from cocycle.training.features.stored_nodes import StoredPositions
 from cocycle.training.features.structure import StructureTransform
+from cocycle.training.incontext.predictor import InContextPredictor
 from cocycle.training.network import Head, Network
 from cocycle.training.predictor import Predictor
 from cocycle.training.pretraining import pretrained
@@ -129,7 +130,7 @@ def from_contents(
         ) from error
     if saved["plugin"]:
         _warn_if_changed(saved["model"], saved["plugin"]["digest"], entry.digest())
-    return Predictor(network.eval(), task, preprocessor)
+    return (Predictor if entry.trains else InContextPredictor)(network.eval(), task, preprocessor)
 
 
 def _task(saved: dict[str, Any], given: type[Task] | None) -> Task:

@@ -84,7 +84,7 @@ class Network(nn.Module):
         self.architecture, self.head, self.shapes, self.input_width = architecture, head, shapes, input_width
         self.rank, self.adaptation = rank, adaptation
         self.sparse_input = None
-        if shapes.sparse_channels:
+        if shapes.sparse_channels and architecture.trains:
             self.sparse_input = SparseInput(shapes.sparse_channels, SPARSE_WIDTH, architecture.input_dropout)
             channels = {**channels, 0: SPARSE_WIDTH + channels.get(0, 0)}
             architecture = replace(architecture, input_dropout=0.0)  # it has been applied, before the map

@@ -13,6 +13,7 @@ from cocycle.topology import Complex
 from cocycle.training.batches import Batches
 from cocycle.training.distributed import usable
 from cocycle.training.features.preprocessor import Preprocessor
+from cocycle.training.metrics import Array
 from cocycle.training.network import Network
 from cocycle.training.tasks import Task
 from cocycle.training.tasks.fold import finite
@@ -83,4 +84,8 @@ def embeddings(network: Network, data: Dataset, device: str, level: str | None) 
     rank, place = network.rank if level is None else 0, usable(device)
     batches = Batches.of_all(data.complex, rank, place, network.to(place).eval())
     rows = batches.collect(lambda batch: batch.pick(network.embed(batch.complex, bool(level))).numpy(force=True))
+    return embedding_table(data, rank, rows)
+
+
+def embedding_table(data: Dataset, rank: int | None, rows: Array) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(data.identify(rank)), pd.DataFrame(finite(rows)).add_prefix("e")], axis=1)

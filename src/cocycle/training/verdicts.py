@@ -11,6 +11,7 @@ from cocycle.training.leaderboard import Difference, Leaderboard
 from cocycle.training.results import TITLES, Evaluation, Score
 
 STRUCTURE = "Did the structure help?"
+MLP = "an MLP"
 UNTRAINED = ("label_propagation", "adamic_adar", "constant")
 
 
@@ -51,7 +52,8 @@ class Scale(NamedTuple):
 
 def of_result(result: Evaluation) -> dict[str, str]:
     """Answers, by their questions."""
-    structure = _structure(result, result.name, result.test, result.candidate.features_only)
+    rival = MLP if result.candidate.entry.trains else "the same model without edges,"
+    structure = _structure(result, result.name, result.test, result.candidate.features_only, rival)
     return _with_baselines({"How good is it?": _score(result)} | structure, result)
 
 
@@ -84,11 +86,11 @@ def _score(result: Evaluation) -> str:
     return f"{score} ({better}). One run cannot tell a lead from chance; `runs=` or `folds=` gives intervals."
 
 
-def _structure(result: Evaluation, name: str, test: Score, features_only: bool) -> dict[str, str]:
+def _structure(result: Evaluation, name: str, test: Score, features_only: bool, rival: str = MLP) -> dict[str, str]:
     """The MLP is blind to the structure only if it is given no encodings of it."""
     scale, features = Scale.of(result), result.baselines["features"]
     encoded = bool(str(result.model.preprocessor.structure.encodings))
-    said, judged = {}, scale.judge(name, test, "an MLP on the same inputs", features)
+    said, judged = {}, scale.judge(name, test, f"{rival} on the same inputs", features)
     if encoded and not _has_features(result.lifted):
         constant = scale.judge(name, test, "the best constant", result.baselines["constant"])
         said[STRUCTURE] = f"{constant} The data has no features, so the structure is all there is to learn from."
@@ -96,7 +98,7 @@ def _structure(result: Evaluation, name: str, test: Score, features_only: bool) 
         return said or {STRUCTURE: "Not tested: an MLP passes no messages. Compare it with another model."}
     if result.experiment.pretrained is not None:
         judged += " The difference includes the effect of pretraining."
-    if result.settings["labels"] and name == result.name:
+    if result.settings["labels"] and name == result.name and rival == MLP:
         judged += " Unlike the MLP, it also reads the training labels of other nodes."
     if encoded:
         return said | {"Did passing messages help?": f"{judged} Those inputs include encodings of the structure."}

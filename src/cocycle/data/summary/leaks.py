@@ -44,12 +44,13 @@ def leaks(data: Dataset) -> list[str]:
     return [_note(kind, names, target) for kind, names, target in _found(data)]
 
 
-def require_no_leaks(data: Dataset) -> None:
-    """Refuse what `leaks` finds, unless the user keeps it, or put it into a matrix of features themselves."""
+def require_no_leaks(data: Dataset) -> list[str]:
+    """Refuse what `leaks` finds. Give its notes on what the user keeps, or put into a matrix of features themselves."""
     if data.target is None:
-        return
+        return []
     require_no_placeholders(data.target, data.schema)
-    for kind, names, target in _found(data):
+    found = list(_found(data))
+    for kind, names, target in found:
         kept = [name for name in names if data.schema.keeps(name if kind == "column" else "hyperedges")]
         if len(kept) < len(names) and not all(re.fullmatch(r"x\d+", str(name)) and not data.roles for name in names):
             remedy = keyword(
@@ -58,6 +59,7 @@ def require_no_leaks(data: Dataset) -> None:
             raise InputError(
                 f"{_note(kind, names, target)}. To train on that all the same, load the data with {remedy}"
             )
+    return [_note(*each) for each in found]
 
 
 def _found(data: Dataset) -> Iterator[tuple[str, Array, Target]]:

@@ -13,7 +13,7 @@ from cocycle.errors import InputError
 from cocycle.incontext import InContextModel, Views
 from cocycle.ops.pattern import Indices
 from cocycle.training.callbacks import History, Monitor
-from cocycle.training.incontext.predictor import InContextPredictor, require_size, views_of
+from cocycle.training.incontext.predictor import InContextPredictor, columns_of, require_size, views_of
 from cocycle.training.incontext.weights import load_weights
 from cocycle.training.metrics import Array
 from cocycle.training.network_estimator import NetworkEstimator
@@ -68,8 +68,10 @@ class InContextEstimator(NetworkEstimator):
 
     def predict(self, fold: Fold) -> Array:
         train, validation, test = fold.split
-        own = fold.data is self.data
-        views = self.views() if own else views_of(self.preprocessor, self.lifted_of(fold), self.edges)
+        if fold.data is self.data:
+            views = self.views()
+        else:
+            views = views_of(lifted := self.lifted_of(fold), columns_of(self.preprocessor, lifted), self.edges)
         predicted = self._given(train, fold, views)
         if self.pools and len(test):
             predicted[test] = self._given(np.union1d(train, validation), fold, views)[test]
@@ -90,7 +92,7 @@ def _remarks(fold: Fold, predicted: Array) -> Iterator[str]:
     if not fold.task.num_classes or len(labelled) == len(predicted):
         return
     if alone := int((np.bincount(fold.truth[labelled]) == 1).sum()):
-        yield f"{alone} of the classes have a single label. Held out, it cannot be predicted, so the scores are too low."
+        yield f"{alone} classes have a single label, which cannot be predicted when held out, so the scores are too low."
     others = np.delete(predicted, labelled, axis=0)
     yield (
         f"By its own probabilities, the model expects the likeliest class to be right for {others.max(1).mean():.0%} "

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cocycle.data import Dataset, Source
 from cocycle.errors import InputError, TooLarge, require
-from cocycle.incontext import InContextModel, Neighbours, Views, worth_labelling
+from cocycle.incontext import Columns, InContextModel, Neighbours, Views, worth_labelling
 from cocycle.ops.pattern import Indices
 from cocycle.topology import graph
 from cocycle.training.features.preprocessor import Preprocessor
@@ -31,11 +31,18 @@ def require_size(data: Dataset, task: Task) -> None:
         )
 
 
-def views_of(preprocessor: Preprocessor, data: Dataset, edges: bool = True, warn: bool = False) -> Views:
+def columns_of(preprocessor: Preprocessor, data: Dataset, warn: bool = False) -> Columns:
     """Of data that has had the preprocessor's structure transform."""
     K = replace(preprocessor, labels=None).encode(data, warn).complex.to("cpu")
-    arcs = data.arcs() if edges and data.directed else None
-    return Views.of(Neighbours(K if edges else graph([], nodes=K.count(0)), arcs), K.features[0], K.sparse)
+    return Columns.of(K.features[0], K.sparse)
+
+
+def views_of(data: Dataset, columns: Columns, edges: bool = True) -> Views:
+    K, arcs = (
+        data.complex if edges else graph([], nodes=data.count(0)),
+        data.arcs() if edges and data.directed else None,
+    )
+    return Views.of(Neighbours(K, arcs), columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +85,7 @@ class InContextPredictor(Predictor):
         require_size(data := self.read(source), self.task)
         showing = self.preprocessor.showing(data)
         data = showing.structure(data)
-        return data, showing, views_of(showing, data, warn=True)
+        return data, showing, views_of(data, columns_of(showing, data, warn=True))
 
 
 def _labels(showing: Preprocessor) -> tuple[Indices, Tensor]:

@@ -16,10 +16,8 @@ from torch.nn.functional import cross_entropy, mse_loss
 from cocycle import files
 from cocycle.catalogue.incontext import InContext
 from cocycle.errors import require_seed
-from cocycle.incontext import InContextModel
+from cocycle.incontext import Columns, Context, InContextModel, Views
 from cocycle.incontext.prior.tasks import Problem, random_problem
-from cocycle.incontext.scores import Context
-from cocycle.incontext.views import Views
 from cocycle.options import typed
 from cocycle.training.adam import Adam
 from cocycle.training.callbacks import Callback, Epoch, Monitor, with_tensorboard
@@ -101,7 +99,7 @@ class SyntheticTrainer(Trainer):
         rng, tasks = np.random.default_rng([self.seed, epoch]), []
         for number in range(GRAPHS):
             problem = random_problem(rng, regression=number < OF_VALUES)
-            views = Views.of(problem.neighbours, problem.x)
+            views = Views.of(problem.neighbours, Columns.of(problem.x))
             tasks += [(problem, views, problem.context(rng, few)) for few in CONTEXTS]
         order, size = rng.permutation(len(tasks)), self.config.batch_size
         for start in range(0, len(tasks), size):  # every step has as many losses, which the loop adds up by position
