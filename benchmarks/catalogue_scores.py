@@ -21,4 +21,5 @@ if __name__ == "__main__":
         milliseconds = f"{1000 * result.seconds_per_epoch:.0f}"
         return [f"`{entry.name}`", lifting, f"{result.test.mean:.2f}", f"{result.parameters:,}", milliseconds]
 
-    print_table(["Model", "Lifting", "Accuracy", "Parameters", "ms per epoch"], map(row, cocycle.models()))
+    rows = (row(entry) for entry in cocycle.models() if entry.trains)
+    print_table(["Model", "Lifting", "Accuracy", "Parameters", "ms per epoch"], rows)

@@ -21,7 +21,7 @@ from cocycle.testing import assert_batch_independent
 from tests.catalogue.examples import lifted
 
 other_models = pytest.mark.parametrize(
-    "name", [m.name for m in cocycle.models() if not issubclass(m, SchemeArchitecture)]
+    "name", [m.name for m in cocycle.models() if m.trains and not issubclass(m, SchemeArchitecture)]
 )
 
 

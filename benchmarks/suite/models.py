@@ -25,7 +25,7 @@ SHAPES = ("hubs", "dense", "tiny")
 def steps() -> Iterator[Case]:
     """Only a model's first map reads the features, so the schemes, which share theirs, are spared the wide ones."""
     for shape in (*SHAPES, "wide", "uniform"):
-        for entry in cocycle.models():
+        for entry in (entry for entry in cocycle.models() if entry.trains):
             if entry.domain is Domain.GRAPH or shape in SHAPES:
                 lifting = _lifting(entry.name)
                 label = f"PyG's GCN after {lifting}" if lifting else "PyG's GCN"

@@ -16,7 +16,7 @@ VARIANTS = [
     ("gauge", {"scorer_depth": 1, "scorer_dropout": 0.1}),
     ("belief", {"triangles": True}),
 ]
-MODELS = {entry.name: (entry.name, {}) for entry in models()} | {
+MODELS = {entry.name: (entry.name, {}) for entry in models() if entry.trains} | {
     f"{name}:{','.join(f'{key}={value}' for key, value in options.items())}": (name, options)
     for name, options in VARIANTS
 }

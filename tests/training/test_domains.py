@@ -20,7 +20,7 @@ def train(data, model=None, **options):
     return cocycle.train(data, model, **{"epochs": 2, "width": 8, "progress": False} | options)
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in cocycle.models()])
+@pytest.mark.parametrize("name", [entry.name for entry in cocycle.models() if entry.trains])
 @pytest.mark.parametrize("level", ["node", "complex"])
 def test_every_model_trains_in_batches_and_predicts_from_its_file(name, level):
     K = SMALL.with_features({0: torch.randn(SMALL.count(0), 3), 1: torch.randn(SMALL.count(1), 2)})

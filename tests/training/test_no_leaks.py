@@ -102,7 +102,7 @@ def fitted(experiment, model="gcn"):
     fold = experiment.fold(0)
     candidate = Candidate.of(model, {"epochs": 3, "width": 4, "labels": fold.transductive, "degree": True, "walk": 3})
     run = (spec := FitSpec(candidate)).run(experiment, None, Monitor())
-    saved, _ = experiment.estimator(spec).restored(fold, run)
+    saved, _ = experiment.estimator(spec).restored(fold, run.weights, run.task)
     start = 8 + int.from_bytes((file := model_file.serialize(saved))[:8], "little")
     baselines = [FitSpec(candidate, baseline=name) for name in experiment.baselines(candidate, fold)]
     return {
@@ -138,6 +138,16 @@ CASES = [
 def test_test_labels_change_nothing(task, level, way, monkeypatch):
     first, second = with_other_test_labels(task, level, way, monkeypatch)
     assert fitted(first) == fitted(second)
+
+
+@pytest.mark.parametrize(("task", "way"), [("classes", "shots"), ("classes", "by time"), ("numbers", "by group")])
+def test_test_labels_change_no_prediction_in_context(task, way, monkeypatch):
+    def predictions(experiment):
+        estimator = experiment.estimator(FitSpec(Candidate.of("incontext", {})))
+        estimator.fit(fold := experiment.fold(0), Monitor())
+        return fold.staged(estimator.predict)
+
+    assert np.array_equal(*map(predictions, with_other_test_labels(task, "nodes", way, monkeypatch)))
 
 
 def with_other_edges(task, level, way, part, monkeypatch):

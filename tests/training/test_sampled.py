@@ -54,7 +54,11 @@ def ladder(rungs, shuffled=False):
 
 def test_every_model_of_graphs_is_tested_here_and_no_other_claims_a_receptive_field():
     graphs = {entry.name for entry in cocycle.models() if entry.domain is Domain.GRAPH}
-    assert graphs - {"belief"} == set(OPTIONS) == {entry.name for entry in cocycle.models() if entry().hops is not None}
+    assert (
+        graphs - {"belief", "incontext"}
+        == set(OPTIONS)
+        == {entry.name for entry in cocycle.models() if entry().hops is not None}
+    )
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cocycle.catalogue.depiction import NODES_IN, Depiction
 from cocycle.catalogue.entry import Architecture, Goal
 from cocycle.errors import InputError
 from cocycle.nn import Model
+from cocycle.scheme.diagram import Arrows
 from cocycle.topology import Complex
 
 
@@ -28,6 +30,19 @@ class InContext(Architecture):
         from cocycle.incontext import InContextModel
 
         return InContextModel()
+
+    def depiction(self) -> Depiction:
+        formulas = {"stack": "z = Σ_k w_k score_k(X, Y)", "refine": "z ← z + MLP(z, S q, centres(q))"}
+        key = (
+            "Each score is a simple predictor, fitted to the known labels Y. The network proposes their weights w, and "
+            "then refines z in rounds. q is softmax(z) with the known labels put in, and S averages over neighbours."
+        )
+        arrows: Arrows = {
+            (NODES_IN, (1, "scores")): ["S, Y"],
+            ((1, "scores"), (2, 0)): ["w_k"],
+            ((2, 0), (3, 0)): ["S"],
+        }
+        return Depiction.of(formulas, key, arrows)
 
     @property
     def symmetry(self) -> str:

@@ -1,6 +1,6 @@
 """All that the in-context model knows of a complex: a few ways to average over neighbours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.sparse
@@ -95,7 +95,7 @@ def scrambled(hashes: Hashes) -> Hashes:
     return hashes ^ (hashes >> np.uint64(31))
 
 
-def _along[T](patterns: list[Pattern], step: Callable[[Pattern, T], T], x: T) -> T:
+def _along[T](patterns: Sequence[Pattern], step: Callable[[Pattern, T], T], x: T) -> T:
     for pattern in patterns:
         x = step(pattern, x)
     return x

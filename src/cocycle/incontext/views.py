@@ -59,7 +59,7 @@ class Views:
         weights, biases = gaussian(mixed.shape[1], RANDOM_FEATURES), gaussian(1, RANDOM_FEATURES) / 2
         random = (scaled(mixed) @ weights + biases).relu()
 
-        statistics = [
+        statistics: list[Tensor | float] = [
             (cosine["own"] * cosine["neighbours"]).sum(1).mean(),
             *(_concentration(cosine[name]) for name in ("own", "near", "far", "position")),
             (cosine["position"] * N.mean(cosine["position"])).sum(1).mean(),

@@ -184,7 +184,7 @@ def _learning(result: Evaluation) -> list[Block]:
 
 
 def _every_curve(comparison: Leaderboard) -> list[Block]:
-    curves = {model.name: _curve(model.histories[0]) for model in comparison.models}
+    curves = {model.name: _curve(model.histories[0]) for model in comparison.models if model.histories[0].scores}
     return [scores.validation_curves(curves, comparison.winner.metric)] if len(curves) > 1 else []
 
 

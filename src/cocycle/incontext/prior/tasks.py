@@ -34,7 +34,7 @@ class Problem:
         if outputs > 1:
             place = (self.y[order].cumsum(0) * self.y[order]).sum(1)  # within its class
             by_shots = few and rng.random() < 0.8
-            chosen = place <= min(rng.choice(SHOTS), most // outputs) if by_shots else chosen | (place == 1)
+            chosen = place <= min(int(rng.choice(SHOTS)), most // outputs) if by_shots else chosen | (place == 1)
         return Context(order[chosen], self.y[order[chosen]])
 
 

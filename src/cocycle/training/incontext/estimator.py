@@ -92,7 +92,7 @@ def _remarks(fold: Fold, predicted: Array) -> Iterator[str]:
     if not fold.task.num_classes or len(labelled) == len(predicted):
         return
     if alone := int((np.bincount(fold.truth[labelled]) == 1).sum()):
-        yield f"{alone} classes have a single label, which cannot be predicted when held out, so the scores are too low."
+        yield f"{alone} classes have a single label, which no fold can both show and test, so the scores are too low."
     others = np.delete(predicted, labelled, axis=0)
     yield (
         f"By its own probabilities, the model expects the likeliest class to be right for {others.max(1).mean():.0%} "

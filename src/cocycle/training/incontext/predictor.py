@@ -38,11 +38,9 @@ def columns_of(preprocessor: Preprocessor, data: Dataset, warn: bool = False) ->
 
 
 def views_of(data: Dataset, columns: Columns, edges: bool = True) -> Views:
-    K, arcs = (
-        data.complex if edges else graph([], nodes=data.count(0)),
-        data.arcs() if edges and data.directed else None,
-    )
-    return Views.of(Neighbours(K, arcs), columns)
+    if not edges:
+        return Views.of(Neighbours(graph([], nodes=data.count(0))), columns)
+    return Views.of(Neighbours(data.complex, data.arcs() if data.directed else None), columns)
 
 
 @dataclass(frozen=True, eq=False)
