@@ -39,7 +39,7 @@ def latex(model: SchemeArchitecture) -> str:
 
 
 def section(model: SchemeArchitecture, equations: str) -> str:
-    shared = {field.name for field in fields(Architecture)} | {"max_pairs"}
+    shared = {field.name for field in fields(Architecture)} | {"max_pairs", "trunk"}
     options = {name: value for name, value in asdict(model).items() if name not in shared or name == "depth"}
     listed = ", ".join(f"`{name}={'auto' if value is None else str(value).lower()}`" for name, value in options.items())
     return (

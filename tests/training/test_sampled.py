@@ -32,7 +32,8 @@ FRAMES = [
 OPTIONS = {
     "mlp": [{}],
     "gcn": [{"depth": 1}, {"depth": 3}],
-    "nsd": SHEAVES,
+    **{name: [{}, {"directed": True}] for name in ("sage", "gat", "gin", "resgcn")},
+    "nsd": [*SHEAVES, {"trunk": True}],
     "nsp": SHEAVES,
     "gauge": [{"frame_rank": 3, "gamma": 0.3} | some for some in FRAMES],
 }

@@ -104,6 +104,16 @@ class Architecture:
         return False
 
     @property
+    def reads_direction(self) -> bool:
+        """Whether it has the option ``directed``, with which it reads the edges' directions from their last flow."""
+        return False
+
+    @property
+    def on_trunk(self) -> bool:
+        """Whether its layers lie in the residual trunk, for which `train` has defaults of their own."""
+        return False
+
+    @property
     def oriented(self) -> bool:
         """Whether its layers carry flows with their directions."""
         return False

@@ -80,6 +80,7 @@ class _Sheaf(Architecture):
     high_pass: bool = False
     learn_weights: bool = False
     orthogonal_start: bool = True
+    trunk: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -100,6 +101,10 @@ class _Sheaf(Architecture):
         return self.depth + (1 if self.fixed_sheaf else self.depth)
 
     @property
+    def on_trunk(self) -> bool:
+        return self.trunk
+
+    @property
     def squashed_by(self) -> str:
         """``squash``, or else the usual one for the maps."""
         return self.squash or ("none" if self.maps == "orthogonal" else "tanh")
@@ -115,7 +120,7 @@ class _Sheaf(Architecture):
         return family(self.stalk, _SQUASHES[self.squashed_by])
 
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
-        return sheaf.SheafNetwork(
+        return (sheaf.DeepSheafNetwork if self.trunk else sheaf.SheafNetwork)(
             channels[0],
             self.width,
             self.depth,
@@ -141,7 +146,7 @@ class _Sheaf(Architecture):
             "restriction": "F_{v,e} = " + maps[self.maps].format(theta),
             "Laplacian": "(L X)_v = Σ_{e=(v,u)} w_e F_{v,e}ᵀ (|S_e| F_{v,e} X_v − S_e F_{u,e} X_u)",
             "normalised": f"Δ = {_NORMALIZED[self.normalize]}",
-            "update": self.formula.replace("step", "τ"),
+            "update": self._deep_update if self.trunk else self.formula.replace("step", "τ"),
         }
         key = (
             "Node v holds a matrix X with a row for each dimension of its stalk; x is the same as a vector. The edge e "
@@ -162,6 +167,11 @@ class _Sheaf(Architecture):
         if isinstance(self.dynamics(), sheaf.Wave):
             arrows[(0, "step before"), (2, 0)] = [""]
         return Depiction.of(formulas, key, arrows)
+
+    @property
+    def _deep_update(self) -> str:
+        moved = "2X − X⁻ + τ² " if isinstance(self.dynamics(), sheaf.Wave) else "X + "
+        return f"X⁺ = {moved}MLP(U ‖ Δ (I ⊗ W₁) U W₂), U = LN(X)"
 
     def advice_on_divergence(self) -> str:
         if self.normalize == "none":

@@ -48,6 +48,7 @@ class SchemeArchitecture(Architecture):
     """Whether the domain is the scheme's own, which may depend on the options."""
 
     layer_norm: bool = False
+    trunk: bool = False
     max_pairs: int = MAX_PAIRS
 
     def __post_init__(self) -> None:
@@ -94,6 +95,10 @@ class SchemeArchitecture(Architecture):
     @property
     def reads(self) -> tuple[int, ...]:
         return tuple(sorted({0, *self._layer.reads}))
+
+    @property
+    def on_trunk(self) -> bool:
+        return self.trunk
 
     @property
     def reads_flows(self) -> bool:
@@ -161,6 +166,7 @@ class SchemeArchitecture(Architecture):
             shared=self.shared,
             activate=self.activate,
             layer_norm=self.layer_norm,
+            trunk=self.trunk,
             singletons=getattr(self, "singletons", False),
             dropout=self.dropout,
             input_dropout=self.input_dropout,

@@ -9,6 +9,7 @@ from cocycle.nn.model import Model
 from cocycle.nn.pair_readout import PairReadout
 from cocycle.nn.readout import Readout, pool
 from cocycle.nn.sparse_input import SparseInput
+from cocycle.nn.trunk import ResidualNetwork, Trunk
 
 __all__ = [
     "GCN",
@@ -23,6 +24,8 @@ __all__ = [
     "NodeMLP",
     "PairReadout",
     "Readout",
+    "ResidualNetwork",
     "SparseInput",
+    "Trunk",
     "pool",
 ]

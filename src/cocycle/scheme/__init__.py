@@ -14,6 +14,7 @@
 """
 
 from cocycle.scheme.aggregation import Aggregation, Concat, GraphNetwork, Max, Mean, PowerMean, Sum
+from cocycle.scheme.arcs import arcs
 from cocycle.scheme.attention import Softmax, gat
 from cocycle.scheme.cells import x, y, z
 from cocycle.scheme.expressions import Dot, Expression, Function, elu, identity, join, lrelu, relu, sigmoid, tanh, unit
@@ -99,6 +100,7 @@ __all__ = [
     "Sum",
     "Weight",
     "adjacent",
+    "arcs",
     "cofaces",
     "degree",
     "diag",

@@ -5,6 +5,7 @@ from math import ceil, inf
 from typing import Any, NamedTuple
 
 from cocycle.scheme.aggregation import GraphNetwork, Mean, Reduction, Sum
+from cocycle.scheme.arcs import Arcs
 from cocycle.scheme.attention import Softmax
 from cocycle.scheme.cells import INITIAL
 from cocycle.scheme.context import Rank
@@ -47,7 +48,9 @@ def highest_rank(stages: Sequence[Stage]) -> int:
 def may_read_signs(stages: Sequence[Stage]) -> bool:
     """Whether they need oriented cells. A matrix of the user's own is assumed to."""
     return any(
-        isinstance(part, Oriented) or type(part) is Computed or (isinstance(part, Fixed) and part.make not in UNSIGNED)
+        isinstance(part, Oriented | Arcs)
+        or type(part) is Computed
+        or (isinstance(part, Fixed) and part.make not in UNSIGNED)
         for part in _parts(stages)
     )
 
@@ -151,6 +154,8 @@ class _Radii:
         match matrix:
             case Fixed():
                 return _Extent(1, 1, 1) if matrix.make in (Complex.boundary, Complex.incidence) else _UNKNOWN
+            case Arcs():
+                return _Extent(2, 4 if matrix.normalize == "symmetric" else 2, 4 if matrix.normalize else 2)
             case Triples():
                 return _Extent(2, 2, 2) if matrix.via in (0, 1) else _UNKNOWN
             case Computed() if not isinstance(matrix, Dropped):

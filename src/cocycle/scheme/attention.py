@@ -25,7 +25,11 @@ class Softmax(Matrix):
 
     def _operator(self, context: Context) -> ops.Operator:
         pairs = self.neighbourhood.pairs(context)
-        weights = ops.softmax(pairs.pattern, self.score.on_pairs(context, pairs))
+        scores, kept = self.score.on_pairs(context, pairs), self.neighbourhood.kept(context)
+        if kept is None:
+            weights = ops.softmax(pairs.pattern, scores)
+        else:
+            weights = ops.softmax(pairs.pattern, scores.masked_fill(~kept[:, None], -1e4)) * kept[:, None]
         if self._aligned:
             weights = weights * self._aligned.operator(context).like(weights).values[:, None]
         return pairs.operator.with_values(weights)

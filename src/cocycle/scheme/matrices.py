@@ -86,6 +86,10 @@ class Matrix(Formula):
     def pairs(self, context: Context) -> Pairs:
         return Pairs(self.operator(context), {"x": self.rows, "y": self.columns})
 
+    def kept(self, context: Context) -> Tensor | None:
+        """Which of its `pairs` are neighbours, if some are only in its pattern."""
+        return None
+
     def chain(self, regime: Regime) -> Chain:
         """The factors through which a product is cheapest, from left to right."""
         if regime not in self._chains:

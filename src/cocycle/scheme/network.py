@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cocycle import ops
 from cocycle.errors import InputError
-from cocycle.nn import Dense, Dropout, Model
+from cocycle.nn import Dense, Dropout, Model, Trunk
 from cocycle.ops.pattern import ranges
 from cocycle.scheme.cells import INITIAL
 from cocycle.scheme.context import MAX_PAIRS
@@ -34,6 +34,8 @@ class SchemeNetwork(Model):
         Normalise what each layer writes, for schemes whose sums grow with the degree. Flows are left alone.
     singletons
         Give each node of a hypergraph a hyperedge of its own, which acts as a self-loop.
+    trunk
+        Put each layer in a block of the residual `Trunk`, which has its own activations and normalisation.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class SchemeNetwork(Model):
         activate: bool = False,
         layer_norm: bool = False,
         singletons: bool = False,
+        trunk: bool = False,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         max_pairs: int = MAX_PAIRS,
@@ -62,7 +65,9 @@ class SchemeNetwork(Model):
         self.oriented = schemes[0].orientation is Orientation.EQUIVARIANT
         layers = [scheme.build(width, max_pairs=max_pairs) for scheme in schemes[: 1 if shared else None]]
         self.layers = nn.ModuleList(layers)
-        self.reads = tuple(sorted({rank for layer in layers for rank in layer.reads}))
+        self.reads = tuple(
+            sorted({rank for layer in layers for rank in (*layer.reads, *(schemes[0].writes if trunk else ()))})
+        )
         self.top, self.ranks = max(layer.top for layer in layers), schemes[0].writes
         self.channels = {r: n for r, n in channels.items() if n and (r == 0 or r in self.reads)}
         self.flow_channels = {r: n for r, n in (flow_channels or {}).items() if n and r in self.reads}
@@ -72,9 +77,11 @@ class SchemeNetwork(Model):
         faint = {str(r): nn.Parameter(torch.full((width,), 0.05)) for r in self.flow_channels if self.oriented}
         self.shares = nn.ParameterDict(faint)
         self.flow_encoders = nn.ModuleDict({str(r): nn.Linear(n, width, False) for r, n in self.flow_channels.items()})
-        normalized = [r for r in self.ranks if layer_norm and not (self.oriented and r)]
+        normalized = [r for r in self.ranks if layer_norm and not trunk and not (self.oriented and r)]
         used = [(t, r) for t in range(self.depth) for r in normalized if r in self.reads or t == self.depth - 1]
         self.norms = nn.ModuleDict({f"{t}_{r}": nn.LayerNorm(width) for t, r in used})
+        flows = [rank for rank in self.ranks if self.oriented and rank]
+        self.trunk = Trunk(width, self.depth, layers[0].widths, dropout, flows) if trunk else None
 
     def input_weights(self) -> list[Tensor]:
         return [encoder.get_parameter("weight") for encoder in self.encoders.values()]
@@ -85,6 +92,16 @@ class SchemeNetwork(Model):
         K = lift.singletons(given) if self.singletons else given
         state = self._encode(K)
         state |= {(INITIAL, rank): values for rank, values in state.items()}
+        if self.trunk is None:
+            state = self._stacked(K, state)
+        else:
+            state = self.trunk(state, lambda t, normalized: self.layers[t % len(self.layers)](K, normalized))
+        if self.singletons and 1 in self.ranks:
+            own = given.structure.remember("among singletons", lambda: _given_hyperedges(K, given))
+            state[1] = state[1].index_select(0, own.index("columns", state[1].device))
+        return {rank: self.drop(state[rank]) for rank in sorted({0, *self.ranks})}
+
+    def _stacked(self, K: Complex, state: dict[object, Tensor]) -> dict[object, Tensor]:
         for t in range(self.depth):
             state |= {rank: self.drop(state[rank]) for rank in self.reads}
             state = self.layers[t % len(self.layers)](K, state)
@@ -93,10 +110,7 @@ class SchemeNetwork(Model):
                     state[rank] = self.norms[f"{t}_{rank}"](state[rank])
                 if self.activate:
                     state[rank] = state[rank].relu()
-        if self.singletons and 1 in self.ranks:
-            own = given.structure.remember("among singletons", lambda: _given_hyperedges(K, given))
-            state[1] = state[1].index_select(0, own.index("columns", state[1].device))
-        return {rank: self.drop(state[rank]) for rank in sorted({0, *self.ranks})}
+        return state
 
     def _encode(self, K: Complex) -> dict[object, Tensor]:
         own = {

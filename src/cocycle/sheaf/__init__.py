@@ -1,5 +1,6 @@
 """Sheaf diffusion and sheaf wave propagation."""
 
+from cocycle.sheaf.deep import DeepSheafNetwork
 from cocycle.sheaf.dynamics import Heat, Wave
 from cocycle.sheaf.holonomy_readout import Loops
 from cocycle.sheaf.interventions import Intervention, identity_maps, nearest_flat
@@ -9,6 +10,7 @@ from cocycle.sheaf.network import SheafNetwork, SheafTrace, Trace
 from cocycle.sheaf.sheaf import Normalization, Sheaf
 
 __all__ = [
+    "DeepSheafNetwork",
     "Diagonal",
     "General",
     "Heat",

@@ -25,7 +25,12 @@ from cocycle.training.features.edge_summary import EdgeSummary
 from cocycle.training.features.encodings import Encodings
 from cocycle.training.features.label_inputs import USUAL_STEPS, LabelOptions
 from cocycle.training.features.probe import MOST_WALK_WORK, Probe, RowProbe
-from cocycle.training.features.structure import is_featureless, with_node_columns, without_uninformative_columns
+from cocycle.training.features.structure import (
+    directs,
+    is_featureless,
+    with_node_columns,
+    without_uninformative_columns,
+)
 from cocycle.training.network import Adaptation, Head
 from cocycle.training.tasks import Fold
 
@@ -34,6 +39,7 @@ ADAPTATION = {"lr": 0.01, "pooling": "mean"}
 USUAL_FANOUTS = (10, 5, 2)  # and then 1 for each further hop
 MAX_FOOTPRINT = 2**29  # over all layers of a graph that is trained whole: about 14 GB
 MOST_TARGET_NODES = 1024
+MANY_FEATURES, DEEPEST = 256, 12
 
 _advice: WeakKeyDictionary[Fold, Advice] = WeakKeyDictionary()
 
@@ -42,8 +48,9 @@ _advice: WeakKeyDictionary[Fold, Advice] = WeakKeyDictionary()
 class TrainConfig:
     """Adam, with early stopping once the validation score has not improved for ``patience`` epochs.
 
-    The learning rate stays constant, falls along a cosine to 1% by the last epoch, or is halved every ``half_life``
-    epochs. The last epoch is always validated. With ``own_samples``, each process of ``torchrun`` samples a graph by
+    The learning rate stays constant, falls along a cosine to 1% by the last epoch, rises for a tenth of the epochs
+    before that (``one_cycle``), or is halved every ``half_life`` epochs.
+    The last epoch is always validated. With ``own_samples``, each process of ``torchrun`` samples a graph by
     itself. ``input_decay`` adds to the ``weight_decay`` of the first map of the features.
     """
 
@@ -52,7 +59,7 @@ class TrainConfig:
     epochs: int = 1000
     patience: int = 100
     batch_size: int = 32
-    schedule: Literal["constant", "cosine", "halving"] = "constant"
+    schedule: Literal["constant", "cosine", "one_cycle", "halving"] = "constant"
     half_life: int = 50
     validate_every: int = 1
     own_samples: bool = False
@@ -67,8 +74,9 @@ class TrainConfig:
 
     def learning_rate(self, epoch: int) -> float:
         """Epochs count from 1."""
-        if self.schedule == "cosine":
-            return self.lr * (0.505 + 0.495 * math.cos(math.pi * (epoch - 1) / self.epochs))
+        if self.schedule in ("cosine", "one_cycle"):
+            warm_up = min(10 * epoch / self.epochs, 1) if self.schedule == "one_cycle" else 1
+            return self.lr * warm_up * (0.505 + 0.495 * math.cos(math.pi * (epoch - 1) / self.epochs))
         return self.lr * 0.5 ** ((epoch - 1) // self.half_life) if self.schedule == "halving" else self.lr
 
 
@@ -191,6 +199,10 @@ class Candidate:
         if lifted.columns_of(0).documents:  # one word often decides, and without it the others are memorised
             defaults["input_dropout"] = 0.0
         own = {} if self.pretrained else self.entry.usual_training
+        if wanted.architecture.on_trunk and len(lifted.complex) == 1 and per_step is None:
+            own = {**own, **_suited_to_trunk(wanted.architecture, features, lifted.complex)}
+        if wanted.architecture.reads_direction:
+            batching["directed"] = directs(wanted.architecture, fold.data)
         inputs = asdict(self._label_inputs(fold)) | asdict(self.encodings(fold))
         config = RunConfig.of(self.entry, {**defaults, **own, **self.options, **batching, **inputs})
         if not baseline:
@@ -324,6 +336,16 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
         "patience": patience,
         "epochs": 10 * patience,
     }
+
+
+def _suited_to_trunk(model: Architecture, features: int, K: Complex) -> dict[str, Any]:
+    """For one complex that is trained whole. Many features are easily memorised, and a few need a deep network."""
+    if features > MANY_FEATURES:
+        rates = {"dropout": 0.5, "input_dropout": 0.5, "lr": 0.005, "weight_decay": 0.0005}
+        return rates | {"depth": 2, "schedule": "one_cycle", "epochs": 150, "patience": 150}
+    depth = int(np.clip(MAX_FOOTPRINT // 8 // model.footprint(K.count(0), K.count(1)), model.depth, DEEPEST))
+    rates = {"dropout": 0.2, "input_dropout": 0.0, "lr": 0.01, "weight_decay": 0.0}
+    return rates | {"depth": depth, "width": 32, "schedule": "one_cycle", "epochs": 500, "patience": 200}
 
 
 def _batching(wanted: RunConfig, sized: bool, K: Complex, rank: int | None) -> tuple[dict[str, Any], list[str]]:

@@ -38,7 +38,7 @@ from cocycle.training.tasks import Task, saved_task, task_class, task_digest
 from cocycle.training.tensor_file import Format
 
 FORMAT = Format("model", "train", "model.safetensors", "cocycle", 4)
-STRUCTURE_FIELDS = ("domain", "weighted", "coordinates", "skews", "constant")
+STRUCTURE_FIELDS = ("domain", "weighted", "coordinates", "skews", "constant", "direction")
 LABEL_FIELDS = ("targets", "width", "steps", "centre", "gain", "density")
 
 Place = str | PathLike[str]

@@ -93,7 +93,7 @@ class Preprocessor:
             r: ColumnEncoder.fit(lifted.attributes[r], rows[r], sparse=sparse and r == 0, robust=robust)
             for r in sorted(ranks & set(lifted.attributes))
         }
-        flow_ranks &= set(lifted.complex.flows)
+        flow_ranks = (flow_ranks | ({1} if structure.direction else set())) & set(lifted.complex.flows)
         flows = {r: ColumnEncoder.fit(_flows(lifted, r), rows[r], odd=True) for r in sorted(flow_ranks)}
         features = {rank: encoder for rank, encoder in features.items() if encoder.channels or rank == 0}
         return cls(

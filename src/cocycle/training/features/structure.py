@@ -17,6 +17,7 @@ from cocycle.errors import InputError
 from cocycle.topology import Domain
 from cocycle.topology.structure import ORIENTED
 from cocycle.training.features.columns import uninformative
+from cocycle.training.features.direction import with_direction
 from cocycle.training.features.edge_summary import EdgeSummary
 from cocycle.training.features.encodings import Encodings, is_encoding
 from cocycle.training.features.stored_nodes import StoredPositions
@@ -31,6 +32,7 @@ class StructureTransform:
 
     ``skews`` are the third moments of one training graph's eigenvectors, which show whether new data has the same.
     The nodes get a ``constant`` feature if they have no other, and the rows of the edge list are what is predicted.
+    With ``direction``, the edges get theirs as a last flow.
     """
 
     domain: str
@@ -42,6 +44,7 @@ class StructureTransform:
     skews: list[float] = field(default_factory=list)
     positions: StoredPositions | None = None
     constant: bool = False
+    direction: bool = False
 
     @classmethod
     def fit(
@@ -75,6 +78,7 @@ class StructureTransform:
             cache[encodings] = encodings.columns(K)
         data = with_node_columns(data, cache[encodings], summary.columns(data), _ones(data, constant))
         liftings: list[Lifting] = []
+        arcs = data.arcs() if directs(model, data) else None
         while step := (lift if lift and not liftings else Lifting.of(model.lifting_for(data.complex))):
             data = step(data, coordinates)
             cells = " / ".join(f"{count:,}" for count in data.complex.counts)
@@ -88,8 +92,10 @@ class StructureTransform:
             )
         weighted = 1 in K.weights and (1 in data.complex.weights or bool(str(encodings)))
         skews = _skews(cache[encodings]) if len(K) == 1 else []
-        fitted = cls(str(K.domain), weighted, encodings, liftings, coordinates, summary, skews, constant=constant)
-        return fitted, _noting(data, *_unread(data, model, summary))
+        fitted = cls(str(K.domain), weighted, encodings, liftings, coordinates, summary, skews)
+        data = _noting(data, *_unread(data, model, summary))
+        fitted = replace(fitted, constant=constant, direction=arcs is not None)
+        return fitted, data if arcs is None else with_direction(data, arcs)
 
     def __call__(self, data: Dataset) -> Dataset:
         K = _require_nodes(data).complex
@@ -107,9 +113,15 @@ class StructureTransform:
                 "its predictions are unreliable. For a model that carries over, train with eigenvectors=0."
             )
         data = with_node_columns(replace(data, target=None), *made, _ones(data, self.constant))
+        arcs = data.arcs() if self.direction else None
         for lifting in self.liftings:
             data = lifting(data, self.coordinates)
-        return data
+        return data if arcs is None else with_direction(data, arcs)
+
+
+def directs(model: Architecture, data: Dataset) -> bool:
+    """Whether the model's layers will tell the two directions of an edge apart."""
+    return model.reads_direction and (data.directed or bool(getattr(model, "directed", None)))
 
 
 def is_featureless(data: Dataset) -> bool:
