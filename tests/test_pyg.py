@@ -12,7 +12,7 @@ import cocycle
 from cocycle import InputError
 from cocycle.pyg import Backbone
 
-MODELS = [("mlp", {}), ("gcn", {})]
+MODELS = [("mlp", {}), ("gcn", {}), ("csnn", {}), ("bunn", {}), ("polynsd", {})]
 MODELS += [(name, {"maps": maps}) for name in ("nsd", "nsp") for maps in ("diagonal", "orthogonal", "general")]
 every_model = pytest.mark.parametrize(("name", "options"), MODELS)
 

@@ -33,6 +33,7 @@ GROUP = "cocycle.plugins"
 BUILT_IN = {
     "model": """
         nsd nsp gauge belief incontext gcn mlp sage gat gin resgcn
+        csnn bunn polynsd sheafhyper
         hypersage hyperconv hyperatten alldeepsets allsettransformer hypergat hnhn hmpnn unigcn unigat unigin unisage
         unigcnii dhgnn ehnn_mlp ehnn_transformer hhnn hgtn share hgcrnn_m hgcrnn_a edhnn
         mpsn mpsn_linear scconv bscnet snn san sat hsn_link hsn_node hsn_embed sca_amps sca_cmps sca_hcmps dist2cycle

@@ -1,6 +1,7 @@
 """The sheaf equations with dense matrices and Python loops. Nothing here uses the library's operators."""
 
 import torch
+from numpy.polynomial.chebyshev import cheb2poly
 from torch.nn.functional import elu
 
 
@@ -64,6 +65,15 @@ def learned_laplacian(p, prefix, options, X, edges, weights, y):
     return laplacian(len(X), edges, restriction, weights, signatures, options["normalize"])
 
 
+def polynomial(L, eta, alpha):
+    """Each Chebyshev polynomial is summed from NumPy's coefficients, and not by the recurrence."""
+    identity, total = torch.eye(len(L), dtype=L.dtype), 0
+    for k, weight in enumerate(eta.softmax(0)):
+        coefficients = cheb2poly([0] * k + [1]).tolist()
+        total = total + weight * sum(c * (L - identity).matrix_power(i) for i, c in enumerate(coefficients))
+    return total + alpha * (identity - L / 2)
+
+
 def network(name, options, p, x, edges, weights, y):
     X = elu(x @ p["encode.1.weight"].T + p["encode.1.bias"])
     if options.get("second_linear"):
@@ -73,8 +83,9 @@ def network(name, options, p, x, edges, weights, y):
         if t == 0 or not options.get("fixed_sheaf"):
             L = learned_laplacian(p, f"learners.{t}", options, X, edges, weights, y)
         W1, W2 = p[f"mixings.{t}.left"], p[f"mixings.{t}.right"]
-        force = elu(L @ torch.kron(torch.eye(len(x)), W1) @ X.view(-1, len(W2)) @ W2).view_as(X)
-        if name == "nsd":
+        P = polynomial(L, p[f"steppers.{t}.eta"], p[f"steppers.{t}.alpha"]) if name == "polynsd" else L
+        force = elu(P @ torch.kron(torch.eye(len(x)), W1) @ X.view(-1, len(W2)) @ W2).view_as(X)
+        if name in ("nsd", "polynsd"):
             X = (1 + p[f"steppers.{t}.epsilon"].tanh()).repeat_interleave(len(W2)) * X - force
         else:
             X, before = 2 * X - before - options["step"] ** 2 * force, X

@@ -36,6 +36,9 @@ OPTIONS = {
     "nsd": [*SHEAVES, {"trunk": True}],
     "nsp": SHEAVES,
     "gauge": [{"frame_rank": 3, "gamma": 0.3} | some for some in FRAMES],
+    "csnn": [{}, {"learner_hops": 1}],
+    "bunn": [{"order": 2, "time": 0.4, "learner_hops": 1}],
+    "polynsd": [{"order": 2}, {"order": 3, "fixed_sheaf": True}],
 }
 MODELS = [
     pytest.param(architecture(name)(**{"width": 12, "depth": 2} | some), id=f"{name}{some}")

@@ -22,7 +22,7 @@ from cocycle.errors import InputError
 from cocycle.gauge import GaugeNetwork
 from cocycle.nn import Model
 from cocycle.report import audit_page
-from cocycle.sheaf import SheafNetwork
+from cocycle.sheaf import BundleNetwork, CooperativeNetwork, HypergraphSheafNetwork, SheafNetwork
 from cocycle.topology import Complex, Domain, polygons
 from cocycle.topology.lift import by_name
 from cocycle.topology.structure import ORIENTED
@@ -83,8 +83,7 @@ def examine(predictor: Predictor, record: Record, data: Source, lift: str | None
     """`audit`, of a model that is already open."""
     network = predictor.network.to(CPU).eval()
     architecture = network.architecture
-    if not isinstance(core(network.model), SheafNetwork | GaugeNetwork):
-        raise InputError(f"{architecture.name} learns no transports, so it has no holonomy. Audit nsd, nsp or gauge.")
+    _require_holonomy(core(network.model), architecture.name)
     given = as_dataset(data, schema=predictor.schema)
     shown = shown_labels(predictor, given, record)
     data = replace(predictor.preprocessor.showing(given, shown)(given), target=given.target)
@@ -115,6 +114,17 @@ def examine(predictor: Predictor, record: Record, data: Source, lift: str | None
     return Audit(plain(found | {"verdict": verdict(found)}))
 
 
+def _require_holonomy(model: Model, name: str) -> None:
+    if isinstance(model, SheafNetwork | CooperativeNetwork | GaugeNetwork):
+        return
+    reason = "learns no transports, so it has no holonomy"
+    if isinstance(model, BundleNetwork):
+        reason = "learns one frame per node, so its transports cancel around every cycle and its holonomy is trivial"
+    elif isinstance(model, HypergraphSheafNetwork):
+        reason = "learns its maps on a hypergraph, which has no edges or 2-cells to read holonomy around"
+    raise InputError(f"{name} {reason}. Audit nsd, nsp, polynsd, csnn or gauge.")
+
+
 def _lifted(K: Complex, lift: str) -> Complex:
     filled = by_name(lift)(K)
     if filled.domain not in ORIENTED or filled.rank < 2 or not np.array_equal(filled.edges, K.edges):
@@ -132,6 +142,11 @@ def _notes(network: Network, kind: str, cells: int, read: int) -> Iterator[str]:
         yield "The model reads the training labels of other nodes, which the degree ridge cannot."
     if network.loops is not None:
         yield "The loops readout is told how many cells there are: a mere count of them owes nothing to the geometry."
+    if isinstance(core(network.model), CooperativeNetwork):
+        yield (
+            "In a cooperative sheaf, the transport back along an edge is not the transpose of the transport out. Each "
+            "cell is read in one direction, and the other may give another twist."
+        )
     if isinstance(core(network.model), GaugeNetwork):
         yield (
             "The transports between GAUGE's frames are contractions, not rotations, and the network is not gauge "

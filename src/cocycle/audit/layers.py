@@ -10,7 +10,7 @@ import torch
 from cocycle import gauge, ops
 from cocycle.nn import Model
 from cocycle.ops.pattern import Indices
-from cocycle.sheaf import SheafNetwork
+from cocycle.sheaf import CooperativeNetwork, SheafNetwork
 from cocycle.topology import Complex, Readouts, polygons, readouts
 from cocycle.topology.rows import take
 from cocycle.training.network import Adapted
@@ -39,7 +39,7 @@ def core(model: Model) -> Model:
 def transports(model: Model, K: Complex) -> list[ops.Blocks]:
     """Of each layer."""
     inner, h = core(model), model.unified(K) if isinstance(model, Adapted) else None
-    if isinstance(inner, SheafNetwork):
+    if isinstance(inner, SheafNetwork | CooperativeNetwork):
         return [sheaf.transports() for sheaf in inner.trace(K, h).sheaves]
     assert isinstance(inner, gauge.GaugeNetwork)
     return [gauge.transports(K.arcs, frames) for frames in inner.trace(K, h).frames]

@@ -20,7 +20,7 @@ class PairLinear(nn.Module):
         bound = (2 * in_channels) ** -0.5  # as for one Linear on both states, joined
         self.weight = nn.Parameter(torch.empty(2 * size, in_channels).uniform_(-bound, bound))
 
-    def forward(self, arcs: ops.Arcs, x: Float[Tensor, "nodes in_channels"]) -> Float[Tensor, "arcs size"]:
+    def forward(self, arcs: ops.Pattern, x: Float[Tensor, "nodes in_channels"]) -> Float[Tensor, "arcs size"]:
         return ops.pair_sum(arcs, *(x @ self.weight.T).chunk(2, dim=1))
 
 
