@@ -1,6 +1,7 @@
 """Ablations of a learned sheaf, which show whether the network needs it. See `SheafNetwork.under`."""
 
 from collections.abc import Callable
+from typing import overload
 
 import numpy as np
 import torch
@@ -14,7 +15,11 @@ from cocycle.topology.potentials import potentials
 Intervention = Callable[[Sheaf], Sheaf]
 
 
-def identity_maps[S: (Sheaf, CooperativeSheaf)](sheaf: S) -> S:
+@overload
+def identity_maps(sheaf: Sheaf) -> Sheaf: ...
+@overload
+def identity_maps(sheaf: CooperativeSheaf) -> CooperativeSheaf: ...
+def identity_maps(sheaf: Sheaf | CooperativeSheaf) -> Sheaf | CooperativeSheaf:
     """Flatten: every map and signature becomes I, and the edges keep their weights.
 
     This removes more than the holonomy: transports that were flat, but not I, go too.
