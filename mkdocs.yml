@@ -35,6 +35,8 @@ nav:
           - Processes and clusters: clusters.md
           - GPUs: gpu.md
   - Models:
+      - The in-context model: incontext.md
+      - Deep networks: trunk.md
       - Sheaf networks: sheaves.md
       - Holonomy and the audit: holonomy.md
       - GAUGE: gauge.md

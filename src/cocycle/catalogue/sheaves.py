@@ -164,6 +164,7 @@ class PolyNSD(NSD):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.order <= MAX_ORDER, "order", self.order, f"at most {MAX_ORDER}")
+        require(not self.trunk, "trunk", self.trunk, "false for polynsd. For a deep sheaf network, use nsd")
         self.dynamics().require_bounded(sheaf.Normalization(self.normalize))
 
     @property

@@ -34,8 +34,7 @@ class DeepSheafNetwork(SheafNetwork):
 
         def layer(number: int, u: State) -> State:
             if number < len(self.learners):
-                sheaf = self.learners[number](K.arcs, u[0], y, K.weights.get(1))
-                sheaves[:] = [sheaf if self.intervention is None else self.intervention(sheaf)]
+                sheaves[:] = [self._intervened(self.learners[number](K.arcs, u[0], y, K.weights.get(1)))]
             mixed = self.mixings[number](u[0].view(-1, *self.shape))
             return {0: (sheaves[0].laplacian(self.normalize) @ mixed).flatten(1)}
 

@@ -165,7 +165,7 @@ def _loops(model: Model, name: str, shapes: Shapes) -> Loops | None:
     if isinstance(model, NodeMLP):  # the baseline of every run, which must see the features alone
         return None
     if not isinstance(model, SheafNetwork):
-        raise InputError(f"readout=loops reads a learned sheaf, and {name} has none. Use the model nsd or nsp.")
+        raise InputError(f"readout=loops reads maps on the edges, and {name} has none. Use nsd, nsp or polynsd.")
     if shapes.oriented:
         raise InputError("readout=loops ignores directions, so it cannot predict a flow. Use another readout.")
     return Loops(model, _cells_of(shapes.rank))
