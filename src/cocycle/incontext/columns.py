@@ -91,9 +91,10 @@ def standardised(x: Rows) -> Rows:
 
 
 def scaled(x: Rows) -> Rows:
-    """Centred, with rows of mean square length 1. What is constant but for rounding stays near 0."""
-    centred = x - x.mean(0)
-    return centred / (centred.square().sum(1).mean() + 1e-6 * x.square().sum(1).mean() + 1e-20).sqrt()
+    """Centred, with rows of mean square length 1. What is constant but for rounding becomes 0."""
+    centred, size = x - x.mean(0), x.square().sum(1).mean()
+    spread = centred.square().sum(1).mean()
+    return centred * ((spread > 1e-8 * size) / (spread + 1e-6 * size + 1e-20).sqrt())
 
 
 def unit(x: Rows) -> Rows:

@@ -33,29 +33,24 @@ class InContextModel(Classifier):
     def predict(self, views: Views, nodes: Tensor, labels: Float[Tensor, "labelled outputs"]) -> Rows:
         """From the one-hot classes of some nodes, logits for all; or from one column of values, values.
 
-        The classes that no node is labelled with share the chance of half a label.
+        Labelled nodes keep their labels. The classes that no node is labelled with share the chance of half a label.
         """
         if labels.shape[1] == 1:
             deviation, mean = torch.std_mean(labels, correction=0)
             standardised = (labels - mean) / deviation.clamp(min=1e-12)
-            return mean + deviation * self._outputs(views, Context(nodes, standardised))
+            return (mean + deviation * self._outputs(views, Context(nodes, standardised))).index_copy_(0, nodes, labels)
         seen = labels.any(0)
         unseen = 0.5 / len(labels) / max(int((~seen).sum()), 1)
         logits = torch.full((views.neighbours.nodes, len(seen)), math.log(unseen))
         logits[:, seen] = self._outputs(views, Context(nodes, labels[:, seen])).log_softmax(1) if seen.sum() > 1 else 0
-        alone = labels @ labels.sum(0) == 1  # without its own label, such a node's class would be unknown
-        logits[nodes[alone]] = (labels[alone] + 1e-3 / len(seen)).log()
-        return logits
+        return logits.index_copy_(0, nodes, (labels + 1e-3 / len(seen)).log())
 
     def embed(self, K: Complex, h: Features) -> Features:
         raise InputError("incontext is no function of features alone. Use the model's `predict` or `embed` on data.")
 
     def _outputs(self, views: Views, context: Context) -> Rows:
-        """Pretraining has at most some hundred labels a task. Many more fit the stacked scores well enough alone.
-
-        Labelled nodes keep those scores, which leave their own labels out.
-        """
+        """Pretraining has at most some hundred labels a task. Many more fit the stacked scores well enough alone."""
         labelled, outputs = context.labels.shape
         weight = 1 / (1 + (labelled / max(outputs, 4) / AMPLE_LABELS) ** 2)
         first, refined = self.stages(views, context, refines=weight > 0.05)
-        return first.lerp(refined, weight).index_copy_(0, context.nodes, first[context.nodes])
+        return first.lerp(refined, weight)

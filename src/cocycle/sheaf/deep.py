@@ -22,7 +22,9 @@ class DeepSheafNetwork(SheafNetwork):
     def __init__(self, *arguments: Any, input_dropout: float = 0.0, **options: Any) -> None:
         super().__init__(*arguments, **options)
         size, step = self.decode.in_features, self.dynamics.step if isinstance(self.dynamics, Wave) else None
+        more = list(self.encode)[4:]  # the second linear map, if any
         self.encode, self.steppers = trunk_input(self.in_channels, size, self.drop.rate, input_dropout), nn.ModuleList()
+        self.encode.extend(more)
         self.trunk = Trunk(size, len(self.mixings), {0: size}, self.drop.rate, wave_step=step)
 
     def embeddings(self, state: Float[Tensor, "nodes d f"]) -> Features:

@@ -72,7 +72,7 @@ def test_one_label_a_class_is_kept_and_its_score_is_explained():
     result = train(cocycle.graph(edges, x=x), few(y, 1))
     table = result.predictions
     assert (table.prediction == few(y, 50))[table.label_given].all() and (table.prediction == few(y, 50)).mean() > 0.5
-    assert any("6 classes have a single label" in note for note in result.notes)
+    assert any("has a single label" in note for note in result.notes)
 
 
 @pytest.mark.parametrize("shots", [2, 30])
@@ -85,6 +85,32 @@ def test_renumbering_nodes_and_classes_or_scrambling_hidden_labels_changes_nothi
     scrambled, order = np.where(few(y, shots).notna(), name[y], rng.permutation(y)), np.argsort(place)
     after = shown(cocycle.graph(place[edges], x=x[order]), scrambled[order], np.sort(place[nodes])).predicted
     assert after[place][:, name] == pytest.approx(before, abs=2e-3)
+
+
+def test_the_two_leaders_of_the_karate_club_are_enough():
+    G = nx.karate_club_graph()
+    clubs = pd.Series(nx.get_node_attributes(G, "club"))
+    result = train(cocycle.graph(list(G.edges), nodes=34), clubs.where(clubs.index.isin([0, 33])))
+    assert (result.predictions.prediction == clubs).mean() > 0.9 and result.test.mean == 0
+
+
+def test_on_a_regular_graph_the_features_still_count():
+    _, x, y = blocks(signal=4)
+    K = cocycle.graph(list(nx.random_regular_graph(4, len(y), seed=0).edges), x=x)
+    result = train(K, y, runs=2)
+    assert result.test.mean > result.baselines["features"].mean - 0.03
+
+
+def test_the_default_dtype_changes_nothing():
+    edges, x, y = blocks()
+    data = Dataset.of(cocycle.graph(edges, x=x), few(y, 2))
+    before = cocycle.train(data, "incontext", runs=1, out="run").predictions.drop(columns="split")
+    torch.set_default_dtype(torch.float64)
+    try:
+        after = cocycle.predict("run", data)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert_frame_equal(before[~before.label_given], after[~after.label_given], atol=1e-4)
 
 
 def test_pretraining_beats_the_untrained_network():

@@ -162,7 +162,7 @@ class LabelInputs:
         return InputError(
             f"This model predicts from the known labels of other nodes ({', '.join(map(repr, self.targets))}), but "
             f"{why}. Give some in the node table, with the rest left blank, or as `Dataset.of(K, y)`. For a model that "
-            "needs none, train with labels=false."
+            "needs none, train a network with labels=false."
         )
 
 

@@ -94,6 +94,8 @@ class Preprocessor:
             for r in sorted(ranks & set(lifted.attributes))
         }
         flow_ranks = (flow_ranks | ({1} if structure.direction else set())) & set(lifted.complex.flows)
+        if structure.direction:  # the edges at the training nodes might all go both ways, which would silence it
+            rows[1] = np.arange(lifted.count(1))
         flows = {r: ColumnEncoder.fit(_flows(lifted, r), rows[r], odd=True) for r in sorted(flow_ranks)}
         features = {rank: encoder for rank, encoder in features.items() if encoder.channels or rank == 0}
         return cls(

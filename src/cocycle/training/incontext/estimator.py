@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from cocycle.data import Dataset
+from cocycle.data import Dataset, Split
 from cocycle.data.splitting.splits import SplitOptions
 from cocycle.errors import InputError
 from cocycle.incontext import InContextModel, Views
@@ -33,11 +33,15 @@ def require_suitable(fold: Fold) -> None:
     require_size(fold.data, task)
 
 
-def usual_splitting(data: Dataset, options: SplitOptions) -> SplitOptions:
+def usual_splitting(data: Dataset, options: SplitOptions) -> tuple[Dataset, SplitOptions]:
     """Unless the splits are given, few labels are cross-validated, since a run costs so little."""
-    given = data.splits or options != SplitOptions(seed=options.seed)
-    few = data.target is not None and 5 <= data.target.known.sum() <= FEW_LABELS
-    return replace(options, split="100/0/0") if few and not given else options
+    if data.splits or options != SplitOptions(seed=options.seed) or data.target is None:
+        return data, options
+    labelled = np.flatnonzero(data.target.known)
+    if len(labelled) == 2:  # too few for three parts; nothing is chosen on validation, so it may repeat the test
+        splits = tuple(Split(labelled[[i]], labelled[[1 - i]], labelled[[1 - i]]) for i in range(2))
+        return replace(data, splits=splits), replace(options, runs=2)
+    return data, replace(options, split="100/0/0") if len(labelled) <= FEW_LABELS else options
 
 
 @dataclass(eq=False, kw_only=True)
@@ -91,8 +95,8 @@ def _remarks(fold: Fold, predicted: Array) -> Iterator[str]:
     labelled = fold.split.train
     if not fold.task.num_classes or len(labelled) == len(predicted):
         return
-    if alone := int((np.bincount(fold.truth[labelled]) == 1).sum()):
-        yield f"{alone} classes have a single label, which no fold can both show and test, so the scores are too low."
+    if (np.bincount(fold.truth[labelled]) == 1).any():
+        yield "No run can both show and test a class that has a single label, so the scores are too low."
     others = np.delete(predicted, labelled, axis=0)
     yield (
         f"By its own probabilities, the model expects the likeliest class to be right for {others.max(1).mean():.0%} "

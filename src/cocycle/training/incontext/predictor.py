@@ -1,5 +1,7 @@
 """The in-context model on users' data: its limits, and its predictions as a table."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,12 +33,24 @@ def require_size(data: Dataset, task: Task) -> None:
         )
 
 
+@contextmanager
+def _single_precision() -> Iterator[None]:
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(usual)
+
+
+@_single_precision()
 def columns_of(preprocessor: Preprocessor, data: Dataset, warn: bool = False) -> Columns:
     """Of data that has had the preprocessor's structure transform."""
     K = replace(preprocessor, labels=None).encode(data, warn).complex.to("cpu")
     return Columns.of(K.features[0], K.sparse)
 
 
+@_single_precision()
 def views_of(data: Dataset, columns: Columns, edges: bool = True) -> Views:
     if not edges:
         return Views.of(Neighbours(graph([], nodes=data.count(0))), columns)
@@ -74,10 +88,11 @@ class InContextPredictor(Predictor):
         ranks = pd.Series(range(1, len(best) + 1), best, "Int64").reindex(range(len(predicted)))
         return {"label_next": ranks.array} if best else {}
 
+    @_single_precision()
     def _outputs(self, views: Views, nodes: Indices, shown: Tensor) -> Tensor:
         model = self.network.model
         assert isinstance(model, InContextModel)
-        return model.predict(views, torch.from_numpy(nodes), shown[:, : self.task.outputs])
+        return model.float().predict(views, torch.from_numpy(nodes), shown[:, : self.task.outputs].float())
 
     def _seen(self, source: Source) -> tuple[Dataset, Preprocessor, Views]:
         require_size(data := self.read(source), self.task)

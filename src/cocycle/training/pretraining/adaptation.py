@@ -14,6 +14,7 @@ from cocycle.training.network import Adaptation, Network
 from cocycle.training.tasks import Fold
 
 FEW_LABELS = 10  # a class, on average; with more, a trained input map can find what the components miss
+FEWEST_COLUMNS = 8  # the components keep only the direction of a row, which says little of a short one
 MOST_DENSE = 2**28  # nodes × sparse features
 RIDGE = 1.0
 LOGIT_SCALE = 10.0  # from fitted indicators to logits, before the temperature is calibrated
@@ -40,13 +41,18 @@ class AdaptationOptions:
         sparse = fold.data.columns_of(0).sparse
         if not possible or (sparse and len(sparse.names) * fold.data.count(0) > MOST_DENSE):
             return "gradient"
-        suits = zero_shot or (len(fold.split.train) <= FEW_LABELS * classes and not _is_bare(fold))
+        suits = zero_shot or (len(fold.split.train) <= FEW_LABELS * classes and _is_wide(fold))
         return "closed_form" if suits else "gradient"
 
 
 def ridge_defaults(fold: Fold) -> dict[str, Any]:
     """No label inputs; and no encodings beside features, since nothing would learn how to weigh the two."""
     return {"labels": False} if _is_bare(fold) else {"labels": False, "degree": False, "walk": 0}
+
+
+def _is_wide(fold: Fold) -> bool:
+    nodes = fold.data.columns_of(0)
+    return not _is_bare(fold) and bool(nodes.sparse or nodes.documents or len(nodes.names) >= FEWEST_COLUMNS)
 
 
 def _is_bare(fold: Fold) -> bool:
