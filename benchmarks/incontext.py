@@ -143,10 +143,10 @@ def stored(group: str, name: str, shots: int | None, column: str) -> np.ndarray:
 
 def scores(group: str) -> Iterator[list[str]]:
     yield ["%", "Labels a class", *given.columns, "Confidence − accuracy", "Calibration error"]
-    for name in SETS[group]:
+    for name in (name for name in SETS[group] if not given.sets or name in given.sets):
         for shots in (None,) if name in ONLY_ALL_LABELS else (1, 5, None):
             found = [stored(group, name, shots, column)[0] for column in given.columns]
-            calibration = stored(group, name, shots, "incontext")[1:]
+            calibration = stored(group, name, shots, "incontext")[1:] if "incontext" in given.columns else ()
             yield [name, str(shots or "all"), *(f"{x:.1f}".replace("nan", "") for x in (*found, *calibration))]
         experiment.cache_clear()
 
@@ -171,6 +171,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--tables", nargs="+", choices=[*SETS, "speed"], default=[*SETS, "speed"])
     parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=COLUMNS)
+    parser.add_argument("--sets", nargs="+", help="only these data sets")
     parser.add_argument("--weights", default="shipped")
     given = parser.parse_args()
     for title in given.tables:

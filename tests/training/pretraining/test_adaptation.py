@@ -83,6 +83,8 @@ def test_gradients_adapt_wherever_the_closed_form_does_not_suit(pretrained):
         (pretrained, None, {}),
         (pretrained, None, {"shots": 3, "readout": "mlp"}),
         (pretrained, Dataset.of(replace(blocks(), features={}), CLASSES), {"shots": 3}),
+        (pretrained, Dataset.of(blocks(features=3), CLASSES), {"shots": 3}),
+        (pretrained, Dataset.of(blocks(), np.arange(150) // 50), {"shots": 8}),  # which the edges ignore
         (pretrained, numbers, {}),
     ]:
         result = adapt(source, data, **options)

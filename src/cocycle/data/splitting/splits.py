@@ -221,7 +221,7 @@ def _few_shots(units: Units, classes: Indices | None, options: SplitOptions, of_
         splits.append(Split(train, *map(units.items, np.split(rest, cuts(units.sizes[rest], [left - held])))))
     notes = []
     if held > len(train):
-        notes.append("The validation labels choose the epoch, so the score rests on more labels than the shots.")
+        notes.append("Where validation labels choose the epoch, the score rests on more labels than the shots.")
     if short := int((sizes <= shots).sum()):
         notes.append(f"{short} of the {len(sizes)} classes have no more labels than shots, so are never tested.")
     return Plan(splits, f"random {shots}-shot splits of the {units.kind}", tuple(notes))

@@ -3,19 +3,23 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cocycle.errors import require
+from cocycle.topology.structure import ORIENTED
 from cocycle.training.batches import Batches
 from cocycle.training.config import Candidate
 from cocycle.training.features.structure import is_featureless, without_uninformative_columns
 from cocycle.training.network import Adaptation, Network
 from cocycle.training.tasks import Fold
+from cocycle.training.tasks.fold import TRAIN
 
 FEW_LABELS = 10  # a class, on average; with more, a trained input map can find what the components miss
-FEWEST_COLUMNS = 8  # the components keep only the direction of a row, which says little of a short one
+FEWEST_COLUMNS = 4  # the components keep only the direction of a row, which says little of a short one
 MOST_DENSE = 2**28  # nodes × sparse features
+FEWEST_EDGES, LEAST_HOMOPHILY = 5, 0.2  # between labelled nodes; and from 0 by chance to 1 if all agree
 RIDGE = 1.0
 LOGIT_SCALE = 10.0  # from fitted indicators to logits, before the temperature is calibrated
 
@@ -41,7 +45,8 @@ class AdaptationOptions:
         sparse = fold.data.columns_of(0).sparse
         if not possible or (sparse and len(sparse.names) * fold.data.count(0) > MOST_DENSE):
             return "gradient"
-        suits = zero_shot or (len(fold.split.train) <= FEW_LABELS * classes and _is_wide(fold))
+        few = len(fold.split.train) <= FEW_LABELS * classes
+        suits = zero_shot or (few and _is_wide(fold) and not _is_heterophilous(fold))
         return "closed_form" if suits else "gradient"
 
 
@@ -53,6 +58,16 @@ def ridge_defaults(fold: Fold) -> dict[str, Any]:
 def _is_wide(fold: Fold) -> bool:
     nodes = fold.data.columns_of(0)
     return not _is_bare(fold) and bool(nodes.sparse or nodes.documents or len(nodes.names) >= FEWEST_COLUMNS)
+
+
+def _is_heterophilous(fold: Fold) -> bool:
+    """By the edges among the training and validation nodes. The closed form smooths, which then does harm."""
+    seen, K = np.concatenate(fold.split[:2]), fold.at(TRAIN).data.complex
+    if K.domain not in ORIENTED:
+        return False
+    ends = fold.truth[K.edges[np.isin(K.edges, seen).all(1)]]
+    chance = np.square(np.bincount(fold.truth[seen]) / len(seen)).sum()
+    return len(ends) >= FEWEST_EDGES and np.mean(ends[:, 0] == ends[:, 1]) < chance + LEAST_HOMOPHILY * (1 - chance)
 
 
 def _is_bare(fold: Fold) -> bool:
