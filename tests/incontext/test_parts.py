@@ -101,6 +101,13 @@ def test_wide_words_get_the_principal_components_of_their_tf_idf(density):
         assert np.abs(np.corrcoef(expected.T, columns.components[:, :2].T).diagonal(2)).min() > 0.999
 
 
+def test_a_number_beside_many_words_does_not_take_the_leading_component():
+    topic = torch.arange(500) % 2
+    words = (torch.rand(500, 400) < 0.01 + 0.04 * (torch.arange(400) % 2 == topic[:, None])).float()
+    leading = Columns.of(torch.cat([words, torch.randn(500, 1)], 1)).components[:, 0]
+    assert abs(np.corrcoef(leading, topic)[0, 1]) > 0.8
+
+
 def test_the_next_labels_go_to_the_clusters_that_have_none():
     cluster = torch.arange(120) // 20
     x = one_hot(cluster) + 0.1 * torch.randn(120, 6)

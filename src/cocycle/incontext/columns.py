@@ -14,6 +14,7 @@ from cocycle.ops import Operator
 COMPONENTS = 256
 FEW_COLUMNS = 80  # up to this many are read one by one, and not as words or by their principal components
 FLAG = 0.4  # the least deviation that a column of two values counts as having, as a share of its range
+NUMBER = 2.0  # the variance of a number beside words, over that of the strongest word
 DENSE = 0.05  # with this share of entries, dense products are the faster
 
 
@@ -33,22 +34,25 @@ class Columns(NamedTuple):
         above = x - x.amin(0)
         counts = (above > 0).sum(0)
         worded = (counts <= len(x) / 2) | ((x == x.amax(0)).sum(0) == counts)
-        words, numbers = _tf_idf(above[:, worded] / above.amax(0)[worded], sparse), standardised(x[:, ~worded])
-        numbers = numbers / max(numbers.shape[1], 8 * bool(words.shape[1]), 1) ** 0.5
+        words, strongest = _tf_idf(above[:, worded] / above.amax(0)[worded], sparse)
+        numbers = standardised(x[:, ~worded])
+        # A number or two beside thousands of words would otherwise be all that the leading components show.
+        numbers = numbers * min(1 / max(numbers.shape[1], 1), NUMBER * strongest or 1) ** 0.5
         components = _components([block for block in (numbers, words) if block.shape[1]])
         single = numbers if numbers.shape[1] <= FEW_COLUMNS else numbers[:, :0]
         return cls(components, standardised(torch.cat([single, components[:, :16]], dim=1)))
 
 
-def _tf_idf(dense: Rows, sparse: Operator | None) -> Rows | Operator:
-    """With rows of length 1."""
+def _tf_idf(dense: Rows, sparse: Operator | None) -> tuple[Rows | Operator, float]:
+    """With rows of length 1; and the largest mean square of a column."""
     parts = [scipy.sparse.csr_array(dense.numpy()), *([sparse.to_scipy()] if sparse else [])]
     counts = scipy.sparse.hstack(parts, "csr", np.float32)
     nodes, width = counts.shape
     counts.data *= np.log((nodes + 1) / np.bincount(counts.indices, minlength=width).clip(1))[counts.indices]
     lengths = np.sqrt(counts.power(2).sum(1))
     counts.data /= lengths.clip(1e-12).repeat(np.diff(counts.indptr))
-    return torch.from_numpy(counts.toarray()) if counts.nnz >= DENSE * nodes * width else Operator.of(counts)
+    words = torch.from_numpy(counts.toarray()) if counts.nnz >= DENSE * nodes * width else Operator.of(counts)
+    return words, float(counts.power(2).sum(0).max(initial=0)) / nodes
 
 
 def _components(blocks: list[Rows | Operator]) -> Rows:
