@@ -145,3 +145,10 @@ def test_networks_pretrained_in_every_format_version_embed_as_they_did_and_go_on
     resumed = run(f"pretrain data/edges.csv --nodes data/nodes.csv --ignore label {options} --out run")
     assert "holds 1 of the 2 epochs" in resumed.stderr
     assert len(load_pretrained("run").log) == 2
+
+
+def test_a_stored_in_context_model_predicts_as_it_did(run):
+    """Its views and base predictors are code, and not weights, so this also pins those."""
+    shutil.copytree(STORED / "incontext-1", "old")
+    run("predict old old/edges.csv --nodes old/nodes.csv --out p.csv")
+    assert_frame_equal(pd.read_csv("p.csv").filter(like="p_"), pd.read_csv("old/predictions.csv"), atol=2e-3)
