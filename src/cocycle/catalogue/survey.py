@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import groupby
 from typing import Any, ClassVar, Literal
 
@@ -90,7 +90,7 @@ class SchemeArchitecture(Architecture):
 
     @cached_property
     def _layer(self) -> Layer:
-        return self.scheme().outline(self.width)
+        return _built_in_outline(self) if self.plugin is None else self.scheme().outline(self.width)
 
     @property
     def reads(self) -> tuple[int, ...]:
@@ -177,6 +177,12 @@ class SchemeArchitecture(Architecture):
         if self.layer_norm:
             return super().advice_on_divergence()
         return "Try a smaller learning rate, lr, or layer_norm=true."
+
+
+@lru_cache(64)
+def _built_in_outline(model: SchemeArchitecture) -> Layer:
+    """A run makes equal architectures several times, as its options meet the defaults."""
+    return model.scheme().outline(model.width)
 
 
 def entry(domain: Domain, function: Callable[..., Scheme], paper: str, **traits: Any) -> type[SchemeArchitecture]:

@@ -43,7 +43,7 @@ class InContextModel(Classifier):
         unseen = 0.5 / len(labels) / max(int((~seen).sum()), 1)
         logits = torch.full((views.neighbours.nodes, len(seen)), math.log(unseen))
         logits[:, seen] = self._outputs(views, Context(nodes, labels[:, seen])).log_softmax(1) if seen.sum() > 1 else 0
-        return logits.index_copy_(0, nodes, (labels + 1e-3 / len(seen)).log())
+        return logits.index_copy_(0, nodes, (0.999 * labels + 0.001 / len(seen)).log())
 
     def embed(self, K: Complex, h: Features) -> Features:
         raise InputError("incontext is no function of features alone. Use the model's `predict` or `embed` on data.")

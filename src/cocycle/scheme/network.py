@@ -81,7 +81,8 @@ class SchemeNetwork(Model):
         used = [(t, r) for t in range(self.depth) for r in normalized if r in self.reads or t == self.depth - 1]
         self.norms = nn.ModuleDict({f"{t}_{r}": nn.LayerNorm(width) for t, r in used})
         flows = [rank for rank in self.ranks if self.oriented and rank]
-        self.trunk = Trunk(width, self.depth, layers[0].widths, dropout, flows) if trunk else None
+        received = {rank: layers[0].widths[rank] for rank in self.ranks}
+        self.trunk = Trunk(width, self.depth, received, dropout, flows) if trunk else None
 
     def input_weights(self) -> list[Tensor]:
         return [encoder.get_parameter("weight") for encoder in self.encoders.values()]

@@ -172,7 +172,7 @@ def train(
     source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
     splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time)
     if model is not None and not resolve(model)[0].trains:
-        data, splitting = usual_splitting(as_dataset(data), splitting)
+        splitting = usual_splitting(data := as_dataset(data), splitting)
     experiment = Experiment.of(data, task, metric, splitting, lift, device, source)
     candidate = _candidate(experiment, model, options)
     call = call_text(train, arguments | {"model": candidate.name if model is None else model})

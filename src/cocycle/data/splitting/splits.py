@@ -162,6 +162,10 @@ def _random(units: Units, options: SplitOptions, shares: Sequence[float], all_tr
 
 def _cross_validated(units: Units, options: SplitOptions) -> Plan:
     """For a model that trains on every label. The folds give its score and its number of epochs."""
+    if len(units.all) == 2 and options.folds is None:  # too few for three parts, so what trains also validates
+        first, second = (units.items(units.all[[number]]) for number in range(2))
+        splits = [Split(first, first, second), Split(second, second, first)]
+        return Plan(splits, f"2 folds of the {units.kind}", refit=np.flatnonzero(units.known))
     wanted = options.runs if options.runs and options.runs > 1 else USUAL_FOLDS
     folds = SplitOptions(folds=options.folds or max(2, min(wanted, len(units.all))), seed=options.seed)
     return _random(units, folds, ())._replace(refit=np.flatnonzero(units.known))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from cocycle.data import Dataset, Split
+from cocycle.data import Dataset
 from cocycle.data.splitting.splits import SplitOptions
 from cocycle.errors import InputError
 from cocycle.incontext import InContextModel, Views
@@ -33,15 +33,11 @@ def require_suitable(fold: Fold) -> None:
     require_size(fold.data, task)
 
 
-def usual_splitting(data: Dataset, options: SplitOptions) -> tuple[Dataset, SplitOptions]:
+def usual_splitting(data: Dataset, options: SplitOptions) -> SplitOptions:
     """Unless the splits are given, few labels are cross-validated, since a run costs so little."""
-    if data.splits or options != SplitOptions(seed=options.seed) or data.target is None:
-        return data, options
-    labelled = np.flatnonzero(data.target.known)
-    if len(labelled) == 2:  # too few for three parts; nothing is chosen on validation, so it may repeat the test
-        splits = tuple(Split(labelled[[i]], labelled[[1 - i]], labelled[[1 - i]]) for i in range(2))
-        return replace(data, splits=splits), replace(options, runs=2)
-    return data, replace(options, split="100/0/0") if len(labelled) <= FEW_LABELS else options
+    given = data.splits or options != SplitOptions(seed=options.seed)
+    few = data.target is not None and data.target.known.sum() <= FEW_LABELS
+    return replace(options, split="100/0/0") if few and not given else options
 
 
 @dataclass(eq=False, kw_only=True)

@@ -221,7 +221,7 @@ def _prepared(state: Pretrained, sources: Sequence[Dataset], device: torch.devic
         )
     steps = course.epochs * max(loader.steps(_batch_size(state, loader)) for loader in loaders)
     if not course.published and steps < FEWEST_STEPS:
-        notes.append(f"Pretraining takes {steps} steps here, and needs {FEWEST_STEPS} or more. Raise `epochs=`.")
+        notes.append(f"Pretraining takes {steps} steps here, and needs {FEWEST_STEPS} or more. Give it more epochs.")
     return replace(state, unifiers=unifiers, notes=notes), loaders
 
 
