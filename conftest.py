@@ -1,5 +1,6 @@
 """Fixtures for the tests and for the examples in the docs."""
 
+import gc
 import os
 import resource
 from pathlib import Path
@@ -9,6 +10,12 @@ import pytest
 import torch
 
 from cocycle import plugins
+
+
+def pytest_collection_finish():
+    """Scanning the imported modules and the collected tests for garbage, again and again, took a tenth of the time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
