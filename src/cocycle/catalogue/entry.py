@@ -151,6 +151,11 @@ class Architecture:
         return "Try a smaller learning rate, lr."
 
 
+def lifting_to_hypergraph(K: Complex) -> str | None:
+    """The usual next lifting for a model of hypergraphs."""
+    return {Domain.HYPERGRAPH: None, Domain.GRAPH: "khop"}.get(K.domain, "hyperedges")
+
+
 Entry = type[Architecture]
 ModelLike = str | Scheme | Architecture | Callable[..., Any]
 """Whatever `resolve` takes."""

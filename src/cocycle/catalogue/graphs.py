@@ -21,6 +21,12 @@ _SQUASHES: dict[str, Squash] = {"tanh": torch.tanh, "elu": torch.nn.functional.e
 _NORMALIZED = {"augmented": "(D + I)^-½ L (D + I)^-½", "plain": "D^-½ L D^-½", "none": "L"}
 
 
+def require_state(maps: Family, channels: int | None) -> None:
+    require(maps.d <= MAX_STALK, "stalk", maps.d, f"at most {MAX_STALK}")
+    widest = MAX_WIDTH // maps.d
+    require(channels is None or 1 <= channels <= widest, "channels", channels, f"from 1 to {widest}")
+
+
 @dataclass(frozen=True, kw_only=True)
 class MLP(Architecture):
     """A perceptron on the features alone."""
@@ -84,9 +90,7 @@ class _Sheaf(Architecture):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.stalk <= MAX_STALK, "stalk", self.stalk, f"at most {MAX_STALK}")
-        widest = MAX_WIDTH // self.family().d
-        require(self.channels is None or 1 <= self.channels <= widest, "channels", self.channels, f"from 1 to {widest}")
+        require_state(self.family(), self.channels)
         self.dynamics()
 
     @property

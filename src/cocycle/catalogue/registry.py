@@ -10,17 +10,18 @@ from cocycle.catalogue.entry import Architecture, Entry, ModelLike
 from cocycle.catalogue.gauge import Gauge
 from cocycle.catalogue.graphs import GCN, MLP, NSD, NSP
 from cocycle.catalogue.incontext import InContext
-from cocycle.catalogue.residual import GAT, GIN, ResGCN, Sage
-from cocycle.catalogue.sheaves import CSNN, BuNN, PolyNSD, SheafHyper
 from cocycle.errors import InputError, choose, require
 from cocycle.nn import Model
 from cocycle.options import typed
 
 
 def _entries() -> Iterator[Entry]:
-    """The survey's schemes are imported only when a search gets to them, so that a command starts sooner."""
-    yield from (NSD, NSP, Gauge, Belief, InContext, GCN, MLP, Sage, GAT, GIN, ResGCN)
-    yield from (CSNN, BuNN, PolyNSD, SheafHyper)
+    """Most models are imported only when a search gets to them, so that a command starts sooner."""
+    yield from (NSD, NSP, Gauge, Belief, InContext, GCN, MLP)
+    from cocycle.catalogue import residual, sheaves
+
+    yield from (residual.Sage, residual.GAT, residual.GIN, residual.ResGCN)
+    yield from (sheaves.CSNN, sheaves.BuNN, sheaves.PolyNSD, sheaves.SheafHyper)
     from cocycle.catalogue import cell, combinatorial, hypergraph, simplicial
 
     yield from (*hypergraph.ENTRIES, *simplicial.ENTRIES, *cell.ENTRIES, *combinatorial.ENTRIES)

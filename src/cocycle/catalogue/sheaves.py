@@ -6,8 +6,8 @@ from typing import Literal
 
 from cocycle import sheaf
 from cocycle.catalogue.depiction import NODES_IN, Depiction
-from cocycle.catalogue.entry import MAX_DEPTH, MAX_WIDTH, Architecture
-from cocycle.catalogue.graphs import MAX_STALK, NSD
+from cocycle.catalogue.entry import MAX_DEPTH, MAX_WIDTH, Architecture, lifting_to_hypergraph
+from cocycle.catalogue.graphs import NSD, require_state
 from cocycle.errors import require
 from cocycle.scheme.diagram import Dot
 from cocycle.sheaf.maps import Family
@@ -48,7 +48,7 @@ class CSNN(_NodeMaps):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_state(sheaf.Orthogonal(self.stalk), self.channels)
+        require_state(sheaf.Orthogonal(self.stalk), self.channels)
 
     @property
     def hops(self) -> int:
@@ -200,7 +200,7 @@ class SheafHyper(Architecture):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_state(self.family(), self.channels)
+        require_state(self.family(), self.channels)
 
     def family(self) -> Family:
         return NSD(stalk=self.stalk, maps=self.maps).family()
@@ -210,7 +210,7 @@ class SheafHyper(Architecture):
         return (self.stalk * self.channels if self.channels else self.width) * (nodes + edges) + 8 * edges
 
     def lifting_for(self, K: Complex) -> str | None:
-        return {Domain.HYPERGRAPH: None, Domain.GRAPH: "khop"}.get(K.domain, "hyperedges")
+        return lifting_to_hypergraph(K)
 
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> sheaf.HypergraphSheafNetwork:
         return sheaf.HypergraphSheafNetwork(
@@ -247,9 +247,3 @@ class SheafHyper(Architecture):
             (NODES_IN, (2, 0)): [""],
         }
         return Depiction.of(formulas, key, arrows)
-
-
-def _require_state(maps: Family, channels: int | None) -> None:
-    require(maps.d <= MAX_STALK, "stalk", maps.d, f"at most {MAX_STALK}")
-    widest = MAX_WIDTH // maps.d
-    require(channels is None or 1 <= channels <= widest, "channels", channels, f"from 1 to {widest}")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from cocycle import plugins, user_code
 from cocycle.catalogue.depiction import Depiction
-from cocycle.catalogue.entry import Architecture
+from cocycle.catalogue.entry import Architecture, lifting_to_hypergraph
 from cocycle.catalogue.functions import Option, options_of, parameters, subclass
 from cocycle.errors import require
 from cocycle.nn import Model
@@ -142,7 +142,7 @@ class SchemeArchitecture(Architecture):
         if self.domain is Domain.GRAPH and top <= 1:
             return super().lifting_for(K)
         if self.domain is Domain.HYPERGRAPH:
-            return {Domain.HYPERGRAPH: None, Domain.GRAPH: "khop"}.get(K.domain, "hyperedges")
+            return lifting_to_hypergraph(K)
         if self.domain is Domain.COMBINATORIAL and K.domain is Domain.COMBINATORIAL and K.rank >= top:
             return None
         if self.lifting is not None:

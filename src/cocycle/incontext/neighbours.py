@@ -47,13 +47,11 @@ class Neighbours:
 
     def smooth(self, x: Rows) -> Rows:
         """``S x``, with the normalised adjacency of a GCN, which has self-loops."""
-        scaled = self._scale * x
-        return self._scale * scaled.add(self._sum(scaled), alpha=1 / self.unit)
+        return self._with_self_loops(x, self._scale)
 
     def regularised(self, x: Rows) -> Rows:
         """The same with the mean degree added to each, so that small components do not lead the spectrum."""
-        scale = (self.strengths + self.strengths.mean() + 1).rsqrt()
-        return scale * (scale * x).add(self._sum(scale * x), alpha=1 / self.unit)
+        return self._with_self_loops(x, (self.strengths + self.strengths.mean() + 1).rsqrt())
 
     def pagerank(self, x: Rows, steps: int, restart: float) -> Rows:
         reached = x
@@ -82,6 +80,10 @@ class Neighbours:
         for _ in range(rounds):
             hashes = scrambled(sum((_along(hop, total, hashes) for hop in self.hops), hashes))
         return hashes
+
+    def _with_self_loops(self, x: Rows, scale: Rows) -> Rows:
+        scaled = scale * x
+        return scale * scaled.add(self._sum(scaled), alpha=1 / self.unit)
 
     def _sum(self, x: Rows) -> Rows:
         return self.adjacency @ x if self.loops is None else (self.adjacency @ x) - self.loops * x

@@ -5,7 +5,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 NEWTON_STEPS = 12
-STEP_SIZES = (1.0, 0.5, 0.2, 0.05, 0.01, 0.0)
+STEP_SIZES = (1.0, 0.5, 0.2, 0.05, 0.01)
 NOISE = 0.5  # the variance that is assumed of a standardised value around its prediction
 
 Weights = Float[Tensor, " predictors"]

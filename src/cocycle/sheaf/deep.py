@@ -7,6 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from cocycle.nn.trunk import State, Trunk, trunk_input
+from cocycle.ops import Operator
 from cocycle.sheaf.dynamics import Wave
 from cocycle.sheaf.network import SheafNetwork
 from cocycle.sheaf.sheaf import Sheaf
@@ -32,13 +33,16 @@ class DeepSheafNetwork(SheafNetwork):
 
     def _propagate(self, K: Complex, h: Features | None, x: Tensor) -> Iterator[tuple[Tensor, Sheaf]]:
         y = self.read(K, h, 1, self.edge_channels) if self.edge_channels else None
-        sheaves: list[Sheaf] = []
+        sheaf: Sheaf
+        laplacian: Operator
 
         def layer(number: int, u: State) -> State:
+            nonlocal sheaf, laplacian
             if number < len(self.learners):
-                sheaves[:] = [self._intervened(self.learners[number](K.arcs, u[0], y, K.weights.get(1)))]
+                sheaf = self._intervened(self.learners[number](K.arcs, u[0], y, K.weights.get(1)))
+                laplacian = sheaf.laplacian(self.normalize)
             mixed = self.mixings[number](u[0].view(-1, *self.shape))
-            return {0: (sheaves[0].laplacian(self.normalize) @ mixed).flatten(1)}
+            return {0: (laplacian @ mixed).flatten(1)}
 
         for state in self.trunk.states({0: x.flatten(1)}, layer):
-            yield state[0].view(-1, *self.shape), sheaves[0]
+            yield state[0].view(-1, *self.shape), sheaf

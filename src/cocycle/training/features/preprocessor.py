@@ -93,8 +93,9 @@ class Preprocessor:
             r: ColumnEncoder.fit(lifted.attributes[r], rows[r], sparse=sparse and r == 0, robust=robust)
             for r in sorted(ranks & set(lifted.attributes))
         }
-        flow_ranks = (flow_ranks | ({1} if structure.direction else set())) & set(lifted.complex.flows)
+        flow_ranks &= set(lifted.complex.flows)
         if structure.direction:  # the edges at the training nodes might all go both ways, which would silence it
+            flow_ranks.add(1)
             rows[1] = np.arange(lifted.count(1))
         flows = {r: ColumnEncoder.fit(_flows(lifted, r), rows[r], odd=True) for r in sorted(flow_ranks)}
         features = {rank: encoder for rank, encoder in features.items() if encoder.channels or rank == 0}

@@ -1,7 +1,7 @@
 """The in-context model in an experiment: it is shown a fold's training labels, and nothing is fitted."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ class InContextEstimator(NetworkEstimator):
         Without them, it is its own baseline of the features alone.
     """
 
-    views: Callable[[], Views] = field()
+    views: Callable[[], Views]
     edges: bool
     pools: bool
 
