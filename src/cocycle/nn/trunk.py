@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from cocycle import ops
@@ -30,7 +29,9 @@ class _Block(nn.Module):
         self.mix, self.output = Dense(width + received, width, not odd), Dense(width, width, not odd)
 
     def forward(self, own: Tensor, received: Tensor) -> Tensor:
-        mixed, rate = self.mix(torch.cat([own, received], dim=1)), self.drop.rate * self.training
+        of_own, of_received = self.mix.weight.split([own.shape[1], received.shape[1]], dim=1)
+        mixed = ops.linear(own, of_own, self.mix.bias) + ops.linear(received, of_received)  # sooner than a concatenation
+        rate = self.drop.rate * self.training
         if self.odd:
             return self.drop(self.output(self.drop(ops.tanh(mixed))))
         return self.drop(ops.linear(mixed, self.output.weight, self.output.bias, "gelu", rate))

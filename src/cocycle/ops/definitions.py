@@ -71,6 +71,10 @@ def layer_norm(mask: Mask, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return functional.layer_norm(mask(x), weight.shape, weight, bias)
 
 
+def gelu(mask: Mask, x: Tensor) -> Tensor:
+    return mask(functional.gelu(x))
+
+
 def tanh(_: None, x: Tensor) -> Tensor:
     return x.tanh()
 

@@ -13,6 +13,7 @@ from cocycle.errors import require
 from cocycle.ops import definitions, rotations
 from cocycle.ops.cpu import cayley as cayley_kernel
 from cocycle.ops.cpu import elu_step as elu_step_kernel
+from cocycle.ops.cpu import gelu as gelu_kernel
 from cocycle.ops.cpu import laplacian as laplacian_kernel
 from cocycle.ops.cpu import layer_norm as layer_norm_kernel
 from cocycle.ops.cpu import linear as linear_kernel
@@ -43,6 +44,7 @@ _laplacian = Primitive(definitions.laplacian, laplacian_kernel, results=2)
 _cayley = Primitive(rotations.cayley, cayley_kernel)
 _linear = Primitive(definitions.linear, linear_kernel)
 _layer_norm = Primitive(definitions.layer_norm, layer_norm_kernel)
+_gelu = Primitive(definitions.gelu, gelu_kernel)
 _tanh = Primitive(definitions.tanh, tanh_kernel)
 _mix = Primitive(definitions.mix, mix_kernel)
 _elu_step = Primitive(definitions.elu_step, elu_step_kernel)
@@ -173,6 +175,8 @@ def linear(
     fits = x.shape[1:] == weight.shape[1:] and (bias is None or bias.shape == weight.shape[:1])
     fast = fits and first in linear_kernel.FUSED and linear_kernel.suits(len(x), x.shape[1], len(weight))
     setting, block = (first, Mask.draw(dropout, x)), length_as_block(x) if first == "standardize" else 1
+    if first == "gelu" and not fast:
+        return torch.nn.functional.linear(_gelu(setting[1], x), weight, bias)
     return _linear(setting, x, weight, bias, block=block) if fast else definitions.linear(setting, x, weight, bias)
 
 

@@ -3,11 +3,32 @@
 import math
 
 import numpy as np
+import torch
 
-from cocycle.ops.cpu.dropout import factor
+from cocycle.ops.cpu.dropout import MaskState, factor
 from cocycle.ops.cpu.exponential import expm1_below_zero
-from cocycle.ops.cpu.rows import Array
+from cocycle.ops.cpu.memory import empty_like
+from cocycle.ops.cpu.rows import Array, span
 from cocycle.ops.jit import compiled, polynomial
+from cocycle.ops.threads import Thread, threaded
+
+
+def forward(mask: MaskState, x: Array) -> tuple[Array, Array]:
+    y, slope = empty_like(x), empty_like(x)
+    _forward(x.reshape(-1), y.reshape(-1), slope.reshape(-1), float(mask[0]), mask[1] or 0)
+    return y, slope
+
+
+def backward(_: MaskState, needs: tuple[bool, ...], x: Array, slope: Array, dy: Array) -> tuple[Array]:
+    dx = empty_like(x)
+    torch.mul(torch.from_numpy(slope), torch.from_numpy(dy), out=torch.from_numpy(dx))
+    return (dx,)
+
+
+@threaded
+def _forward(thread: Thread, x: Array, y: Array, slope: Array, p_drop: float, seed: int) -> None:
+    start, stop = span(len(x), thread)
+    gelu(x[start:stop], y[start:stop], slope[start:stop], start, p_drop, seed)
 
 
 @polynomial
