@@ -32,7 +32,7 @@ GROUP = "cocycle.plugins"
 # Listed here so that a clash is refused at once, without importing the catalogue. A test checks the first two lists.
 BUILT_IN = {
     "model": """
-        nsd nsp gauge belief incontext gcn mlp sage gat gin resgcn
+        nsd nsp gauge belief incontext trees gcn mlp sage gat gin resgcn dirgcn
         csnn bunn polynsd sheafhyper
         hypersage hyperconv hyperatten alldeepsets allsettransformer hypergat hnhn hmpnn unigcn unigat unigin unisage
         unigcnii dhgnn ehnn_mlp ehnn_transformer hhnn hgtn share hgcrnn_m hgcrnn_a edhnn

@@ -104,7 +104,7 @@ def fitted(experiment, model="gcn"):
     run = (spec := FitSpec(candidate)).run(experiment, None, Monitor())
     saved, _ = experiment.estimator(spec).restored(fold, run.weights, run.task)
     start = 8 + int.from_bytes((file := model_file.serialize(saved))[:8], "little")
-    baselines = [FitSpec(candidate, baseline=name) for name in experiment.baselines(candidate, fold)]
+    baselines = [FitSpec(candidate, baseline=name) for name in [*experiment.baselines(candidate, fold), "trees"]]
     return {
         "file": (json.loads(file[8:start]), file[start:]),  # the header's keys come in any order
         "losses": run.history.losses,

@@ -28,6 +28,7 @@ from cocycle.topology.lift import by_name
 from cocycle.topology.structure import ORIENTED
 from cocycle.training import Predictor, Result
 from cocycle.training.network import Head, Network, Shapes
+from cocycle.training.predictor import NetworkPredictor
 
 FORMAT_VERSION = 1
 FILES = ("audit.html", "audit.json")
@@ -81,9 +82,9 @@ def audit(
 @torch.no_grad()
 def examine(predictor: Predictor, record: Record, data: Source, lift: str | None, metric: str | None) -> Audit:
     """`audit`, of a model that is already open."""
+    predictor = _audited(predictor)
     network = predictor.network.to(CPU).eval()
     architecture = network.architecture
-    _require_holonomy(core(network.model), architecture.name)
     given = as_dataset(data, schema=predictor.schema)
     shown = shown_labels(predictor, given, record)
     data = replace(predictor.preprocessor.showing(given, shown)(given), target=given.target)
@@ -114,9 +115,14 @@ def examine(predictor: Predictor, record: Record, data: Source, lift: str | None
     return Audit(plain(found | {"verdict": verdict(found)}))
 
 
-def _require_holonomy(model: Model, name: str) -> None:
-    if isinstance(model, SheafNetwork | CooperativeNetwork | GaugeNetwork):
-        return
+def _audited(predictor: Predictor) -> NetworkPredictor:
+    """The model; or of an ensemble, the heaviest member that has holonomy."""
+    model, name = None, predictor.architecture.name
+    for _, part in predictor.parts:
+        if not isinstance(part, NetworkPredictor):
+            continue
+        if isinstance(model := core(part.network.model), SheafNetwork | CooperativeNetwork | GaugeNetwork):
+            return part
     reason = "learns no transports, so it has no holonomy"
     if isinstance(model, BundleNetwork):
         reason = "learns one frame per node, so its transports cancel around every cycle and its holonomy is trivial"

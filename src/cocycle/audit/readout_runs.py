@@ -13,6 +13,7 @@ from cocycle.data import Dataset
 from cocycle.training import model_file, train
 from cocycle.training.callbacks import Monitor
 from cocycle.training.metrics import METRICS
+from cocycle.training.predictor import NetworkPredictor
 
 TARGETS = {"regular": "triangles", "universe": "log_triangles", "frustrated": "frustrated"}
 _SHARED = {"width": 32, "depth": 2, "pooling": "mean", "lr": 0.01, "schedule": "cosine", "epochs": 60}
@@ -62,6 +63,7 @@ class ReadoutRun(StudyRun):
         model = model_file.from_contents(*model_file.FORMAT.loads(weights, Path(f"runs/{self}.safetensors")))
         assert data.target is not None and data.target.numbers is not None
         truth, (seen, _, test) = data.target.numbers, data.splits[0]
+        assert isinstance(model, NetworkPredictor)
         flattened = replace(model, network=intervened(model.network)["flattened"])
         degrees = degree_features(data.complex)
         predictions = {

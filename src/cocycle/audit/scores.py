@@ -16,9 +16,9 @@ from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.nn.inputs import pairs_of
 from cocycle.ops.pattern import Indices, offsets, ranges
-from cocycle.training import Predictor
 from cocycle.training.batches import Batches
 from cocycle.training.metrics import Array, Metric
+from cocycle.training.predictor import NetworkPredictor
 from cocycle.training.tasks import Task
 from cocycle.training.tasks.fold import finite
 
@@ -28,7 +28,7 @@ FEW_UNITS = 5  # a bootstrap of fewer says nothing
 
 
 def scores(
-    model: Predictor, record: Record, data: Dataset, asked: str | None, shown: Array | None
+    model: NetworkPredictor, record: Record, data: Dataset, asked: str | None, shown: Array | None
 ) -> tuple[dict[str, Any], list[str]]:
     """The audit's entries on scores, and notes on how they were got."""
     task, rank, target, K = model.task, model.network.rank, data.target, data.complex
@@ -77,7 +77,7 @@ def scores(
     return found | {"baselines": {name: rivals[name]["score"] for name in others}}, notes
 
 
-def _predictions(model: Predictor, data: Dataset) -> dict[str, Array]:
+def _predictions(model: NetworkPredictor, data: Dataset) -> dict[str, Array]:
     """Of the model, and under each intervention that leaves them finite. Those see the whole graph at once."""
     task, network = model.task, model.network
     own = finite(task.infer(network, Batches.of_all(data.complex, network.rank, CPU, network)))

@@ -52,7 +52,11 @@ class Architecture:
     reads_labels: ClassVar[bool] = False
     """Whether `train` gives it the training labels unasked, to classify the nodes of one graph."""
     trains: ClassVar[bool] = True
-    """False for ``incontext``, which is pretrained, and is shown labels in place of training."""
+    """Whether it is a network that the training loop fits."""
+    in_context: ClassVar[bool] = False
+    """Whether it is pretrained, and is shown labels in place of training."""
+    has_sheaf: ClassVar[bool] = False
+    """Whether it learns restriction maps. The report then asks whether they helped."""
     usual_training: ClassVar[Mapping[str, Any]] = {}
     """Its own defaults in `train`, over those that follow from the data."""
     _source: ClassVar[tuple[Any, ...]] = ()  # the user's objects that the class was made from

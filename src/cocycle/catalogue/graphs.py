@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -13,7 +13,7 @@ from cocycle.errors import require
 from cocycle.scheme.diagram import Dot
 from cocycle.sheaf.dynamics import Dynamics
 from cocycle.sheaf.maps import Family, Squash, unchanged
-from cocycle.topology import Complex
+from cocycle.topology import Complex, Features
 
 MAX_STALK = 64
 
@@ -27,6 +27,13 @@ def require_state(maps: Family, channels: int | None) -> None:
     require(channels is None or 1 <= channels <= widest, "channels", channels, f"from 1 to {widest}")
 
 
+class _Own(torch.nn.Module):
+    """A layer that passes no messages."""
+
+    def forward(self, K: Complex, h: Features) -> Features:
+        return h
+
+
 @dataclass(frozen=True, kw_only=True)
 class MLP(Architecture):
     """A perceptron on the features alone."""
@@ -35,15 +42,25 @@ class MLP(Architecture):
     paper = "Rumelhart, Hinton and Williams, 1986"
     formula = "X ← ReLU(X W + b), on each node alone"
 
+    trunk: bool = False
+
     def build(self, channels: Mapping[int, int], flow_channels: Mapping[int, int]) -> nn.Model:
+        if self.trunk:
+            rates: dict[str, Any] = {"dropout": self.dropout, "input_dropout": self.input_dropout}
+            return nn.ResidualNetwork([_Own() for _ in range(self.depth)], channels[0], self.width, **rates)
         return nn.NodeMLP(channels[0], self.width, self.depth, self.dropout, self.input_dropout)
 
     @property
     def hops(self) -> int:
         return 0
 
+    @property
+    def on_trunk(self) -> bool:
+        return self.trunk
+
     def depiction(self) -> Depiction:
-        return Depiction.of({"update": "X ← ReLU(X W + b)"}, "X has a row per node.", {(NODES_IN, (1, 0)): [""]})
+        update = "X ← X + MLP(LN(X))" if self.trunk else "X ← ReLU(X W + b)"
+        return Depiction.of({"update": update}, "X has a row per node.", {(NODES_IN, (1, 0)): [""]})
 
     def lifting_for(self, K: Complex) -> str | None:
         return None
@@ -72,6 +89,8 @@ class GCN(Architecture):
 
 @dataclass(frozen=True, kw_only=True)
 class _Sheaf(Architecture):
+    has_sheaf = True
+
     depth: int = 4
     stalk: int = 3
     channels: int | None = None

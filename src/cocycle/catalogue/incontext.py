@@ -19,7 +19,7 @@ class InContext(Architecture):
     paper = "this project, after Zhao et al., 2025 (GraphAny), and Müller et al., 2022 (prior-fitted networks)"
     formula = "q = refine(Σ_k w_k score_k(X, Y))"
     reads_labels = True
-    trains = False
+    trains, in_context = False, True
 
     weights: str = "shipped"
 

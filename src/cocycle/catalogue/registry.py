@@ -10,6 +10,7 @@ from cocycle.catalogue.entry import Architecture, Entry, ModelLike
 from cocycle.catalogue.gauge import Gauge
 from cocycle.catalogue.graphs import GCN, MLP, NSD, NSP
 from cocycle.catalogue.incontext import InContext
+from cocycle.catalogue.trees import Trees
 from cocycle.errors import InputError, choose, require
 from cocycle.nn import Model
 from cocycle.options import typed
@@ -17,10 +18,10 @@ from cocycle.options import typed
 
 def _entries() -> Iterator[Entry]:
     """Most models are imported only when a search gets to them, so that a command starts sooner."""
-    yield from (NSD, NSP, Gauge, Belief, InContext, GCN, MLP)
-    from cocycle.catalogue import residual, sheaves
+    yield from (NSD, NSP, Gauge, Belief, InContext, Trees, GCN, MLP)
+    from cocycle.catalogue import directed, residual, sheaves
 
-    yield from (residual.Sage, residual.GAT, residual.GIN, residual.ResGCN)
+    yield from (residual.Sage, residual.GAT, residual.GIN, residual.ResGCN, directed.DirGCN)
     yield from (sheaves.CSNN, sheaves.BuNN, sheaves.PolyNSD, sheaves.SheafHyper)
     from cocycle.catalogue import cell, combinatorial, hypergraph, simplicial
 

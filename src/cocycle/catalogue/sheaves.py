@@ -38,6 +38,7 @@ class CSNN(_NodeMaps):
     """Each node learns a map for what it sends and another for what it receives, and so may opt out of either."""
 
     name = "csnn"
+    has_sheaf = True
     paper = "Ribeiro et al., 2025, Cooperative Sheaf Neural Networks"
     formula = "X ← (1 + tanh ε) X − GELU(Δ_s Δ_t (I ⊗ W₁) X W₂)"
 
@@ -100,6 +101,7 @@ class BuNN(_NodeMaps):
     """Each node turns its channels, in pairs, into a common frame, in which they diffuse as heat."""
 
     name = "bunn"
+    has_sheaf = True
     paper = "Bamberger et al., 2024, Bundle Neural Networks"
     formula = "x ← x + GELU(Oᵀ exp(−t L) (W O x + b))"
 
@@ -188,6 +190,7 @@ class SheafHyper(Architecture):
     """A hypergraph convolution under the Laplacian Δ of a sheaf, with a learned map on each incidence."""
 
     name = "sheafhyper"
+    has_sheaf = True
     paper = "Duta et al., 2023, Sheaf Hypergraph Networks"
     formula = "X ← ELU((I − Δ) (I ⊗ W₁) X W₂)"
     domain = Domain.HYPERGRAPH

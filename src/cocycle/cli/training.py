@@ -58,7 +58,9 @@ def compare(
     reading: dict[str, Any],
     experiment: dict[str, Any],
     workers: dict[str, Any],
-    models: Annotated[str | None, option("By default, a short list for the domain.", metavar="A,B,...")] = None,
+    models: Annotated[str | None, option("By default, a short list that suits the data.", metavar="A,B,...")] = None,
+    time: Annotated[float | None, option("A budget of wall time. Cheap models go first.", metavar="SECONDS")] = None,
+    ensemble: Annotated[bool, option("Let a weighted mean of the models compete too.")] = True,
     tune: Annotated[int, option("Search each model's hyperparameters, on validation.", metavar="TRIALS")] = 0,
     settings: Annotated[
         list[str] | None, option("An option for all, or for one: nsp.stalk=2.", "--set", metavar="KEY=VALUE")
@@ -74,6 +76,7 @@ def compare(
     from cocycle.training.comparison import FILES
 
     options = _by_model(arg.set_options(settings, cocycle.compare)) | experiment | workers
+    options |= {"time": time, "ensemble": ensemble}
     require_writable([out / name for name in FILES if out], True, data, *tables(reading))
     saving: dict[str, Any] = {"out": out, "overwrite": overwrite, "command": ["cocycle", *sys.argv[1:]]}
     with news_aside():

@@ -30,7 +30,9 @@ class _Block(nn.Module):
 
     def forward(self, own: Tensor, received: Tensor) -> Tensor:
         of_own, of_received = self.mix.weight.split([own.shape[1], received.shape[1]], dim=1)
-        mixed = ops.linear(own, of_own, self.mix.bias) + ops.linear(received, of_received)  # sooner than a concatenation
+        mixed = ops.linear(own, of_own, self.mix.bias) + ops.linear(
+            received, of_received
+        )  # sooner than a concatenation
         rate = self.drop.rate * self.training
         if self.odd:
             return self.drop(self.output(self.drop(ops.tanh(mixed))))

@@ -29,6 +29,10 @@ def of_classes(
     ]
     if len(classes) == 2 and np.ptp(truth):
         blocks.append(_roc_and_histograms(probabilities[:, 1], truth == 1, classes))
+    if len(classes) == 2:
+        blocks.append(_calibration(probabilities[:, 1], truth == 1, clipped(classes[1], LONGEST_LABEL)))
+    else:
+        blocks.append(_calibration(probabilities.max(1), probabilities.argmax(1) == truth, "the likeliest class"))
     if len(classes) > MOST_CLASSES:
         blocks += _many_classes(chosen, truth, classes)
     if len(wrong):
@@ -54,6 +58,7 @@ def of_labels(
         f"{(positive & predicted).sum():,} of {positive.sum():,} positive labels are "
         f"found, and {mistaken.sum():,} of {negative.sum():,} negative ones are predicted as positive.",
         *_label_scores(probabilities, positive, negative, names),
+        _calibration(probabilities[positive | negative], positive[positive | negative], "a label"),
     ]
     wrong = np.flatnonzero((missed | mistaken).any(1))
     if len(wrong):
@@ -77,6 +82,7 @@ def of_links(probability: Array, linked: Array, naming: Naming) -> list[Block]:
         f"At a probability above one half, {found:,} of {linked.sum():,} held-out edges are found, and "
         f"{false_positives:,} of {(~linked).sum():,} non-edges are predicted as edges.",
         _roc_and_histograms(probability, linked, ("non-edge", "edge")),
+        _calibration(probability, linked, "an edge"),
     ]
     missed, mistaken = np.flatnonzero(linked & (probability <= 0.5)), np.flatnonzero(~linked & (probability > 0.5))
     half = MISTAKES_SHOWN // 2
@@ -159,6 +165,26 @@ def roc_curve(scores: Array, positive: Array) -> tuple[Array, Array]:
     thresholds = np.append(np.unique(spread), np.inf)[::-1]
     false, true = (1 - np.searchsorted(some, thresholds) / len(some) for some in kinds)
     return false, true
+
+
+def reliability(probability: Array, happened: Array) -> tuple[Array, Array, Array]:
+    """For each tenth of the scale that has items: their number, mean probability, and share that came true."""
+    bins = np.minimum(10 * probability, 9).astype(np.int64)
+    counts, promised, found = (np.bincount(bins, weights, 10) for weights in (None, probability, happened))
+    filled = counts > 0
+    return counts[filled], promised[filled] / counts[filled], found[filled] / counts[filled]
+
+
+def _calibration(probability: Array, happened: Array, event: str) -> Charts:
+    counts, promised, found = reliability(probability, happened)
+    chart = Chart("Calibration", Axis.over(f"probability of {event}", 0, 1), Axis.over("share that is true", 0, 1))
+    chart.guide([0, 1], [0, 1])
+    chart.line(promised, found, BLUE, 1.2)
+    for count, x, y in zip(counts, promised, found, strict=True):
+        chart.points(x, y, BLUE, 4 + 10 * np.sqrt(count / counts.sum()), 0.8)
+    error = counts @ abs(promised - found) / counts.sum()
+    caption = f"Probabilities that can be taken at face value lie on the dashed line. They are off by {error:.3f} on "
+    return Charts([chart], caption + "average (expected calibration error). A larger dot stands for more items.")
 
 
 def _roc_and_histograms(probability: Array, positive: Array, names: Sequence[str]) -> Charts:

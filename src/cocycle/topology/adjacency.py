@@ -29,3 +29,22 @@ class NodeAdjacency:
 
     def diagonal(self) -> Float[Tensor, "nodes 1"]:
         return sum((members.T @ share for members, share in self.cells), torch.zeros_like(self.degrees))
+
+
+def typical_distance(K: Complex) -> float:
+    """About the mean number of hops between two nodes that a path joins, by a search from a few, up to 32 hops.
+
+    Those are the nodes of highest degree, so that they lie in the parts that matter.
+    """
+
+    def search() -> float:
+        adjacency = NodeAdjacency(K)
+        sources = adjacency.degrees[:, 0].topk(min(4, K.count(0))).indices
+        reached = torch.nn.functional.one_hot(sources, K.count(0)).T.bool()
+        counts = [reached.sum()]
+        while len(counts) <= 32 and (len(counts) < 2 or counts[-1] > counts[-2]):
+            reached = reached | ((adjacency @ reached.float()) != 0)
+            counts.append(reached.sum())
+        return float((counts[-1] - torch.stack(counts)).sum() / counts[-1])
+
+    return K.structure.remember("typical distance", search)

@@ -1,5 +1,6 @@
 """What a run reports after each epoch, and to whom."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
@@ -48,11 +49,15 @@ Callback = Callable[[Epoch, nn.Module], Any]
 
 
 class Monitor(NamedTuple):
-    """What follows one run: its title, its callbacks, and the file for its checkpoints."""
+    """What follows one run: its title, its callbacks, the file for its checkpoints, and when it must end.
+
+    The ``deadline`` is a time of `time.perf_counter`.
+    """
 
     title: str = ""
     callbacks: Sequence[Callback] = ()
     checkpoint: Path | None = None
+    deadline: float = math.inf
 
     def calling(self, *callbacks: Callback) -> "Monitor":
         return self._replace(callbacks=(*self.callbacks, *callbacks))

@@ -3,36 +3,45 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from cocycle import files, user_code
+from cocycle.catalogue.trees import Ensemble
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.export import to_csv
 from cocycle.data.lifting import Lift
 from cocycle.data.splitting.splits import SplitOptions
 from cocycle.errors import InputError, choose, require
 from cocycle.options import as_flags, whole
+from cocycle.topology import Domain
 from cocycle.training import evaluate
 from cocycle.training.callbacks import Callback, with_tensorboard
 from cocycle.training.config import FEATURES_ONLY, Candidate
 from cocycle.training.distributed import usable
-from cocycle.training.evaluate import COMPARISON_FILE, Result, call_text, run_folds
+from cocycle.training.ensemble import blend
+from cocycle.training.evaluate import COMPARISON_FILE, Chosen, Result, Runs, call_text, run_folds
 from cocycle.training.executor import Executor
-from cocycle.training.experiment import FEATURES, Experiment, FitResult, FitSpec
+from cocycle.training.experiment import FEATURES, TREES, Experiment, FitResult, FitSpec
 from cocycle.training.leaderboard import Leaderboard, ModelScores
+from cocycle.training.metrics import Array
 from cocycle.training.results import Score
 from cocycle.training.shortlist import shortlist
 from cocycle.training.store import TRIALS, RunStore, output_folder
-from cocycle.training.tasks import Task, task_class
+from cocycle.training.tasks import Fold, Task, task_class
+from cocycle.training.time_limit import TimeLimit
+from cocycle.training.trees.estimator import why_no_trees
 from cocycle.training.tune import Search, require_optuna
 from cocycle.workers import Workers, on_threads
 
 FILES = (*evaluate.FILES, COMPARISON_FILE)
-USUAL_RUNS, MOST_STORED_RUNS = 5, 10
+USUAL_RUNS, MOST_STORED_RUNS, MOST_TIMED_RUNS = 5, 10, 3
+FOR_RUNS, BEFORE_REFIT, FOR_TUNING = 0.9, 0.6, 0.5  # shares of a budget of time
 MOST_TRIALS = 10_000
 NUMBERS_PER_CELL = 32
 LARGE = 2**25  # numbers in a run, above which it takes all the threads, and runs go one at a time
@@ -78,6 +87,8 @@ def compare(
     data: Source,
     models: Any = None,
     *,
+    time: float | None = None,
+    ensemble: bool = True,
     tune: int = 0,
     lift: Lift = None,
     runs: int | None = None,
@@ -109,14 +120,19 @@ def compare(
     Parameters
     ----------
     models
-        A list of anything that `train` takes as a model, or a dict that gives each a name. By default a short list for
-        the domain.
+        A list of anything that `train` takes as a model, or a dict that gives each a name. By default a short list that
+        suits the data.
+    time
+        A budget of wall time, in seconds. The cheap models run first, and each run shortens its schedule to its share.
+        There is always a winner.
+    ensemble
+        Whether a weighted mean of the models competes too.
     tune
         The number of trials for each model, scored on the first split's validation part. The best runs on every split.
     lift
         A lifting for the models that need one. A model of graphs gets the graph as it came, if that has edges.
     runs
-        By default the stored splits, up to ten, or else five.
+        By default the stored splits, up to ten, or else five; with a ``time``, at most three.
     jobs, cluster, threads
         The number of local processes, or the address of a Ray cluster; and the threads of each run. By default a run
         has one thread and each core a process, unless the data is large. ``callbacks`` are called in the process that
@@ -127,46 +143,69 @@ def compare(
         Each goes to the models that have it, and is not tuned. ``nsp={"stalk": 2}`` sets one model's.
     """
     arguments = {name: value for name, value in locals().items() if name not in ("data", "command")}
-    tune = whole("tune", tune)
+    started, tune = perf_counter(), whole("tune", tune)
     require(0 <= tune <= MOST_TRIALS, "tune", tune, f"from 0 to {MOST_TRIALS:,}")
+    require(time is None or (isinstance(time, Real) and time > 0), "time", time, "a number of seconds above 0")
     labelled = task is None or task_class(task).needs_labels
     data = as_dataset(data, labelled=labelled)
-    listed = _listed(shortlist(data) if models is None else models)
-    candidates = _with_options(listed | {FEATURES_ONLY: Candidate.of(FEATURES_ONLY, {})}, options)
     splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time)
     if runs is None and folds is None:
         stored = len(data.splits) if splitting.takes_stored and labelled else 0
-        splitting = replace(splitting, runs=min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS)
+        usual = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
+        splitting = replace(splitting, runs=usual if time is None else min(usual, MOST_TIMED_RUNS))
     threads = _usual_threads(data) if threads is None else threads
     workers = Workers(1 if callbacks and jobs is None else jobs, cluster, threads, device)
     here = str(usable(device)) if cluster is None else "cpu"  # the driver of a cluster needs no GPU
     with on_threads(threads):  # what is computed here must round as it does in the runs
         experiment = Experiment.of(data, task, metric, splitting, lift, here, lifts_graphs=False)
+        listed = shortlist(experiment.fold(0)) if models is None else _listed(models)
+        candidates = _with_options(listed | _rivals(experiment.fold(0)), options)
         experiment.lifted(candidates[FEATURES_ONLY], experiment.fold(0))  # so that workers are sent the encodings
         executor = Executor(experiment, callbacks=with_tensorboard(callbacks, tensorboard), progress=progress)
         parallel = replace(executor, workers=workers, keep_going=True)
         if cluster is not None:
             parallel = replace(parallel, shared=replace(experiment, device=device), checkpoints=False)
-        with output_folder(out, FILES, overwrite, experiment.key, user_code.digest(*callbacks)) as output:
-            searches = _searches(experiment, candidates, tune)
+        seconds = (time or np.inf) * (BEFORE_REFIT if refit or experiment.plan.refit is not None else FOR_RUNS)
+        job = experiment.key, user_code.digest(*callbacks), *([time] if time else [])
+        with output_folder(out, FILES, overwrite, *job) as output:
+            searches, held_out = _searches(experiment, candidates, tune), dict[tuple[str, int], Array]()
             with workers:
-                candidates |= _tuned(parallel, output.store(TRIALS), candidates, searches)
-                done = run_folds(parallel, output.store(), list(candidates.values()))
-            ranked, failures = _ranked(experiment, list(listed), done)
-            best = candidates[ranked[0]]
-            done[best.name, FEATURES] = done[FEATURES_ONLY, None]
-            done |= run_folds(executor, output.store(), [best], [*experiment.baselines(best, experiment.fold(0))])
-            call = _winner_call(
-                best, arguments | {"runs": splitting.runs, "lift": experiment.lift_for(best) and lift}, models
+                limit = TimeLimit(started + FOR_TUNING * seconds, workers)
+                candidates |= _tuned(parallel, limit, output.store(TRIALS), candidates, searches)
+                order = sorted(candidates.values(), key=_cost)
+                required = FEATURES_ONLY, TREES, min(listed, key=lambda name: _cost(candidates[name]))
+                timed = replace(parallel, inputs=TimeLimit(started + seconds, workers, required))
+                done = run_folds(timed, output.store(), order, held_out=held_out if ensemble else None)
+            choices, failures = _choices(experiment, {name: candidates[name] for name in listed}, done, held_out)
+            best, leading = choices[0], max(choices[0].parts, key=lambda part: part[0])[1]
+            others = {FEATURES: done[FEATURES_ONLY, None]}
+            others |= {TREES: done[TREES, None]} if TREES in candidates and TREES not in failures else {}
+            untrained = run_folds(
+                executor, output.store(), [leading], [*experiment.baselines(leading, experiment.fold(0))]
             )
-            winner = evaluate.evaluate(executor, output.store(), best, done, refit, call, command is not None)
-            rows = [_scores(candidates[name], done[name, None], winner.metric, searches.get(name)) for name in ranked]
+            others |= {str(name): some for (_, name), some in untrained.items()}
+            call = call_text(compare, arguments)
+            if best.candidate.entry is not Ensemble:
+                shown = arguments | {"runs": splitting.runs, "lift": experiment.lift_for(leading) and lift}
+                call = _winner_call(leading, shown, models)
+            winner = evaluate.evaluate(executor, output.store(), best, others, refit, call, command is not None)
+            rows = [_scores(choice, winner.metric, searches.get(choice.candidate.name)) for choice in choices]
             skipped = {name: as_flags(str(why)) if command else str(why) for name, why in failures.items()}
-            comparison = Comparison(
-                rows, winner, skipped, (*winner.notes, *_notes(experiment, tune, candidates)), arguments
-            )
+            notes = *winner.notes, *_notes(experiment, tune, candidates), *_hurried(done)
+            comparison = Comparison(rows, winner, skipped, notes, arguments)
             output.finish(lambda folder, overwrite: comparison.save(folder, overwrite, command))
     return comparison
+
+
+def _rivals(fold: Fold) -> dict[str, Candidate]:
+    """The models that run as baselines, even if they are not listed."""
+    return {name: Candidate.of(name, {}) for name in [FEATURES_ONLY, *([] if why_no_trees(fold) else [TREES])]}
+
+
+def _cost(candidate: Candidate) -> tuple[bool, ...]:
+    """Orders models from the cheap to the costly, roughly."""
+    model = candidate.wanted.architecture
+    return model.trains, model.hops != 0, model.has_sheaf, model.domain is not Domain.GRAPH, model.on_trunk
 
 
 def _listed(models: Any) -> dict[str, Candidate]:
@@ -180,9 +219,9 @@ def _listed(models: Any) -> dict[str, Candidate]:
     for name, model in models.items() if isinstance(models, Mapping) else ((None, model) for model in models):
         candidate = Candidate.of(model, {})
         name = stem = candidate.name if name is None else str(name)
-        taken = {FEATURES_ONLY: Candidate.of(FEATURES_ONLY, {})} | found
-        for number in range(2, len(taken) + 2):
-            if name in taken and taken[name].key != candidate.key:
+        taken = {rival: Candidate.of(rival, {}) for rival in (FEATURES_ONLY, TREES)} | found
+        for number in range(2, len(taken) + 3):
+            if name == Ensemble.name or (name in taken and taken[name].key != candidate.key):
                 name = f"{stem}_{number}"
         found[name] = replace(candidate, name=name)
     return found
@@ -201,6 +240,8 @@ def _with_options(candidates: Mapping[str, Candidate], options: Mapping[str, Any
     found = {}
     for name, candidate in candidates.items():
         given = {key: value for key, value in common.items() if key in known[name]}
+        if not candidate.entry.trains:
+            given = {key: value for key, value in given.items() if key in candidate.wanted.in_effect()}
         if candidate.features_only:
             given = {key: value for key, value in given.items() if key not in ("labels", "spread") and value != "loops"}
         found[name] = candidate.with_options(given | own[name])
@@ -218,7 +259,7 @@ def _searches(experiment: Experiment, candidates: Mapping[str, Candidate], trial
         if not candidate.entry.trains:
             continue
         try:
-            estimator = experiment.estimator(FitSpec(candidate))
+            estimator = experiment.network(FitSpec(candidate))
             applies = {"pooling": fold.rank is None, "input_decay": estimator.takes_input_decay(fold)}
         except InputError:  # its runs will give the reason
             continue
@@ -229,19 +270,26 @@ def _searches(experiment: Experiment, candidates: Mapping[str, Candidate], trial
 
 
 def _tuned(
-    executor: Executor, store: RunStore, candidates: Mapping[str, Candidate], searches: Mapping[str, Search]
+    executor: Executor,
+    limit: TimeLimit,
+    store: RunStore,
+    candidates: Mapping[str, Candidate],
+    searches: Mapping[str, Search],
 ) -> dict[str, Candidate]:
     """Search round by round, with all the models' trials side by side."""
 
     def trying(name: str, options: Mapping[str, Any]) -> Candidate:
         return replace(candidates[name], options={**options, **candidates[name].options})
 
-    while specs := [
-        FitSpec(trying(name, options), trial=number, thresholds=search.thresholds)
-        for name, search in searches.items()
-        for number, options in search.ask().items()
-    ]:
-        results = dict(executor.run(specs, store))
+    while limit.left > 0 and (
+        specs := [
+            FitSpec(trying(name, options), trial=number, thresholds=search.thresholds)
+            for name, search in searches.items()
+            for number, options in search.ask().items()
+        ]
+    ):
+        limit.expect(specs)
+        results = dict(replace(executor, inputs=limit).run(specs, store))
         for spec in specs:
             if isinstance(run := results[spec], FitResult):
                 searches[spec.candidate.name].tell(run.history.scores, None if run.pruned else run.validation_loss)
@@ -250,20 +298,32 @@ def _tuned(
     return {name: trying(name, search.best) for name, search in searches.items()}
 
 
-def _ranked(experiment: Experiment, names: list[str], done: evaluate.Runs) -> tuple[list[str], dict[str, Exception]]:
-    """The models that ran on every split, best first, and why the others did not. The validation loss settles ties."""
-    failures = {name: why for (name, _), runs in done.items() for why in runs if not isinstance(why, FitResult)}
-    if FEATURES_ONLY in failures or set(names) <= set(failures):
-        raise failures.get(FEATURES_ONLY) or failures[names[0]]
+def _choices(
+    experiment: Experiment, listed: Mapping[str, Candidate], done: Runs, held_out: Mapping[tuple[str, int], Array]
+) -> tuple[list[Chosen], dict[str, Exception]]:
+    """The models that ran on every split and their ensemble, best first; and why the others did not run.
 
-    def rank(name: str) -> tuple[float, float]:
-        score, loss = np.mean([(run.validation, run.validation_loss) for run in done[name, None]], axis=0)
+    The validation loss settles ties.
+    """
+    failures = {name: why for (name, _), runs in done.items() for why in runs if not isinstance(why, FitResult)}
+    if FEATURES_ONLY in failures or set(listed) <= set(failures):
+        raise failures.get(FEATURES_ONLY) or failures[next(iter(listed))]
+    ran = {name: done[name, None] for name in listed if name not in failures}
+    choices = [Chosen.single(experiment, listed[name], runs) for name, runs in ran.items()]
+    if held_out and len(ran) > 1:
+        runs, weights = blend(experiment, ran, held_out)
+        parts = [(weight, listed[name], ran[name]) for name, weight in weights[-1].items()]
+        choices.append(Chosen(Candidate(Ensemble.name, Ensemble, {}), runs, len(runs) - 1, parts))
+
+    def rank(choice: Chosen) -> tuple[float, float]:
+        score, loss = np.mean([(run.validation, run.validation_loss) for run in choice.runs], axis=0)
         return -experiment.metrics[0].signed(score), loss
 
-    return sorted((name for name in names if name not in failures), key=rank), failures
+    return sorted(choices, key=rank), failures
 
 
-def _scores(candidate: Candidate, runs: list[FitResult], metric: str, search: Search | None) -> ModelScores:
+def _scores(choice: Chosen, metric: str, search: Search | None) -> ModelScores:
+    candidate, runs = choice.candidate, choice.runs
     return ModelScores(
         name=candidate.name,
         options=candidate.options,
@@ -273,8 +333,8 @@ def _scores(candidate: Candidate, runs: list[FitResult], metric: str, search: Se
         seconds=float(np.mean([run.seconds for run in runs])),
         histories=[run.history for run in runs],
         trials=search.trials if search else [],
-        domain=candidate.entry.domain,
-        features_only=candidate.features_only,
+        architecture=candidate.wanted.architecture,
+        weights={part.name: weight for weight, part, _ in choice.parts if part is not candidate},
         targets={name: Score.of(run.targets[name][1] for run in runs) for name in runs[0].targets},
     )
 
@@ -290,9 +350,18 @@ def _notes(experiment: Experiment, tune: int, candidates: Mapping[str, Candidate
     first, *others = experiment.plan.splits
     if tune and any(np.isin(first.validation, other.test).any() for other in others):
         yield TUNING_NOTE
-    plain = [name for name, model in candidates.items() if not experiment.lift_for(model) and not model.features_only]
+    plain = [
+        name
+        for name, model in candidates.items()
+        if not experiment.lift_for(model) and name not in (FEATURES_ONLY, TREES)
+    ]
     if experiment.lift and plain:
         yield f"The graph is not lifted by {experiment.lift.name} for the models of graphs: {', '.join(plain)}."
+
+
+def _hurried(done: Runs) -> Iterator[str]:
+    if names := [name for (name, _), runs in done.items() if any(getattr(run, "hurried", False) for run in runs)]:
+        yield f"These were cut short to keep to the time, and may do better with more: {', '.join(names)}."
 
 
 def _usual_threads(data: Dataset) -> int | None:

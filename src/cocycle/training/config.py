@@ -20,6 +20,7 @@ from cocycle.data.target import PAIRS
 from cocycle.errors import require
 from cocycle.options import typed
 from cocycle.topology import Complex
+from cocycle.topology.adjacency import typical_distance
 from cocycle.training.batches import FOOTPRINT_PER_PASS, why_whole
 from cocycle.training.features.edge_summary import EdgeSummary
 from cocycle.training.features.encodings import Encodings
@@ -39,7 +40,8 @@ ADAPTATION = {"lr": 0.01, "pooling": "mean"}
 USUAL_FANOUTS = (10, 5, 2)  # and then 1 for each further hop
 MAX_FOOTPRINT = 2**29  # over all layers of a graph that is trained whole: about 14 GB
 MOST_TARGET_NODES = 1024
-MANY_FEATURES, DEEPEST = 256, 12
+MANY_FEATURES, LABELS_PER_FEATURE = 256, 5
+SHALLOWEST, DEEPEST = 3, 15
 
 _advice: WeakKeyDictionary[Fold, Advice] = WeakKeyDictionary()
 
@@ -133,11 +135,11 @@ class RunConfig:
         return {name: value for group in asdict(self).values() for name, value in group.items()}
 
     def in_effect(self) -> dict[str, Any]:
-        """All the options; but of a model that is not trained, only its own and those of its inputs."""
+        """All the options; but of a model that has no training loop, only its own and those of its inputs."""
         if self.architecture.trains:
             return self.to_dict()
         own = {name: value for name, value in asdict(self.architecture).items() if not hasattr(Architecture, name)}
-        return own | asdict(self.encodings) | {"labels": True}
+        return own | asdict(self.encodings) | {"labels": bool(self.label_inputs.labels)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +193,7 @@ class Candidate:
         """The options for a fold whose nodes have so many ``features``, and notes on how it is batched.
 
         The ``baseline`` is an MLP with the model's width, dropout, readout and training, but not its own defaults.
+        That of a model in the trunk is in the trunk too.
         """
         wanted = self.wanted
         batching, notes = _batching(wanted, "batch_size" in self.options, lifted.complex, fold.rank)
@@ -200,7 +203,7 @@ class Candidate:
             defaults["input_dropout"] = 0.0
         own = {} if self.pretrained else self.entry.usual_training
         if wanted.architecture.on_trunk and len(lifted.complex) == 1 and per_step is None:
-            own = {**own, **_suited_to_trunk(wanted.architecture, features, lifted.complex)}
+            own = {**own, **_suited_to_trunk(wanted.architecture, features, fold)}
         if wanted.architecture.reads_direction:
             batching["directed"] = directs(wanted.architecture, fold.data)
         inputs = asdict(self._label_inputs(fold)) | asdict(self.encodings(fold))
@@ -208,8 +211,11 @@ class Candidate:
         if not baseline:
             return config, notes
         shared = {name: getattr(config.architecture, name) for name in ("width", "dropout", "input_dropout")}
-        plain = RunConfig.of(self.entry, defaults | self.options | batching | asdict(config.encodings))
-        return replace(plain, architecture=architecture(FEATURES_ONLY)(**shared), label_inputs=LabelOptions()), []
+        if config.architecture.on_trunk:  # more blocks would only cost time, with no messages to pass
+            shared |= {"trunk": True, "depth": min(config.architecture.depth, SHALLOWEST)}
+        else:
+            config = RunConfig.of(self.entry, defaults | self.options | batching | asdict(config.encodings))
+        return replace(config, architecture=architecture(FEATURES_ONLY)(**shared), label_inputs=LabelOptions()), []
 
     def encodings(self, fold: Fold) -> Encodings:
         """Where the nodes have no features, or the structure tells more than they do.
@@ -217,8 +223,10 @@ class Candidate:
         Beside labels that tell far more, random walks would only let the network memorise the nodes.
         """
         wanted = self.wanted.encodings
-        if not self.entry.trains:  # it was pretrained without random walks
+        if self.entry.in_context:  # it was pretrained without random walks
             return replace(wanted, walk=wanted.walk or 0)
+        if not self.entry.trains and fold.fitted_pairs is not None:  # they would show trees a training link's own edge
+            return Encodings(bool(wanted.degree), wanted.eigenvectors or 0, wanted.walk or 0)
         if None not in (wanted.degree, wanted.walk):
             return wanted
         advice = _advised(fold)
@@ -231,6 +239,10 @@ class Candidate:
         """Whether a model of rows has more to learn from than the columns of a row and of its two ends."""
         return bool(str(encodings)) or (self.wanted.architecture.hops != 0 and _advised(fold).neighbours)
 
+    def rests_on_labels(self, fold: Fold) -> bool:
+        """Whether the labels of other nodes tell far more than anything else."""
+        return _advised(fold).labels
+
     @property
     def _inherited(self) -> dict[str, Any]:
         """The input map of a pretrained network is new, so its dropout is suited to the data as usual."""
@@ -242,7 +254,7 @@ class Candidate:
         """For a model that is made to read them; and where they help, for any that passes messages."""
         model, steps = self.wanted.architecture, self.wanted.label_inputs.spread
         labels = True if steps else self.wanted.label_inputs.labels
-        if not model.trains:
+        if model.in_context:
             require(labels is not False, "labels", labels, f"on, since {model.name} predicts from them")
             return LabelOptions(True, 0)
         possible = fold.transductive and fold.task.propagates
@@ -250,6 +262,9 @@ class Candidate:
         if not fold.task.propagates:
             expected = f"off: the task {fold.task.kind} has no label inputs"
         require(possible or not labels, "labels", labels, expected)
+        if not model.trains:  # a new group has no labels nearby
+            labels = possible and (not fold.inductive or _advised(fold).labels) if labels is None else labels
+            return LabelOptions(labels, steps or USUAL_STEPS if labels else 0)
         if labels is None:
             made_to = model.reads_labels and fold.task.num_classes is not None
             labels = possible and model.hops != 0 and (made_to or _advised(fold).labels)
@@ -338,14 +353,22 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
     }
 
 
-def _suited_to_trunk(model: Architecture, features: int, K: Complex) -> dict[str, Any]:
-    """For one complex that is trained whole. Many features are easily memorised, and a few need a deep network."""
-    if features > MANY_FEATURES:
-        rates = {"dropout": 0.5, "input_dropout": 0.5, "lr": 0.005, "weight_decay": 0.0005}
-        return rates | {"depth": 2, "schedule": "one_cycle", "epochs": 150, "patience": 150}
-    depth = int(np.clip(MAX_FOOTPRINT // 8 // model.footprint(K.count(0), K.count(1)), model.depth, DEEPEST))
-    rates = {"dropout": 0.2, "input_dropout": 0.0, "lr": 0.01, "weight_decay": 0.0}
-    return rates | {"depth": depth, "width": 32, "schedule": "one_cycle", "epochs": 500, "patience": 200}
+def _suited_to_trunk(model: Architecture, features: int, fold: Fold) -> dict[str, Any]:
+    """For one complex that is trained whole. Many features are easily memorised, the more so with few labels.
+
+    With few features, there are enough blocks to reach from one node to a typical other.
+    """
+    K, labels = fold.data.complex, len(fold.split.train)
+    if features <= MANY_FEATURES:
+        affordable = MAX_FOOTPRINT // 8 // model.footprint(K.count(0), K.count(1))
+        depth = int(np.clip(min(round(typical_distance(K)), affordable), SHALLOWEST, DEEPEST))
+        chosen = {"depth": depth, "width": 32, "epochs": 200 + 20 * depth, "lr": 0.02 + 0.01 * (depth > 8)}
+        chosen |= {"dropout": 0.2, "input_dropout": 0.0, "weight_decay": 0.0}
+    elif labels > LABELS_PER_FEATURE * features:
+        chosen = {"depth": 3, "epochs": 200, "lr": 0.01, "dropout": 0.3, "input_dropout": 0.2, "weight_decay": 5e-5}
+    else:
+        chosen = {"depth": 2, "epochs": 150, "lr": 0.005, "dropout": 0.5, "input_dropout": 0.5, "weight_decay": 5e-4}
+    return chosen | {"schedule": "one_cycle", "patience": chosen["epochs"] // 2, "validate_every": 5}
 
 
 def _batching(wanted: RunConfig, sized: bool, K: Complex, rank: int | None) -> tuple[dict[str, Any], list[str]]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cocycle import files
 from cocycle.catalogue import resolve
+from cocycle.catalogue.trees import Ensemble, Trees
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.export import to_csv, to_parquet
 from cocycle.data.lifting import Lift
@@ -23,25 +24,27 @@ from cocycle.training.callbacks import Callback, with_tensorboard
 from cocycle.training.config import Candidate
 from cocycle.training.distributed import together, usable
 from cocycle.training.executor import Executor
-from cocycle.training.experiment import FEATURES, UNPRETRAINED, Experiment, FitResult, FitSpec
+from cocycle.training.experiment import FEATURES, TREES, UNPRETRAINED, Experiment, FitResult, FitSpec
+from cocycle.training.fitted import Fitted, combine, refitted, restore
 from cocycle.training.incontext.estimator import usual_splitting
-from cocycle.training.network_estimator import NetworkEstimator
+from cocycle.training.metrics import Array
+from cocycle.training.model_estimator import held_out_predictions
 from cocycle.training.pretraining.adaptation import AdaptationOptions, ridge_defaults
 from cocycle.training.pretraining.pretrained import Pretrained, load_pretrained
 from cocycle.training.results import Evaluation, Score, Scores
-from cocycle.training.shortlist import usual_models
+from cocycle.training.shortlist import usual_model
 from cocycle.training.store import RunStore, output_folder
-from cocycle.training.tasks import Task
+from cocycle.training.tasks import Fold, Task
+from cocycle.training.time_limit import TimeLimit
+from cocycle.training.trees.estimator import why_no_trees
 
 FILES = (model_file.FORMAT.name, "predictions.csv", "predictions.parquet", "curves.csv", "report.html", "metrics.json")
 COMPARISON_FILE = "comparison.json"
 RIDGE_NOTE = (
     "It reads principal components of the features, and its head is a ridge regression, so it has no epoch to "
-    "choose, and the validation labels only calibrate it. To train both instead, set adaptation=gradient."
+    "choose. To train both instead, set adaptation=gradient."
 )
 SEEDS_NOTE = "Every run tests the same items, so the interval of a score shows the variation between seeds alone."
-LABELS_NOTE = "The model reads the labels of other nodes, so `predict` needs them too; labels=false prevents that."
-CONTEXT_NOTE = "The model is pretrained and reads the labels of other nodes, so `predict` needs them too."
 NO_PART_OF_THE_RESULT = ("data", "out", "overwrite", "command", "progress", "jobs", "cluster", "tensorboard")
 
 Runs = dict[tuple[str, str | None], list[Any]]
@@ -57,7 +60,7 @@ class Result(Evaluation):
     test, validation
         The ``metric`` in each of the ``runs``, with its ``mean`` and ``interval``.
     baselines
-        The test scores, on the same splits, of the best ``constant`` and of an MLP on the ``features`` alone.
+        The test scores, on the same splits, of the best ``constant``, an MLP on the ``features`` alone, and ``trees``.
         The nodes of one complex also have ``label_propagation``, links ``adamic_adar``, and zero-shot links the
         network ``unpretrained``.
     targets
@@ -171,7 +174,7 @@ def train(
     usable(device)
     source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
     splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time)
-    if model is not None and not resolve(model)[0].trains:
+    if model is not None and resolve(model)[0].in_context:
         splitting = usual_splitting(data := as_dataset(data), splitting)
     experiment = Experiment.of(data, task, metric, splitting, lift, device, source)
     candidate = _candidate(experiment, model, options)
@@ -180,64 +183,101 @@ def train(
     with output_folder(out, FILES, overwrite, experiment.key, candidate.key) as output:
         baselines = [*_trained_baselines(experiment, candidate), *experiment.baselines(candidate, experiment.fold(0))]
         done = run_folds(executor, output.store(), [candidate], [None, *baselines])
-        result = evaluate(executor, output.store(), candidate, done, refit, call, from_shell=command is not None)
+        chosen = Chosen.single(experiment, candidate, done[candidate.name, None])
+        others = {FEATURES: chosen.runs} | {name: done[candidate.name, name] for name in baselines}
+        result = evaluate(executor, output.store(), chosen, others, refit, call, command is not None)
         output.finish(lambda folder, overwrite: result.save(folder, overwrite, command))
     return result
 
 
+class Chosen(NamedTuple):
+    """The model to save, its runs, the number of the one that is saved, and the single models that it is made of."""
+
+    candidate: Candidate
+    runs: list[FitResult]
+    number: int
+    parts: list[tuple[float, Candidate, list[FitResult]]]
+
+    @classmethod
+    def single(cls, experiment: Experiment, candidate: Candidate, runs: list[FitResult]) -> "Chosen":
+        return cls(candidate, runs, best_run(experiment, runs), [(1.0, candidate, runs)])
+
+
+def best_run(experiment: Experiment, runs: Sequence[Any]) -> int:
+    """Of folds by time it is the last, which has seen the most."""
+    if experiment.rolls:
+        return max(k for k, run in enumerate(runs) if isinstance(run, FitResult))
+    scores = {k: run.validation for k, run in enumerate(runs) if isinstance(run, FitResult)}
+    return max(scores, key=lambda k: experiment.metrics[0].signed(scores[k]))
+
+
 def run_folds(
-    executor: Executor, store: RunStore, candidates: Sequence[Candidate], baselines: Sequence[str | None] = (None,)
+    executor: Executor,
+    store: RunStore,
+    candidates: Sequence[Candidate],
+    baselines: Sequence[str | None] = (None,),
+    held_out: dict[tuple[str, int], Array] | None = None,
 ) -> Runs:
     """Fit some models, or their baselines, on every fold. Only the weights of each model's best run are kept.
 
-    Of folds by time that is the last, which has seen the most.
+    For an ensemble, ``held_out`` is filled as `blend` takes it, and the weights of the last fold are kept too.
     """
     experiment: Experiment = executor.shared
-    folds, sign = len(experiment.plan.splits), experiment.metrics[0].signed(1)
-    rolling = experiment.options.split_by_time is not None and experiment.options.folds is not None
+    folds = len(experiment.plan.splits)
     done: Runs = {(candidate.name, name): [None] * folds for candidate in candidates for name in baselines}
     specs = [FitSpec(candidate, k, folds, name) for candidate in candidates for k in range(folds) for name in baselines]
+    if isinstance(executor.inputs, TimeLimit):
+        executor.inputs.expect(specs)
     for spec, result in executor.run(specs, store):
-        runs = done[spec.candidate.name, spec.baseline]
-        runs[spec.fold or 0] = result
-        held = [k for k, run in enumerate(runs) if isinstance(run, FitResult) and run.weights]
-        for k in sorted(held, key=lambda k: -k if rolling else -sign * runs[k].validation)[1:]:
-            runs[k] = replace(runs[k], weights=b"")
+        runs, number = done[spec.candidate.name, spec.baseline], spec.fold or 0
+        runs[number] = result
+        if not (isinstance(result, FitResult) and result.weights):
+            continue
+        if held_out is not None:
+            held_out[spec.candidate.name, number] = held_out_predictions(result.weights)
+        kept = best_run(experiment, runs), None if held_out is None else folds - 1
+        runs[:] = [
+            replace(run, weights=b"") if isinstance(run, FitResult) and k not in kept else run
+            for k, run in enumerate(runs)
+        ]
     return done
 
 
 def evaluate(
-    executor: Executor, store: RunStore, candidate: Candidate, done: Runs, refit: bool, call: str, from_shell: bool
+    executor: Executor,
+    store: RunStore,
+    chosen: Chosen,
+    others: Mapping[str, list[FitResult]],
+    refit: bool,
+    call: str,
+    from_shell: bool,
 ) -> Result:
     """Gather the runs of a model and of its baselines, restore its best run, and refit it if that is asked for."""
     experiment: Experiment = executor.shared
-    runs: list[FitResult] = done[candidate.name, None]
-    others = {FEATURES: runs} | {name: some for (model, name), some in done.items() if model == candidate.name and name}
-    best = next(number for number, run in enumerate(runs) if run.weights)
-    fold, estimator = experiment.fold(best), experiment.estimator(FitSpec(candidate, best))
-    model, predicted = estimator.restored(fold, runs[best].weights, runs[best].task)
-    notes, epochs = [*_notes(experiment, estimator, runs[best])], None
-    fold, lifted = replace(fold, task=model.task), estimator.lifted_of(fold)
-    table = fold.table(lifted, predicted)
-    columns: dict[str, Any] = {}
+    candidate, runs, best, parts = chosen
+
+    def combined(fitted: dict[str, Fitted], fold: Fold) -> Fitted:
+        if candidate.entry is not Ensemble:
+            return fitted[candidate.name]
+        return combine(fitted, {part.name: weight for weight, part, _ in parts}, fold.task.from_dict(runs[best].task))
+
+    restored = {part.name: restore(experiment, part, own[best], best) for _, part, own in parts}
+    saved = scored = combined(restored, fold := experiment.fold(best))
+    fold, lifted, predicted = replace(fold, task=scored.model.task), scored.lifted, scored.predicted
+    notes, table = [*_notes(experiment, candidate, scored)], fold.table(lifted, predicted)
     target = experiment.data.target
-    refit |= not candidate.entry.trains and target is not None and not target.known.all()  # it costs so little
+    refit |= candidate.entry.in_context and target is not None and not target.known.all()  # it costs so little
     if refit or experiment.plan.refit is not None:
-        usual = round(float(np.median([run.best_epoch for run in runs])))
-        alike = min(runs, key=lambda run: abs(run.best_epoch - usual))  # confidence grows with the epochs
-        spec = FitSpec(candidate, None, epochs=usual, config=estimator.config, task=model.task.from_dict(alike.task))
-        ((_, refitted),) = executor.run([spec], store)
-        whole, last = experiment.fold(None), experiment.estimator(spec)
-        model, final = last.restored(whole, refitted.weights, refitted.task)
-        columns = last.more_columns(model, whole, final)
-        notes += refitted.notes
-        epochs = len(refitted.epochs)  # a callback may have stopped it
-        said = f"The saved model was refitted on all the labels{f' for {epochs} epochs' if epochs else ''}. The scores"
+        again = {part.name: refitted(executor, store, part, own, restored[part.name]) for _, part, own in parts}
+        saved, whole = combined(again, fold), experiment.fold(None)
+        notes += [note for note in saved.notes if note not in notes]
+        length = f" for {saved.epochs} epochs" if saved.epochs else ""
+        said = f"The saved model was refitted on all the labels{length}. The scores"
         if experiment.plan.refit is not None and experiment.task.needs_labels:
-            table = replace(whole, task=model.task).table(lifted, final)
+            table = replace(whole, task=saved.model.task).table(lifted, saved.predicted)
             notes.append(f"{said} are those of the splits before that.")
         else:
-            rest = replace(fold, task=model.task).table(lifted, fold.with_held_out(final, predicted))
+            rest = replace(fold, task=saved.model.task).table(lifted, fold.with_held_out(saved.predicted, predicted))
             table = table.where(table["split"].isin(["validation", "test"]), rest, axis=0)
             notes.append(f"{said}, and the predictions for the validation and test items, are from before that.")
 
@@ -255,7 +295,7 @@ def evaluate(
     def of_target(name: str, metric: str) -> Scores:
         return scores(metric, lambda run: run.targets[name][1], [run.targets[name][0] for run in runs])
 
-    (first, *more), source, structure = experiment.metrics, experiment.pretrained, estimator.preprocessor.structure
+    (first, *more), source = experiment.metrics, experiment.pretrained
     main = of_metric(first.name)
     return Result(
         data=experiment.data.name,
@@ -268,13 +308,12 @@ def evaluate(
         baselines=main.baselines,
         other_metrics=tuple(of_metric(metric.name) for metric in more),
         targets={name: of_target(name, metric.name) for name, metric in first.per_target.items()},
-        model=model,
-        predictions=table.assign(**model.preprocessor.marks(lifted), **columns),
+        model=saved.model,
+        predictions=table.assign(**saved.marks),
         best_run=best,
         histories=[run.history for run in runs],
-        refit_epochs=epochs,
-        settings=replace(estimator.config, encodings=structure.encodings).in_effect()
-        | {"lift": [lifting.name for lifting in structure.liftings]}
+        refit_epochs=saved.epochs,
+        settings=scored.settings
         | {"seed": experiment.options.seed, "shots": experiment.options.shots}
         | {"pretrained": source and source.settings | {"sources": source.sources}}
         | ({"adaptation": candidate.adaptation} if source else {}),
@@ -284,6 +323,7 @@ def evaluate(
         fold=fold,
         lifted=lifted,
         predicted=predicted,
+        scored_model=scored.model,
         call=call,
     )
 
@@ -308,7 +348,7 @@ def _is_literal(value: Any) -> bool:
 def _candidate(experiment: Experiment, model: Any, options: dict[str, Any]) -> Candidate:
     """The model that was given, or pretrained, or else the usual one for the data."""
     if (source := experiment.pretrained) is None:
-        return Candidate.of(usual_models(experiment.data)[0] if model is None else model, options)
+        return Candidate.of(usual_model(experiment.fold(0)) if model is None else model, options)
     entry = type(source.architecture)
     require(model is None or resolve(model)[0] is entry, "The model", model, f"{entry.name}, which was pretrained")
     untrained = {"fanouts": "off", "readout": "linear"} if experiment.zero_shot else {}
@@ -326,23 +366,25 @@ def _trained_baselines(experiment: Experiment, candidate: Candidate) -> Iterator
         yield FEATURES
     if experiment.zero_shot:
         yield UNPRETRAINED
+    if candidate.entry is not Trees and not why_no_trees(experiment.fold(0)):
+        yield TREES
 
 
-def _notes(experiment: Experiment, estimator: NetworkEstimator, run: FitResult) -> Iterator[str]:
+def _notes(experiment: Experiment, candidate: Candidate, fitted: Fitted) -> Iterator[str]:
     data, (first, *others), supervised = experiment.data, experiment.plan.splits, experiment.task.needs_labels
-    yield from estimator.lifted.notes
-    yield from _dropped(estimator.lifted)
+    yield from fitted.lifted.notes
+    yield from _dropped(fitted.lifted)
     yield _sizes(experiment)
     yield from experiment.plan.notes
     if others and all(np.array_equal(split.test, first.test) for split in others):
         yield SEEDS_NOTE
     if experiment.pretrained:
         yield from experiment.pretrained.remarks(data, links=not supervised)
-    if estimator.adaptation == "closed_form" and supervised:
+    if candidate.adaptation == "closed_form" and supervised:
         yield RIDGE_NOTE
-    yield from (*estimator.batching_notes, *run.notes)
-    if estimator.preprocessor.labels:
-        yield LABELS_NOTE if estimator.config.architecture.trains else CONTEXT_NOTE
+    if why := why_no_trees(experiment.fold(0)):
+        yield f"There is no baseline of trees: {why}"
+    yield from fitted.notes
 
 
 def _sizes(experiment: Experiment) -> str:

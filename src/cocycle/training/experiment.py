@@ -9,9 +9,8 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-import safetensors.torch
-import torch
 
+from cocycle.catalogue.trees import Trees
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.lifting import Lift, Lifting
 from cocycle.data.splitting.by_column import without_column
@@ -32,15 +31,16 @@ from cocycle.training.incontext.estimator import InContextEstimator, require_sui
 from cocycle.training.incontext.predictor import columns_of, views_of
 from cocycle.training.jackknife import left_out_scores
 from cocycle.training.metrics import Array, Metric
-from cocycle.training.network_estimator import PREDICTED, NetworkEstimator
+from cocycle.training.model_estimator import ModelEstimator
+from cocycle.training.network_estimator import NetworkEstimator
 from cocycle.training.pretraining.pretrained import Pretrained
 from cocycle.training.store import RunResult, RunSpec
 from cocycle.training.tasks import Fold, Task, require_storable, task_class, task_digest, task_for
 from cocycle.training.tasks.fold import TRAIN
-from cocycle.training.tensor_file import on_host
+from cocycle.training.trees.estimator import TreesEstimator
 from cocycle.training.tune import Pruner
 
-FEATURES, UNPRETRAINED = "features", "unpretrained"
+FEATURES, UNPRETRAINED, TREES = "features", "unpretrained", "trees"
 SCATTERED_NOTE = "The graph adds little to the columns of a row and its ends, so the model learns to do without it."
 
 
@@ -116,6 +116,11 @@ class Experiment:
     def zero_shot(self) -> bool:
         return self.options.shots == 0
 
+    @property
+    def rolls(self) -> bool:
+        """Whether the folds follow one another in time."""
+        return self.options.split_by_time is not None and self.options.folds is not None
+
     @cached_property
     def metrics(self) -> list[Metric]:
         """The first chooses epochs, runs and models, and the others are reported beside it."""
@@ -148,33 +153,37 @@ class Experiment:
         def make() -> tuple[StructureTransform, Dataset]:
             return StructureTransform.fit(fold.data, model, lift, encodings, cache)
 
-        return self._cached("lifted", (fold.data, model, encodings), make)
+        slot = "tabulated" if isinstance(model, Trees) else "lifted"  # trees run between a model's folds
+        return self._cached(slot, (fold.data, model, encodings, lift), make)
 
     def baselines(self, candidate: Candidate, fold: Fold) -> dict[str, Estimator]:
         """Those that have no network. Points with no cells are joined by the model's lifting."""
         K = fold.data.complex
         return fold.task.baselines(fold, K if any(K.counts[1:]) else self.lifted(candidate, fold)[1].complex)
 
-    def estimator(self, spec: FitSpec) -> NetworkEstimator:
-        if not spec.candidate.entry.trains:
-            return self._in_context(spec)
+    def estimator(self, spec: FitSpec) -> ModelEstimator:
+        if spec.baseline == TREES:
+            plain = Candidate.of(TREES, {"labels": False} if spec.candidate.options.get("labels") is False else {})
+            return replace(self, lifts_graphs=False)._trees(replace(spec, candidate=plain))
+        if spec.candidate.entry is Trees:
+            return self._trees(spec)
+        return self._in_context(spec) if spec.candidate.entry.in_context else self.network(spec)
+
+    def network(self, spec: FitSpec) -> NetworkEstimator:
         fold, pretrained = self.fold(spec.fold).at(TRAIN), self.pretrained
         structure, lifted = self.lifted(spec.candidate, fold, spec.config)
         adaptation = "published" if spec.baseline == FEATURES else spec.candidate.adaptation
         closed_form = adaptation == "closed_form"
         scaled = (replace(fold, few_shot=True) if closed_form and fold.transductive else fold).scaling_items()
         preprocessor = Preprocessor.fit(structure, lifted, scaled, spec.candidate.wanted.architecture, not closed_form)
-        features = preprocessor.channels[0] + preprocessor.sparse_channels
-        config, notes = spec.candidate.config(fold, lifted, features, spec.baseline == FEATURES)
+        config, notes = spec.candidate.config(fold, lifted, preprocessor.node_width, spec.baseline == FEATURES)
         config = spec.config or config
         if spec.baseline == FEATURES:
             preprocessor = Preprocessor.fit(structure, lifted, fold.scaling_items(), config.architecture)
             pretrained = None
         elif pretrained and spec.baseline == UNPRETRAINED:
             pretrained = pretrained.unpretrained()
-        if config.label_inputs.labels:  # those of the training part, and never any other
-            labels, steps = fold.task.encode(fold.truth[fold.split.train]), config.label_inputs.spread or 0
-            preprocessor = preprocessor.with_labels(lifted, fold.task, fold.split.train, labels, steps)
+        preprocessor = _with_labels(preprocessor, lifted, fold, config)
         scatters = False
         if fold.rank == PAIRS and fold.task.needs_labels:
             K, needed = lifted.complex, spec.candidate.needs_graph(fold, config.encodings)
@@ -182,27 +191,54 @@ class Experiment:
             scatters = passes_messages and not needed and K.domain is Domain.GRAPH and len(K) == 1
             if needed or (passes_messages and not scatters):
                 preprocessor = preprocessor.with_density(fold.data, self.data)
-        seed, epochs = (
-            self.options.seed * 10_000 + (spec.fold or 0),
-            0 if self.zero_shot and pretrained else spec.epochs,
-        )
-        task = (fold.task if spec.task is None else spec.task.fit(fold.typical, fold.metric)).for_width(
-            config.architecture.width
-        )
-        notes, device = [*notes, SCATTERED_NOTE] if scatters else notes, usable(self.device)
         return NetworkEstimator(
-            config, task, preprocessor, fold.data, lifted, pretrained, seed, device, epochs, notes, scatters, adaptation
+            config,
+            _task_for(spec, fold).for_width(config.architecture.width),
+            preprocessor,
+            fold.data,
+            lifted,
+            self._seed(spec),
+            epochs=0 if self.zero_shot and pretrained else spec.epochs,
+            setup_notes=[*notes, SCATTERED_NOTE] if scatters else notes,
+            pretrained=pretrained,
+            device=usable(self.device),
+            scatters=scatters,
+            adaptation=adaptation,
         )
+
+    def _trees(self, spec: FitSpec) -> TreesEstimator:
+        fold, candidate, edges = self.fold(spec.fold).at(TRAIN), spec.candidate, spec.baseline != FEATURES
+        structure, lifted = self.lifted(candidate, fold, spec.config)
+        preprocessor = Preprocessor.fit(structure, lifted, fold.scaling_items(), candidate.wanted.architecture)
+        config = spec.config or candidate.config(fold, lifted, preprocessor.node_width)[0]
+        if edges:
+            preprocessor = _with_labels(preprocessor, lifted, fold, config)
+        if fold.rank == PAIRS and (edges := edges and candidate.needs_graph(fold, config.encodings)):
+            preprocessor = preprocessor.with_density(fold.data, self.data)
+        return TreesEstimator(
+            config,
+            _task_for(spec, fold),
+            preprocessor,
+            fold.data,
+            lifted,
+            self._seed(spec),
+            spec.epochs,
+            _idle_notes(candidate, config),
+            edges=edges,
+            optional_labels=preprocessor.labels is not None and not candidate.rests_on_labels(fold),
+        )
+
+    def _seed(self, spec: FitSpec) -> int:
+        return self.options.seed * 10_000 + (spec.fold or 0)
 
     def _in_context(self, spec: FitSpec) -> InContextEstimator:
         """A few labelled nodes could not scale the columns, so all the nodes do, and the folds share that."""
         fold, model = self.fold(spec.fold).at(TRAIN), spec.candidate.wanted.architecture
         require_suitable(fold)
         structure, lifted = self.lifted(spec.candidate, fold)
-        nodes, train, edges = np.arange(lifted.count(0)), fold.split.train, spec.baseline != FEATURES
+        nodes, edges = np.arange(lifted.count(0)), spec.baseline != FEATURES
         fitted = self._cached("scaling", (lifted,), lambda: Preprocessor.fit(structure, lifted, nodes, model))
-        config, _ = spec.candidate.config(fold, lifted, fitted.channels[0])
-        idle = [name for name in spec.candidate.options if name not in config.in_effect()]
+        config, _ = spec.candidate.config(fold, lifted, fitted.node_width)
 
         def views() -> Views:
             columns = self._cached("columns", (lifted,), lambda: columns_of(fitted, lifted))
@@ -211,14 +247,12 @@ class Experiment:
         return InContextEstimator(
             config,
             fold.task,
-            fitted.with_labels(lifted, fold.task, train, fold.task.encode(fold.truth[train]), 0),
+            _with_labels(fitted, lifted, fold, config),
             fold.data,
             lifted,
-            pretrained=None,
-            seed=self.options.seed,
-            device=torch.device("cpu"),
+            self.options.seed,
             epochs=0,
-            batching_notes=[f"incontext is not trained, so it ignores {', '.join(idle)}."] if idle else [],
+            setup_notes=_idle_notes(spec.candidate, config),
             views=views,
             edges=edges,
             pools=self.plan.refit is not None,
@@ -230,6 +264,23 @@ class Experiment:
             self._latest.pop(what, None)
             self._latest[what] = key, make()
         return self._latest[what][1]
+
+
+def _with_labels(preprocessor: Preprocessor, lifted: Dataset, fold: Fold, config: RunConfig) -> Preprocessor:
+    """If the model reads labels: those of the training part, and never any other."""
+    if not config.label_inputs.labels:
+        return preprocessor
+    train, steps = fold.split.train, config.label_inputs.spread or 0
+    return preprocessor.with_labels(lifted, fold.task, train, fold.task.encode(fold.truth[train]), steps)
+
+
+def _task_for(spec: FitSpec, fold: Fold) -> Task:
+    return fold.task if spec.task is None else spec.task.fit(fold.typical, fold.metric)
+
+
+def _idle_notes(candidate: Candidate, config: RunConfig) -> list[str]:
+    idle = [name for name in candidate.options if name not in config.in_effect()]
+    return [f"{candidate.entry.name} has no training loop, so it ignores {', '.join(idle)}."] if idle else []
 
 
 def _metric_for(fold: Fold, plan: Plan, asked: str | None) -> str:
@@ -254,20 +305,36 @@ class FitResult(RunResult):
     """``tests`` has the test score by each metric, and ``targets`` the validation and test score of each target.
 
     ``task`` holds the fields of the task, as the run calibrated it, and ``left_out`` the test's `left_out_scores`.
+    It was ``hurried`` if a limit of time shortened its schedule.
     """
 
     validation: float
     validation_loss: float
     tests: dict[str, float]
     targets: dict[str, list[float]]
-    epochs: list[Any]
-    best_epoch: int
-    seconds: float
-    parameters: int
-    notes: list[str]
-    pruned: bool
-    task: dict[str, Any]
     left_out: list[float]
+    epochs: list[Any] = field(default_factory=list)
+    best_epoch: int = 0
+    seconds: float = 0.0
+    parameters: int = 0
+    notes: list[str] = field(default_factory=list)
+    pruned: bool = False
+    hurried: bool = False
+    task: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, experiment: Experiment, fold: Fold, task: Task, predicted: Array, tested: bool = True) -> FitResult:
+        """The scores of some predictions, with nothing of how they were made."""
+        first = task.metric(experiment.metric_name)
+        metrics = first, *task.other_metrics(experiment.typical, first)
+        validation, test = ((predicted[part], fold.truth[part]) for part in fold.split[1:])
+        return cls(
+            validation=first(*validation),
+            validation_loss=fold.task.loss_metric(*validation),
+            tests={metric.name: metric(*test) for metric in metrics if tested},
+            targets={name: [m(*validation), m(*test)] for name, m in first.per_target.items() if tested},
+            left_out=left_out_scores(first, *test, fold.identities[fold.split.test]) if tested else [],
+        )
 
     @property
     def history(self) -> History:
@@ -332,36 +399,33 @@ class FitSpec(RunSpec[FitResult]):
             f"{name}, run {self.fold + 1} of {self.folds}" if self.trial is None else f"{name}, trial {self.trial + 1}"
         )
 
-    def run(self, shared: Experiment, inputs: None, monitor: Monitor) -> FitResult:
+    def run(self, shared: Experiment, inputs: float | None, monitor: Monitor) -> FitResult:
+        """``inputs`` are the seconds that it may take."""
+        if inputs == 0:
+            raise InputError("No time was left for it. Give more `time=`.")
         started, fold = perf_counter(), shared.fold(self.fold)
         pruner, estimator = Pruner(fold.metric, self.thresholds), self._estimator(shared, fold)
         if self.trial is not None:
             monitor = monitor.calling(pruner)._replace(checkpoint=None)
-        history = estimator.fit(fold, monitor)
+        history = estimator.fit(fold, monitor._replace(deadline=started + (inputs or np.inf)))
         predicted, task = fold.staged(estimator.predict), estimator.task or fold.task
-        first = task.metric(shared.metric_name)
-        metrics = first, *task.other_metrics(shared.typical, first)
-        validation, test = ((predicted[part], fold.truth[part]) for part in fold.split[1:])
-        scored, weights = self.trial is None, b""
-        if scored and self.baseline is None:
-            weights = safetensors.torch.save(on_host(estimator.state_dict()) | {PREDICTED: torch.from_numpy(predicted)})
-        return FitResult(
-            validation=first(*validation),
-            validation_loss=fold.task.loss_metric(*validation),
-            tests={metric.name: metric(*test) for metric in metrics if scored},
-            targets={name: [m(*validation), m(*test)] for name, m in first.per_target.items() if scored},
+        kept = estimator if self.trial is self.baseline is None and isinstance(estimator, ModelEstimator) else None
+        return replace(
+            FitResult.of(shared, fold, task, predicted, tested=self.trial is None),
             epochs=list(history.epochs),
             best_epoch=history.best_epoch,
             seconds=max(perf_counter() - started, len(history.epochs) * history.seconds_per_epoch),  # if resumed
             parameters=estimator.parameters,
             notes=list(estimator.notes),
             pruned=pruner.pruned,
-            task=task.to_dict() if weights else {},
-            left_out=left_out_scores(first, *test, fold.identities[fold.split.test]) if scored else [],
-            weights=weights,
+            hurried=bool(
+                kept and history.epochs and history.epochs[-1].most < (self.epochs or kept.config.training.epochs)
+            ),
+            task=task.to_dict() if kept else {},
+            weights=kept.stored(fold, predicted) if kept else b"",
         )
 
     def _estimator(self, experiment: Experiment, fold: Fold) -> Estimator:
-        if self.baseline in (None, FEATURES, UNPRETRAINED):
+        if self.baseline in (None, FEATURES, UNPRETRAINED, TREES):
             return experiment.estimator(self)
         return experiment.baselines(self.candidate, fold)[str(self.baseline)]

@@ -22,7 +22,7 @@ from cocycle.topology import Complex
 from cocycle.training.batches import FOOTPRINT_PER_PASS
 from cocycle.training.model_file import open_model
 from cocycle.training.network import Adapted
-from cocycle.training.predictor import Predictor
+from cocycle.training.predictor import NetworkPredictor, Predictor
 from cocycle.training.pretraining.pretrained import Pretrained
 
 FORMAT_VERSION = 1
@@ -112,6 +112,10 @@ def invariants(
 def _prepared(source: Predictor | Pretrained, data: Dataset) -> tuple[GaugeNetwork, Architecture, Complex]:
     if isinstance(source, Pretrained):
         model, architecture, K = source.model(), source.architecture, source.prepare(data)[0].complex
+    elif not isinstance(source, NetworkPredictor):
+        raise InputError(
+            f"Invariant structures come from frames, and {source.architecture.name} has none. Train gauge."
+        )
     else:
         model, architecture, K = source.network.cpu().model, source.network.architecture, source.prepare(data)
         K = source.network.inputs(K)

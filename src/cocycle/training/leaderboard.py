@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cocycle.topology import Domain
+from cocycle.catalogue import Architecture
+from cocycle.catalogue.graphs import MLP
 from cocycle.training import jackknife
 from cocycle.training.callbacks import History
 from cocycle.training.experiment import FEATURES
@@ -46,8 +47,8 @@ class ModelScores:
         The mean time of a run.
     trials
         The search, if there was one.
-    domain
-        That of its architecture.
+    weights
+        For an ensemble, those of its members in the run that would be saved.
     targets
         With several targets or labels, the test score of each.
     """
@@ -60,9 +61,13 @@ class ModelScores:
     seconds: float
     histories: list[History]
     trials: list[Trial]
-    domain: Domain
-    features_only: bool
+    architecture: Architecture
+    weights: dict[str, float]
     targets: dict[str, Score]
+
+    @property
+    def features_only(self) -> bool:
+        return type(self.architecture) is MLP
 
     @property
     def seconds_per_epoch(self) -> float:
@@ -74,7 +79,12 @@ class ModelScores:
         }
         scores = {"validation": self.validation.to_dict(), "test": self.test.to_dict()}
         scores["targets"] = {name: {"test": test.to_dict()} for name, test in self.targets.items()}
-        return plain | scores | {"trials": [trial._asdict() for trial in self.trials]}
+        return (
+            plain
+            | scores
+            | {"trials": [trial._asdict() for trial in self.trials]}
+            | ({"weights": self.weights} if self.weights else {})
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +106,8 @@ class Leaderboard:
         """By their titles, the test scores of those that are not among the models."""
         listed = any(model.features_only for model in self.models)
         some = {name: test for name, test in self.winner.baselines.items() if not (listed and name == FEATURES)}
-        return {TITLES.get(name, name): test for name, test in some.items()}
+        names = [model.name for model in self.models]
+        return {TITLES.get(name, name): test for name, test in some.items() if name not in names}
 
     @property
     def table(self) -> pd.DataFrame:
@@ -153,6 +164,8 @@ class Leaderboard:
         spread = f"Mean ± 95% interval over {runs} runs; differences are paired by split." if runs > 1 else "One run."
         spelt = {name: "auto" if value is None else str(value).lower() for name, value in best.options.items()}
         chosen = " ".join(f"--set {shlex.quote(f'{name}={value}')}" for name, value in spelt.items())
+        typed = best.name if best.architecture.plugin else best.architecture.name
+        how = best.name if best.weights else f"--model {typed} {chosen}"
         return "\n".join(
             [
                 f"{won.data}: {won.task}; {won.splits}",
@@ -162,6 +175,6 @@ class Leaderboard:
                 "",
                 *(f"{name} was skipped: {why}" for name, why in self.skipped.items()),
                 spread,
-                f"The winner on validation: --model {best.name} {chosen}".rstrip(),
+                f"The winner on validation: {how}".rstrip(),
             ]
         )

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,7 @@ class Trainer:
         self.replica = Replica(network, self.loss, device, (architecture.hops or 0) + has_own_loss, config.own_samples)
         self.stopping = EarlyStopping(network, config.patience)
         self.epochs: list[Epoch] = []
+        self.deadline = math.inf
 
     def loss(self, batch: Batch) -> Tensor:
         """The loss on this process's part of a batch, weighted by its `Portion`."""
@@ -97,14 +99,18 @@ class Trainer:
         If the monitor's checkpoint exists, training goes on from it, so that path must be this run's alone.
         """
         checkpoint, last_epoch = Checkpoint(monitor.checkpoint), last_epoch or self.config.epochs
+        planned, self.deadline = self.config, monitor.deadline
         if state := checkpoint.load():
             self._restore(*state)
         try:
             for number in range(first_epoch + len(self.epochs), last_epoch + 1):
                 checkpoint.offer(self._state)
+                if self.deadline < math.inf:  # the learning rate then falls sooner
+                    last_epoch = int(min(planned.epochs, number + self._epochs_left()))
+                    self.config = replace(planned, epochs=last_epoch)
                 epoch, stale = self._epoch(monitor.title, number, last_epoch)
                 self.epochs.append(epoch)
-                if monitor.should_stop(epoch, self.network) or stale:
+                if monitor.should_stop(epoch, self.network) or stale or number == last_epoch:
                     break
         finally:
             self.stopping.restore()
@@ -114,12 +120,19 @@ class Trainer:
     def diverged(self, epoch: int, what: str) -> Diverged:
         return Diverged(f"Training diverged in epoch {epoch}: {what}. {self.architecture.advice_on_divergence()}")
 
+    def _epochs_left(self) -> float:
+        """After the next one. The first epoch is no guide, since it may compile kernels."""
+        left, recent = self.deadline - time.perf_counter(), [epoch.seconds for epoch in self.epochs[1:][-20:]]
+        return max(left / np.mean(recent) - 1, 0) if recent else math.inf if left > 0 else 0
+
     def _epoch(self, title: str, number: int, most: int) -> tuple[Epoch, bool]:
         """Train and validate once, and say whether to stop early. Nothing waits for the device until the end."""
         started, lr = time.perf_counter(), self.config.learning_rate(number)
         total, count = torch.zeros((), device=self.device), 0
         for step, weight in self.steps(number):
             total, count = total + descend(self.optimizer, lr, step) * weight, count + weight
+            if time.perf_counter() > self.deadline:
+                break
         losses = [part.item() / count for part in self.replica.end_epoch(total)]
         trained = time.perf_counter() - started
         if not math.isfinite(loss := sum(losses) / len(losses)):

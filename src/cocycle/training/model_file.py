@@ -6,6 +6,7 @@ nothing is ever imported or run because a file says so.
 
 import json
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from os import PathLike
@@ -18,10 +19,12 @@ from torch import Tensor
 
 from cocycle import plugins, user_code
 from cocycle.catalogue import Architecture, architecture, resolve
+from cocycle.catalogue.trees import Trees
 from cocycle.data import Source
 from cocycle.data.lifting import Lift, Lifting
 from cocycle.data.schema import Schema
 from cocycle.errors import InputError
+from cocycle.training.ensemble_predictor import EnsemblePredictor, Member
 from cocycle.training.features.columns import ColumnEncoder
 from cocycle.training.features.edge_summary import EdgeSummary
 from cocycle.training.features.encodings import Encodings
@@ -32,10 +35,11 @@ from cocycle.training.features.stored_nodes import StoredPositions
 from cocycle.training.features.structure import StructureTransform
 from cocycle.training.incontext.predictor import InContextPredictor
 from cocycle.training.network import Head, Network
-from cocycle.training.predictor import Predictor
+from cocycle.training.predictor import NetworkPredictor, Predictor
 from cocycle.training.pretraining import pretrained
 from cocycle.training.tasks import Task, saved_task, task_class, task_digest
-from cocycle.training.tensor_file import Format
+from cocycle.training.tensor_file import Format, flattened, group
+from cocycle.training.trees.predictor import TreesPredictor
 
 FORMAT = Format("model", "train", "model.safetensors", "cocycle", 4)
 STRUCTURE_FIELDS = ("domain", "weighted", "coordinates", "skews", "constant", "direction")
@@ -45,19 +49,22 @@ Place = str | PathLike[str]
 
 
 def serialize(model: Predictor) -> bytes:
-    network, preprocessor, structure = model.network, model.preprocessor, model.preprocessor.structure
-    entry, labels = type(network.architecture), preprocessor.labels
-    description = {
+    return FORMAT.dumps(*_contents(model))
+
+
+def _contents(model: Predictor) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    task = {"kind": model.task.kind, "task": model.task.to_dict(), "task_digest": task_digest(type(model.task))}
+    if isinstance(model, EnsemblePredictor):
+        saved = {member.name: (member.weight, *_contents(member.model)) for member in model.members}
+        members = [{"name": name, "weight": weight} | own for name, (weight, own, _) in saved.items()]
+        return task | {"members": members}, flattened({str(k): own[2] for k, own in enumerate(saved.values())})
+    preprocessor, structure = model.preprocessor, model.preprocessor.structure
+    entry, labels = type(model.architecture), preprocessor.labels
+    description = task | {
         "model": entry.name,
         "plugin": entry.plugin and {"name": entry.plugin, "digest": entry.digest()},
-        "options": asdict(network.architecture),
-        "input_width": network.input_width,
-        "adaptation": network.adaptation,
-        "head": asdict(network.head),
-        "rank": network.rank,
-        "kind": model.task.kind,
-        "task": model.task.to_dict(),
-        "task_digest": task_digest(type(model.task)),
+        "options": asdict(model.architecture),
+        "rank": model.rank,
         "structure": {name: getattr(structure, name) for name in STRUCTURE_FIELDS},
         "encodings": asdict(structure.encodings),
         "liftings": [[lifting.name, lifting.digest] for lifting in structure.liftings],
@@ -69,13 +76,19 @@ def serialize(model: Predictor) -> bytes:
         "schema": preprocessor.schema.to_dict(),
         "extent": preprocessor.extent and asdict(preprocessor.extent),
     }
-    return FORMAT.dumps(description, network.state_dict())
+    if isinstance(model, TreesPredictor):
+        return description, model.state_dict()
+    assert isinstance(model, NetworkPredictor)
+    network = model.network
+    description |= {"input_width": network.input_width, "adaptation": network.adaptation, "head": asdict(network.head)}
+    return description, network.state_dict()
 
 
 def load_model(path: Place, *, model: Any = None, lift: Lift = None, task: type[Task] | None = None) -> Predictor:
     """Open what `Result.save` wrote: its folder, or the model file alone. Nothing is unpickled or imported.
 
     If it was trained with a ``model``, ``lift`` or ``task`` of your own that is not registered, pass the same here.
+    For an ensemble, ``model`` may be the list or the dict of models that `compare` was given.
     """
     return from_contents(*FORMAT.load(path), model, lift, task)
 
@@ -112,7 +125,17 @@ def from_contents(
     if version < 4:
         _migrate(saved, tensors, version)
     task = _task(saved, own_task)
+    if "members" in saved:
+        members = [
+            Member(
+                own["name"], own["weight"], from_contents(version, own, group(tensors, str(k)), model, lift, own_task)
+            )
+            for k, own in enumerate(saved["members"])
+        ]
+        return EnsemblePredictor.of(task, members)
     preprocessor = _preprocessor(saved, task, lift)
+    if saved["model"] == Trees.name and saved["plugin"] is None:
+        return TreesPredictor.from_state(task, preprocessor, Trees(**saved["options"]), tensors)
     if version < 4:
         preprocessor = _with_stored_nodes(preprocessor, saved, tensors, task)
     entry, shapes = _entry(saved, model), task.shapes(preprocessor, saved["rank"])
@@ -130,7 +153,7 @@ def from_contents(
         ) from error
     if saved["plugin"]:
         _warn_if_changed(saved["model"], saved["plugin"]["digest"], entry.digest())
-    return (Predictor if entry.trains else InContextPredictor)(network.eval(), task, preprocessor)
+    return (InContextPredictor if entry.in_context else NetworkPredictor)(task, preprocessor, network.eval())
 
 
 def _task(saved: dict[str, Any], given: type[Task] | None) -> Task:
@@ -145,6 +168,10 @@ def _entry(saved: dict[str, Any], model: Any) -> type[Architecture]:
     name, plugin = saved["model"], saved["plugin"]
     if plugin is None:
         return architecture(name)
+    if isinstance(model, Mapping):
+        model = model.get(saved.get("name"), list(model.values()))
+    if isinstance(model, list | tuple):
+        model = next((each for each in model if resolve(each)[0].name == name), None)
     if model is not None:
         return resolve(model)[0]
     with suppress(InputError):

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from cocycle.catalogue import Architecture
 from cocycle.catalogue.entry import Goal
+from cocycle.catalogue.graphs import MLP
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError
 from cocycle.gauge.diffusion import Components
-from cocycle.nn import Answers, Classifier, Dense, Dropout, Model, NodeMLP, PairReadout, Readout, SparseInput
+from cocycle.nn import Answers, Classifier, Dense, Dropout, Model, PairReadout, Readout, SparseInput
 from cocycle.sheaf import Loops, SheafNetwork
 from cocycle.topology import Complex, Features
 
@@ -96,7 +97,7 @@ class Network(nn.Module):
         else:
             keep = rank is None and channels[0] <= input_width - FEWEST_MAPPED
             self.model = Adapted(architecture, channels[0], input_width, keep, skip=adaptation == "gradient")
-        self.loops = _loops(self.model, architecture.name, shapes) if head.readout == "loops" else None
+        self.loops = _loops(self.model, architecture, shapes) if head.readout == "loops" else None
         if isinstance(self.model, Classifier):
             return
         self.readout: Readout | PairReadout
@@ -161,11 +162,13 @@ def _cells_of(rank: int | None) -> int | None:
     return 1 if rank == PAIRS else rank
 
 
-def _loops(model: Model, name: str, shapes: Shapes) -> Loops | None:
-    if isinstance(model, NodeMLP):  # the baseline of every run, which must see the features alone
+def _loops(model: Model, architecture: Architecture, shapes: Shapes) -> Loops | None:
+    if isinstance(architecture, MLP):  # the baseline of every run, which must see the features alone
         return None
     if not isinstance(model, SheafNetwork):
-        raise InputError(f"readout=loops reads maps on the edges, and {name} has none. Use nsd, nsp or polynsd.")
+        raise InputError(
+            f"readout=loops reads maps on the edges, and {architecture.name} has none. Use nsd, nsp or polynsd."
+        )
     if shapes.oriented:
         raise InputError("readout=loops ignores directions, so it cannot predict a flow. Use another readout.")
     return Loops(model, _cells_of(shapes.rank))

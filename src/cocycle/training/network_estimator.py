@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor
 
@@ -16,56 +13,38 @@ from cocycle.data import Dataset
 from cocycle.data.target import PAIRS
 from cocycle.topology import Complex
 from cocycle.training.callbacks import History, Monitor
-from cocycle.training.config import RunConfig
-from cocycle.training.estimator import Estimator
-from cocycle.training.features.preprocessor import Preprocessor
 from cocycle.training.loop import SupervisedTrainer
 from cocycle.training.masking import ScatteredBatches
 from cocycle.training.metrics import Array
+from cocycle.training.model_estimator import ModelEstimator
 from cocycle.training.network import Adaptation, Adapted, Network, Projected
-from cocycle.training.predictor import Predictor
+from cocycle.training.predictor import NetworkPredictor
 from cocycle.training.pretraining.adaptation import fit_ridge
 from cocycle.training.pretraining.pretrained import Pretrained
 from cocycle.training.randomness import seeded
 from cocycle.training.tasks import Fold, Task
 from cocycle.training.tasks.fold import TRAIN, VALIDATION
 
-PREDICTED = "(predicted)"
 
+@dataclass(eq=False, kw_only=True)
+class NetworkEstimator(ModelEstimator):
+    """A network with the training loop.
 
-@dataclass(eq=False)
-class NetworkEstimator(Estimator):
-    """A network with the training loop. With a number of ``epochs``, it trains for that many, without validation.
-
-    ``lifted`` is what the preprocessor's structure transform made of the training ``data``.
     If it ``scatters``, it trains on `ScatteredBatches`. In closed form, a pretrained network gets its input map
     from the features alone, and its head by ridge regression.
     """
 
-    config: RunConfig
-    task: Task = field()
-    preprocessor: Preprocessor
-    data: Dataset
-    lifted: Dataset
     pretrained: Pretrained | None
-    seed: int
     device: torch.device
-    epochs: int | None
-    batching_notes: list[str]
-    scatters: bool = False
-    adaptation: Adaptation = "published"
-
-    predictor_type: ClassVar[type[Predictor]] = Predictor
+    scatters: bool
+    adaptation: Adaptation
 
     @cached_property
     def inputs(self) -> Complex:
         return self.preprocessor.encode(self.lifted).complex
 
-    def lifted_of(self, fold: Fold) -> Dataset:
-        return self.lifted if fold.data is self.data else self.preprocessor.structure(fold.data)
-
-    def inputs_of(self, fold: Fold) -> Complex:
-        return self.inputs if fold.data is self.data else self.preprocessor.encode(self.lifted_of(fold)).complex
+    def inputs_of(self, data: Dataset) -> Complex:
+        return self.inputs if data is self.data else self.preprocessor.encode(self.lifted_of(data)).complex
 
     def fit(self, fold: Fold, monitor: Monitor) -> History:
         config, training, validating = self.config, fold.at(TRAIN), fold.at(VALIDATION)
@@ -83,7 +62,7 @@ class NetworkEstimator(Estimator):
             if self.scatters:
                 train = ScatteredBatches(K, PAIRS, train.items, self.device, network, config.sampling.counts)
             if validating is not training:
-                validation = validating.batches(self.inputs_of(validating), self.device, network, None, None)[1]
+                validation = validating.batches(self.inputs_of(validating.data), self.device, network, None, None)[1]
             if self.adaptation == "closed_form":
                 fit_ridge(network, train, self.task.encode(training.truth[train.items]))
                 history = History()
@@ -105,22 +84,18 @@ class NetworkEstimator(Estimator):
         return history
 
     def predict(self, fold: Fold) -> Array:
-        return fold.predict(self.task, self.network, self.preprocessor, self.inputs_of(fold), self.device)
+        return fold.predict(
+            lambda data, pairs: self.task.infer_all(self.network, data, self.inputs_of(data), self.device, pairs)
+        )
 
     def state_dict(self) -> dict[str, Tensor]:
         return self.network.state_dict()
 
-    def restored(self, fold: Fold, stored: bytes, task: Mapping[str, Any]) -> tuple[Predictor, Array]:
-        """From what a run stored, and the fields of its task: the model that it trained, and its predictions."""
+    def predictor(self, fold: Fold, task: Task, state: dict[str, Tensor]) -> NetworkPredictor:
         with seeded(self.seed, self.device):
-            network, weights = self._untrained(fold), safetensors.torch.load(stored)
-        predicted = weights.pop(PREDICTED).numpy()
-        network.load_state_dict(weights)
-        return self.predictor_type(network.eval(), self.task.from_dict(task), self.preprocessor), predicted
-
-    def more_columns(self, model: Any, fold: Fold, predicted: Array) -> dict[str, Any]:
-        """For the table of a model that has all the labels."""
-        return {}
+            network = self._untrained(fold)
+        network.load_state_dict(state)
+        return NetworkPredictor(task, self.preprocessor, network.eval())
 
     def takes_input_decay(self, fold: Fold) -> bool:
         with seeded(self.seed, self.device):

@@ -25,7 +25,7 @@ from cocycle.training.metrics import Array
 from cocycle.training.results import TITLES, Evaluation, Score
 from cocycle.training.verdicts import Scale
 
-MOST_NOTES, MOST_TARGETS, LONGEST_TEXT = 40, 50, 1000
+MOST_NOTES, MOST_TARGETS, MOST_INPUTS, LONGEST_TEXT = 40, 50, 15, 1000
 PACKAGES = ("cocycle", "torch", "numpy", "scipy", "numba", "pandas")
 
 _PAIRED = (
@@ -82,6 +82,7 @@ def _details(result: Evaluation, learning: Sequence[Block]) -> list[Section]:
     return [
         Section(f"The test scores of {name} on each target", _targets(result)),
         Section(f"The test predictions of {name}{run}", _tested(result)),
+        Section(f"What {name} relies on{run}", _importance(result)),
         Section("Learning curves", learning),
         Section("The data", _data(result)),
         Section(f"The model: {name}", _model(result)),
@@ -168,6 +169,18 @@ def _tested(result: Evaluation) -> list[Block]:
     return task.prediction_plots(result.predicted[test], result.fold.truth[test], naming)
 
 
+def _importance(result: Evaluation) -> list[Block]:
+    if result.importance.empty:
+        return []
+    drops = {clipped(str(name), 40): Score((drop,)) for name, drop in result.importance.dropna()[:MOST_INPUTS].items()}
+    chart = scores.intervals("Permutation importance", f"loss of validation {result.metric}", drops, zero=True)
+    caption = (
+        "How much worse the validation score is once one input is shuffled. Columns that repeat each other share "
+        "their importance, and a value near 0 may be chance."
+    )
+    return [Charts([chart], caption)]
+
+
 def _curve(history: History) -> scores.Curve:
     validated = [epoch.number for epoch in history.epochs if epoch.validation is not None]
     return scores.Curve(history.losses, validated, history.scores, history.best_epoch)
@@ -198,11 +211,11 @@ def _data(result: Evaluation) -> list[Block]:
 
 
 def _model(result: Evaluation) -> list[Block | None]:
-    network = result.model.network
-    model, depiction = network.architecture, depict(network.architecture)
+    model, network = result.model.architecture, getattr(result.model, "network", None)
+    depiction = depict(model)
     about = " ".join((getdoc(model) or "").replace("`", "").split())
     size = " ".join(f"Its {key} is {result.settings[key]}." for key in ("depth", "width") if key in result.settings)
-    if hasattr(network, "readout"):
+    if network is not None and hasattr(network, "readout"):
         pooled = f", after {network.head.pooling} pooling over each complex" if network.rank is None else ""
         size += f" {'An MLP' if network.head.readout == 'mlp' else 'A linear'} readout follows{pooled}."
     caption = "One layer, from top to bottom. A dashed arrow carries a cell's own features."

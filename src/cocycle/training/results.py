@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from cocycle import layout
 from cocycle.data import Dataset
 from cocycle.training.callbacks import Epoch, History
 from cocycle.training.config import Candidate
+from cocycle.training.distributed import usable
 from cocycle.training.experiment import Experiment
 from cocycle.training.metrics import Array
 from cocycle.training.predictor import Predictor
@@ -113,6 +115,7 @@ class Evaluation:
     fold: Fold
     lifted: Dataset
     predicted: Array
+    scored_model: Predictor
     call: str
 
     @property
@@ -122,7 +125,7 @@ class Evaluation:
 
     @property
     def parameters(self) -> int:
-        return sum(parameter.numel() for parameter in self.model.network.parameters())
+        return self.model.parameters
 
     @property
     def seconds_per_epoch(self) -> float:
@@ -133,6 +136,13 @@ class Evaluation:
     def curves(self) -> pd.DataFrame:
         """The learning curves: a row for each epoch of each run."""
         return curves({self.name: self.histories})
+
+    @cached_property
+    def importance(self) -> pd.Series:
+        """For each column and for the edges, how much worse the validation score is once that input is shuffled."""
+        from cocycle.training.importance import importance
+
+        return importance(self.scored_model, self.fold, usable(self.experiment.device))
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints, and metrics.json holds."""

@@ -1,37 +1,58 @@
-"""The models that are worth trying first on some data."""
+"""The models that are worth trying on some data. The rules were chosen on validation scores."""
+
+from dataclasses import replace
+from typing import Any
 
 from cocycle.catalogue import architecture
-from cocycle.data import Dataset
 from cocycle.topology import Domain
-from cocycle.training.config import FEATURES_ONLY, MAX_FOOTPRINT, complexes_within
+from cocycle.training.config import FEATURES_ONLY, MANY_FEATURES, MAX_FOOTPRINT, Candidate, complexes_within
+from cocycle.training.features.structure import is_featureless
+from cocycle.training.incontext.estimator import suits as suits_incontext
+from cocycle.training.tasks import Fold
+from cocycle.training.trees.estimator import why_no_trees
 
 OF_FLOWS = ("sccnn", "scnn", "scone")
 OF_DOMAIN = {
-    Domain.GRAPH: ("nsd", "nsp", "gcn", "belief", "unigcnii"),
     Domain.HYPERGRAPH: ("unigcnii", "allsettransformer", "edhnn", "hnhn"),
-    Domain.SIMPLICIAL: ("cwn", "sccn", "sccnn", "nsd", "gcn"),
-    Domain.CELL: ("cwn", "can", "sccn", "nsd", "gcn"),
+    Domain.SIMPLICIAL: ("cwn", "sccn", "sccnn", "nsd", "gin"),
+    Domain.CELL: ("cwn", "can", "sccn", "nsd", "gin"),
     Domain.COMBINATORIAL: ("hmc", "gccn", "unigcnii"),
 }
-OF_RINGS = "cwn"
+VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "deep_nsd": ("nsd", {"trunk": True, "stalk": 2}),
+    "dirgcn_in": ("dirgcn", {"way": "in"}),
+}
 MOST_RING_DEGREE = 4  # the number of short cycles explodes with the mean degree
 
 
-def usual_models(data: Dataset) -> tuple[str, ...]:
-    """Those of the data's domain, or of flows. The first is the default of `train`."""
-    flows = data.complex.flows or (data.target is not None and data.target.oriented)
-    return OF_FLOWS if flows else OF_DOMAIN[data.complex.domain]
+def usual_model(fold: Fold) -> str:
+    """The default of `train`."""
+    return _networks(fold)[0]
 
 
-def shortlist(data: Dataset) -> list[str]:
-    """The usual model of the domain comes first, and the perceptron last."""
-    K, names = data.complex, [*usual_models(data)]
-    sparse = 2 * K.count(1) <= MOST_RING_DEGREE * K.count(0)
-    if K.domain is Domain.GRAPH and not complexes_within(MAX_FOOTPRINT, architecture(names[0])(), K):
-        names = [name for name in names if architecture(name)().hops is not None] or names
-    elif K.domain is Domain.GRAPH and names[0] not in OF_FLOWS and len(K) > 1 and sparse:
-        names.append(OF_RINGS)
-    if K.domain is Domain.GRAPH and data.target is not None and data.target.rank:
-        # The labels are on edges, which a model of hypergraphs would replace.
-        names = [name for name in names if architecture(name).domain is not Domain.HYPERGRAPH]
-    return [*names, FEATURES_ONLY]
+def shortlist(fold: Fold) -> dict[str, Candidate]:
+    """Those of `compare`, by name."""
+    names = [*_networks(fold), *(["incontext"] if suits_incontext(fold) else [])]
+    names += [] if why_no_trees(fold) else ["trees"]
+    return {name: replace(Candidate.of(*VARIANTS.get(name, (name, {}))), name=name) for name in (*names, FEATURES_ONLY)}
+
+
+def _networks(fold: Fold) -> list[str]:
+    data, K, nodes = fold.data, fold.data.complex, fold.data.columns_of(0)
+    if K.flows or (data.target is not None and data.target.oriented):
+        return [*OF_FLOWS]
+    if K.domain is not Domain.GRAPH:
+        return [*OF_DOMAIN[K.domain]]
+    if not complexes_within(MAX_FOOTPRINT, architecture("nsd")(), K):  # so they must sample
+        return ["nsd", "gcn", "sage"]
+    if len(K) > 1:
+        has_rings = 2 * K.count(1) <= MOST_RING_DEGREE * K.count(0)
+        return ["nsd", "gin", "sage", "deep_nsd", *(["cwn"] if has_rings else [])]
+    if not fold.transductive:
+        return ["nsd", "gcn", "sage", "deep_nsd"]
+    if nodes.sparse or nodes.documents or len(nodes.names) > MANY_FEATURES:
+        one_way = ["dirgcn", "dirgcn_in"] if data.directed else []
+        return ["nsd", "gcn", "unigcnii", "resgcn", "sage", "deep_nsd", *one_way]
+    if is_featureless(data) and not data.directed:
+        return ["nsd", "gcn", "resgcn", "deep_nsd", *(["belief"] if fold.task.num_classes else [])]
+    return ["resgcn", "sage", "deep_nsd"]

@@ -6,11 +6,16 @@ import numpy as np
 
 from cocycle.data import Dataset
 from cocycle.topology import Domain
+from cocycle.training.experiment import TREES
 from cocycle.training.features.encodings import is_encoding
-from cocycle.training.leaderboard import Difference, Leaderboard
+from cocycle.training.leaderboard import Difference, Leaderboard, ModelScores
 from cocycle.training.results import TITLES, Evaluation, Score
 
 STRUCTURE = "Did the structure help?"
+SHEAF, CELLS = "Did the sheaf help?", "Did higher-order cells help?"
+UNTESTED = (
+    "Not tested: that takes a plain network in the residual trunk. Run `compare` with sage or gin among the models."
+)
 MLP = "an MLP"
 UNTRAINED = ("label_propagation", "adamic_adar", "constant")
 
@@ -52,9 +57,15 @@ class Scale(NamedTuple):
 
 def of_result(result: Evaluation) -> dict[str, str]:
     """Answers, by their questions."""
-    rival = MLP if result.candidate.entry.trains else "the same model without edges,"
-    structure = _structure(result, result.name, result.test, result.candidate.features_only, rival)
-    return _with_baselines({"How good is it?": _score(result)} | structure, result)
+    model = result.candidate.wanted.architecture
+    rival = "an MLP in the same trunk" if model.on_trunk else MLP
+    if not model.trains:
+        rival = "the same model without edges,"
+    said = {"How good is it?": _score(result)}
+    said |= _structure(result, result.name, result.test, result.candidate.features_only, rival)
+    if model.has_sheaf or model.domain is not Domain.GRAPH:
+        said[SHEAF if model.has_sheaf else CELLS] = UNTESTED
+    return _with_baselines(said, result)
 
 
 def of_comparison(comparison: Leaderboard) -> dict[str, str]:
@@ -65,16 +76,36 @@ def of_comparison(comparison: Leaderboard) -> dict[str, str]:
     if others:
         second = others[0]
         said["Does it beat the runner-up?"] = scale.judge(best.name, best.test, second.name, second.test)
-    passing = [model for model in comparison.models if not model.features_only]
+    passing = [model for model in comparison.models if not model.features_only and not model.weights]
     first = passing[0] if passing else best
-    said |= _structure(won, first.name, first.test, first.features_only)
-    of_graphs = [model for model in passing if model.domain is Domain.GRAPH]
-    higher = [model for model in passing if model not in of_graphs]
-    if of_graphs and higher:
-        name = f"{higher[0].name}, the best model with such cells,"
-        rival = f"{of_graphs[0].name}, the best model of graphs,"
-        said["Did higher-order cells help?"] = scale.judge(name, higher[0].test, rival, of_graphs[0].test)
+    said |= _structure(won, first.name, first.test, first.features_only, MLP)
+    networks = [model for model in passing if model.architecture.trains]
+    of_graphs = [model for model in networks if model.architecture.domain is Domain.GRAPH]
+    plain = [model for model in of_graphs if not model.architecture.has_sheaf]
+    sheaves = [model for model in networks if model.architecture.has_sheaf]
+    for question, ours, rivals in (
+        (SHEAF, sheaves, plain),
+        (CELLS, [m for m in networks if m not in of_graphs], of_graphs),
+    ):
+        if ours:
+            said[question] = _against_equal(scale, ours, rivals, won.baselines.get(TREES))
     return _with_baselines(said, won)
+
+
+def _against_equal(scale: Scale, ours: list[ModelScores], rivals: list[ModelScores], trees: Score | None) -> str:
+    """The best of some models against the strongest rival. Without one in the trunk, a lead would prove little."""
+    if not any(rival.architecture.on_trunk for rival in rivals):
+        return UNTESTED
+    best = ours[0]
+    said = [scale.judge(best.name, best.test, f"{rivals[0].name}, the strongest network without them,", rivals[0].test)]
+    deep, rival = ([model for model in some if model.architecture.on_trunk] for some in (ours, rivals))
+    if not deep:
+        said.append(f"{best.name} is not in the residual trunk, so more than that differs; trunk=true puts it there.")
+    elif (deep[0].name, rival[0].name) != (best.name, rivals[0].name):
+        said.append(f"In the same trunk: {scale.judge(deep[0].name, deep[0].test, rival[0].name, rival[0].test)}")
+    if trees is not None:
+        said.append(f"Against trees: {scale.judge(best.name, best.test, TREES, trees)}")
+    return " ".join(said)
 
 
 def _score(result: Evaluation) -> str:
@@ -86,7 +117,7 @@ def _score(result: Evaluation) -> str:
     return f"{score} ({better}). One run cannot tell a lead from chance; `runs=` or `folds=` gives intervals."
 
 
-def _structure(result: Evaluation, name: str, test: Score, features_only: bool, rival: str = MLP) -> dict[str, str]:
+def _structure(result: Evaluation, name: str, test: Score, features_only: bool, rival: str) -> dict[str, str]:
     """The MLP is blind to the structure only if it is given no encodings of it."""
     scale, features = Scale.of(result), result.baselines["features"]
     encoded = bool(str(result.model.preprocessor.structure.encodings))
@@ -98,7 +129,7 @@ def _structure(result: Evaluation, name: str, test: Score, features_only: bool, 
         return said or {STRUCTURE: "Not tested: an MLP passes no messages. Compare it with another model."}
     if result.experiment.pretrained is not None:
         judged += " The difference includes the effect of pretraining."
-    if result.settings["labels"] and name == result.name and rival == MLP:
+    if result.settings["labels"] and name == result.name and MLP in rival and result.candidate.entry.trains:
         judged += " Unlike the MLP, it also reads the training labels of other nodes."
     if encoded:
         return said | {"Did passing messages help?": f"{judged} Those inputs include encodings of the structure."}
@@ -115,10 +146,13 @@ def _has_features(data: Dataset) -> bool:
 
 def _with_baselines(said: dict[str, str], result: Evaluation) -> dict[str, str]:
     scale = Scale.of(result)
+    if TREES in result.baselines and result.name != TREES:
+        judged = scale.judge(result.name, result.test, "trees (LightGBM)", result.baselines[TREES])
+        said = said | {"Does it beat gradient-boosted trees?": judged}
     untrained = [name for name in UNTRAINED if name in result.baselines]
     best = max(untrained, key=lambda name: scale.sign * result.baselines[name].mean)
     rival = "the best constant" if best == "constant" else TITLES[best]
     judged = scale.judge(result.name, result.test, rival, result.baselines[best])
     if any(judged in answer for answer in said.values()):
         return said
-    return said | {"Does it beat the best baseline that has no network?": judged}
+    return said | {"Does it beat the best baseline that learns nothing?": judged}

@@ -33,6 +33,10 @@ USUAL_SPREAD = 2.0  # of the propagated labels, over all their columns
 SMOOTHING = 0.01  # labels that reach a node with this share of the usual weight count half
 
 
+class NoLabels(InputError):
+    """A model that reads labels was given none."""
+
+
 @dataclass(frozen=True)
 class LabelOptions:
     """Whether the model reads known labels, and also what ``spread`` steps of label propagation make of them.
@@ -158,8 +162,8 @@ class LabelInputs:
                 logging.getLogger("cocycle").warning("%s. They count as not given.", found)
         return matched
 
-    def _lacking(self, why: str) -> InputError:
-        return InputError(
+    def _lacking(self, why: str) -> NoLabels:
+        return NoLabels(
             f"This model predicts from the known labels of other nodes ({', '.join(map(repr, self.targets))}), but "
             f"{why}. Give some in the node table, with the rest left blank, or as `Dataset.of(K, y)`. For a model that "
             "needs none, train a network with labels=false."

@@ -117,6 +117,10 @@ class Preprocessor:
         """The same, with the labels of new data if it reads any; with a mask, only those that are ``allowed``."""
         return replace(self, labels=self.labels.of(data, allowed)) if self.labels else self
 
+    def without_labels(self) -> Preprocessor:
+        """The same, with no label shown."""
+        return replace(self, labels=self.labels and replace(self.labels, nodes=np.zeros(0, np.int64), shown=None))
+
     @property
     def channels(self) -> dict[int, int]:
         more = {0: self.labels.channels} if self.labels else {}
@@ -125,6 +129,11 @@ class Preprocessor:
     @property
     def sparse_channels(self) -> int:
         return self.features[0].sparse_channels
+
+    @property
+    def node_width(self) -> int:
+        """The number of a node's features, dense and sparse."""
+        return self.channels[0] + self.sparse_channels
 
     def __call__(self, data: Dataset) -> Dataset:
         """New data, with the features on its complex."""

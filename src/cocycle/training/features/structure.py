@@ -68,7 +68,7 @@ class StructureTransform:
             data = _noting(data, f"The nodes have no features that vary, so they get encodings: {encodings}.")
         elif str(encodings):
             data = _noting(data, f"Beside their features, the nodes get encodings: {encodings}.")
-        elif constant and not _of_pairs(data):
+        elif constant and model.trains and not _of_pairs(data):
             raise InputError("The nodes have no features, and all encodings are off. Set degree, eigenvectors or walk.")
         summary = EdgeSummary.of(data) if summarise and wanted.degree is not False else EdgeSummary()
         if str(summary):

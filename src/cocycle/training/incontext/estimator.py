@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from cocycle.data import Dataset
 from cocycle.data.splitting.splits import SplitOptions
@@ -16,16 +17,21 @@ from cocycle.training.callbacks import History, Monitor
 from cocycle.training.incontext.predictor import InContextPredictor, columns_of, require_size, views_of
 from cocycle.training.incontext.weights import load_weights
 from cocycle.training.metrics import Array
-from cocycle.training.network_estimator import NetworkEstimator
+from cocycle.training.model_estimator import ModelEstimator
+from cocycle.training.network import Network
 from cocycle.training.randomness import seeded
-from cocycle.training.tasks import Fold
+from cocycle.training.tasks import Fold, Task
 
 FEW_LABELS = 1000  # a fifth of no more than these is too small a test
 
 
+def suits(fold: Fold) -> bool:
+    return fold.transductive and fold.task.propagates and fold.task.single_valued
+
+
 def require_suitable(fold: Fold) -> None:
     task = fold.task
-    if not (fold.transductive and task.propagates and task.single_valued):
+    if not suits(fold):
         raise InputError(
             "incontext predicts one class or one number for each node of a single graph or complex, from the labels "
             f"of other nodes. This is {task.title(fold.data)}, in {len(fold.data):,} of them. Use another `model=`."
@@ -41,7 +47,7 @@ def usual_splitting(data: Dataset, options: SplitOptions) -> SplitOptions:
 
 
 @dataclass(eq=False, kw_only=True)
-class InContextEstimator(NetworkEstimator):
+class InContextEstimator(ModelEstimator):
     """It reads no validation label, unless it ``pools`` them with the training labels to predict the test nodes.
 
     Attributes
@@ -56,11 +62,8 @@ class InContextEstimator(NetworkEstimator):
     edges: bool
     pools: bool
 
-    predictor_type = InContextPredictor
-
     def fit(self, fold: Fold, monitor: Monitor) -> History:
-        with seeded(self.seed, self.device):
-            self.network = self._untrained(fold)
+        self.network = self._untrained()
         assert isinstance(self.network.model, InContextModel)
         load_weights(self.network.model, self.config.to_dict()["weights"])
         self.parameters = sum(parameter.numel() for parameter in self.network.parameters())
@@ -71,19 +74,30 @@ class InContextEstimator(NetworkEstimator):
         if fold.data is self.data:
             views = self.views()
         else:
-            views = views_of(lifted := self.lifted_of(fold), columns_of(self.preprocessor, lifted), self.edges)
+            views = views_of(lifted := self.lifted_of(fold.data), columns_of(self.preprocessor, lifted), self.edges)
         predicted = self._given(train, fold, views)
         if self.pools and len(test):
             predicted[test] = self._given(np.union1d(train, validation), fold, views)[test]
         self.notes = () if len(test) else tuple(_remarks(fold, predicted))
         return predicted
 
+    def state_dict(self) -> dict[str, Tensor]:
+        return self.network.state_dict()
+
+    def predictor(self, fold: Fold, task: Task, state: dict[str, Tensor]) -> InContextPredictor:
+        (network := self._untrained()).load_state_dict(state)
+        return InContextPredictor(task, self.preprocessor, network.eval())
+
     def more_columns(self, model: Any, fold: Fold, predicted: Array) -> dict[str, Any]:
         return model.label_next(self.views(), torch.from_numpy(fold.split.train), predicted)
 
     def _given(self, nodes: Indices, fold: Fold, views: Views) -> Array:
         shown = self.task.as_inputs(self.task.encode(fold.truth[nodes]))
-        return InContextPredictor(self.network, self.task, self.preprocessor).infer(views, nodes, shown)
+        return InContextPredictor(self.task, self.preprocessor, self.network).given(views, nodes, shown)
+
+    def _untrained(self) -> Network:
+        with seeded(self.seed, torch.device("cpu")):
+            return Network(self.config.architecture, self.config.head, self.task.shapes(self.preprocessor, 0)).float()
 
 
 def _remarks(fold: Fold, predicted: Array) -> Iterator[str]:

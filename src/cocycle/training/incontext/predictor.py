@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from cocycle.data import Dataset, Source
-from cocycle.errors import InputError, TooLarge, require
+from cocycle.errors import TooLarge, require
 from cocycle.incontext import Columns, InContextModel, Neighbours, Views, worth_labelling
 from cocycle.ops.pattern import Indices
 from cocycle.topology import graph
 from cocycle.training.features.preprocessor import Preprocessor
 from cocycle.training.metrics import Array
-from cocycle.training.predictor import Predictor, embedding_table
+from cocycle.training.predictor import Inference, NetworkPredictor, embedding_table
 from cocycle.training.tasks import Task
 from cocycle.training.tasks.fold import finite
 
@@ -58,26 +58,29 @@ def views_of(data: Dataset, columns: Columns, edges: bool = True) -> Views:
 
 
 @dataclass(frozen=True, eq=False)
-class InContextPredictor(Predictor):
+class InContextPredictor(NetworkPredictor):
     """It reads the whole complex and its known labels at once, on the CPU."""
 
-    def predict(self, data: Source, device: str = "cpu", *, pairs: Any = None, top: int | None = None) -> pd.DataFrame:
-        if pairs is not None or top is not None:
-            raise InputError("`pairs=` and `top=` are for models of links, but incontext predicts nodes.")
-        data, showing, views = self._seen(data)
-        nodes, shown = _labels(showing)
-        predicted = self.infer(views, nodes, shown)
-        more = showing.marks(data) | self.label_next(views, torch.from_numpy(nodes), predicted)
-        return pd.DataFrame(data.identify(0) | self.task.columns(predicted) | more)
+    def infer(self, data: Dataset, device: torch.device, pairs: Indices | None = None) -> Inference:
+        (lifted, views), (nodes, shown) = self._seen(data), _labels(self.preprocessor)
+        predicted = self.given(views, nodes, shown)
+        marks = self.preprocessor.marks(lifted) | self.label_next(views, torch.from_numpy(nodes), predicted)
+        return Inference(predicted, lifted.identify(0), marks)
+
+    def apply(
+        self, data: Dataset, lifted: Dataset, device: torch.device, pairs: Indices | None, warn: bool = False
+    ) -> Array:
+        return self.given(views_of(lifted, columns_of(self.preprocessor, lifted, warn)), *_labels(self.preprocessor))
 
     def embed(self, data: Source, device: str = "cpu", *, level: str | None = None) -> pd.DataFrame:
         """The scores of the classes, or the standardised value; and then the node's smoothed features and position."""
         require(level in (None, "node"), "level", level, "node, or left out")
-        data, showing, views = self._seen(data)
-        parts = self._outputs(views, *_labels(showing)), views.cosine["middle"], views.cosine["position"]
-        return embedding_table(data, 0, torch.cat(parts, dim=1).numpy())
+        data = self.read(data)
+        labels, (lifted, views) = _labels(self.preprocessor.showing(data)), self._seen(data)
+        parts = self._outputs(views, *labels), views.cosine["middle"], views.cosine["position"]
+        return embedding_table(lifted, 0, torch.cat(parts, dim=1).numpy())
 
-    def infer(self, views: Views, nodes: Indices, shown: Tensor) -> Array:
+    def given(self, views: Views, nodes: Indices, shown: Tensor) -> Array:
         """From the labels of some nodes, as `Task.as_inputs` writes them."""
         return finite(self.task.decode(self._outputs(views, nodes, shown)))
 
@@ -94,11 +97,10 @@ class InContextPredictor(Predictor):
         assert isinstance(model, InContextModel)
         return model.float().predict(views, torch.from_numpy(nodes), shown[:, : self.task.outputs].float())
 
-    def _seen(self, source: Source) -> tuple[Dataset, Preprocessor, Views]:
-        require_size(data := self.read(source), self.task)
-        showing = self.preprocessor.showing(data)
-        data = showing.structure(data)
-        return data, showing, views_of(data, columns_of(showing, data, warn=True))
+    def _seen(self, data: Dataset) -> tuple[Dataset, Views]:
+        require_size(data, self.task)
+        lifted = self.preprocessor.structure(data)
+        return lifted, views_of(lifted, columns_of(self.preprocessor, lifted, warn=True))
 
 
 def _labels(showing: Preprocessor) -> tuple[Indices, Tensor]:

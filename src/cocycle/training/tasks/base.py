@@ -14,6 +14,7 @@ from torch import Tensor
 from cocycle.data import Dataset, Target
 from cocycle.data.splitting.splits import Plan, SplitOptions, plan
 from cocycle.errors import InputError, choose
+from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex, Domain
 from cocycle.training.batches import Batch, Batches
 from cocycle.training.estimator import Estimator
@@ -25,6 +26,7 @@ from cocycle.training.tasks.fold import Fold, finite
 
 if TYPE_CHECKING:
     from cocycle.report.page import Block
+    from cocycle.training.predictor import Predictor
 
 Naming = Callable[[Array], list[Sequence[object]]]
 """Gives the header and the rows of ids for some of the test items."""
@@ -66,6 +68,11 @@ class Task:
         raise NotImplementedError
 
     @property
+    def item_shape(self) -> tuple[int, ...]:
+        """The shape of what `loss` and `decode` read for one item."""
+        return (self.outputs,)
+
+    @property
     def num_classes(self) -> int | None:
         """The number of classes, if each item has one and the outputs are their logits."""
         return None
@@ -83,6 +90,10 @@ class Task:
 
         `fit` must leave that alone, so that it carries over to a refit.
         """
+        return self
+
+    def deciding(self, predicted: Array, truth: Array, metric: Metric) -> Self:
+        """The task with the thresholds, if it has any, that suit some predictions that are already calibrated."""
         return self
 
     def validated(self, network: Network, batches: Batches, truth: Array, metric: Metric) -> Self:
@@ -142,15 +153,18 @@ class Task:
         """The part of new data that the network may read."""
         return data
 
-    def predict(
-        self, network: Network, preprocessor: Preprocessor, data: Dataset, device: torch.device, pairs: Any, top: Any
-    ) -> pd.DataFrame:
+    def infer_all(
+        self, network: Network, data: Dataset, K: Complex, device: torch.device, pairs: Indices | None
+    ) -> Array:
+        """The prediction for each item of the data, or for some pairs. K is what the preprocessor made of it."""
+        return finite(self.infer(network, Batches.of_all(K, network.rank, device, network)))
+
+    def predict(self, model: Predictor, data: Dataset, device: torch.device, pairs: Any, top: Any) -> pd.DataFrame:
         """The table of predictions for new data."""
         if pairs is not None or top is not None:
             raise InputError(f"`pairs=` and `top=` are for models of links, but this one does {self.describe()}.")
-        data = preprocessor(data)
-        predicted = finite(self.infer(network, Batches.of_all(data.complex, network.rank, device, network)))
-        return pd.DataFrame(data.identify(network.rank) | self.columns(predicted) | preprocessor.marks(data))
+        predicted, ids, marks = model.infer(data, device)
+        return pd.DataFrame(ids | self.columns(predicted) | marks)
 
     # Splitting and scoring
 

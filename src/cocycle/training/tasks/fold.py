@@ -17,7 +17,6 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches
 from cocycle.training.features.label_inputs import LabelInputs
-from cocycle.training.features.preprocessor import Preprocessor
 from cocycle.training.masking import MaskedBatches
 from cocycle.training.metrics import Array, Metric
 from cocycle.training.network import Network
@@ -26,6 +25,9 @@ if TYPE_CHECKING:
     from cocycle.training.tasks.base import Task
 
 TRAIN, VALIDATION, TEST = range(3)
+
+Scorer = Callable[[Dataset, Indices | None], Array]
+"""Predicts all the items of some data, or else some pairs of its nodes."""
 
 
 class Stage(NamedTuple):
@@ -116,6 +118,11 @@ class Fold:
         """A number for each item, which is the same in every fold."""
         return np.arange(len(self.truth))
 
+    @property
+    def fitted_pairs(self) -> Indices | None:
+        """If the items are possible links, those that train and then those that validate."""
+        return None
+
     def scaling_items(self) -> Indices:
         """The items that feature scaling is fitted on.
 
@@ -146,11 +153,9 @@ class Fold:
             return Batches(K, self.rank, self.split.train, device, network, fanouts), validation
         return MaskedBatches(K, self.split.train, device, network, fanouts, labels), validation
 
-    def predict(
-        self, task: Task, network: Network, preprocessor: Preprocessor, K: Complex, device: torch.device
-    ) -> Array:
-        """A prediction for each item of ``truth``. K is what the preprocessor made of ``data``."""
-        return finite(task.infer(network, Batches.of_all(K, self.rank, device, network)))
+    def predict(self, score: Scorer) -> Array:
+        """A prediction for each item of ``truth``."""
+        return score(self.data, None)
 
     def table(self, lifted: Dataset, predicted: Array) -> pd.DataFrame:
         ids = lifted.identify(self.rank)

@@ -1,9 +1,11 @@
 """Link prediction: edges are held out before anything else is made from the graph."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -23,18 +25,21 @@ from cocycle.topology import Complex, Domain
 from cocycle.training.batches import EVERYTHING, Batch, Batches, Shard
 from cocycle.training.estimator import Estimator
 from cocycle.training.features.label_inputs import LabelInputs
-from cocycle.training.features.preprocessor import Preprocessor
 from cocycle.training.metrics import METRICS, Array, Metric, as_two_classes
 from cocycle.training.network import Network
 from cocycle.training.randomness import draw_seed
 from cocycle.training.tasks.base import Naming, Task
 from cocycle.training.tasks.baselines import Constant
-from cocycle.training.tasks.fold import Fold, finite
+from cocycle.training.tasks.fold import Fold, Scorer, finite
 from cocycle.training.tasks.link_examples import LINK, NO_LINK, UNKNOWN, LinkRows
 from cocycle.training.tasks.link_features import PairFeatures
 from cocycle.training.tasks.link_scores import likeliest, require_searchable
 
+if TYPE_CHECKING:
+    from cocycle.training.predictor import Predictor
+
 SUGGESTIONS = 10
+SCREENED = 30  # more candidates for each node, for a model that is too slow to score every pair
 SHRINKAGES = (1.0, 0.5, 0.25, 0.1)
 
 
@@ -61,6 +66,10 @@ class LinkPrediction(Task):
     @property
     def outputs(self) -> int:
         return (self.width + 1) * (2 if self.directed else 1)
+
+    @property
+    def item_shape(self) -> tuple[int, ...]:
+        return ()
 
     def for_width(self, width: int) -> Self:
         return replace(self, width=width)
@@ -112,8 +121,8 @@ class LinkPrediction(Task):
     def columns(self, predicted: Array) -> dict[str, Any]:
         return {"prediction": predicted[:, 1] > 0.5, "p_link": predicted[:, 1]}
 
-    def score_pairs(self, network: Network, G: Dataset, K: Complex, device: torch.device, pairs: Indices) -> Array:
-        """G has the links, and K is what the preprocessor made of it."""
+    def infer_all(self, network: Network, G: Dataset, K: Complex, device: torch.device, pairs: Indices | None) -> Array:
+        assert pairs is not None
         K = Inputs.of(K, pairs, self.offsets(network, PairFeatures(G), pairs))
         return finite(self.infer(network, Batches.of_all(K, PAIRS, device, network)))
 
@@ -121,21 +130,29 @@ class LinkPrediction(Task):
         rows = LinkRows.of(_require_graph(data))
         return rows.graph(rows.labels == LINK)
 
-    def predict(
-        self, network: Network, preprocessor: Preprocessor, data: Dataset, device: torch.device, pairs: Any, top: Any
-    ) -> pd.DataFrame:
+    def predict(self, model: Predictor, data: Dataset, device: torch.device, pairs: Any, top: Any) -> pd.DataFrame:
         require(top is None or pairs is None, "top", top, "left out where pairs are given")
         G, rows = self.visible(data), LinkRows.of(data)
         if pairs is None and (top is not None or not len(rows.asked)):
-            top = SUGGESTIONS if top is None else top
-            require_searchable(sides := Sides.of(G), top)
-            scorer = self._scorer(network, G, preprocessor(G).complex, device)
-            pairs, logits = likeliest(rows.graph(rows.labels != UNKNOWN) if rows.given else G, sides, scorer, top)
-            predicted = self.decode(logits)
+            known = rows.graph(rows.labels != UNKNOWN) if rows.given else G
+            pairs, predicted = self._suggested(model, G, known, device, SUGGESTIONS if top is None else top)
         else:
             pairs = rows.asked if pairs is None else read_pairs(pairs, data)
-            predicted = self.score_pairs(network, G, preprocessor(G).complex, device, pairs)
+            predicted = model.infer(G, device, pairs).predicted
         return pd.DataFrame(name_pairs(data, pairs) | self.columns(predicted))
+
+    def _suggested(
+        self, model: Predictor, G: Dataset, known: Dataset, device: torch.device, top: int
+    ) -> tuple[Indices, Array]:
+        """The likeliest new links of each node, best first, and their predictions."""
+        require_searchable(sides := Sides.of(G), top)
+        pairs, logits = likeliest(known, sides, model.link_logits(G, device), top + SCREENED * model.screens_links)
+        if not model.screens_links or not len(pairs):
+            return pairs, self.decode(logits)
+        predicted = model.infer(G, device, pairs).predicted
+        sources = np.cumsum(np.diff(pairs[:, 0], prepend=-1) != 0)
+        best = np.lexsort((-predicted[:, 1], sources))[np.arange(len(pairs)) - np.searchsorted(sources, sources) < top]
+        return pairs[best], predicted[best]
 
     def plan(self, data: Dataset, options: SplitOptions) -> Plan:
         rows = LinkRows.of(_require_graph(data))
@@ -237,7 +254,7 @@ class LinkPrediction(Task):
         as_source, change = output.chunk(2, dim=1)
         return [split(as_source), split(as_source + change)]
 
-    def _scorer(
+    def all_logits(
         self, network: Network, G: Dataset, K: Complex, device: torch.device
     ) -> Callable[[Indices, Indices], Tensor]:
         """The function that gives the logits of some sources with some targets."""
@@ -290,6 +307,10 @@ class LinkFold(Fold):
     def identities(self) -> Indices:
         return self.pairs[:, 0] * self.data.count(0) + self.pairs[:, 1]
 
+    @property
+    def fitted_pairs(self) -> Indices:
+        return self.pairs[: len(self.split.train) + len(self.split.validation)]
+
     def scaling_items(self) -> Indices:
         return np.flatnonzero(self.data.complex.arcs.sizes) if self.timed else np.arange(self.data.count(0))
 
@@ -306,23 +327,11 @@ class LinkFold(Fold):
     ) -> tuple[Batches, Batches]:
         train, validation, _ = self.split
         offsets = partial(self.task.offsets, network, PairFeatures(self.data))
-        pairs = self.pairs[: len(train) + len(validation)]
-        K = Inputs.of(K, pairs, offsets(pairs))
+        K = Inputs.of(K, self.fitted_pairs, offsets(self.fitted_pairs))
         held_out = Batches(K, PAIRS, validation, device, network)
         if self.non_edges is None:
             return Batches(K, PAIRS, train, device, network, fanouts), held_out
         return LinkBatches(K, train, device, network, fanouts, self.non_edges, offsets), held_out
-
-    def predict(
-        self, task: Task, network: Network, preprocessor: Preprocessor, K: Complex, device: torch.device
-    ) -> Array:
-        assert isinstance(task, LinkPrediction)
-
-        def score(G: Dataset, pairs: Indices) -> Array:
-            inputs = K if G is self.data else preprocessor.encode(preprocessor.structure(G)).complex
-            return task.score_pairs(network, G, inputs, device, pairs)
-
-        return self.of_all(score)
 
     def table(self, lifted: Dataset, predicted: Array) -> pd.DataFrame:
         held = slice(len(self.split.train), None)
@@ -335,7 +344,7 @@ class LinkFold(Fold):
         asked = int((self.truth == UNKNOWN).sum())
         return np.concatenate([held_out[: len(held_out) - asked], predicted[len(predicted) - asked :]])
 
-    def of_all(self, score: Callable[[Dataset, Indices], Array]) -> Array:
+    def predict(self, score: Scorer) -> Array:
         """Each pair's score on its graph. Training pairs carry messages or change every epoch, so they get none."""
         _, validation, later = np.split(self.pairs, np.cumsum([len(part) for part in self.split[:2]]))
         found = [score(G, pairs) for G, pairs in [(self.data, validation), (self.at_test, later)] if len(pairs)]
@@ -371,9 +380,8 @@ class LinkBatches(Batches):
 
 class AdamicAdar(Estimator):
     def predict(self, fold: Fold) -> Array:
-        def score(G: Dataset, pairs: Indices) -> Array:
+        def score(G: Dataset, pairs: Any) -> Array:
             index = PairFeatures(G).paths(pairs)[:, 0]
             return as_two_classes(index / (1 + index))
 
-        assert isinstance(fold, LinkFold)
-        return fold.of_all(score)
+        return fold.predict(score)

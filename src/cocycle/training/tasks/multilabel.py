@@ -87,14 +87,16 @@ class Multilabel(Task):
         logits = np.log(predicted.clip(1e-16)) - np.log((1 - predicted).clip(1e-16))
         temperature, bias = calibration(logits, truth.astype(float), partial(np.logaddexp, 0), True)
         task = replace(self, temperature=temperature, bias=bias)
-        probabilities = task.decode(torch.from_numpy(logits))
+        return task.deciding(task.decode(torch.from_numpy(logits)), truth, metric)
+
+    def deciding(self, predicted: Array, truth: Array, metric: Metric) -> Self:
         if metric.name == "f1":
-            return replace(task, thresholds=tuple(map(_f1_threshold, probabilities.T)))
+            return replace(self, thresholds=tuple(map(_f1_threshold, predicted.T)))
         if metric.name == "micro_f1":
-            return replace(task, thresholds=(_f1_threshold(probabilities.ravel()),) * self.outputs)
+            return replace(self, thresholds=(_f1_threshold(predicted.ravel()),) * self.outputs)
         if metric.name == "balanced_accuracy":
-            return replace(task, thresholds=tuple(probabilities.mean(0).tolist()))
-        return task
+            return replace(self, thresholds=tuple(predicted.mean(0).tolist()))
+        return self
 
     def loss(self, output: Tensor, encoded: Tensor) -> Tensor:
         known = encoded.isfinite().to(output.dtype)

@@ -1,0 +1,1 @@
+"""Gradient-boosted trees, for any task on any domain."""
