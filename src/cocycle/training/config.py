@@ -276,13 +276,17 @@ class Candidate:
 
 
 class Advice(NamedTuple):
-    """Whether a fold's nodes need these inputs. With ``degrees`` at None they get the `EdgeSummary` alone."""
+    """Whether a fold's nodes need these inputs. With ``degrees`` at None they get the `EdgeSummary` alone.
+
+    ``depth`` says whether a deep network may pay, since a node's own features tell little.
+    """
 
     labels: bool
     degrees: bool | None
     walks: bool
     walks_beside_labels: bool = True
     neighbours: bool = True
+    depth: bool = True
 
 
 def _advised(fold: Fold) -> Advice:
@@ -307,11 +311,10 @@ def _advised_for_cells(fold: Fold, data: Dataset, summary: pd.DataFrame, bare: b
         probe = Probe(data, fold.task, fold.truth, *fold.split[:2], fold.inductive)
     unexplained = bare and (is_featureless(data) or not probe.features_help)
     labels = fold.transductive and (unexplained or probe.labels_help)
+    depth = not probe.own_features_dominate
     if bare or labels or probe.encodings_help:
-        return Advice(
-            labels, degrees=True, walks=True, walks_beside_labels=not (labels and probe.labels_dwarf_encodings)
-        )
-    return Advice(labels=False, degrees=False if idle else None, walks=False)
+        return Advice(labels, True, True, not (labels and probe.labels_dwarf_encodings), depth=depth)
+    return Advice(labels=False, degrees=False if idle else None, walks=False, depth=depth)
 
 
 def _advised_for_rows(fold: Fold, data: Dataset, summary: pd.DataFrame, bare: bool) -> Advice:
@@ -356,14 +359,16 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
 def _suited_to_trunk(model: Architecture, features: int, fold: Fold) -> dict[str, Any]:
     """For one complex that is trained whole. Many features are easily memorised, the more so with few labels.
 
-    With few features, there are enough blocks to reach from one node to a typical other.
+    With few that tell little by themselves, there are enough blocks to reach from one node to a typical other.
     """
     K, labels = fold.data.complex, len(fold.split.train)
     if features <= MANY_FEATURES:
         affordable = MAX_FOOTPRINT // 8 // model.footprint(K.count(0), K.count(1))
-        depth = int(np.clip(min(round(typical_distance(K)), affordable), SHALLOWEST, DEEPEST))
-        chosen = {"depth": depth, "width": 32, "epochs": 200 + 20 * depth, "lr": 0.02 + 0.01 * (depth > 8)}
-        chosen |= {"dropout": 0.2, "input_dropout": 0.0, "weight_decay": 0.0}
+        wanted = round(typical_distance(K)) if model.hops and _advised(fold).depth else 0
+        depth = int(np.clip(min(wanted, affordable), SHALLOWEST, DEEPEST))
+        epochs, lr = (np.interp(depth, (SHALLOWEST, DEEPEST), ends) for ends in ((300, 500), (0.02, 0.03)))
+        chosen = {"depth": depth, "width": 32, "epochs": round(epochs), "lr": round(float(lr), 3), "dropout": 0.2}
+        chosen |= {"input_dropout": 0.0, "weight_decay": 0.0}
     elif labels > LABELS_PER_FEATURE * features:
         chosen = {"depth": 3, "epochs": 200, "lr": 0.01, "dropout": 0.3, "input_dropout": 0.2, "weight_decay": 5e-5}
     else:

@@ -58,10 +58,15 @@ class Probe:
     def features_help(self) -> bool:
         """Smoothed noise tells where a node lies, so what needs smoothing must beat the same columns, shuffled."""
         gain, columns = _gain(self.constant, self._of_features), self.data.columns_of(0)
-        if not gain or self.rank != 0 or _gain(self.constant, _errors(self.y, np.hsplit(self._features, len(HOPS))[0])):
+        if not gain or self.rank != 0 or self._explained_alone:
             return gain > 0
         shuffled = self._smoothed(columns.take(np.random.default_rng(0).permutation(self.data.count(0))), HOPS)
         return gain > 2 * _gain(self.constant, _errors(self.y, shuffled))
+
+    @property
+    def own_features_dominate(self) -> bool:
+        """Whether an item's own features explain over half of what they do together with its neighbours'."""
+        return self._explained_alone > self._explained / 2
 
     @cached_property
     def encodings_help(self) -> bool:
@@ -87,6 +92,10 @@ class Probe:
     @cached_property
     def _explained(self) -> float:
         return _gain(self.constant, self._of_features) if self.features_help else 0.0
+
+    @cached_property
+    def _explained_alone(self) -> float:
+        return _gain(self.constant, _errors(self.y, np.hsplit(self._features, len(HOPS))[0]))
 
     @cached_property
     def _gain_of_labels(self) -> float:
