@@ -37,6 +37,7 @@ nav:
   - Models:
       - The in-context model: incontext.md
       - Deep networks: trunk.md
+      - Gradient-boosted trees: trees.md
       - Sheaf networks: sheaves.md
       - Holonomy and the audit: holonomy.md
       - GAUGE: gauge.md

@@ -142,6 +142,26 @@ def test_a_label_that_only_direction_shows_is_learned_and_saved():
     assert again.p_True[result.predictions.id].to_numpy() == pytest.approx(result.predictions.p_True, abs=1e-4)
 
 
+@pytest.mark.parametrize("way", ["in", "out"])
+def test_the_convolution_along_one_direction_is_its_equations(way):
+    K, A, W, _ = example(weighted=True)
+    model = perturbed(cocycle.build("dirgcn", 3, width=4, depth=3, way=way, directed=True))
+    A = W * (A if way == "in" else A.T)
+    A = (A / A.sum(1, keepdim=True).sqrt() / A.sum(0).sqrt()).nan_to_num()
+    states = [x := K.features[0].requires_grad_()]
+    for layer, bias in zip(model.linears, model.biases, strict=True):
+        states.append(torch.nn.functional.normalize((A @ states[-1] @ layer.weight.T + bias).relu()))
+    assert_same(model(K)[0], torch.stack(states[1:]).amax(0), [x, *model.parameters()])
+
+
+@pytest.mark.parametrize(("informative", "depth"), [(True, 3), (False, 15)])
+def test_a_long_graph_gets_a_deep_network_only_if_own_features_tell_little(informative, depth):
+    x = torch.randn(300, 1)
+    y = x[:, 0] if informative else x[:, 0].roll(1) + x[:, 0].roll(-1)
+    ring = cocycle.graph([(i, (i + 1) % 300) for i in range(300)], nodes=300, x=x)
+    assert cocycle.train(Dataset.of(ring, y + torch.randn(300) / 2), epochs=1).settings["depth"] == depth
+
+
 def test_a_directed_network_asks_for_directions():
     with pytest.raises(InputError, match="directions from their last flow"):
         cocycle.build("sage", 3, directed=True)(cocycle.graph(ARCS, x=torch.randn(5, 3)))

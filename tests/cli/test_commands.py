@@ -37,7 +37,7 @@ def test_json_output_keeps_the_contract(run, pets):
 
 
 def test_readable_output_names_the_model_and_the_baselines(run, pets):
-    assert all(word in run(TRAIN).stdout for word in ("nsd on edges.csv", "features only", "constant"))
+    assert all(word in run(TRAIN).stdout for word in ("resgcn on edges.csv", "features only", "trees"))
     assert "'cat' ×" in run("inspect edges.csv --nodes nodes.csv --target label").stdout
     assert "stalk" in run("models nsp").stdout
 
@@ -145,7 +145,7 @@ def test_from_pretraining_to_scored_pairs(run, pets):
     assert "4 nodes train, 6 validate" in run(f"{TRAIN} --from net --shots 2 --out few").stdout
     links = "train edges.csv --nodes nodes.csv --task link --epochs 2 --from net --shots 0 --out links --json"
     scores = json.loads(run(links).stdout)
-    assert set(scores["baselines"]) == {"unpretrained", "adamic_adar", "features", "constant"}
+    assert set(scores["baselines"]) == {"unpretrained", "adamic_adar", "features", "trees", "constant"}
     assert (scores["metric"], list(scores["other_metrics"])) == ("roc_auc", ["average_precision"])
     Path("pairs.csv").write_text("pet3,pet9\npet9,pet3\n")
     run("predict links edges.csv --nodes nodes.csv --pairs pairs.csv --out p.csv")

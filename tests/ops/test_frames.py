@@ -93,8 +93,9 @@ def test_layer_norm_follows_dropout(shape, rate):
 
 @pytest.mark.parametrize(("first", "rate"), [("standardize", 0), ("gelu", 0), ("gelu", 0.4), ("relu", 0.4)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-9), (torch.float32, 1e-4)])
-def test_linear_after_an_activation(monkeypatch, first, rate, dtype, tolerance):
-    monkeypatch.setattr("cocycle.ops.cpu.linear._ROOMY", True)
+@pytest.mark.parametrize("roomy", [True, False])
+def test_linear_after_an_activation(monkeypatch, first, rate, dtype, tolerance, roomy):
+    monkeypatch.setattr("cocycle.ops.cpu.linear._ROOMY", roomy)
     inputs = 3 * random(323, 37, dtype=dtype), random(36, 37, dtype=dtype), random(36, dtype=dtype)
     f = partial(functional.layer_norm, normalized_shape=(37,)) if first == "standardize" else getattr(functional, first)
     with torch.random.fork_rng():

@@ -86,7 +86,7 @@ def test_labels_are_scored_as_scikit_learn_does_on_what_is_known():
     p, truth, names = labelled(400, 14)
     truth[:, 0], truth[:, 1], truth[0] = np.nan, 0, np.nan
     known = ~np.isnan(truth)
-    said, charts, hardest, worst = predictions.of_labels(p, truth, names, naming)
+    said, charts, hardest, _, worst = predictions.of_labels(p, truth, names, naming)
 
     (right, false), (missed, found) = metrics.confusion_matrix(truth[known], p[known] > 0.5)
     assert f"{found:,} of {found + missed:,} positive" in said and f"{false:,} of {false + right:,} negative" in said
@@ -99,7 +99,7 @@ def test_labels_are_scored_as_scikit_learn_does_on_what_is_known():
 
 def test_an_items_wrong_labels_are_named_from_the_most_confident():
     p, truth = np.array([[0.4, 0.1, 0.3, 0.2, 0.9, 0.9]]), np.array([[1, 1, 1, 1, 0, np.nan]])
-    _, unscored, worst = predictions.of_labels(p, truth, list("abcdef"), naming)
+    _, unscored, _, worst = predictions.of_labels(p, truth, list("abcdef"), naming)
     assert unscored.startswith("No label has both") and worst.rows[1][:3] == ["n0", "b, d, c and 1 more", "e"]
 
 

@@ -20,7 +20,7 @@ from cocycle.training.metrics import METRICS
 from cocycle.training.shortlist import shortlist
 from cocycle.training.tune import Pruner, Search
 
-QUICK = {"epochs": 6, "jobs": 1, "progress": False}
+QUICK = {"epochs": 6, "jobs": 1, "ensemble": False, "progress": False}
 
 
 def blocks(nodes=90, splits=(), shuffle=()):
@@ -97,14 +97,14 @@ def test_test_labels_change_neither_the_search_nor_the_winner():
 def test_a_comparison_goes_on_from_where_it_was_stopped(calls, stop):
     given = {"models": "gcn", "tune": 10, "runs": 2} | QUICK
     whole = cocycle.compare(blocks(), **given)
-    assert len(calls) == 2 * (10 + 2)
+    assert len(calls) == 2 * (10 + 2) + 2
     calls.clear()
     calls.limit = stop
     with pytest.raises(KeyboardInterrupt):
         cocycle.compare(blocks(), out="out", **given)
     calls.limit = None
     assert scores(cocycle.compare(blocks(), out="out", **given)) == scores(whole)
-    assert len(calls) == 24
+    assert len(calls) == 26
 
 
 def test_more_trials_extend_a_finished_search_but_other_data_starts_anew(calls):
@@ -114,9 +114,9 @@ def test_more_trials_extend_a_finished_search_but_other_data_starts_anew(calls):
         cocycle.compare(blocks(), tune=6, **given)
     calls.clear()
     assert len(cocycle.compare(blocks(), tune=6, overwrite=True, **given).models[0].trials) == 6
-    assert len(calls) == 3 + 1
+    assert len(calls) == 3 + 2
     cocycle.compare(blocks(shuffle=range(9)), tune=6, overwrite=True, **given)
-    assert len(calls) == 4 + 6 + 1
+    assert len(calls) == 5 + 6 + 2
 
 
 def test_the_saved_winner_predicts():
@@ -163,7 +163,10 @@ def collection(lift):
 def test_every_short_list_runs_on_its_domain(lifting):
     data = collection(getattr(cocycle.lift, lifting) if lifting else lambda K: K)
     found = cocycle.compare(data, runs=1, **QUICK | {"epochs": 1})
-    assert sorted(model.name for model in found.models) == sorted(shortlist(data)) and len(found.models) >= 4
+    assert (
+        sorted(model.name for model in found.models) == sorted(shortlist(found.winner.fold))
+    assert len(found.models) >= 4
+    )
 
 
 def test_links_are_compared_on_the_same_pairs():
@@ -214,7 +217,7 @@ def test_trials_of_another_release_are_not_taken_over(calls, monkeypatch):
     cocycle.compare(blocks(), **given)
     monkeypatch.setattr(store, "version", lambda package: "99")
     cocycle.compare(blocks(), **given)
-    assert len(calls) == 2 * (2 + 1)
+    assert len(calls) == 2 * (2 + 2)
 
 
 def test_a_result_that_replaces_the_winner_takes_its_comparison_away_but_no_file_of_the_user():
@@ -268,3 +271,10 @@ def test_nothing_is_offered_that_needs_cells_which_the_data_lacks_or_would_lose(
 def test_options_add_up_however_their_model_is_spelt():
     found = cocycle.compare(blocks(), "gcn", runs=1, gcn={"depth": 1}, GCN={"width": 8}, **QUICK)
     assert found.models[0].options == {"depth": 1, "width": 8, "epochs": 6}
+
+
+def test_options_of_a_sheaf_or_of_a_named_model_ask_for_that_model():
+    assert cocycle.train(blocks(), epochs=1, progress=False).name == "resgcn"
+    assert cocycle.train(blocks(), maps="general", epochs=1, progress=False).name == "nsd"
+    found = cocycle.compare(blocks(), nsp={"stalk": 2}, runs=1, **QUICK | {"epochs": 1})
+    assert {"nsp", "incontext", "trees", "deep_nsd"} <= set(found.table.index)

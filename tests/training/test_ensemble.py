@@ -20,7 +20,6 @@ from cocycle.report.predictions import reliability
 from cocycle.scheme import Linear, Route, Scheme, Stage, arcs
 from cocycle.training import comparison, ensemble, experiment, loop, time_limit, verdicts
 from cocycle.training.metrics import METRICS
-from cocycle.training.trees import boosting
 
 QUICK = {"epochs": 15, "jobs": 1, "runs": 2, "progress": False}
 
@@ -98,7 +97,13 @@ def test_without_labels_it_does_with_the_members_that_need_none(winning, caplog)
     with caplog.at_level(logging.WARNING):
         assert_frame_equal(model.predict(K), model.members[1].model.predict(K))
     assert "does without incontext" in caplog.text
-    assert audit(model, K).to_dict()["model"] == "nsd"
+
+
+def test_the_audit_reads_the_member_with_a_sheaf_and_knows_the_data(winning):
+    data = Dataset.of(*blocks())
+    found = audit(cocycle.compare(data, ["trees", "nsd"], **QUICK).winner, data).to_dict()
+    notes = " ".join(found["notes"])
+    assert found["model"] == "nsd" and "is an ensemble" in notes and "model's split" in notes and "differs" not in notes
 
 
 def test_an_ensemble_of_links_scores_and_suggests(winning):
@@ -127,8 +132,7 @@ def clock(monkeypatch):
     ticks = itertools.count()
     for module in comparison, experiment, time_limit:
         monkeypatch.setattr(module, "perf_counter", lambda: next(ticks))
-    for module in loop, boosting:
-        monkeypatch.setattr(module, "time", type("time", (), {"perf_counter": lambda: next(ticks)}))
+    monkeypatch.setattr(loop, "time", type("time", (), {"perf_counter": lambda: next(ticks)}))
     return ticks
 
 
@@ -147,6 +151,13 @@ def test_there_is_a_saved_model_however_short_the_time():
     assert "No time was left" in found.skipped["sage"] and len(cocycle.predict("best", data)) == 150
     with pytest.raises(InputError, match="seconds above 0"):
         cocycle.compare(data, time=0)
+
+
+def test_edges_get_no_credit_for_what_trees_find_in_the_columns():
+    K = cocycle.graph(np.random.default_rng(0).integers(600, size=(1200, 2)), nodes=600, x=torch.randn(600, 2))
+    found = cocycle.compare(Dataset.of(K, K.features[0][:, 0].abs() < 0.67), "gcn,trees", **QUICK | {"epochs": 2})
+    assert found.winner.test.mean > found.winner.baselines["features"].mean + 0.2
+    assert not verdicts.of_comparison(found)[verdicts.STRUCTURE].startswith("Yes")
 
 
 def test_a_sheaf_is_judged_only_against_a_rival_in_the_trunk():

@@ -51,7 +51,7 @@ def test_the_page_holds_the_results_numbers_and_its_call_repeats_them():
     data = people(prefix="n")
     result = cocycle.train(data, "nsp", runs=3, seed=4, split="50/25/25", stalk=2, validate_every=3, **SMALL)
     scores, mistakes = tables(html := result.report())
-    assert scores[""].tolist() == ["nsp", "features only", "label propagation", "constant"]
+    assert scores[""].tolist() == ["nsp", "features only", "trees", "label propagation", "constant"]
     assert scores["test accuracy"][0] == str(result.test)
     paired = Difference.between(result.test, result.baselines["features"]).interval
     lead, margin = map(float, scores["lead of nsp"][1].replace("−", "-").split(" ± "))
@@ -101,9 +101,11 @@ def test_a_comparison_has_every_model_and_its_call_repeats_it():
     data = people()
     comparison = cocycle.compare(data, "gcn,mlp,unigcn", runs=2, jobs=1, out="all", gcn={"depth": 1}, **SMALL)
     scores = tables(html := Path("all/report.html").read_text(encoding="utf-8"))[0]
-    assert scores[""].tolist() == [*comparison.table.index, "label propagation", "constant"]
-    assert scores["test accuracy"][:3].tolist() == [str(model.test) for model in comparison.models]
-    assert "unigcn, the best model with such cells," in html and "gcn, the best model of graphs" in html
+    assert scores[""].tolist() == [*comparison.table.index, "trees", "label propagation", "constant"]
+    assert scores["test accuracy"][: len(comparison.models)].tolist() == [
+        str(model.test) for model in comparison.models
+    ]
+    assert "Did higher-order cells help?" in html and "Not tested: that takes a plain network" in html
     again = eval(code(html).removesuffix(")") + ", jobs=1)", {"cocycle": cocycle, "data": data})
     assert again.table.test.equals(comparison.table.test)
 

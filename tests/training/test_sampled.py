@@ -30,9 +30,9 @@ FRAMES = [
     {"gated_steps": 2, "scorer_depth": 1, "depth": 1},
 ]
 OPTIONS = {
-    "mlp": [{}],
+    "mlp": [{}, {"trunk": True}],
     "gcn": [{"depth": 1}, {"depth": 3}],
-    **{name: [{}, {"directed": True}] for name in ("sage", "gat", "gin", "resgcn")},
+    **{name: [{}, {"directed": True}] for name in ("sage", "gat", "gin", "resgcn", "dirgcn")},
     "nsd": [*SHEAVES, {"trunk": True}],
     "nsp": SHEAVES,
     "gauge": [{"frame_rank": 3, "gamma": 0.3} | some for some in FRAMES],
@@ -59,7 +59,7 @@ def ladder(rungs, shuffled=False):
 def test_every_model_of_graphs_is_tested_here_and_no_other_claims_a_receptive_field():
     graphs = {entry.name for entry in cocycle.models() if entry.domain is Domain.GRAPH}
     assert (
-        graphs - {"belief", "incontext"}
+        graphs - {"belief", "incontext", "trees"}
         == set(OPTIONS)
         == {entry.name for entry in cocycle.models() if entry().hops is not None}
     )

@@ -65,6 +65,11 @@ def test_derivatives_are_those_of_the_loss(task):
     np.testing.assert_allclose(curvature.mean(0), hessian.diagonal(), rtol=0.06)
 
 
+def test_a_loss_with_no_second_derivative_gets_a_constant_curvature():
+    hinge = Examples(None, lambda z: torch.nn.functional.multi_margin_loss(z, torch.zeros(5, dtype=torch.long)))
+    assert (_derivatives(hinge, torch.randn(5, 3))[1] == 1).all()
+
+
 TARGETS = {
     "classes": lambda a, b: np.digitize(a, [0.5, 1.2]),
     "numbers": lambda a, b: a + b,

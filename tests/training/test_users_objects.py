@@ -224,7 +224,7 @@ def test_what_a_callback_cut_short_is_not_taken_for_a_whole_run():
 
 def test_a_search_tries_only_what_a_module_can_take():
     wide = Dataset.of(cocycle.graph(list(G.edges), x=np.tile(FEATURES, 10)), CLASSES)
-    found = cocycle.compare(wide, [Smoother, "gcn"], tune=3, runs=1, jobs=1, **QUICK | {"epochs": 2})
+    found = cocycle.compare(wide, [Smoother, "gcn"], ensemble=False, tune=3, runs=1, jobs=1, **QUICK | {"epochs": 2})
     assert all(trial.validation is not None for model in found.models for trial in model.trials)
     tried = {model.name: "input_decay" in model.trials[-1].options for model in found.models}
     assert tried == {"smoother": False, "gcn": True}
@@ -238,7 +238,7 @@ def test_a_search_survives_trials_that_are_stopped_before_any_validation():
 
 def test_an_architecture_fixes_its_options_and_compare_tells_models_of_one_name_apart():
     gcn = cocycle.catalogue.architecture("gcn")
-    given = {"runs": 1, "jobs": 1, "epochs": 3, "progress": False}
+    given = {"runs": 1, "jobs": 1, "ensemble": False, "epochs": 3, "progress": False}
     found = cocycle.compare(DATA, [gcn(depth=1), gcn(depth=3), "nsd", "NSD", sage()], **given)
     depths = {model.name: model.options.get("depth") for model in found.models}
     assert depths == {"gcn": 1, "gcn_2": 3, "nsd": None, "scheme": None}

@@ -17,7 +17,7 @@ from cocycle.audit.plain import plain
 from cocycle.audit.scores import CPU, scores
 from cocycle.audit.subgraph import most_twisted, subgraph
 from cocycle.audit.verdict import verdict
-from cocycle.data import Source, as_dataset
+from cocycle.data import Dataset, Source, as_dataset
 from cocycle.errors import InputError
 from cocycle.gauge import GaugeNetwork
 from cocycle.nn import Model
@@ -27,6 +27,8 @@ from cocycle.topology import Complex, Domain, polygons
 from cocycle.topology.lift import by_name
 from cocycle.topology.structure import ORIENTED
 from cocycle.training import Predictor, Result
+from cocycle.training.ensemble_predictor import EnsemblePredictor, weighted_mean
+from cocycle.training.metrics import Array
 from cocycle.training.network import Head, Network, Shapes
 from cocycle.training.predictor import NetworkPredictor
 
@@ -82,7 +84,7 @@ def audit(
 @torch.no_grad()
 def examine(predictor: Predictor, record: Record, data: Source, lift: str | None, metric: str | None) -> Audit:
     """`audit`, of a model that is already open."""
-    predictor = _audited(predictor)
+    whole, predictor = predictor, _audited(predictor)
     network = predictor.network.to(CPU).eval()
     architecture = network.architecture
     given = as_dataset(data, schema=predictor.schema)
@@ -97,7 +99,9 @@ def examine(predictor: Predictor, record: Record, data: Source, lift: str | None
         shapes = Shapes(network.shapes.channels, 1, 0, sparse_channels=network.shapes.sparse_channels)
         return Network(architecture, Head(), shapes, network.input_width).model
 
-    scored, how = scores(predictor, record, data, metric, shown)
+    scored, how = scores(predictor, record, data, metric, shown, _of_ensemble(whole, given, record))
+    if whole is not predictor:
+        how.insert(0, f"The model is an ensemble, and this is the audit of its member {architecture.name} alone.")
     reading = read_layers(network.model, untrained, network.inputs(filled))
     found = {
         "format_version": FORMAT_VERSION,
@@ -129,6 +133,21 @@ def _audited(predictor: Predictor) -> NetworkPredictor:
     elif isinstance(model, HypergraphSheafNetwork):
         reason = "learns its maps on a hypergraph, which has no edges or 2-cells to read holonomy around"
     raise InputError(f"{name} {reason}. Audit nsd, nsp, polynsd, csnn or gauge.")
+
+
+def _of_ensemble(model: Predictor, data: Dataset, record: Record) -> Array | None:
+    """Its predictions, by which the data of training is recognised. None for a single model."""
+    if (
+        not isinstance(model, EnsemblePredictor)
+        or not model.task.single_valued
+        or not (data.target and data.target.known.any())
+    ):
+        return None
+    found = []
+    for _, part in model.parts:
+        showing = part.preprocessor.showing(data, shown_labels(part, data, record))
+        found.append(replace(part, preprocessor=showing).infer(data, CPU).predicted)
+    return weighted_mean(found, [weight for weight, _ in model.parts])
 
 
 def _lifted(K: Complex, lift: str) -> Complex:

@@ -28,9 +28,17 @@ FEW_UNITS = 5  # a bootstrap of fewer says nothing
 
 
 def scores(
-    model: NetworkPredictor, record: Record, data: Dataset, asked: str | None, shown: Array | None
+    model: NetworkPredictor,
+    record: Record,
+    data: Dataset,
+    asked: str | None,
+    shown: Array | None,
+    of_ensemble: Array | None,
 ) -> tuple[dict[str, Any], list[str]]:
-    """The audit's entries on scores, and notes on how they were got."""
+    """The audit's entries on scores, and notes on how they were got.
+
+    If the model is a member, the record has the predictions ``of_ensemble``.
+    """
     task, rank, target, K = model.task, model.network.rank, data.target, data.complex
     found: dict[str, Any] = dict.fromkeys(["metric", "score", "flattened_score", "nearest_flat_score"])
     found |= {"baselines": {}, "scores": {}}
@@ -47,7 +55,13 @@ def scores(
     truth = task.truth(task.matched(target) if task.num_classes else target)
     known = target.known & (truth >= 0 if task.num_classes else np.isfinite(truth)) & (target.rank == rank)
     held = (
-        held_out(data, known, pd.DataFrame(data.identify(rank) | task.columns(own)), record, shown)
+        held_out(
+            data,
+            known,
+            pd.DataFrame(data.identify(rank) | task.columns(own if of_ensemble is None else of_ensemble)),
+            record,
+            shown,
+        )
         if known.any()
         else None
     )

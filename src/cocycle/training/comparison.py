@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cocycle import files, user_code
+from cocycle import files, plugins, user_code
 from cocycle.catalogue.trees import Ensemble
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.export import to_csv
@@ -28,7 +28,7 @@ from cocycle.training.ensemble import blend
 from cocycle.training.evaluate import COMPARISON_FILE, Chosen, Result, Runs, call_text, run_folds
 from cocycle.training.executor import Executor
 from cocycle.training.experiment import FEATURES, TREES, Experiment, FitResult, FitSpec
-from cocycle.training.leaderboard import Leaderboard, ModelScores
+from cocycle.training.leaderboard import WITHOUT_EDGES, Leaderboard, ModelScores
 from cocycle.training.metrics import Array
 from cocycle.training.results import Score
 from cocycle.training.shortlist import shortlist
@@ -41,7 +41,9 @@ from cocycle.workers import Workers, on_threads
 
 FILES = (*evaluate.FILES, COMPARISON_FILE)
 USUAL_RUNS, MOST_STORED_RUNS, MOST_TIMED_RUNS = 5, 10, 3
-FOR_RUNS, BEFORE_REFIT, FOR_TUNING = 0.9, 0.6, 0.5  # shares of a budget of time
+BEFORE_SAVING, BEFORE_REFIT = 0.9, 0.6  # shares of a budget of time
+FOR_MODELS, FOR_TUNING = 0.93, 0.5  # shares of that
+SHORT_TIME = 30  # seconds, in which starting workers does not pay
 MOST_TRIALS = 10_000
 NUMBERS_PER_CELL = 32
 LARGE = 2**25  # numbers in a run, above which it takes all the threads, and runs go one at a time
@@ -154,31 +156,37 @@ def compare(
         usual = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
         splitting = replace(splitting, runs=usual if time is None else min(usual, MOST_TIMED_RUNS))
     threads = _usual_threads(data) if threads is None else threads
-    workers = Workers(1 if callbacks and jobs is None else jobs, cluster, threads, device)
+    workers = Workers(
+        1 if jobs is None and (callbacks or (cluster is None and (time or np.inf) < SHORT_TIME)) else jobs,
+        cluster,
+        threads,
+        device,
+    )
     here = str(usable(device)) if cluster is None else "cpu"  # the driver of a cluster needs no GPU
     with on_threads(threads):  # what is computed here must round as it does in the runs
         experiment = Experiment.of(data, task, metric, splitting, lift, here, lifts_graphs=False)
-        listed = shortlist(experiment.fold(0)) if models is None else _listed(models)
+        listed = _shortlisted(experiment.fold(0), options) if models is None else _listed(models)
         candidates = _with_options(listed | _rivals(experiment.fold(0)), options)
         experiment.lifted(candidates[FEATURES_ONLY], experiment.fold(0))  # so that workers are sent the encodings
         executor = Executor(experiment, callbacks=with_tensorboard(callbacks, tensorboard), progress=progress)
         parallel = replace(executor, workers=workers, keep_going=True)
         if cluster is not None:
             parallel = replace(parallel, shared=replace(experiment, device=device), checkpoints=False)
-        seconds = (time or np.inf) * (BEFORE_REFIT if refit or experiment.plan.refit is not None else FOR_RUNS)
+        seconds = (time or np.inf) * (BEFORE_REFIT if refit or experiment.plan.refit is not None else BEFORE_SAVING)
         job = experiment.key, user_code.digest(*callbacks), *([time] if time else [])
         with output_folder(out, FILES, overwrite, *job) as output:
             searches, held_out = _searches(experiment, candidates, tune), dict[tuple[str, int], Array]()
             with workers:
                 limit = TimeLimit(started + FOR_TUNING * seconds, workers)
                 candidates |= _tuned(parallel, limit, output.store(TRIALS), candidates, searches)
-                order = sorted(candidates.values(), key=_cost)
-                required = FEATURES_ONLY, TREES, min(listed, key=lambda name: _cost(candidates[name]))
-                timed = replace(parallel, inputs=TimeLimit(started + seconds, workers, required))
-                done = run_folds(timed, output.store(), order, held_out=held_out if ensemble else None)
-            choices, failures = _choices(experiment, {name: candidates[name] for name in listed}, done, held_out)
+                limit = TimeLimit(started + FOR_MODELS * seconds, workers, _required(listed))
+                order, kept = sorted(candidates.values(), key=_cost), held_out if ensemble else None
+                done = run_folds(replace(parallel, inputs=limit), output.store(), order, held_out=kept)
+                choices, failures = _choices(experiment, {name: candidates[name] for name in listed}, done, held_out)
+                limit = TimeLimit(started + seconds, workers, candidates)
+                blind = _without_edges(replace(parallel, inputs=limit), output.store(), choices)
             best, leading = choices[0], max(choices[0].parts, key=lambda part: part[0])[1]
-            others = {FEATURES: done[FEATURES_ONLY, None]}
+            others = {FEATURES: done[FEATURES_ONLY, None]} | blind
             others |= {TREES: done[TREES, None]} if TREES in candidates and TREES not in failures else {}
             untrained = run_folds(
                 executor, output.store(), [leading], [*experiment.baselines(leading, experiment.fold(0))]
@@ -191,15 +199,41 @@ def compare(
             winner = evaluate.evaluate(executor, output.store(), best, others, refit, call, command is not None)
             rows = [_scores(choice, winner.metric, searches.get(choice.candidate.name)) for choice in choices]
             skipped = {name: as_flags(str(why)) if command else str(why) for name, why in failures.items()}
-            notes = *winner.notes, *_notes(experiment, tune, candidates), *_hurried(done)
+            notes = (
+                *winner.notes,
+                *_notes(experiment, searches, candidates),
+                *_time_notes(rows, searches, tune, time, started),
+            )
             comparison = Comparison(rows, winner, skipped, notes, arguments)
             output.finish(lambda folder, overwrite: comparison.save(folder, overwrite, command))
     return comparison
 
 
+def _shortlisted(fold: Fold, options: Mapping[str, Any]) -> dict[str, Candidate]:
+    """With any built-in model that is given options of its own."""
+    named = (name.lower() for name, some in options.items() if isinstance(some, Mapping))
+    return shortlist(fold) | {name: Candidate.of(name, {}) for name in named if name in plugins.BUILT_IN["model"]}
+
+
 def _rivals(fold: Fold) -> dict[str, Candidate]:
     """The models that run as baselines, even if they are not listed."""
     return {name: Candidate.of(name, {}) for name in [FEATURES_ONLY, *([] if why_no_trees(fold) else [TREES])]}
+
+
+def _required(listed: Mapping[str, Candidate]) -> list[str]:
+    """The models that run however short the time. The in-context model may refuse the data, so it is not one."""
+    able = sorted((model for model in listed.values() if not model.entry.in_context), key=_cost) or [*listed.values()]
+    return [FEATURES_ONLY, TREES, able[0].name]
+
+
+def _without_edges(executor: Executor, store: RunStore, choices: Sequence[Chosen]) -> dict[str, list[FitResult]]:
+    """The runs of the best single model's own baseline of the features alone, where that is not the plain MLP."""
+    singles = (choice.candidate for choice in choices if choice.candidate.entry is not Ensemble)
+    best = next((candidate for candidate in singles if not candidate.features_only), None)
+    if best is None or (best.entry.trains and not best.wanted.architecture.on_trunk):
+        return {}
+    runs = run_folds(executor, store, [best], [FEATURES])[best.name, FEATURES]
+    return {WITHOUT_EDGES: runs} if all(isinstance(run, FitResult) for run in runs) else {}
 
 
 def _cost(candidate: Candidate) -> tuple[bool, ...]:
@@ -310,10 +344,11 @@ def _choices(
         raise failures.get(FEATURES_ONLY) or failures[next(iter(listed))]
     ran = {name: done[name, None] for name in listed if name not in failures}
     choices = [Chosen.single(experiment, listed[name], runs) for name, runs in ran.items()]
-    if held_out and len(ran) > 1:
+    if held_out and len(ran) > 1 and all(some.dtype.kind == "f" for some in held_out.values()):
         runs, weights = blend(experiment, ran, held_out)
         parts = [(weight, listed[name], ran[name]) for name, weight in weights[-1].items()]
-        choices.append(Chosen(Candidate(Ensemble.name, Ensemble, {}), runs, len(runs) - 1, parts))
+        if len({name for some in weights for name in some}) > 1:
+            choices.append(Chosen(Candidate(Ensemble.name, Ensemble, {}), runs, len(runs) - 1, parts))
 
     def rank(choice: Chosen) -> tuple[float, float]:
         score, loss = np.mean([(run.validation, run.validation_loss) for run in choice.runs], axis=0)
@@ -329,7 +364,8 @@ def _scores(choice: Chosen, metric: str, search: Search | None) -> ModelScores:
         options=candidate.options,
         validation=Score.of(run.validation for run in runs),
         test=Score.of((run.tests[metric] for run in runs), (run.left_out for run in runs)),
-        parameters=runs[0].parameters,
+        parameters=runs[choice.number].parameters,
+        hurried=any(run.hurried for run in runs),
         seconds=float(np.mean([run.seconds for run in runs])),
         histories=[run.history for run in runs],
         trials=search.trials if search else [],
@@ -346,9 +382,12 @@ def _winner_call(best: Candidate, arguments: Mapping[str, Any], models: Any) -> 
     return call_text(evaluate.train, {"model": model, **shared, "options": best.options})
 
 
-def _notes(experiment: Experiment, tune: int, candidates: Mapping[str, Candidate]) -> Iterator[str]:
+def _notes(
+    experiment: Experiment, searches: Mapping[str, Search], candidates: Mapping[str, Candidate]
+) -> Iterator[str]:
     first, *others = experiment.plan.splits
-    if tune and any(np.isin(first.validation, other.test).any() for other in others):
+    tuned = any(trial.validation is not None for search in searches.values() for trial in search.trials)
+    if tuned and any(np.isin(first.validation, other.test).any() for other in others):
         yield TUNING_NOTE
     plain = [
         name
@@ -359,9 +398,17 @@ def _notes(experiment: Experiment, tune: int, candidates: Mapping[str, Candidate
         yield f"The graph is not lifted by {experiment.lift.name} for the models of graphs: {', '.join(plain)}."
 
 
-def _hurried(done: Runs) -> Iterator[str]:
-    if names := [name for (name, _), runs in done.items() if any(getattr(run, "hurried", False) for run in runs)]:
-        yield f"These were cut short to keep to the time, and may do better with more: {', '.join(names)}."
+def _time_notes(
+    rows: Sequence[ModelScores], searches: Mapping[str, Search], tune: int, time: float | None, started: float
+) -> Iterator[str]:
+    if time is None:
+        return
+    if names := ", ".join(row.name for row in rows if row.hurried):
+        yield f"These were cut short to keep to the time, and may do better with more: {names}."
+    if (trials := max((len(search.trials) for search in searches.values()), default=tune)) < tune:
+        yield f"There was time for {trials} of the {tune} trials of each model."
+    if (taken := perf_counter() - started) > time:
+        yield f"It took {taken:.0f} s, which is over the time, since preparing the data and trees cannot be cut short."
 
 
 def _usual_threads(data: Dataset) -> int | None:

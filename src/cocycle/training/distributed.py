@@ -63,11 +63,14 @@ class Team(NamedTuple):
             return action()
         message = b""
         if self.leads:
+            token = _TEAM.set(ALONE)  # so that the action waits for no other process
             try:
                 content = action()
             except _ERRORS as error:
                 self.gather(_ERROR + _packed(error))
                 raise
+            finally:
+                _TEAM.reset(token)
             message = _NOTHING if content is None else _CONTENT + content
         message = self.gather(message)[0]
         if message.startswith(_ERROR):

@@ -348,7 +348,7 @@ def _is_literal(value: Any) -> bool:
 def _candidate(experiment: Experiment, model: Any, options: dict[str, Any]) -> Candidate:
     """The model that was given, or pretrained, or else the usual one for the data."""
     if (source := experiment.pretrained) is None:
-        return Candidate.of(usual_model(experiment.fold(0)) if model is None else model, options)
+        return Candidate.of(usual_model(experiment.fold(0), options) if model is None else model, options)
     entry = type(source.architecture)
     require(model is None or resolve(model)[0] is entry, "The model", model, f"{entry.name}, which was pretrained")
     untrained = {"fanouts": "off", "readout": "linear"} if experiment.zero_shot else {}

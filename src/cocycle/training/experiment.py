@@ -344,7 +344,8 @@ class FitResult(RunResult):
         if not self.epochs:
             return ""
         score = "" if np.isnan(self.validation) else f", validation {self.validation:.4g}"
-        return f"{'pruned after ' if self.pruned else ''}{len(self.epochs)} epochs{score}"
+        length = f"{len(self.epochs)} epochs" if len(self.epochs) > 1 else "1 epoch"
+        return f"{'pruned after ' if self.pruned else ''}{length}{score}"
 
 
 @dataclass(frozen=True, eq=False)

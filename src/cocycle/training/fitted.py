@@ -12,12 +12,13 @@ from cocycle.training.ensemble_predictor import EnsemblePredictor, Member, joint
 from cocycle.training.executor import Executor
 from cocycle.training.experiment import Experiment, FitResult, FitSpec
 from cocycle.training.metrics import Array
-from cocycle.training.model_estimator import ModelEstimator
 from cocycle.training.predictor import Predictor
 from cocycle.training.store import RunStore
 from cocycle.training.tasks import Task
+from cocycle.training.trees.predictor import TreesPredictor
 
 LABELS_NOTE = "The model reads the labels of other nodes, so `predict` needs them too; labels=false prevents that."
+OPTIONAL_NOTE = "The model reads the labels of other nodes, so it predicts best if `predict` is given them too."
 CONTEXT_NOTE = "The model is pretrained and reads the labels of other nodes, so `predict` needs them too."
 
 
@@ -48,7 +49,7 @@ def restore(experiment: Experiment, candidate: Candidate, run: FitResult, number
     lifted, structure = estimator.lifted_of(fold.data), estimator.preprocessor.structure
     settings = replace(estimator.config, encodings=structure.encodings).in_effect()
     settings["lift"] = [lifting.name for lifting in structure.liftings]
-    notes = [*estimator.setup_notes, *run.notes, *_label_notes(estimator)]
+    notes = [*estimator.setup_notes, *run.notes, *_label_notes(model)]
     return Fitted(model, predicted, lifted, model.preprocessor.marks(lifted), notes, settings, estimator.config)
 
 
@@ -82,6 +83,8 @@ def combine(parts: Mapping[str, Fitted], weights: Mapping[str, float], task: Tas
     return Fitted(model, predicted, first.lifted, marks, notes, settings, epochs=first.epochs and 0)
 
 
-def _label_notes(estimator: ModelEstimator) -> Iterator[str]:
-    if estimator.preprocessor.labels:
-        yield CONTEXT_NOTE if estimator.config.architecture.in_context else LABELS_NOTE
+def _label_notes(model: Predictor) -> Iterator[str]:
+    if model.preprocessor.labels and isinstance(model, TreesPredictor) and model.optional_labels:
+        yield OPTIONAL_NOTE
+    elif model.preprocessor.labels:
+        yield CONTEXT_NOTE if model.architecture.in_context else LABELS_NOTE

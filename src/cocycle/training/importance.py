@@ -19,7 +19,14 @@ from cocycle.training.tasks.fold import VALIDATION
 
 EDGES, SPARSE = "(edges)", "(sparse features)"
 FEWEST_PASSES, MOST_PASSES = 3, 40
-MOST_WORK = 6_000_000  # passes × models × cells
+MOST_WORK, OVERHEAD = 6_000_000, 30_000  # in nodes: of all the passes, and of starting one
+
+
+def affordable_passes(model: Predictor, data: Dataset) -> int:
+    """A higher cell costs about a tenth of a node, and the in-context model as much as three networks."""
+    nodes, *cells = data.complex.counts
+    models = sum(3 if part.architecture.in_context else 1 for _, part in model.parts)
+    return min(MOST_WORK // (models * (OVERHEAD + nodes + sum(cells) // 10)), MOST_PASSES)
 
 
 def importance(model: Predictor, fold: Fold, device: torch.device) -> pd.Series:
@@ -35,9 +42,9 @@ def importance(model: Predictor, fold: Fold, device: torch.device) -> pd.Series:
         predicted = np.average(found, axis=0, weights=weights)
         return fold.metric.signed(fold.metric(predicted if pairs is not None else predicted[rows], fold.truth[items]))
 
-    passes = np.clip(MOST_WORK // (len(models) * sum(data.complex.counts)), FEWEST_PASSES, MOST_PASSES)
+    passes = max(affordable_passes(model, data), FEWEST_PASSES)
     scores, intact = {}, score(models, data, lifted)
-    for title, rank, names in _groups(data, models, int(passes)):
+    for title, rank, names in _groups(data, models, passes):
         order = rng.permutation(data.count(rank))
         scores[title] = score(models, data, [_shuffled(own, rank, names, order) for own in lifted])
     if fold.transductive and any(data.complex.counts[1:]):  # each node moves to another's place, with all it has

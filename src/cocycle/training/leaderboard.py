@@ -17,6 +17,7 @@ from cocycle.training.results import TITLES, Evaluation, Score, curves, indented
 from cocycle.training.tune import Trial
 
 FORMAT_VERSION = 1
+WITHOUT_EDGES = "without_edges"
 
 
 class Difference(Score):
@@ -49,6 +50,8 @@ class ModelScores:
         The search, if there was one.
     weights
         For an ensemble, those of its members in the run that would be saved.
+    hurried
+        Whether a budget of time shortened its training.
     targets
         With several targets or labels, the test score of each.
     """
@@ -63,6 +66,7 @@ class ModelScores:
     trials: list[Trial]
     architecture: Architecture
     weights: dict[str, float]
+    hurried: bool
     targets: dict[str, Score]
 
     @property
@@ -107,7 +111,14 @@ class Leaderboard:
         listed = any(model.features_only for model in self.models)
         some = {name: test for name, test in self.winner.baselines.items() if not (listed and name == FEATURES)}
         names = [model.name for model in self.models]
-        return {TITLES.get(name, name): test for name, test in some.items() if name not in names}
+        titles = TITLES | {WITHOUT_EDGES: f"{self.best_single.name} without edges"}
+        return {titles.get(name, name): test for name, test in some.items() if name not in names}
+
+    @property
+    def best_single(self) -> ModelScores:
+        """The best model that reads the structure, if any does, and is no ensemble."""
+        singles = [model for model in self.models if not model.weights]
+        return next((model for model in singles if not model.features_only), singles[0])
 
     @property
     def table(self) -> pd.DataFrame:

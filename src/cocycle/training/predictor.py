@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import pandas as pd
 import torch
@@ -166,8 +166,8 @@ class NetworkPredictor(Predictor):
         return self.task.infer_all(self.network.to(device), data, K, device, pairs)
 
     def link_logits(self, G: Dataset, device: torch.device) -> LinkLogits:
-        assert isinstance(self.task, LinkPrediction)
-        return self.task.all_logits(self.network.to(device), G, self.preprocessor(G).complex, device)
+        task = cast(LinkPrediction, self.task)
+        return task.all_logits(self.network.to(device), G, self.preprocessor(G).complex, device)
 
 
 def embedded_rank(rank: int | None, level: str | None) -> int | None:

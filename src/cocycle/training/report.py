@@ -20,6 +20,7 @@ from cocycle.report.page import Block, Charts, Code, Equations, Facts, Pairs, Pi
 from cocycle.training import verdicts
 from cocycle.training.callbacks import History
 from cocycle.training.experiment import FEATURES
+from cocycle.training.importance import FEWEST_PASSES, affordable_passes
 from cocycle.training.leaderboard import Leaderboard
 from cocycle.training.metrics import Array
 from cocycle.training.results import TITLES, Evaluation, Score
@@ -170,6 +171,8 @@ def _tested(result: Evaluation) -> list[Block]:
 
 
 def _importance(result: Evaluation) -> list[Block]:
+    if affordable_passes(result.scored_model, result.fold.data) < FEWEST_PASSES:
+        return ["On data of this size, permutation importance takes long. In Python, `result.importance` gives it."]
     if result.importance.empty:
         return []
     drops = {clipped(str(name), 40): Score((drop,)) for name, drop in result.importance.dropna()[:MOST_INPUTS].items()}

@@ -1,6 +1,7 @@
 """The models that are worth trying on some data. The rules were chosen on validation scores."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 from cocycle.catalogue import architecture
@@ -25,9 +26,12 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
 MOST_RING_DEGREE = 4  # the number of short cycles explodes with the mean degree
 
 
-def usual_model(fold: Fold) -> str:
-    """The default of `train`."""
-    return _networks(fold)[0]
+def usual_model(fold: Fold, options: Mapping[str, Any]) -> str:
+    """The default of `train`. Options that only a sheaf network takes ask for one."""
+    name = _networks(fold)[0]
+    of_sheaves = asdict(architecture("nsd")()).keys() - asdict(architecture(name)()).keys()
+    asks_for_sheaf = of_sheaves & options.keys() or str(options.get("readout")).lower() == "loops"
+    return "nsd" if asks_for_sheaf and architecture(name).domain is Domain.GRAPH else name
 
 
 def shortlist(fold: Fold) -> dict[str, Candidate]:

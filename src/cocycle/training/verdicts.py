@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cocycle.catalogue import Architecture
+from cocycle.catalogue.graphs import MLP
 from cocycle.data import Dataset
 from cocycle.topology import Domain
-from cocycle.training.experiment import TREES
+from cocycle.training.experiment import FEATURES, TREES
 from cocycle.training.features.encodings import is_encoding
-from cocycle.training.leaderboard import Difference, Leaderboard, ModelScores
+from cocycle.training.leaderboard import WITHOUT_EDGES, Difference, Leaderboard, ModelScores
 from cocycle.training.results import TITLES, Evaluation, Score
 
 STRUCTURE = "Did the structure help?"
@@ -16,7 +18,6 @@ SHEAF, CELLS = "Did the sheaf help?", "Did higher-order cells help?"
 UNTESTED = (
     "Not tested: that takes a plain network in the residual trunk. Run `compare` with sage or gin among the models."
 )
-MLP = "an MLP"
 UNTRAINED = ("label_propagation", "adamic_adar", "constant")
 
 
@@ -58,11 +59,7 @@ class Scale(NamedTuple):
 def of_result(result: Evaluation) -> dict[str, str]:
     """Answers, by their questions."""
     model = result.candidate.wanted.architecture
-    rival = "an MLP in the same trunk" if model.on_trunk else MLP
-    if not model.trains:
-        rival = "the same model without edges,"
-    said = {"How good is it?": _score(result)}
-    said |= _structure(result, result.name, result.test, result.candidate.features_only, rival)
+    said = {"How good is it?": _score(result)} | _structure(result, result.name, result.test, model, FEATURES)
     if model.has_sheaf or model.domain is not Domain.GRAPH:
         said[SHEAF if model.has_sheaf else CELLS] = UNTESTED
     return _with_baselines(said, result)
@@ -73,12 +70,11 @@ def of_comparison(comparison: Leaderboard) -> dict[str, str]:
     won, (best, *others) = comparison.winner, comparison.models
     scale = Scale.of(won)
     said = {"Which model?": f"{best.name} has the best mean validation score. {_score(won)}"}
-    if others:
-        second = others[0]
+    if second := next((model for model in others if not model.weights), None):
         said["Does it beat the runner-up?"] = scale.judge(best.name, best.test, second.name, second.test)
     passing = [model for model in comparison.models if not model.features_only and not model.weights]
-    first = passing[0] if passing else best
-    said |= _structure(won, first.name, first.test, first.features_only, MLP)
+    first, equal = comparison.best_single, WITHOUT_EDGES if WITHOUT_EDGES in won.baselines else FEATURES
+    said |= _structure(won, first.name, first.test, first.architecture, equal)
     networks = [model for model in passing if model.architecture.trains]
     of_graphs = [model for model in networks if model.architecture.domain is Domain.GRAPH]
     plain = [model for model in of_graphs if not model.architecture.has_sheaf]
@@ -89,6 +85,8 @@ def of_comparison(comparison: Leaderboard) -> dict[str, str]:
     ):
         if ours:
             said[question] = _against_equal(scale, ours, rivals, won.baselines.get(TREES))
+    if CELLS in said and said[CELLS] != UNTESTED and won.experiment.data.complex.domain is Domain.GRAPH:
+        said[CELLS] += " The data is a graph, so those cells come from a lifting."
     return _with_baselines(said, won)
 
 
@@ -97,12 +95,14 @@ def _against_equal(scale: Scale, ours: list[ModelScores], rivals: list[ModelScor
     if not any(rival.architecture.on_trunk for rival in rivals):
         return UNTESTED
     best = ours[0]
-    said = [scale.judge(best.name, best.test, f"{rivals[0].name}, the strongest network without them,", rivals[0].test)]
+    said = [scale.judge(best.name, best.test, f"{rivals[0].name}, the strongest plain network,", rivals[0].test)]
     deep, rival = ([model for model in some if model.architecture.on_trunk] for some in (ours, rivals))
     if not deep:
         said.append(f"{best.name} is not in the residual trunk, so more than that differs; trunk=true puts it there.")
     elif (deep[0].name, rival[0].name) != (best.name, rivals[0].name):
         said.append(f"In the same trunk: {scale.judge(deep[0].name, deep[0].test, rival[0].name, rival[0].test)}")
+    if any(model.hurried for model in (*ours, *rivals)):
+        said.append("Some were cut short to keep to the time, which favours the fast.")
     if trees is not None:
         said.append(f"Against trees: {scale.judge(best.name, best.test, TREES, trees)}")
     return " ".join(said)
@@ -117,19 +117,20 @@ def _score(result: Evaluation) -> str:
     return f"{score} ({better}). One run cannot tell a lead from chance; `runs=` or `folds=` gives intervals."
 
 
-def _structure(result: Evaluation, name: str, test: Score, features_only: bool, rival: str) -> dict[str, str]:
-    """The MLP is blind to the structure only if it is given no encodings of it."""
-    scale, features = Scale.of(result), result.baselines["features"]
+def _structure(result: Evaluation, name: str, test: Score, model: Architecture, baseline: str) -> dict[str, str]:
+    """Against a ``baseline`` that differs only in reading no edges. It is blind to them unless it gets encodings."""
+    scale, features = Scale.of(result), result.baselines[baseline]
+    rival = "an MLP in the same trunk" if model.on_trunk else "an MLP" if model.trains else "the same model"
     encoded = bool(str(result.model.preprocessor.structure.encodings))
     said, judged = {}, scale.judge(name, test, f"{rival} on the same inputs", features)
     if encoded and not _has_features(result.lifted):
         constant = scale.judge(name, test, "the best constant", result.baselines["constant"])
         said[STRUCTURE] = f"{constant} The data has no features, so the structure is all there is to learn from."
-    if features_only:
+    if type(model) is MLP:
         return said or {STRUCTURE: "Not tested: an MLP passes no messages. Compare it with another model."}
     if result.experiment.pretrained is not None:
         judged += " The difference includes the effect of pretraining."
-    if result.settings["labels"] and name == result.name and MLP in rival and result.candidate.entry.trains:
+    if result.settings["labels"] and name == result.name and model.trains:
         judged += " Unlike the MLP, it also reads the training labels of other nodes."
     if encoded:
         return said | {"Did passing messages help?": f"{judged} Those inputs include encodings of the structure."}

@@ -180,7 +180,7 @@ def test_it_competes_in_a_tuned_comparison_and_is_saved_as_its_winner():
     data = Dataset.of(cocycle.graph(edges, x=x), y)
     found = cocycle.compare(data, "incontext,gcn", shots=2, runs=2, tune=1, epochs=2, jobs=1, out="best")
     assert found.models[0].name == "incontext" and not found.models[0].trials
-    assert any("ignores epochs" in note for note in found.notes)
+    assert found.models[0].options == {}
     assert (cocycle.predict("best", data).prediction == y).mean() > 0.9
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 
 from cocycle.catalogue.trees import Trees
-from cocycle.errors import Diverged
 from cocycle.training.metrics import Array
 from cocycle.training.randomness import draw_seed
 
@@ -72,15 +71,13 @@ class Forest:
         return lightgbm.Booster(model_str=self.text)
 
 
-def boost(
-    options: Trees, outputs: int, train: Examples, validation: Examples | int, deadline: float
-) -> tuple[Forest, int]:
+def boost(options: Trees, outputs: int, train: Examples, validation: Examples | int) -> tuple[Forest, int]:
     """The forest of the round with the lowest validation loss, or of a given round; and that round's number."""
     import lightgbm  # it takes up to a second
 
     rows, bias = len(train.x), _bias(train, outputs)
     affordable = min(MOST_TREES, MOST_WORK // max(train.x.size, 1)) // outputs
-    rounds = options.rounds or int(np.clip(affordable, FEWEST_ROUNDS, MOST_ROUNDS))
+    rounds = options.rounds or int(np.clip(min(affordable, FEWEST_ROUNDS + rows // 2), FEWEST_ROUNDS, MOST_ROUNDS))
     rate = options.learning_rate or float(np.clip(15 / rounds, 0.04, 0.3))
     parameters = PARAMETERS | {
         "learning_rate": rate,
@@ -114,7 +111,7 @@ def boost(
         booster.update(fobj=objective)
         if (loss := booster.eval_valid(validate)[0][2] if isinstance(validation, Examples) else -number) < lowest:
             best, lowest = number, loss
-        if number - best >= patience or time.perf_counter() > deadline:
+        if number - best >= patience:
             break
     return Forest(booster.model_to_string(best), bias), best
 
@@ -126,13 +123,11 @@ def _derivatives(examples: Examples, output: Tensor) -> tuple[Array, Array]:
     a softmax is unbiased and never negative. A loss with no curvature, as the absolute error, gets 1.
     """
     (gradient,) = torch.autograd.grad(examples.loss(output.requires_grad_()) * len(output), output, create_graph=True)
-    if not gradient.isfinite().all():
-        raise Diverged("The trees diverged: the gradient of the loss is not finite. Try a smaller learning_rate.")
-    signs = torch.randint_like(output, 2) * 2 - 1
-    curvature = torch.zeros_like(output)
-    if gradient.requires_grad:
-        curvature = (signs * torch.autograd.grad(gradient, output, signs, materialize_grads=True)[0]).clamp(min=0)
-    return gradient.numpy(force=True), (curvature if curvature.any() else torch.ones_like(output)).numpy()
+    signs, curvature = torch.randint_like(output, 2) * 2 - 1, torch.zeros_like(output)
+    with suppress(RuntimeError):  # PyTorch cannot differentiate every loss twice
+        curvature = (signs * torch.autograd.grad(gradient, output, signs)[0]).clamp(min=0)
+    found = gradient.detach(), curvature if curvature.any() else torch.ones_like(output)
+    return found[0].nan_to_num(0, 0, 0).numpy(), found[1].nan_to_num(0, 0, 0).numpy()
 
 
 def _bias(train: Examples, outputs: int) -> Array:

@@ -34,14 +34,18 @@ UNLABELLED_SHARE = 0.1
 def why_no_trees(fold: Fold) -> str | None:
     if (outputs := math.prod(fold.task.item_shape)) > MOST_OUTPUTS:
         return f"trees grows a tree for each output in each round, and takes up to {MOST_OUTPUTS}, not {outputs:,}."
-    if fold.fitted_pairs is None and len(fold.truth) != fold.data.count(fold.rank):
+    own_items = type(fold.task).select is not Task.select or len(fold.truth) != fold.data.count(fold.rank)
+    if own_items and fold.fitted_pairs is None:
         return f"trees predicts cells, complexes and links, but the task {fold.task.kind} has other items."
     return None
 
 
 @dataclass(eq=False, kw_only=True)
 class TreesEstimator(ModelEstimator):
-    """Its ``epochs`` are rounds of boosting. Without ``edges``, it is its own baseline of the features alone."""
+    """Its ``epochs`` are rounds of boosting. Without ``edges``, it is its own baseline of the features alone.
+
+    Its work is bounded, and a few trees are of no use, so it ignores a deadline.
+    """
 
     edges: bool
     optional_labels: bool
@@ -66,7 +70,7 @@ class TreesEstimator(ModelEstimator):
             if validating.data is not self.data:
                 table = model.table(validating.data, self.lifted_of(validating.data), None)
             validation = self.epochs or self._examples(table, validating, VALIDATION)
-            forest, rounds = boost(self._options, outputs, train, validation, monitor.deadline)
+            forest, rounds = boost(self._options, outputs, train, validation)
         self.model, self.parameters = replace(model, forest=forest), forest.leaves
         if not self.epochs:
             rows = validating.split.validation

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from dataclasses import asdict, dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -103,6 +103,5 @@ class TreesPredictor(Predictor):
 
     def link_logits(self, G: Dataset, device: torch.device) -> LinkLogits:
         """Trees are too slow for every pair, so the task's logistic regression picks the candidates."""
-        task, features = self.task, PairFeatures(G)
-        assert isinstance(task, LinkPrediction)
+        task, features = cast(LinkPrediction, self.task), PairFeatures(G)
         return lambda sources, targets: torch.from_numpy(features.all_logits(task.weights, sources, targets))
