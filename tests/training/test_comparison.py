@@ -163,10 +163,8 @@ def collection(lift):
 def test_every_short_list_runs_on_its_domain(lifting):
     data = collection(getattr(cocycle.lift, lifting) if lifting else lambda K: K)
     found = cocycle.compare(data, runs=1, **QUICK | {"epochs": 1})
-    assert (
-        sorted(model.name for model in found.models) == sorted(shortlist(found.winner.fold))
+    assert sorted(model.name for model in found.models) == sorted(shortlist(found.winner.fold))
     assert len(found.models) >= 4
-    )
 
 
 def test_links_are_compared_on_the_same_pairs():
