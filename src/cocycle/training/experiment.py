@@ -21,7 +21,7 @@ from cocycle.errors import InputError, require
 from cocycle.incontext import Views
 from cocycle.topology import Domain
 from cocycle.training.callbacks import Epoch, History, Monitor
-from cocycle.training.config import Candidate, RunConfig
+from cocycle.training.config import Candidate, RunConfig, TrainConfig
 from cocycle.training.distributed import usable
 from cocycle.training.estimator import Estimator
 from cocycle.training.features.preprocessor import Preprocessor
@@ -283,6 +283,13 @@ def _idle_notes(candidate: Candidate, config: RunConfig) -> list[str]:
     return [f"{candidate.entry.name} has no training loop, so it ignores {', '.join(idle)}."] if idle else []
 
 
+def _was_hurried(history: History, config: TrainConfig) -> bool:
+    """At a constant learning rate, a run that stopped early by itself lost nothing to a shorter plan."""
+    if not history.epochs or (last := history.epochs[-1]).most == config.epochs:
+        return False
+    return last.number == last.most or config.schedule != "constant"
+
+
 def _metric_for(fold: Fold, plan: Plan, asked: str | None) -> str:
     """The metric that was asked for; or else the data's, the task's, or the first that is defined on every part."""
     task = fold.task
@@ -419,9 +426,7 @@ class FitSpec(RunSpec[FitResult]):
             parameters=estimator.parameters,
             notes=list(estimator.notes),
             pruned=pruner.pruned,
-            hurried=bool(
-                kept and history.epochs and history.epochs[-1].most < (self.epochs or kept.config.training.epochs)
-            ),
+            hurried=bool(kept and self.epochs is None and _was_hurried(history, kept.config.training)),
             task=task.to_dict() if kept else {},
             weights=kept.stored(fold, predicted) if kept else b"",
         )
