@@ -97,10 +97,8 @@ def percent(score: dict[str, Any], sign: str = "") -> str:
 
 def comparison_row(name: str, found: dict[str, Any]) -> list[str]:
     models = {model["name"]: model for model in found["models"]}
-    winner, single = found["models"][0], next(model for model in found["models"] if model["name"] != "ensemble")
-    best = f"`{single['name']}` {percent(single[part])}"
-    trees = percent(models["trees"][part])
-    return [name, f"`{winner['name']}`", percent(winner[part]), best, trees, f"{found['seconds']:.0f}"]
+    scores = (percent(models[each][part]) if each in models else "" for each in (found["winner"], "ensemble", "trees"))
+    return [name, f"`{found['winner']}`", *scores, f"{found['seconds']:.0f}"]
 
 
 def sheaf_row(name: str, found: dict[str, Any]) -> list[str]:
@@ -125,7 +123,7 @@ if __name__ == "__main__":
     part = "test" if given.test else "validation"
     comparisons = {name: record(compared, name) for name in given.compare}
     defaults = {name: record(trained, name) for name in given.train}
-    header = ["Data", "Winner", f"Its {part} score", "Best single model", "`trees`", "Seconds a split"]
+    header = ["Data", "Winner", f"Its {part} score", "`ensemble`", "`trees`", "Seconds a split"]
     print_table(header, (comparison_row(*each) for each in comparisons.items()))
     if given.test:
         header = ["Data", "`nsd` in the trunk", "The same trunk, no sheaf", "Lead of the sheaf"]

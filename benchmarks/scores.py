@@ -10,7 +10,7 @@ DATA = ["planetoid:Cora", "webkb:Texas", "webkb:Wisconsin", "heterophilous:Mines
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--data", nargs="+", default=DATA)
-    parser.add_argument("--models", nargs="+", default=["nsp", "nsd", "gcn"])
+    parser.add_argument("--models", nargs="+", default=["nsp", "nsd"])
     parser.add_argument("--split", help="random splits with these shares, in place of the stored ones")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     given = parser.parse_args()
