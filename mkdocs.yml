@@ -9,12 +9,14 @@ nav:
       - cocycle: index.md
       - A spreadsheet and an edge list: tutorials/spreadsheet.md
       - Hypergraphs and meshes: tutorials/hypergraphs-and-meshes.md
+      - Molecules: tutorials/molecules.md
       - Your own layer, and PyG: tutorials/layers.md
       - From TopoBench and TopoModelX: migrating.md
       - Changelog: changelog.md
   - Data:
       - Tables: data.md
       - Columns as features: columns.md
+      - Molecules: molecules.md
       - Other formats: formats.md
       - Named data sets: datasets.md
       - Complexes: complexes.md

@@ -62,9 +62,20 @@ def shapes(folder: Path, rng: np.random.Generator) -> None:
     (folder / "unknown.off").write_text(mesh("cone", rng))
 
 
+def compounds(folder: Path, rng: np.random.Generator) -> None:
+    """Each ring system and each substituent adds its own share to the solubility."""
+    cores = "c1ccccc1 C1CCCCC1 c1ccncc1 C1CC1 c1ccc2ccccc2c1 C1CCOC1 c1ccsc1 C1CCNCC1 c1ccoc1 C1CCCC1".split()  # noqa: SIM905
+    groups = {"C": -0.5, "CCC": -1.5, "O": 1.0, "OC": 0.8, "N": 0.7, "Cl": -1.0, "Br": -1.3, "N#C": 0.2}
+    rows = [(group + core, share - len(core) / 5) for core in cores for group, share in groups.items()]
+    table = pd.DataFrame([*rows, ("c1ccccc", 0.0)], columns=["smiles", "logS"])
+    table["logS"] = (table["logS"] + rng.normal(0, 0.1, len(table))).round(2)
+    table.rename(index="m{}".format).to_csv(folder / "compounds.csv", index_label="name")
+    (folder / "candidates.smi").write_text("Oc1cccnc1 pyridinol\nClC1CCC1 chlorocyclobutane\n")
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2 or Path(sys.argv[1]).exists():
         sys.exit("Name a folder that does not exist yet: python examples/tutorial_data.py FOLDER")
     Path(sys.argv[1]).mkdir(parents=True)
-    for write in (people_and_friends, authors_and_papers, shapes):
+    for write in (people_and_friends, authors_and_papers, shapes, compounds):
         write(Path(sys.argv[1]), np.random.default_rng(0))

@@ -38,6 +38,7 @@ VALUES = {
     "lam": [1.5],
     "layer": [3],
     "learn_epsilon": [True],
+    "lower": [True],
     "lower_order": [3],
     "maximum": [True],
     "merged": [True],

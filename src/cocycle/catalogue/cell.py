@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from cocycle import scheme
 from cocycle.catalogue.custom import TopFraction
 from cocycle.catalogue.hodge import across, around, convolution, equivariant, laplacians, linear, powers, ranks
 from cocycle.catalogue.survey import entry
@@ -42,11 +43,14 @@ from cocycle.scheme import (
 from cocycle.topology import Domain
 
 
-def cwn(top: int = 2, learn_epsilon: bool = False, variance_floor: float = 1e-5, sigma: Function = relu) -> Scheme:
+def cwn(
+    top: int = 2, learn_epsilon: bool = False, variance_floor: float = 1e-5, lower: bool = False, sigma: Function = relu
+) -> Scheme:
     """The authors' instance, CIN: a cell receives messages from its boundary and its upper neighbours.
 
     Batch norms add ``variance_floor`` to the variance. The whole model raises it (ours): where all cells look
     alike, as on regular graphs, a chain of batch norms otherwise magnifies rounding errors into noise.
+    With ``lower`` it also receives messages from its lower neighbours, as in CIN++ (Giusti et al., 2023).
     """
 
     def f(*parts: Expression) -> Expression:
@@ -59,7 +63,8 @@ def cwn(top: int = 2, learn_epsilon: bool = False, variance_floor: float = 1e-5,
     def stage(r: int) -> Stage:
         U = branch(r, *([Route(upper(r), sigma(Affine(y, z)))] if r < top else []))
         V = branch(r, *([Route(faces(r), y)] if r > 0 else []))
-        return Stage(rank=r, update=f(U, V))
+        below = [branch(r, Route(scheme.lower(r), sigma(Affine(y, z))))] if lower and r > 0 else []
+        return Stage(rank=r, update=f(U, V, *below))
 
     return Scheme(*map(stage, ranks(top)))
 

@@ -15,6 +15,8 @@ from cocycle.errors import InputError, choose, require
 from cocycle.nn import Model
 from cocycle.options import typed
 
+ALIASES = {"cin": "cwn"}
+
 
 def _entries() -> Iterator[Entry]:
     """Most models are imported only when a search gets to them, so that a command starts sooner."""
@@ -65,6 +67,8 @@ def resolve(model: ModelLike) -> tuple[Entry, dict[str, Any]]:
     ('nsd', 2)
     """
     registered = plugins.registered("model")
+    if isinstance(model, str) and model.lower() not in registered:
+        model = ALIASES.get(model.lower(), model)
     if isinstance(model, str) and model.lower() not in registered:
         found = next((entry for entry in _entries() if entry.name == model.lower()), None)
         return found or choose("model", model.lower(), {entry.name: entry for entry in _entries()} | registered), {}

@@ -20,7 +20,7 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A table of edges or incidences (CSV, Parquet, xlsx); a GraphML, GML, GEXF, Pajek, JSON, "
+        help="A table of edges, incidences or SMILES (CSV, Parquet, xlsx); an SDF, GraphML, GML, GEXF, Pajek, JSON, "
         "Matrix Market, .npz, graph6, mesh or facet file; a folder of those, or in a layout such as TU or OGB; "
         "or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
         "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi, triangles:regular.",
@@ -58,6 +58,7 @@ _READING = {
     "unlabelled": Annotated[list[str] | None, option("A label that means unknown, such as -1.", metavar="VALUE")],
     "ends": Annotated[str | None, option("The columns of an edge's ends, by name or number.", metavar="A,B")],
     "node_id": Annotated[str | None, option("The node table's column of ids.", metavar="COLUMN")],
+    "smiles": Annotated[str | None, option("The column of SMILES, if it has another name.", metavar="COLUMN")],
     "names": Annotated[str | None, option("The columns of an edge table with no header.", metavar="A,B,...")],
     "node_names": Annotated[list[str] | None, option("The columns of a node table with no header.", metavar="A,B,...")],
     "directed": Annotated[bool | None, option("Whether edges have a direction.", "--directed/--undirected")],

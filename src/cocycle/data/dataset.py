@@ -45,6 +45,13 @@ class Split(NamedTuple):
         return cls(*(np.flatnonzero(part) if part.dtype == bool else part.astype(np.int64) for part in parts))
 
 
+class Molecules(NamedTuple):
+    """Each complex's canonical SMILES, which is empty if it could not be read; and the columns that are no features."""
+
+    smiles: NDArray[Any]
+    other_columns: Attributes
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset(torch.utils.data.Dataset[Item]):
     """Everything that `train` and `predict` read. Make one with `load` or `Dataset.of`.
@@ -80,6 +87,8 @@ class Dataset(torch.utils.data.Dataset[Item]):
         The rows of its edge list, where it has one; and whether their direction means something.
     node_kinds
         0 or 1 for each node, if each edge goes from a node of one kind to a node of another. The two may share ids.
+    molecules
+        If the complexes are molecules, their ``smiles``.
     """
 
     complex: Complex
@@ -99,6 +108,7 @@ class Dataset(torch.utils.data.Dataset[Item]):
     pairs: Pairs | None = None
     directed: bool = False
     node_kinds: NDArray[np.int8] | None = None
+    molecules: Molecules | None = None
 
     def __post_init__(self) -> None:
         if self.target is None:
@@ -119,14 +129,14 @@ class Dataset(torch.utils.data.Dataset[Item]):
     @classmethod
     def of(
         cls,
-        complexes: Complex | Sequence[Complex],
+        complexes: Complex | Sequence[Any],
         y: Any = None,
         *,
         level: str | int | None = None,
         oriented: bool = False,
         splits: Sequence[Any] = (),
     ) -> Dataset:
-        """A data set from complexes and their features.
+        """A data set from complexes and their features; or from molecules, as SMILES or RDKit's objects.
 
         Parameters
         ----------
@@ -144,6 +154,10 @@ class Dataset(torch.utils.data.Dataset[Item]):
         splits
             Triples (train, validation, test) of boolean masks or of positions.
         """
+        from cocycle.data.molecules.tables import are_molecules, labelled_list
+
+        if are_molecules(complexes):
+            return labelled_list(complexes, y, splits)
         K = complexes if isinstance(complexes, Complex) else batch(complexes)
         attributes = {
             rank: Attributes.of(x.to(torch.promote_types(x.dtype, torch.float32)).numpy(force=True), f"Rank {rank}")
@@ -303,6 +317,15 @@ class Dataset(torch.utils.data.Dataset[Item]):
         if rank == PAIRS and self.pairs:
             return self.owners(0)[self.pairs.ends[:, 0]]
         return np.arange(len(self.complex)) if rank is None else self.complex.membership(rank).pattern.rows
+
+    def blanked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of whole complexes, with only the ids and splits of the molecules that could not be read."""
+        if self.molecules is None or len(table) != len(self) or (valid := self.molecules.smiles != "").all():
+            return table
+        held = table.drop(columns=["id", "split"], errors="ignore")
+        held = held.convert_dtypes(convert_string=False, convert_floating=False, convert_integer=False)
+        held = held.astype(dict.fromkeys(held.select_dtypes("integer"), "Int64"))
+        return table.assign(**held[valid].reindex(table.index))
 
     def identify(self, rank: int | None) -> dict[str, NDArray[Any]]:
         """The columns that name each item in a table of predictions."""

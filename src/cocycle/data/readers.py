@@ -28,6 +28,7 @@ from cocycle.data.formats import (
     tu,
 )
 from cocycle.data.formats.graph_files import FORMATS, read_graphs, read_json
+from cocycle.data.molecules import tables as molecules
 from cocycle.data.named.names import default_root, is_name, read_named
 from cocycle.data.objects.libraries import read_object
 from cocycle.data.request import Request
@@ -55,6 +56,7 @@ _SUFFIXES: dict[str, Reader] = {
     ".g6": graph_text.read_graph6,
     ".s6": graph_text.read_graph6,
 }
+_MOLECULES: dict[str, Reader] = {".sdf": molecules.read_sdf, ".sd": molecules.read_sdf, ".smi": molecules.read_smi}
 _LAYOUTS: dict[str, Reader] = {
     tu.MARKER: tu.read_tu,
     geom_gcn.MARKER: geom_gcn.read_geom_gcn,
@@ -75,6 +77,8 @@ def read_source(
     source: Any, request: Request, root: str | PathLike[str] | None = None, labels: object = None, labelled: bool = True
 ) -> Dataset:
     """``labels`` is not among a folder's complexes. Unless ``labelled``, the ``y`` of PyG graphs is not read."""
+    if molecules.are_molecules(source):
+        return molecules.read_list(source, request)
     if not isinstance(source, str | PathLike | pd.DataFrame):
         return _as_asked(lambda asked: read_object(source, asked, labelled), request, "a Python object")
     if is_table(source):
@@ -136,7 +140,7 @@ def _without_collections() -> Iterator[None]:
 
 def _read_file(path: Path, request: Request) -> Dataset:
     read = _file_reader(path, request)
-    if read is read_csv_graph:
+    if read in (read_csv_graph, *_MOLECULES.values()):
         return read(path, request)
     data = _as_asked(lambda asked: read(path, asked), request, path)
     alone = len(data.complex) == 1 and data.names is None and read is not graph_text.read_graph6
@@ -148,8 +152,8 @@ def _file_reader(path: Path, request: Request) -> Reader:
     suffix = unpacked.suffix
     if suffix in _UNREAD:
         raise InputError(f"{path} is a {suffix} file, which cannot be read. {_UNREAD[suffix]}.")
-    if suffix in _SUFFIXES:
-        return _SUFFIXES[suffix]
+    if read := (_SUFFIXES | _MOLECULES).get(suffix):
+        return read
     if marker := next(filter(unpacked.match, _LAYOUTS), None):
         return _LAYOUTS[marker]
     if suffix in (".edges", ".cites") and path.with_suffix(".content").exists():  # alone, it is an ordinary edge list

@@ -42,6 +42,7 @@ class Schema:
     unlabelled: tuple[str, ...] = ()
     ends: tuple[str, ...] = ()
     node_id: str | None = None
+    smiles: str | None = None
     names: tuple[str, ...] = ()
     node_names: tuple[str, ...] = ()
     header: bool | None = None

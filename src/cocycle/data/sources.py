@@ -50,6 +50,7 @@ def load(
     unlabelled: object = (),
     ends: str | Sequence[str | int] = (),
     node_id: str | None = None,
+    smiles: str | None = None,
     names: Names = (),
     node_names: Names = (),
     directed: bool | None = None,
@@ -74,7 +75,7 @@ def load(
     """Read a file, a folder, a named data set such as ``tu:MUTAG``, or an object of another library.
 
     An object is a SciPy sparse matrix, or a graph or complex of NetworkX, PyG, XGI or TopoNetX; or a list or dict
-    of them. Their attributes become columns.
+    of them. Their attributes become columns. A list of SMILES or of RDKit's molecules is read as molecules.
 
     A table is delimited text, a Parquet file, a workbook (``book.xlsx``, or ``book.xlsx:Sheet``) or a DataFrame.
 
@@ -99,6 +100,8 @@ def load(
         A label that means unknown, such as -1, or a list of them.
     ends, node_id
         The columns of an edge's source and target, by name or by number from 1; and that of the nodes' ids.
+    smiles
+        The column of SMILES in a table of molecules, if it is not called ``smiles``.
     names, node_names
         The names of the columns of an edge table, or of a node table, that has no header.
     directed, bipartite
@@ -142,6 +145,7 @@ def load(
         unlabelled=_texts(unlabelled),
         ends=_texts(ends, ","),
         node_id=node_id,
+        smiles=smiles,
         names=_texts(names, ","),
         node_names=_texts(node_names, ","),
         header=header,

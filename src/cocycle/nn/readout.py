@@ -18,6 +18,7 @@ from cocycle.topology.neighbourhoods import mean_over
 
 EXPONENT_SPEED = 10.0  # so that Adam can cross from the sum to the mean within a few epochs
 NEARLY_WHOLE = 0.2
+MANY_COLUMNS, COLUMN_DROPOUT = 100, 0.5  # so many of a whole complex would be memorised before its cells are learned
 INTERCEPT_SPEED = 20.0  # to keep up with the biases within the model, which count once for each node
 
 
@@ -152,7 +153,9 @@ class Readout(nn.Module):
     def _own(self, K: Complex, rank: int) -> Tensor:
         features = 0
         if self.own_features:
-            features = self.own_features(columns_of(K) if self.rank is None else K.features[rank])
+            own = columns_of(K) if self.rank is None else K.features[rank]
+            many = self.rank is None and own.shape[1] > MANY_COLUMNS
+            features = self.own_features(ops.dropout(own, COLUMN_DROPOUT, self.training and many))
         flows = self.own_flows(K.flows[rank] if self.oriented else K.flows[rank].abs()) if self.own_flows else 0
         return torch.as_tensor(flows * (1 + features)) if self.oriented else torch.as_tensor(features + flows).relu()
 

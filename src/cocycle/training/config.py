@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from cocycle.catalogue import Architecture, architecture, resolve
+from cocycle.catalogue.registry import ALIASES
 from cocycle.data import Dataset
 from cocycle.data.splitting.sampling import ALL
 from cocycle.data.target import PAIRS
@@ -160,7 +161,8 @@ class Candidate:
     def of(cls, model: Any, options: Mapping[str, Any], pretrained: Architecture | None = None) -> Candidate:
         """From anything that `train` takes as a model."""
         entry, fixed = resolve(model)
-        return cls(entry.name, entry, fixed, pretrained).with_options(options)
+        is_alias = isinstance(model, str) and ALIASES.get(model.lower()) == entry.name
+        return cls(model.lower() if is_alias else entry.name, entry, fixed, pretrained).with_options(options)
 
     def with_options(self, options: Mapping[str, Any]) -> Candidate:
         """With these options too, checked and converted to their types."""
@@ -201,6 +203,8 @@ class Candidate:
         defaults = _suited_to(features, *fold.training_size(), per_step) | self._inherited
         if lifted.columns_of(0).documents:  # one word often decides, and without it the others are memorised
             defaults["input_dropout"] = 0.0
+        if lifted.molecules is not None and not self.pretrained:
+            defaults |= _suited_to_molecules(len(fold.split.train))
         own = {} if self.pretrained else self.entry.usual_training
         if wanted.architecture.on_trunk and len(lifted.complex) == 1 and per_step is None:
             own = {**own, **_suited_to_trunk(wanted.architecture, features, fold)}
@@ -294,7 +298,9 @@ def _advised(fold: Fold) -> Advice:
     if fold not in _advice:
         data = without_uninformative_columns(fold.data)
         bare, measurable = is_featureless(data), data.target is not None and fold.task.propagates
-        if not measurable or (bare and not fold.transductive and fold.rank != PAIRS):
+        if data.molecules is not None:  # their atoms know their degrees and rings
+            _advice[fold] = Advice(labels=False, degrees=False, walks=False)
+        elif not measurable or (bare and not fold.transductive and fold.rank != PAIRS):
             _advice[fold] = Advice(labels=bare, degrees=bare or None, walks=bare)
         else:
             advise = _advised_for_rows if fold.rank == PAIRS else _advised_for_cells
@@ -354,6 +360,13 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
         "patience": patience,
         "epochs": 10 * patience,
     }
+
+
+def _suited_to_molecules(count: int) -> dict[str, Any]:
+    """For so many in training. Their features are exact, so none is dropped."""
+    epochs = int(np.clip(1500 / count**0.5, 15, 80))
+    chosen = {"dropout": 0.0, "input_dropout": 0.0, "weight_decay": 0.0, "lr": 0.003, "schedule": "one_cycle"}
+    return chosen | {"readout": "mlp", "batch_size": 64 if count < 5000 else 128, "epochs": epochs, "patience": epochs}
 
 
 def _suited_to_trunk(model: Architecture, features: int, fold: Fold) -> dict[str, Any]:

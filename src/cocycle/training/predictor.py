@@ -74,7 +74,7 @@ class Predictor:
             For a model of links without ``pairs``, how many new links to suggest for each node (10).
         """
         place, data = usable(device), self.read(data)
-        return self.task.predict(self.showing(data), data, place, pairs, top)
+        return data.blanked(self.task.predict(self.showing(data), data, place, pairs, top))
 
     def embed(self, data: Source, device: str = "cpu", *, level: str | None = None) -> pd.DataFrame:
         """A row per item: its ``id``, and then ``e0``, ``e1``, ..., the vector from which it is predicted.
@@ -184,4 +184,5 @@ def embeddings(network: Network, data: Dataset, device: str, level: str | None) 
 
 
 def embedding_table(data: Dataset, rank: int | None, rows: Array) -> pd.DataFrame:
-    return pd.concat([pd.DataFrame(data.identify(rank)), pd.DataFrame(finite(rows)).add_prefix("e")], axis=1)
+    table = pd.concat([pd.DataFrame(data.identify(rank)), pd.DataFrame(finite(rows)).add_prefix("e")], axis=1)
+    return data.blanked(table) if rank is None else table

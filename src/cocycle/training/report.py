@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from cocycle.catalogue.depiction import depict
+from cocycle.data.molecules import chemistry
 from cocycle.data.summary import statistics
 from cocycle.data.summary.inspection import inspect, summary_rows
 from cocycle.options import as_flags
@@ -27,6 +28,7 @@ from cocycle.training.results import TITLES, Evaluation, Score
 from cocycle.training.verdicts import Scale
 
 MOST_NOTES, MOST_TARGETS, MOST_INPUTS, LONGEST_TEXT = 40, 50, 15, 1000
+MOST_DRAWN, MOST_RANKED = 6, 20_000  # molecules
 PACKAGES = ("cocycle", "torch", "numpy", "scipy", "numba", "pandas")
 
 _PAIRED = (
@@ -83,6 +85,7 @@ def _details(result: Evaluation, learning: Sequence[Block]) -> list[Section]:
     return [
         Section(f"The test scores of {name} on each target", _targets(result)),
         Section(f"The test predictions of {name}{run}", _tested(result)),
+        Section("The worst-predicted molecules", _worst_molecules(result)),
         Section(f"What {name} relies on{run}", _importance(result)),
         Section("Learning curves", learning),
         Section("The data", _data(result)),
@@ -168,6 +171,26 @@ def _tested(result: Evaluation) -> list[Block]:
         return [ids, *table.iloc[rows[items]][ids].itertuples(index=False)]
 
     return task.prediction_plots(result.predicted[test], result.fold.truth[test], naming)
+
+
+def _worst_molecules(result: Evaluation) -> list[Block]:
+    fold, molecules = result.fold, result.lifted.molecules
+    if molecules is None or fold.rank is not None:
+        return []
+    test, loss = fold.split.test[:MOST_RANKED], fold.task.loss_metric
+    merits = [loss.signed(loss(result.predicted[[item]], fold.truth[[item]])) for item in test]
+    worst = test[np.argsort(merits, kind="stable")[:MOST_DRAWN]]
+    legends = [clipped(str(name), 30) for name in result.lifted.identify(None)["id"][worst]]
+    if fold.task.single_valued:
+        predicted, (target,) = fold.task.columns(result.predicted[worst])["prediction"], result.experiment.data.targets
+        shown = (f"{guess:.3g}" if isinstance(guess, float) else guess for guess in predicted)
+        pairs = zip(legends, target.labels[worst], shown, strict=True)
+        legends = [
+            f"{name}\ntrue {clipped(str(true), 12)}, predicted {clipped(str(guess), 12)}" for name, true, guess in pairs
+        ]
+    return [
+        Picture(chemistry.drawing(molecules.smiles[worst].tolist(), legends), "The test molecules of highest loss.")
+    ]
 
 
 def _importance(result: Evaluation) -> list[Block]:

@@ -45,6 +45,8 @@ def _networks(fold: Fold) -> list[str]:
     data, K, nodes = fold.data, fold.data.complex, fold.data.columns_of(0)
     if K.flows or (data.target is not None and data.target.oriented):
         return [*OF_FLOWS]
+    if data.molecules is not None:
+        return ["cin", "gin"]
     if K.domain is not Domain.GRAPH:
         return [*OF_DOMAIN[K.domain]]
     if not complexes_within(MAX_FOOTPRINT, architecture("nsd")(), K):  # so they must sample

@@ -9,7 +9,7 @@ from tests.catalogue.dense.notation import gat, join, mix, sn, triples
 from tests.catalogue.dense.simplicial import beside, powers, total
 
 
-def cwn(K, h, w, top=2, learn_epsilon=False, variance_floor=1e-5, sigma=relu):
+def cwn(K, h, w, top=2, learn_epsilon=False, variance_floor=1e-5, lower=False, sigma=relu):
     def new_f():
         Lin, BN = w.Lin(), w.BN(floor=variance_floor)
         return lambda *X: sigma(BN(Lin(*X)))
@@ -22,7 +22,11 @@ def cwn(K, h, w, top=2, learn_epsilon=False, variance_floor=1e-5, sigma=relu):
         f = new_f()
         into, _, y, z = triples(K.U(r + 1))
         U = branch(h[r], into @ sigma(w.Lin()(h[r][y], h[r + 1][z])) if r < top else 0)
-        return f(U, branch(h[r], K.U(r).T @ h[r - 1] if r > 0 else 0))
+        V = branch(h[r], K.U(r).T @ h[r - 1] if r > 0 else 0)
+        if not lower or r == 0:
+            return f(U, V)
+        into, _, y, z = triples(K.U(r).T)
+        return f(U, V, branch(h[r], into @ sigma(w.Lin()(h[r][y], h[r - 1][z]))))
 
     return {r: update(r) for r in range(top + 1)}
 

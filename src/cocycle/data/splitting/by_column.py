@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cocycle.data.attributes import find_column, key
+from cocycle.data.attributes import Attributes, find_column, key
 from cocycle.data.dataset import Dataset
+from cocycle.data.molecules.chemistry import scaffold
 from cocycle.data.request import Request
 from cocycle.data.selection import without_hyperedges
 from cocycle.data.target import PAIRS
@@ -17,6 +18,8 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology import Domain
 
 Times = NDArray[np.float64]
+
+SCAFFOLD = "scaffold"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,7 @@ class Timeline:
 def groups(data: Dataset, name: str, rank: int | None) -> Indices:
     """A number for each item's group, and −1 where the column has a gap. An end of the edges is a column too."""
     level: int | None
+    data = _with_other_column(data, name)
     ends = [key(end) for end in data.schema.ends]
     if data.pairs is not None and key(name) in ends:
         level, column = PAIRS, pd.Series(data.pairs.ends[:, ends.index(key(name))])
@@ -86,6 +90,7 @@ def times(data: Dataset, name: str, rank: int | None) -> tuple[Times, Times | No
 
     A node or an edge dates from its first row. What is made of several cells dates from the last of them.
     """
+    data = _with_other_column(data, name)
     level, column = _column(data, name, rank, "split_by_time")
     values, is_date = _as_times(column), column.name in data.columns[level].dates
     first = rank is not None and (level == PAIRS or rank == 0)
@@ -105,6 +110,17 @@ def times(data: Dataset, name: str, rank: int | None) -> tuple[Times, Times | No
     if rank in (1, PAIRS):  # an edge cannot be predicted before it exists
         own = np.maximum(own, _on_items(data, of_edges, listed, rank, name, np.fmin))
     return own, of_edges
+
+
+def _with_other_column(data: Dataset, name: str) -> Dataset:
+    """Molecules may be split by a column that is no feature, or by scaffold. Those with no ring are one group."""
+    if data.molecules is None or key(name) in map(key, data.complex_attributes.names):
+        return data
+    smiles, others = data.molecules
+    others = others.only(own for own in others.names if key(own) == key(name))
+    if not others.names and key(name) == SCAFFOLD:
+        others = Attributes(text=pd.DataFrame({SCAFFOLD: [scaffold(one) or "no ring" for one in smiles]}))
+    return replace(data, complex_attributes=data.complex_attributes.beside(others))
 
 
 def _column(data: Dataset, name: str, rank: int | None, option: str) -> tuple[int | None, pd.Series]:

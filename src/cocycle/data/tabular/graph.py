@@ -10,6 +10,7 @@ import torch
 from cocycle.data.attributes import find_column, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.edges import flow_target, graph_of
+from cocycle.data.molecules.tables import read_molecules, smiles_header, with_smiles
 from cocycle.data.pairs import Pairs
 from cocycle.data.request import Request
 from cocycle.data.schema import Schema
@@ -29,7 +30,10 @@ from cocycle.errors import InputError
 
 
 def read_csv_graph(source: TableSource, request: Request) -> Dataset:
-    table, own_nodes = as_edges_and_nodes(request.table(source))
+    table = request.table(with_smiles(source, request) if isinstance(source, pd.DataFrame) else source)
+    if request.smiles or smiles_header(table, request) is not None:
+        return read_molecules(table, request)
+    table, own_nodes = as_edges_and_nodes(table)
     if konect := next(filter(None, map(KONECT.fullmatch, table.titles)), None):
         said = Schema(directed=konect[1] == "asym", bipartite=konect[1] == "bip").overlaid(request)
         request = replace(request, directed=said.directed, bipartite=said.bipartite)

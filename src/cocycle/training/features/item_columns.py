@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,11 +25,15 @@ class ItemEncoder:
     columns: ColumnEncoder
 
     @classmethod
-    def fit(cls, data: Dataset, train: Indices) -> ItemEncoder | None:
-        """None where the complex already holds all that is known of the items."""
+    def fit(cls, data: Dataset, train: Indices, sparse: bool) -> ItemEncoder | None:
+        """None where the complex already holds all that is known of the items.
+
+        ``sparse`` columns, such as a fingerprint, suit trees. A readout would only memorise them.
+        """
         if data.target is None or (rank := data.target.rank) not in (PAIRS, None):
             return None
-        encoder = cls(rank, ColumnEncoder.fit(own_columns(data, rank), train))
+        columns = own_columns(data, rank)
+        encoder = cls(rank, ColumnEncoder.fit(columns if sparse else replace(columns, sparse=None), train))
         return encoder if rank == PAIRS or encoder.channels else None
 
     @property

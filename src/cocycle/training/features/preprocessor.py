@@ -99,9 +99,8 @@ class Preprocessor:
             rows[1] = np.arange(lifted.count(1))
         flows = {r: ColumnEncoder.fit(_flows(lifted, r), rows[r], odd=True) for r in sorted(flow_ranks)}
         features = {rank: encoder for rank, encoder in features.items() if encoder.channels or rank == 0}
-        return cls(
-            structure, features, flows, None, lifted.schema, Extent.of(lifted, train), ItemEncoder.fit(lifted, train)
-        )
+        items = ItemEncoder.fit(lifted, train, sparse=not model.trains)
+        return cls(structure, features, flows, None, lifted.schema, Extent.of(lifted, train), items)
 
     def with_labels(
         self, lifted: Dataset, encoding: LabelEncoding, nodes: Indices, labels: Tensor, steps: int

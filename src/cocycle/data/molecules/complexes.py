@@ -1,0 +1,84 @@
+"""From SMILES to cell complexes: atoms are nodes, bonds are edges, and rings are 2-cells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import batched, chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from rich.console import Console
+from rich.progress import track
+
+from cocycle.data.attributes import SPARSE, Attributes, SparseColumns
+from cocycle.data.dataset import Dataset, Molecules
+from cocycle.data.molecules import chemistry
+from cocycle.data.molecules.chemistry import Described
+from cocycle.errors import TooLarge
+from cocycle.ops.pattern import Pattern, offsets
+from cocycle.topology import Complex, Domain, lift
+from cocycle.topology.structure import Structure
+from cocycle.workers import Workers
+
+LONGEST_RING = 18
+MAX_MOLECULES = 1_000_000
+CHUNK, FEWEST_IN_PARALLEL = 100, 2000  # fewer molecules are done before workers have started
+
+
+def dataset_of(spellings: Sequence[str], descriptors: bool) -> Dataset:
+    """One that cannot be read keeps its place, as a lone atom."""
+    if len(spellings) > MAX_MOLECULES:
+        raise TooLarge(
+            f"There are {len(spellings):,} molecules, and the limit is {MAX_MOLECULES:,}. Give them in parts."
+        )
+    rows, distinct = pd.factorize(np.array(spellings, object))
+    described = _described(distinct.tolist(), descriptors)
+    molecules = [described[row] for row in rows]
+    sizes = np.array([len(one.atoms) for one in molecules])
+    ends = np.array([*chain.from_iterable(one.ends for one in molecules)], np.int64).reshape(-1, 2)
+    ends = np.sort(ends) + offsets(sizes)[:-1].repeat([len(one.ends) for one in molecules])[:, None]
+    order = np.lexsort(ends.T[::-1])
+    structure = Structure.single(Domain.GRAPH, sizes.sum(), [Pattern.uniform(ends[order], sizes.sum())])
+    K = lift.cycles(Complex(structure.regrouped(sizes)), LONGEST_RING)
+    atoms = _categories([one.atoms for one in molecules], chemistry.ATOM_COLUMNS)
+    bonds = _categories([one.bonds for one in molecules], chemistry.BOND_COLUMNS).take(order)
+    data = Dataset(
+        K, {0: atoms, 1: bonds, 2: _of_rings(K, atoms)}, complex_attributes=_of_whole(molecules, descriptors)
+    )
+    return replace(data, molecules=Molecules(np.array([one.smiles for one in molecules], object), Attributes()))
+
+
+def _described(spellings: list[str], descriptors: bool) -> list[Described]:
+    chemistry.chem()
+    chunks, console = list(batched(spellings, CHUNK, strict=False)), Console(stderr=True)
+    hidden = not (console.is_terminal or console.is_jupyter) or len(chunks) == 1
+    with Workers(None if descriptors and len(spellings) >= FEWEST_IN_PARALLEL else 1) as workers:
+        results = workers.run(chemistry.describe, descriptors, chunks)
+        done = dict(track(results, "Reading molecules", len(chunks), console=console, transient=True, disable=hidden))
+    return [one for chunk in chunks for one in done[chunk]]
+
+
+def _categories(rows: Sequence[list[tuple[Any, ...]]], names: Sequence[str]) -> Attributes:
+    """There are few distinct rows, so only those are written as text."""
+    kinds: dict[tuple[Any, ...], int] = {}
+    numbers = np.array([kinds.setdefault(row, len(kinds)) for row in chain.from_iterable(rows)], np.int64)
+    return Attributes(text=pd.DataFrame(list(kinds), columns=list(names)).astype(str)).take(numbers)
+
+
+def _of_rings(K: Complex, atoms: Attributes) -> Attributes:
+    rings = K.structure.members(2)
+    aromatic = np.bincount(rings.rows, (atoms.text["aromatic"] == "True").to_numpy()[rings.columns], K.count(2))
+    return Attributes(pd.DataFrame({"ring size": rings.sizes * 1.0, "aromatic share": aromatic / rings.sizes}))
+
+
+def _of_whole(molecules: Sequence[Described], descriptors: bool) -> Attributes:
+    """RDKit's descriptors, and as sparse columns the counts of a Morgan fingerprint."""
+    values = np.stack([one.descriptors for one in molecules])
+    values = np.where(np.abs(values) < np.finfo(np.float32).max, values, np.nan)
+    numbers = pd.DataFrame(values, columns=chemistry.descriptor_names()) if descriptors else pd.DataFrame()
+    counts = [one.fingerprint for one in molecules]
+    entries = np.array([*chain.from_iterable(some.items() for some in counts)], np.int64).reshape(-1, 2)
+    shape = len(molecules), chemistry.FINGERPRINT_SIZE
+    matrix = scipy.sparse.csr_array((entries[:, 1] * 1.0, entries[:, 0], offsets(list(map(len, counts)))), shape)
+    return Attributes(numbers, sparse=SparseColumns([f"{SPARSE}morgan {bit}" for bit in range(shape[1])], matrix))
