@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
-from typing import IO, Any, NamedTuple
+from io import BufferedIOBase
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,7 +102,7 @@ def record(mol: Any) -> dict[str, str]:
     return named | own | {"smiles": chem().MolToSmiles(mol)}
 
 
-def sdf_records(file: IO[bytes]) -> Iterator[dict[str, str]]:
+def sdf_records(file: BufferedIOBase) -> Iterator[dict[str, str]]:
     Chem = chem()
     from rdkit import rdBase
 

@@ -47,8 +47,9 @@ def read_molecules(table: Table, request: Request) -> Dataset:
     targets = [find_column(name, table.cells, table.path) for name in wanted]
     spellings = table.text(column).str.strip().to_numpy(object)
     data = dataset_of(spellings.tolist(), descriptors=not request.ignores(DESCRIPTORS))
-    assert data.molecules is not None
-    valid, known = data.molecules.smiles != "", [*table.cells, *data.complex_attributes.names, DESCRIPTORS]
+    molecules = data.molecules
+    assert molecules is not None
+    valid, known = molecules.smiles != "", [*table.cells, *data.complex_attributes.names, DESCRIPTORS]
     if not valid.any():
         raise InputError(f"No {column!r} in {table.path} is a valid SMILES, such as {spellings[0]!r:.60}.")
     for name in request.named_columns:
@@ -69,7 +70,7 @@ def read_molecules(table: Table, request: Request) -> Dataset:
         names=names.astype(object),
         keys=(naming or column,),
         complex_attributes=own.without([*used, *filter(request.ignores, own.names)]).beside(others.only(used)),
-        molecules=data.molecules._replace(other_columns=others.without(used)),
+        molecules=molecules._replace(other_columns=others.without(used)),
         roles={"smiles": column} | ({"id": naming} if naming else {}),
         schema=Schema(smiles=column),
         notes=(*table.notes, *_notes(table, valid, unused)),
@@ -113,9 +114,10 @@ def labelled_list(source: Any, y: Any, splits: Sequence[Any]) -> Dataset:
     data = read_list(source, Request())
     if y is None or data.molecules is None:
         return data
-    data = data.with_target(target := Target.of(y, "y", None))
-    known = target.on(None, np.where(data.molecules.smiles != "", np.arange(len(data)), -1))
-    return replace(data, target=known, splits=tuple(Split.of(*parts, items=len(data)) for parts in splits))
+    valid, target = data.molecules.smiles != "", Target.of(y, "y", None)
+    stored = tuple(Split.of(train, validation, test, len(data)) for train, validation, test in splits)
+    data = data.with_target(target)  # which refuses the wrong number of labels
+    return replace(data, target=target.on(None, np.where(valid, np.arange(len(data)), -1)), splits=stored)
 
 
 def with_smiles(frame: pd.DataFrame, request: Request) -> pd.DataFrame:
