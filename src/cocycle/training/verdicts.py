@@ -120,9 +120,10 @@ def _score(result: Evaluation) -> str:
 def _structure(result: Evaluation, name: str, test: Score, model: Architecture, baseline: str) -> dict[str, str]:
     """Against a ``baseline`` that differs only in reading no edges. It is blind to them unless it gets encodings."""
     scale, features = Scale.of(result), result.baselines[baseline]
-    rival = "an MLP in the same trunk" if model.on_trunk else "an MLP" if model.trains else "the same model"
+    rival = "an MLP in the same trunk" if model.on_trunk else "an MLP"
+    rival = f"{rival} on the same inputs" if model.trains else "the same model without edges"
     encoded = bool(str(result.model.preprocessor.structure.encodings))
-    said, judged = {}, scale.judge(name, test, f"{rival} on the same inputs", features)
+    said, judged = {}, scale.judge(name, test, rival, features)
     if encoded and not _has_features(result.lifted):
         constant = scale.judge(name, test, "the best constant", result.baselines["constant"])
         said[STRUCTURE] = f"{constant} The data has no features, so the structure is all there is to learn from."
