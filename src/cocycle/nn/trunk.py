@@ -29,10 +29,9 @@ class _Block(nn.Module):
         self.mix, self.output = Dense(width + received, width, not odd), Dense(width, width, not odd)
 
     def forward(self, own: Tensor, received: Tensor) -> Tensor:
+        # Two products take less time than a concatenation and one.
         of_own, of_received = self.mix.weight.split([own.shape[1], received.shape[1]], dim=1)
-        mixed = ops.linear(own, of_own, self.mix.bias) + ops.linear(
-            received, of_received
-        )  # sooner than a concatenation
+        mixed = ops.linear(own, of_own, self.mix.bias) + ops.linear(received, of_received)
         rate = self.drop.rate * self.training
         if self.odd:
             return self.drop(self.output(self.drop(ops.tanh(mixed))))

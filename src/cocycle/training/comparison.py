@@ -156,12 +156,8 @@ def compare(
         usual = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
         splitting = replace(splitting, runs=usual if time is None else min(usual, MOST_TIMED_RUNS))
     threads = _usual_threads(data) if threads is None else threads
-    workers = Workers(
-        1 if jobs is None and (callbacks or (cluster is None and (time or np.inf) < SHORT_TIME)) else jobs,
-        cluster,
-        threads,
-        device,
-    )
+    is_short = cluster is None and (time or np.inf) < SHORT_TIME
+    workers = Workers(1 if jobs is None and (callbacks or is_short) else jobs, cluster, threads, device)
     here = str(usable(device)) if cluster is None else "cpu"  # the driver of a cluster needs no GPU
     with on_threads(threads):  # what is computed here must round as it does in the runs
         experiment = Experiment.of(data, task, metric, splitting, lift, here, lifts_graphs=False)

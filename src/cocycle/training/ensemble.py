@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from cocycle.training.ensemble_predictor import weighted_mean
 from cocycle.training.experiment import Experiment, FitResult
+from cocycle.training.jackknife import groups_of
 from cocycle.training.metrics import Array, Metric
 from cocycle.training.tasks import Fold
 
@@ -71,7 +71,7 @@ def _pooled(validations: Sequence[Evidence], fold: Fold) -> Evidence:
 
 def _cross_fitted(own: Evidence, pool: Evidence, loss: Metric) -> Array:
     """Each item is predicted with weights that it did not help to choose, so the score is fair to single models."""
-    groups, pool_groups = (pd.util.hash_array(np.asarray(some.identities, np.int64)) % GROUPS for some in (own, pool))
+    groups, pool_groups = groups_of(own.identities, GROUPS), groups_of(pool.identities, GROUPS)
     predicted = np.empty(own.predicted.shape[1:])
     for group in np.unique(groups):
         weights = _weights(pool.where(pool_groups != group), loss)

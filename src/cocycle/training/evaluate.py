@@ -264,7 +264,7 @@ def evaluate(
     restored = {part.name: restore(experiment, part, own[best], best) for _, part, own in parts}
     saved = scored = combined(restored, fold := experiment.fold(best))
     fold, lifted, predicted = replace(fold, task=scored.model.task), scored.lifted, scored.predicted
-    notes, table = [*_notes(experiment, candidate, scored)], fold.table(lifted, predicted)
+    notes, table = [*_notes(experiment, fold, candidate, scored)], fold.table(lifted, predicted)
     target = experiment.data.target
     refit |= candidate.entry.in_context and target is not None and not target.known.all()  # it costs so little
     if refit or experiment.plan.refit is not None:
@@ -370,7 +370,7 @@ def _trained_baselines(experiment: Experiment, candidate: Candidate) -> Iterator
         yield TREES
 
 
-def _notes(experiment: Experiment, candidate: Candidate, fitted: Fitted) -> Iterator[str]:
+def _notes(experiment: Experiment, fold: Fold, candidate: Candidate, fitted: Fitted) -> Iterator[str]:
     data, (first, *others), supervised = experiment.data, experiment.plan.splits, experiment.task.needs_labels
     yield from fitted.lifted.notes
     yield from _dropped(fitted.lifted)
@@ -382,7 +382,7 @@ def _notes(experiment: Experiment, candidate: Candidate, fitted: Fitted) -> Iter
         yield from experiment.pretrained.remarks(data, links=not supervised)
     if candidate.adaptation == "closed_form" and supervised:
         yield RIDGE_NOTE
-    if why := why_no_trees(experiment.fold(0)):
+    if why := why_no_trees(fold):
         yield f"There is no baseline of trees: {why}"
     yield from fitted.notes
 

@@ -12,6 +12,7 @@ from cocycle.data.target import PAIRS
 from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Domain
+from cocycle.training.ensemble_predictor import weighted_mean
 from cocycle.training.metrics import Array
 from cocycle.training.predictor import Predictor
 from cocycle.training.tasks import Fold
@@ -39,7 +40,7 @@ def importance(model: Predictor, fold: Fold, device: torch.device) -> pd.Series:
 
     def score(each: Sequence[Predictor], source: Dataset, seen: Sequence[Dataset], rows: Array = items) -> float:
         found = [one.apply(source, own, device, pairs) for one, own in zip(each, seen, strict=True)]
-        predicted = np.average(found, axis=0, weights=weights)
+        predicted = weighted_mean(found, weights)
         return fold.metric.signed(fold.metric(predicted if pairs is not None else predicted[rows], fold.truth[items]))
 
     passes = max(affordable_passes(model, data), FEWEST_PASSES)

@@ -12,14 +12,16 @@ from cocycle.training.metrics import Array
 GROUPS = 20
 
 
+def groups_of(identities: Array, count: int) -> Array:
+    """An item's group follows from its identity, a whole number, and so is the same in every run."""
+    return pd.util.hash_array(np.asarray(identities, np.int64)) % count
+
+
 def left_out_scores(
     metric: Callable[[Array, Array], float], predicted: Array, truth: Array, identities: Array
 ) -> list[float]:
-    """The score of the test items, without each group of them in turn.
-
-    An item's group follows from its identity, a whole number, and so is the same in every run that tests it.
-    """
-    groups = pd.util.hash_array(np.asarray(identities, np.int64)) % GROUPS
+    """The score of the test items, without each group of them in turn."""
+    groups = groups_of(identities, GROUPS)
     scores = np.array([metric(predicted[groups != group], truth[groups != group]) for group in range(GROUPS)])
     undefined = np.isnan(scores)  # as is an AUC without its only positive item
     return np.where(undefined, metric(predicted, truth) if undefined.any() else 0, scores).tolist()
