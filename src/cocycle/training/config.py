@@ -33,6 +33,7 @@ from cocycle.training.features.structure import (
     with_node_columns,
     without_uninformative_columns,
 )
+from cocycle.training.molecule_defaults import suited_to_molecules
 from cocycle.training.network import Adaptation, Head
 from cocycle.training.tasks import Fold
 
@@ -204,7 +205,7 @@ class Candidate:
         if lifted.columns_of(0).documents:  # one word often decides, and without it the others are memorised
             defaults["input_dropout"] = 0.0
         if lifted.molecules is not None and not self.pretrained:
-            defaults |= _suited_to_molecules(len(fold.split.train))
+            defaults |= suited_to_molecules(wanted.architecture, fold)
         own = {} if self.pretrained else self.entry.usual_training
         if wanted.architecture.on_trunk and len(lifted.complex) == 1 and per_step is None:
             own = {**own, **_suited_to_trunk(wanted.architecture, features, fold)}
@@ -360,13 +361,6 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
         "patience": patience,
         "epochs": 10 * patience,
     }
-
-
-def _suited_to_molecules(count: int) -> dict[str, Any]:
-    """For so many in training. Their features are exact, so none is dropped."""
-    epochs = int(np.clip(1500 / count**0.5, 15, 80))
-    chosen = {"dropout": 0.0, "input_dropout": 0.0, "weight_decay": 0.0, "lr": 0.003, "schedule": "one_cycle"}
-    return chosen | {"readout": "mlp", "batch_size": 64 if count < 5000 else 128, "epochs": epochs, "patience": epochs}
 
 
 def _suited_to_trunk(model: Architecture, features: int, fold: Fold) -> dict[str, Any]:
