@@ -27,7 +27,7 @@ def model():
 
 def test_atoms_bonds_and_rings():
     data = cocycle.load(["c1ccc2ccccc2c1", "[Na+].[Cl-]", "C", "C12C3C4C1C5C2C3C45", "C/C=C/[C@H](N)O"])
-    assert data.complex.structure.counts.tolist() == [[10, 11, 2], [2, 0, 0], [1, 0, 0], [8, 12, 10], [6, 5, 0]]
+    assert data.complex.structure.counts.tolist() == [[10, 11, 2], [2, 0, 0], [1, 0, 0], [8, 12, 6], [6, 5, 0]]
     atoms, bonds, rings = (data.attributes[rank] for rank in range(3))
     assert sorted(atoms.text.charge[10:12]) == ["-1", "1"] and atoms.text.hydrogens[12] == "4"
     assert rings.numbers.to_numpy()[:2].tolist() == [[6, 1], [6, 1]] and set(atoms.text.chirality) - {"none"}
@@ -36,6 +36,14 @@ def test_atoms_bonds_and_rings():
         "SP2"
     }
     assert data.complex_attributes.numbers.MolWt[2] == pytest.approx(16.043)
+
+
+def test_fused_rings_are_those_that_a_chemist_counts():
+    coronene, adamantane = "c1cc2ccc3ccc4ccc5ccc6ccc1c1c2c3c4c5c61", "C1C2CC3CC1CC(C2)C3"
+    data = cocycle.load([np.nan, coronene, adamantane, "C1CC2CCC1C2", "C1" + "C" * 18 + "C1"], ignore="descriptors")
+    assert data.complex.structure.sizes(2).tolist() == [0, 7, 4, 2, 0]
+    assert data.attributes[2].numbers["ring size"].tolist() == [6] * 11 + [5, 5]
+    assert not (data.complex.boundary(1).to_scipy() @ data.complex.boundary(2).to_scipy()).count_nonzero()
 
 
 def test_any_spelling_gives_the_same_prediction(model):

@@ -14,6 +14,7 @@ from cocycle.errors import InputError
 ATOM_COLUMNS = "element", "degree", "charge", "hydrogens", "hybridisation", "aromatic", "chirality", "in ring"
 BOND_COLUMNS = "bond type", "conjugated", "stereo", "in ring"
 FINGERPRINT_SIZE, FINGERPRINT_RADIUS = 1024, 2
+LONGEST_RING = 18
 MAX_ATOMS = 1000  # some descriptors take time with the cube of this
 PLACEHOLDER = "*"  # a lone atom, which keeps the row of what cannot be read
 
@@ -25,6 +26,7 @@ class Described(NamedTuple):
     atoms: list[tuple[Any, ...]]
     ends: list[tuple[int, int]]
     bonds: list[tuple[Any, ...]]
+    rings: list[tuple[int, ...]]
     descriptors: NDArray[np.float64]
     fingerprint: dict[int, int]
 
@@ -69,6 +71,7 @@ def describe(descriptors: bool, spellings: Sequence[str]) -> list[Described]:
                     [_of_atom(atom) for atom in atoms],
                     [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds],
                     [(b.GetBondType().name, b.GetIsConjugated(), b.GetStereo().name, b.IsInRing()) for b in bonds],
+                    [ring for ring in mol.GetRingInfo().AtomRings() if len(ring) <= LONGEST_RING],
                     np.array([*Descriptors.CalcMolDescriptors(Chem.Mol(mol), np.nan).values()] if descriptors else []),
                     morgan.GetCountFingerprint(mol).GetNonzeroElements(),
                 )

@@ -16,12 +16,11 @@ from cocycle.data.dataset import Dataset, Molecules
 from cocycle.data.molecules import chemistry
 from cocycle.data.molecules.chemistry import Described
 from cocycle.errors import TooLarge
-from cocycle.ops.pattern import Pattern, offsets
-from cocycle.topology import Complex, Domain, lift
+from cocycle.ops.pattern import Indices, Pattern, offsets
+from cocycle.topology import Complex, Domain
 from cocycle.topology.structure import Structure
 from cocycle.workers import Workers
 
-LONGEST_RING = 18
 MAX_MOLECULES = 1_000_000
 CHUNK, FEWEST_IN_PARALLEL = 100, 2000  # fewer molecules are done before workers have started
 
@@ -39,8 +38,8 @@ def dataset_of(spellings: Sequence[str], descriptors: bool) -> Dataset:
     ends = np.array([*chain.from_iterable(one.ends for one in molecules)], np.int64).reshape(-1, 2)
     ends = np.sort(ends) + offsets(sizes)[:-1].repeat([len(one.ends) for one in molecules])[:, None]
     order = np.lexsort(ends.T[::-1])
-    structure = Structure.single(Domain.GRAPH, sizes.sum(), [Pattern.uniform(ends[order], sizes.sum())])
-    K = lift.cycles(Complex(structure.regrouped(sizes)), LONGEST_RING)
+    cells = [Pattern.uniform(ends[order], sizes.sum()), _rings(molecules, offsets(sizes))]
+    K = Complex(Structure.single(Domain.CELL, sizes.sum(), cells).regrouped(sizes))
     atoms = _categories([one.atoms for one in molecules], chemistry.ATOM_COLUMNS)
     bonds = _categories([one.bonds for one in molecules], chemistry.BOND_COLUMNS).take(order)
     data = Dataset(
@@ -57,6 +56,12 @@ def _described(spellings: list[str], descriptors: bool) -> list[Described]:
         results = workers.run(chemistry.describe, descriptors, chunks)
         done = dict(track(results, "Reading molecules", len(chunks), console=console, transient=True, disable=hidden))
     return [one for chunk in chunks for one in done[chunk]]
+
+
+def _rings(molecules: Sequence[Described], starts: Indices) -> Pattern:
+    """RDKit's. All chordless cycles would give coronene 35 rings for its 7, and a prediction far out of range."""
+    rings = [np.add(ring, start) for one, start in zip(molecules, starts, strict=False) for ring in one.rings]
+    return Pattern(offsets(list(map(len, rings))), np.concatenate([starts[:0], *rings]), starts[-1])
 
 
 def _categories(rows: Sequence[list[tuple[Any, ...]]], names: Sequence[str]) -> Attributes:

@@ -94,10 +94,10 @@ def read_smi(path: Path, request: Request) -> Dataset:
 
 
 def are_molecules(source: Any) -> bool:
-    """Whether it is a list of SMILES or of RDKit's molecules, among which None is one that could not be read."""
+    """Whether it is a list of SMILES or of RDKit's molecules, among which None or NaN is a missing one."""
     if not isinstance(source, list | tuple | pd.Series | np.ndarray) or np.ndim(source[:0]) != 1:
         return False
-    first = next((each for each in source if each is not None), None)
+    first = next((each for each in source if pd.isna(each) is not True), None)
     return isinstance(first, str) or chemistry.is_molecule(first)
 
 
