@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cocycle.catalogue import build, models
     from cocycle.data import Dataset, inspect, load
     from cocycle.errors import Diverged, InputError, TooLarge
+    from cocycle.grid import Benchmark, benchmark
     from cocycle.plugins import register
     from cocycle.topology import (
         Complex,
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Benchmark",
     "Comparison",
     "Complex",
     "Dataset",
@@ -57,6 +59,7 @@ __all__ = [
     "audit",
     "batch",
     "belief",
+    "benchmark",
     "betti",
     "build",
     "catalogue",
@@ -109,7 +112,7 @@ _SUBMODULES = (
     "sheaf",
     "testing",
 )
-_HOMES = ("errors", "plugins", "topology", "data", "catalogue", "training")  # lightest first
+_HOMES = ("errors", "plugins", "topology", "data", "catalogue", "training", "grid")  # lightest first
 
 
 def __getattr__(name: str) -> Any:

@@ -150,7 +150,7 @@ def _processes(divisible: bool) -> AbstractContextManager[None]:
     if not divisible:
         raise InputError(
             "Only train and pretrain divide their work under torchrun, so run this command without it. "
-            "compare, challenge and study take --jobs and --cluster."
+            "compare, benchmark, challenge and study take --jobs and --cluster."
         )
     from cocycle.training.distributed import together
 

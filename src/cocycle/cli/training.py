@@ -14,6 +14,7 @@ from cocycle.errors import InputError, choose, require
 from cocycle.options import as_flags
 
 Runs = Annotated[int | None, option("Train on N splits: stored ones, else random.", metavar="N")]
+GroupDuplicates = Annotated[bool, option("Keep identical graphs or items within one part of a split.")]
 
 
 @command(resumes=True, divisible=True)
@@ -29,6 +30,7 @@ def train(
         Path | None, option("Adapt the frozen network that `cocycle pretrain` wrote here.", "--from", metavar="DIR")
     ] = None,
     runs: Runs = None,
+    group_duplicates: GroupDuplicates = True,
     out: Annotated[Path | None, option("Save the run that validates best here.", metavar="DIR")] = None,
     overwrite: arg.Overwrite = False,
     as_json: arg.Json = False,
@@ -37,7 +39,7 @@ def train(
     from cocycle.training.evaluate import FILES
     from cocycle.training.store import SAVING
 
-    options = arg.set_options(settings, cocycle.train) | experiment
+    options = arg.set_options(settings, cocycle.train) | experiment | {"group_duplicates": group_duplicates}
     replacing = overwrite or (out is not None and (out / SAVING).exists())
     require_writable([out / name for name in FILES if out], replacing, data, *tables(reading))
     pretrained, loaded = cocycle.load_pretrained(source) if source else None, cocycle.load(data, **reading)
@@ -66,6 +68,7 @@ def compare(
         list[str] | None, option("An option for all, or for one: nsp.stalk=2.", "--set", metavar="KEY=VALUE")
     ] = None,
     runs: Annotated[int | None, option("Train on N splits (the stored ones, or 5).", metavar="N")] = None,
+    group_duplicates: GroupDuplicates = True,
     out: Annotated[
         Path | None, option("Save the table and the winner here, and resume from it.", metavar="DIR")
     ] = None,
@@ -76,7 +79,7 @@ def compare(
     from cocycle.training.comparison import FILES
 
     options = _by_model(arg.set_options(settings, cocycle.compare)) | experiment | workers
-    options |= {"time": time, "ensemble": ensemble}
+    options |= {"time": time, "ensemble": ensemble, "group_duplicates": group_duplicates}
     require_writable([out / name for name in FILES if out], True, data, *tables(reading))
     saving: dict[str, Any] = {"out": out, "overwrite": overwrite, "command": ["cocycle", *sys.argv[1:]]}
     with news_aside():
@@ -84,6 +87,23 @@ def compare(
     show(comparison.to_dict(), str(comparison), as_json)
     if out is not None:
         remark(f"Saved {comparison.models[0].name} and the comparison in {out}.")
+
+
+@command(resumes=True)
+@arg.worker_options
+def benchmark(
+    grid: Annotated[Path, typer.Argument(metavar="GRID.toml", help="The data sets, models, liftings and options.")],
+    out: Annotated[Path, option("Where runs and tables are kept. No finished run is repeated.", metavar="DIR")],
+    workers: dict[str, Any],
+    device: arg.Device = "cpu",
+    overwrite: arg.Overwrite = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Train a grid of models on several data sets, and tabulate their scores."""
+    with news_aside():
+        found = cocycle.benchmark(grid, out=out, device=device, overwrite=overwrite, **workers)
+    show(found.to_dict(), str(found), as_json)
+    remark(f"Wrote results.csv, table.md, table.tex and report.html in {out}.")
 
 
 @command(resumes=True, divisible=True)

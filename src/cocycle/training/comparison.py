@@ -11,17 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from cocycle import files, plugins, user_code
+from cocycle import files, user_code
 from cocycle.catalogue.trees import Ensemble
 from cocycle.data import Dataset, Source, as_dataset
 from cocycle.data.export import to_csv
 from cocycle.data.lifting import Lift
-from cocycle.data.splitting.splits import SplitOptions
-from cocycle.errors import InputError, choose, require
-from cocycle.options import as_flags, whole
+from cocycle.data.splitting.splits import MOST_STORED_RUNS, SplitOptions
+from cocycle.errors import require
+from cocycle.options import as_flags
 from cocycle.topology import Domain
 from cocycle.training import evaluate
 from cocycle.training.callbacks import Callback, with_tensorboard
+from cocycle.training.candidates import named, rivals, shortlisted, with_options
 from cocycle.training.config import FEATURES_ONLY, Candidate
 from cocycle.training.distributed import usable
 from cocycle.training.ensemble import blend
@@ -31,26 +32,20 @@ from cocycle.training.experiment import FEATURES, TREES, Experiment, FitResult, 
 from cocycle.training.leaderboard import WITHOUT_EDGES, Leaderboard, ModelScores
 from cocycle.training.metrics import Array
 from cocycle.training.results import Score
-from cocycle.training.shortlist import shortlist
 from cocycle.training.store import TRIALS, RunStore, output_folder
-from cocycle.training.tasks import Fold, Task, task_class
+from cocycle.training.tasks import Task, task_class
 from cocycle.training.time_limit import TimeLimit
-from cocycle.training.trees.estimator import why_no_trees
-from cocycle.training.tune import Search, require_optuna
+from cocycle.training.trials import searches_for, trial_count, tuned, tuning_notes
+from cocycle.training.tune import Search
 from cocycle.workers import Workers, on_threads
 
 FILES = (*evaluate.FILES, COMPARISON_FILE)
-USUAL_RUNS, MOST_STORED_RUNS, MOST_TIMED_RUNS = 5, 10, 3
+MOST_TIMED_RUNS = 3
 BEFORE_SAVING, BEFORE_REFIT = 0.9, 0.6  # shares of a budget of time
 FOR_MODELS, FOR_TUNING = 0.93, 0.5  # shares of that
 SHORT_TIME = 30  # seconds, in which starting workers does not pay
-MOST_TRIALS = 10_000
 NUMBERS_PER_CELL = 32
 LARGE = 2**25  # numbers in a run, above which it takes all the threads, and runs go one at a time
-TUNING_NOTE = (
-    "Hyperparameters were tuned on the first split's validation part. Other splits test some of those items, "
-    "which flatters their scores a little."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,6 +93,7 @@ def compare(
     split: str | Sequence[float] | None = None,
     split_by: str | None = None,
     split_by_time: str | None = None,
+    group_duplicates: bool = True,
     shots: int | None = None,
     task: str | type[Task] | None = None,
     metric: str | None = None,
@@ -145,24 +141,22 @@ def compare(
         Each goes to the models that have it, and is not tuned. ``nsp={"stalk": 2}`` sets one model's.
     """
     arguments = {name: value for name, value in locals().items() if name not in ("data", "command")}
-    started, tune = perf_counter(), whole("tune", tune)
-    require(0 <= tune <= MOST_TRIALS, "tune", tune, f"from 0 to {MOST_TRIALS:,}")
+    started, tune = perf_counter(), trial_count(tune)
     require(time is None or (isinstance(time, Real) and time > 0), "time", time, "a number of seconds above 0")
     labelled = task is None or task_class(task).needs_labels
     data = as_dataset(data, labelled=labelled)
-    splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time)
-    if runs is None and folds is None:
-        stored = len(data.splits) if splitting.takes_stored and labelled else 0
-        usual = min(stored, MOST_STORED_RUNS) if stored > 1 else USUAL_RUNS
-        splitting = replace(splitting, runs=usual if time is None else min(usual, MOST_TIMED_RUNS))
+    splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time, group_duplicates)
+    splitting = splitting.for_comparison(
+        len(data.splits) if labelled else 0, MOST_TIMED_RUNS if time else MOST_STORED_RUNS
+    )
     threads = _usual_threads(data) if threads is None else threads
     is_short = cluster is None and (time or np.inf) < SHORT_TIME
     workers = Workers(1 if jobs is None and (callbacks or is_short) else jobs, cluster, threads, device)
     here = str(usable(device)) if cluster is None else "cpu"  # the driver of a cluster needs no GPU
     with on_threads(threads):  # what is computed here must round as it does in the runs
         experiment = Experiment.of(data, task, metric, splitting, lift, here, lifts_graphs=False)
-        listed = _shortlisted(experiment.fold(0), options) if models is None else _listed(models)
-        candidates = _with_options(listed | _rivals(experiment.fold(0)), options)
+        listed = shortlisted(experiment.fold(0), options) if models is None else named(models)
+        candidates = with_options(listed | rivals(experiment.fold(0)), options)
         experiment.lifted(candidates[FEATURES_ONLY], experiment.fold(0))  # so that workers are sent the encodings
         executor = Executor(experiment, callbacks=with_tensorboard(callbacks, tensorboard), progress=progress)
         parallel = replace(executor, workers=workers, keep_going=True)
@@ -171,16 +165,16 @@ def compare(
         seconds = (time or np.inf) * (BEFORE_REFIT if refit or experiment.plan.refit is not None else BEFORE_SAVING)
         job = experiment.key, user_code.digest(*callbacks), *([time] if time else [])
         with output_folder(out, FILES, overwrite, *job) as output:
-            searches, held_out = _searches(experiment, candidates, tune), dict[tuple[str, int], Array]()
+            searches, held_out = searches_for(experiment, candidates, tune), dict[tuple[str, int], Array]()
             with workers:
                 limit = TimeLimit(started + FOR_TUNING * seconds, workers)
-                candidates |= _tuned(parallel, limit, output.store(TRIALS), candidates, searches)
+                candidates |= _tuned_within(limit, parallel, output.store(TRIALS), candidates, searches)
                 limit = TimeLimit(started + FOR_MODELS * seconds, workers, _required(listed))
                 order, kept = sorted(candidates.values(), key=_cost), held_out if ensemble else None
-                done = run_folds(replace(parallel, inputs=limit), output.store(), order, held_out=kept)
+                done = run_folds(parallel, output.store(), order, held_out=kept, limit=limit)
                 choices, failures = _choices(experiment, {name: candidates[name] for name in listed}, done, held_out)
                 limit = TimeLimit(started + seconds, workers, candidates)
-                blind = _without_edges(replace(parallel, inputs=limit), output.store(), choices)
+                blind = _without_edges(limit, parallel, output.store(), choices)
             best, leading = choices[0], max(choices[0].parts, key=lambda part: part[0])[1]
             others = {FEATURES: done[FEATURES_ONLY, None]} | blind
             others |= {TREES: done[TREES, None]} if TREES in candidates and TREES not in failures else {}
@@ -205,30 +199,21 @@ def compare(
     return comparison
 
 
-def _shortlisted(fold: Fold, options: Mapping[str, Any]) -> dict[str, Candidate]:
-    """With any built-in model that is given options of its own."""
-    named = (name.lower() for name, some in options.items() if isinstance(some, Mapping))
-    return shortlist(fold) | {name: Candidate.of(name, {}) for name in named if name in plugins.BUILT_IN["model"]}
-
-
-def _rivals(fold: Fold) -> dict[str, Candidate]:
-    """The models that run as baselines, even if they are not listed."""
-    return {name: Candidate.of(name, {}) for name in [FEATURES_ONLY, *([] if why_no_trees(fold) else [TREES])]}
-
-
 def _required(listed: Mapping[str, Candidate]) -> list[str]:
     """The models that run however short the time. The in-context model may refuse the data, so it is not one."""
     able = sorted((model for model in listed.values() if not model.entry.in_context), key=_cost) or [*listed.values()]
     return [FEATURES_ONLY, TREES, able[0].name]
 
 
-def _without_edges(executor: Executor, store: RunStore, choices: Sequence[Chosen]) -> dict[str, list[FitResult]]:
+def _without_edges(
+    limit: TimeLimit, executor: Executor, store: RunStore, choices: Sequence[Chosen]
+) -> dict[str, list[FitResult]]:
     """The runs of the best single model's own baseline of the features alone, where that is not the plain MLP."""
     singles = (choice.candidate for choice in choices if choice.candidate.entry is not Ensemble)
     best = next((candidate for candidate in singles if not candidate.features_only), None)
     if best is None or (best.entry.trains and not best.wanted.architecture.on_trunk):
         return {}
-    runs = run_folds(executor, store, [best], [FEATURES])[best.name, FEATURES]
+    runs = run_folds(executor, store, [best], [FEATURES], limit=limit)[best.name, FEATURES]
     return {WITHOUT_EDGES: runs} if all(isinstance(run, FitResult) for run in runs) else {}
 
 
@@ -238,94 +223,17 @@ def _cost(candidate: Candidate) -> tuple[bool, ...]:
     return model.trains, model.hops != 0, model.has_sheaf, model.domain is not Domain.GRAPH, model.on_trunk
 
 
-def _listed(models: Any) -> dict[str, Candidate]:
-    """Each model by its name. A second with the same name gets a number, unless it is the same model."""
-    if isinstance(models, str):
-        models = models.replace(",", " ").split()
-    elif not isinstance(models, Mapping | Sequence | set | np.ndarray):
-        models = [models]
-    require(len(models) > 0, "models", models, "some names, like nsp,gcn")
-    found: dict[str, Candidate] = {}
-    for name, model in models.items() if isinstance(models, Mapping) else ((None, model) for model in models):
-        candidate = Candidate.of(model, {})
-        name = stem = candidate.name if name is None else str(name)
-        taken = {rival: Candidate.of(rival, {}) for rival in (FEATURES_ONLY, TREES)} | found
-        for number in range(2, len(taken) + 3):
-            if name == Ensemble.name or (name in taken and taken[name].key != candidate.key):
-                name = f"{stem}_{number}"
-        found[name] = replace(candidate, name=name)
-    return found
-
-
-def _with_options(candidates: Mapping[str, Candidate], options: Mapping[str, Any]) -> dict[str, Candidate]:
-    """Give each model the options that it has, and then its own. One that no model has is refused."""
-    names, own = {name.lower(): name for name in candidates}, {name: dict[str, Any]() for name in candidates}
-    for name, some in options.items():
-        if isinstance(some, Mapping):
-            own[choose("model to set options of", name.lower(), names)].update(some)
-    common = {name: value for name, value in options.items() if not isinstance(value, Mapping)}
-    known = {name: candidate.wanted.to_dict() for name, candidate in candidates.items()}
-    for option in common:
-        choose("option", option, {key: None for some in known.values() for key in some})
-    found = {}
-    for name, candidate in candidates.items():
-        given = {key: value for key, value in common.items() if key in known[name]}
-        if not candidate.entry.trains:
-            given = {key: value for key, value in given.items() if key in candidate.wanted.in_effect()}
-        if candidate.features_only:
-            given = {key: value for key, value in given.items() if key not in ("labels", "spread") and value != "loops"}
-        found[name] = candidate.with_options(given | own[name])
-        if candidate.features_only and not found[name].is_own_baseline:
-            raise InputError(f"In a comparison {name} is the baseline of the features alone, so it takes no labels.")
-    return found
-
-
-def _searches(experiment: Experiment, candidates: Mapping[str, Candidate], trials: int) -> dict[str, Search]:
-    if not trials:
-        return {}
-    require_optuna()
-    searches, fold = {}, experiment.fold(0)
-    for name, candidate in candidates.items():
-        if not candidate.entry.trains:
-            continue
-        try:
-            estimator = experiment.network(FitSpec(candidate))
-            applies = {"pooling": fold.rank is None, "input_decay": estimator.takes_input_decay(fold)}
-        except InputError:  # its runs will give the reason
-            continue
-        defaults = estimator.config.to_dict().items()
-        usual = {key: value for key, value in defaults if key not in candidate.options and applies.get(key, True)}
-        searches[name] = Search(usual, fold.metric, len(fold.split.validation), trials, experiment.options.seed)
-    return searches
-
-
-def _tuned(
-    executor: Executor,
+def _tuned_within(
     limit: TimeLimit,
+    executor: Executor,
     store: RunStore,
     candidates: Mapping[str, Candidate],
     searches: Mapping[str, Search],
 ) -> dict[str, Candidate]:
-    """Search round by round, with all the models' trials side by side."""
+    def run(specs: list[FitSpec]) -> dict[FitSpec, Any]:
+        return dict(replace(executor, inputs=limit.shared_among(specs)).run(specs, store))
 
-    def trying(name: str, options: Mapping[str, Any]) -> Candidate:
-        return replace(candidates[name], options={**options, **candidates[name].options})
-
-    while limit.left > 0 and (
-        specs := [
-            FitSpec(trying(name, options), trial=number, thresholds=search.thresholds)
-            for name, search in searches.items()
-            for number, options in search.ask().items()
-        ]
-    ):
-        limit.expect(specs)
-        results = dict(replace(executor, inputs=limit).run(specs, store))
-        for spec in specs:
-            if isinstance(run := results[spec], FitResult):
-                searches[spec.candidate.name].tell(run.history.scores, None if run.pruned else run.validation_loss)
-            else:
-                searches[spec.candidate.name].tell([], None)
-    return {name: trying(name, search.best) for name, search in searches.items()}
+    return tuned(candidates, searches, run, lambda: limit.left > 0)
 
 
 def _choices(
@@ -381,10 +289,7 @@ def _winner_call(best: Candidate, arguments: Mapping[str, Any], models: Any) -> 
 def _notes(
     experiment: Experiment, searches: Mapping[str, Search], candidates: Mapping[str, Candidate]
 ) -> Iterator[str]:
-    first, *others = experiment.plan.splits
-    tuned = any(trial.validation is not None for search in searches.values() for trial in search.trials)
-    if tuned and any(np.isin(first.validation, other.test).any() for other in others):
-        yield TUNING_NOTE
+    yield from tuning_notes(experiment.plan.splits, searches)
     plain = [
         name
         for name, model in candidates.items()

@@ -110,6 +110,7 @@ def train(
     split: str | Sequence[float] | None = None,
     split_by: str | None = None,
     split_by_time: str | None = None,
+    group_duplicates: bool = True,
     shots: int | None = None,
     task: str | type[Task] | None = None,
     metric: str | None = None,
@@ -149,6 +150,8 @@ def train(
     split_by_time
         A column of times, by which the latest items validate and test. If the edges have times too, each part sees
         only those that exist by its end.
+    group_duplicates
+        Whether identical graphs or items are kept within one part. Published random splits mostly do not.
     shots
         Train on this many random items of each class. With 0, a pretrained network scores links untrained.
     task, metric
@@ -173,7 +176,7 @@ def train(
     arguments = dict(locals())
     usable(device)
     source = pretrained if pretrained is None or isinstance(pretrained, Pretrained) else load_pretrained(pretrained)
-    splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time)
+    splitting = SplitOptions(runs, folds, split, shots, seed, split_by, split_by_time, group_duplicates)
     if model is not None and resolve(model)[0].in_context:
         splitting = usual_splitting(data := as_dataset(data), splitting)
     experiment = Experiment.of(data, task, metric, splitting, lift, device, source)
@@ -217,6 +220,7 @@ def run_folds(
     candidates: Sequence[Candidate],
     baselines: Sequence[str | None] = (None,),
     held_out: dict[tuple[str, int], Array] | None = None,
+    limit: TimeLimit | None = None,
 ) -> Runs:
     """Fit some models, or their baselines, on every fold. Only the weights of each model's best run are kept.
 
@@ -226,8 +230,8 @@ def run_folds(
     folds = len(experiment.plan.splits)
     done: Runs = {(candidate.name, name): [None] * folds for candidate in candidates for name in baselines}
     specs = [FitSpec(candidate, k, folds, name) for candidate in candidates for k in range(folds) for name in baselines]
-    if isinstance(executor.inputs, TimeLimit):
-        executor.inputs.expect(specs)
+    if limit is not None:
+        executor = replace(executor, inputs=limit.shared_among(specs))
     for spec, result in executor.run(specs, store):
         runs, number = done[spec.candidate.name, spec.baseline], spec.fold or 0
         runs[number] = result

@@ -17,7 +17,7 @@ from cocycle.training.distributed import team
 from cocycle.training.store import RunSpec, RunStore
 from cocycle.workers import Workers
 
-Failure = InputError | Diverged
+Failure = InputError | Diverged | ChildProcessError
 
 
 class _Job(NamedTuple):
@@ -43,7 +43,8 @@ class Executor:
     checkpoints
         Whether the workers can write to the store's folder.
     keep_going
-        Whether a run that is refused or diverges gives its error as its result, so that the others go on.
+        Whether a run that is refused, diverges or kills its workers gives its error as its result, so that the
+        others go on.
     """
 
     shared: Any = None
@@ -94,7 +95,8 @@ class Executor:
                 yield _Job(spec, self.inputs(spec), monitor, bar, registered)
 
         with ExitStack() as held:
-            for job, (result, seconds) in self.workers.run(_perform, self.shared, claimed(), len(specs)):
+            made = self.workers.run(_perform, self.shared, claimed(), len(specs), if_fatal=lambda error: (error, 0.0))
+            for job, (result, seconds) in made:
                 if not isinstance(result, Failure):
                     store.save(job.spec, result)
                 elif not self.keep_going:

@@ -1,8 +1,8 @@
 """Sharing a budget of wall time among runs."""
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
@@ -11,7 +11,7 @@ from cocycle.workers import Workers
 SHORTEST = 0.05  # seconds, for a run that must be made although the time is up
 
 
-@dataclass
+@dataclass(frozen=True)
 class TimeLimit:
     """Says how long each run may take, as it starts. Each gets an equal share of what is left.
 
@@ -28,20 +28,23 @@ class TimeLimit:
     deadline: float
     workers: Workers
     required: Collection[str] = ()
-    _waiting: list[str] = field(default_factory=list)
 
     @property
     def left(self) -> float:
         return self.deadline - perf_counter()
 
-    def expect(self, specs: Sequence[Any]) -> None:
-        """The runs that will start, in this order. Any that are passed over were done before."""
-        self._waiting = list(map(str, specs))
+    def shared_among(self, specs: Sequence[Any]) -> Callable[[Any], float | None]:
+        """The seconds that each of these runs may take: None is no limit, and 0 no time.
 
-    def __call__(self, spec: Any) -> float | None:
-        """None is no limit, and 0 no time."""
-        if self.deadline == math.inf:
-            return None
-        still = len(self._waiting) - self._waiting.index(str(spec))
-        share = self.left / math.ceil(still / self.workers.room)
-        return max(share, SHORTEST) if share > 0 or spec.candidate.name in self.required else 0.0
+        They will start in this order. Any that are passed over were done before.
+        """
+        names = list(map(str, specs))
+
+        def seconds(spec: Any) -> float | None:
+            if self.deadline == math.inf:
+                return None
+            still = len(names) - names.index(str(spec))
+            share = self.left / math.ceil(still / self.workers.room)
+            return max(share, SHORTEST) if share > 0 or spec.candidate.name in self.required else 0.0
+
+        return seconds

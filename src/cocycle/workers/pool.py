@@ -75,22 +75,26 @@ class Workers:
         shared: Shared,
         items: Iterable[Item],
         count: int | None = None,
+        if_fatal: Callable[[ChildProcessError], Result] | None = None,
     ) -> Iterator[tuple[Item, Result]]:
         """Yield each item once, with ``function(shared, item)``, as they finish.
 
         A worker keeps its copy of ``shared`` for as long as calls pass the same object. An item is drawn only when
         there is room for it; ``count`` may say how many a generator has at most.
-        What the function raises is raised here, and ends the calls under way.
+        What the function raises is raised here, and ends the calls under way. So does an item that kills worker after
+        worker, unless ``if_fatal`` makes a result of that error.
         """
         if not self.stays_here(len(items) if isinstance(items, Sized) else count):
-            yield from self._distribute(function, shared, items)
+            yield from self._distribute(function, shared, items, if_fatal)
             return
         for item in items:
             with on_threads(self._threads):
                 result = function(shared, item)
             yield item, result
 
-    def _distribute[Item](self, function: Callable, shared: Any, items: Iterable[Item]) -> Iterator[tuple[Item, Any]]:
+    def _distribute[Item](
+        self, function: Callable, shared: Any, items: Iterable[Item], if_fatal: Callable | None
+    ) -> Iterator[tuple[Item, Any]]:
         running: dict[Future, tuple[Item, int]] = {}
 
         def submit(item: Item, deaths: int) -> None:
@@ -107,10 +111,13 @@ class Workers:
                     result, trace = pickle.loads(self._backend.result(call))
                 except WorkerDied as death:
                     if deaths + 1 == MAX_DEATHS:
-                        raise ChildProcessError(
+                        error = ChildProcessError(
                             f"{MAX_DEATHS} workers in turn died on the same run; of the last, {death}. "
                             "If memory ran out, lower `jobs=`."
-                        ) from None
+                        )
+                        if if_fatal is None:
+                            raise error from None
+                        return item, if_fatal(error)
                     logging.getLogger("cocycle").warning("A worker died (%s). Its run starts again.", death)
                     submit(item, deaths + 1)
                     continue

@@ -26,6 +26,7 @@ FEW_COMPLEXES = 5  # with fewer, their nodes are split; with more, whole complex
 FEW_DISTINCT = 5  # fewer distinct items cannot be kept apart from their copies
 FEW_LABELS = 5  # if no class has more, none can be spared from training
 USUAL_FOLDS = 5
+USUAL_RUNS, MOST_STORED_RUNS = 5, 10  # where models are compared
 
 
 class Plan(NamedTuple):
@@ -57,11 +58,13 @@ class SplitOptions:
     seed: int = 0
     split_by: str | None = None
     split_by_time: str | None = None
+    group_duplicates: bool = True
 
     def __post_init__(self) -> None:
         for name in ("runs", "folds", "shots", "seed"):
             object.__setattr__(self, name, whole(name, getattr(self, name)))
         require_seed(self.seed)
+        require(isinstance(self.group_duplicates, bool), "group_duplicates", self.group_duplicates, "true or false")
         require(self.runs is None or 1 <= self.runs <= 10_000, "runs", self.runs, "from 1 to 10,000")
         for name in ("split_by", "split_by_time"):
             require(isinstance(getattr(self, name), str | None), name, getattr(self, name), "the name of a column")
@@ -82,6 +85,12 @@ class SplitOptions:
     def takes_stored(self) -> bool:
         """Whether the splits that come with the data are used."""
         return self.split is None and self.folds is None and not self.shots and not self.by_column
+
+    def for_comparison(self, stored: int, most: int = MOST_STORED_RUNS) -> "SplitOptions":
+        """With several runs, unless their number was given. ``stored`` counts the splits that came with the data."""
+        if self.runs is not None or self.folds is not None:
+            return self
+        return replace(self, runs=min(stored if self.takes_stored and stored > 1 else USUAL_RUNS, most))
 
 
 def plan(
@@ -131,6 +140,8 @@ def _units(
     distinct = units.joined(same)
     if distinct is units:
         return units, []
+    if not options.group_duplicates:
+        return units, [f"Some {kind} are copies of others, and are not kept together, which may flatter the scores."]
     # Where each class is one item, as in a test of isomorphism, to know its copies is the task.
     kinds = 0 if classes is None else len(np.unique(classes[known]))
     chained = options.split_by is not None and distinct.sizes.max() > max(
@@ -255,7 +266,7 @@ def _by_time(
     starts = cuts(sizes, [max(1, round(share * sizes.sum())) for share in shares[1:]])
     items, period = np.flatnonzero(timed), np.searchsorted(starts, moment, side="right")
     # Copies of nodes are told by their edges, later ones too; and an edge that comes again is a new event.
-    if rank is None or (of_edges is None and rank != PAIRS):
+    if options.group_duplicates and (rank is None or (of_edges is None and rank != PAIRS)):
         same = copies(by_column.without_column(data, name), rank)[items]
         new = period == pd.Series(period).groupby(same).transform("min").to_numpy()
         if not new.all() and len(np.unique(period[new])) == len(shares):
