@@ -13,11 +13,11 @@ from cocycle import Dataset, InputError
 from cocycle.options import assignments
 from cocycle.topology import encodings
 from cocycle.training import store
-from cocycle.training.comparison import TUNING_NOTE
 from cocycle.training.evaluate import SEEDS_NOTE
 from cocycle.training.experiment import FitSpec
 from cocycle.training.metrics import METRICS
 from cocycle.training.shortlist import shortlist
+from cocycle.training.trials import TUNING_NOTE
 from cocycle.training.tune import Pruner, Search
 
 QUICK = {"epochs": 6, "jobs": 1, "ensemble": False, "progress": False}

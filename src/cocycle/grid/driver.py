@@ -9,11 +9,13 @@ from typing import Any
 
 from cocycle.data.export import to_csv
 from cocycle.errors import InputError
-from cocycle.grid.file import DataEntry, GridSource, Row, read_grid, within
-from cocycle.grid.folder import RESULTS, UNFINISHED, claimed_folder
+from cocycle.grid.file import DataEntry, GridSource, Row, as_keys, read_grid, within
+from cocycle.grid.folder import LATEX, MARKDOWN, PAGE, RESULTS, UNFINISHED, claimed_folder
 from cocycle.grid.loading import Loader
+from cocycle.grid.page import benchmark_page
 from cocycle.grid.results import Benchmark, DataScores, RowScores, spelt
 from cocycle.grid.runs import RunScores, ScoredSpec, TrialSpec, reason
+from cocycle.grid.tables import latex, markdown
 from cocycle.training.distributed import usable
 from cocycle.training.executor import Executor
 from cocycle.training.experiment import Experiment, FitSpec
@@ -53,7 +55,8 @@ def benchmark(
     """
     entries, workers = read_grid(grid), Workers(jobs, cluster, threads, device)
     loader = Loader(str(usable(device)) if cluster is None else "cpu")  # the driver of a cluster needs no GPU
-    with claimed_folder(out, overwrite) as folder, on_threads(threads):
+    read = [path for entry in entries for path in entry.paths]
+    with claimed_folder(out, overwrite, read) as folder, on_threads(threads):
         plans = {entry.name: _Plan.of(entry, loader) for entry in entries}
 
         def inputs(spec: TrialSpec) -> Experiment | str:
@@ -75,7 +78,8 @@ def benchmark(
                         written = monotonic()
         found = _gathered(plans, done)
         if out is not None:
-            folder.write({RESULTS: to_csv(found.results)})
+            tables = {RESULTS: to_csv(found.results), MARKDOWN: markdown(found).encode(), LATEX: latex(found).encode()}
+            folder.write(tables | {PAGE: benchmark_page(found)})
     return found
 
 
@@ -95,7 +99,7 @@ class _Plan:
         experiment, metric = loaded.experiment, loaded.experiment.metrics[0]
         rows = _titled([row._replace(lift=loaded.lift_for(row)) for row in entry.rows])
         described = entry.name, experiment.task.title(experiment.data), experiment.plan.description
-        notes = (*experiment.data.notes, *experiment.plan.notes)
+        notes = tuple(map(as_keys, (*experiment.data.notes, *experiment.plan.notes)))
         return cls(
             entry, rows, loader.fingerprints[entry], DataScores(*described, metric.name, metric.signed(1), notes, [])
         )

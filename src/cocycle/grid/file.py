@@ -1,5 +1,6 @@
 """Reading a grid file. Every mistake that shows without the data is refused here."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cocycle import catalogue, plugins
+from cocycle.catalogue.incontext import InContext
 from cocycle.data import Source, load
 from cocycle.data.lifting import Lifting
 from cocycle.data.named.names import is_name
@@ -63,15 +65,20 @@ class DataEntry:
     tune: int
     rows: list[Row]
 
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders that it names."""
+        named = [self.source, *(value for key, value in self.reading.items() if key != "root")]
+        return [one for some in named for one in (some if isinstance(some, list) else [some]) if isinstance(one, Path)]
+
 
 def read_grid(source: GridSource) -> list[DataEntry]:
     """From a file, to whose folder its paths are relative, or from the same keys in a dict."""
     grid, folder = (dict(source), Path()) if isinstance(source, Mapping) else (_parse(source), Path(source).parent)
     _require_keys(grid, ("data", "plugins", *SHARED))
-    for plugin in _listed("plugins", grid.get("plugins") or None):
-        if plugin is not None:
-            require(isinstance(plugin, str | PathLike), "A plugin", plugin, "the path of a Python file")
-            plugins.load_file(_beside(folder, plugin))
+    for plugin in _listed("plugins", grid["plugins"]) if grid.get("plugins") else ():
+        require(isinstance(plugin, str | PathLike), "A plugin", plugin, "the path of a Python file")
+        plugins.load_file(_beside(folder, plugin))
     if "data" not in grid:
         raise InputError('The grid has no data. List some, as in data = ["tu:MUTAG"].')
     entries: dict[str, DataEntry] = {}
@@ -94,7 +101,17 @@ def within(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"In {place}: {error}") from error
+        raise InputError(f"In {place}: {as_keys(str(error))}") from error
+
+
+def as_keys(message: str) -> str:
+    """Messages name Python's keywords, in backticks. This gives them as a grid file takes them.
+
+    >>> print(as_keys('Pass `target=`, `task="link"` or `directed=False`.'))
+    Pass target = ..., task = "link" or directed = false.
+    """
+    spelt = {"": "...", "True": "true", "False": "false"}
+    return re.sub(r"`([a-z_]+)=([^`]*)`", lambda found: f"{found[1]} = {spelt.get(found[2], found[2])}", message)
 
 
 def _parse(path: str | PathLike[str]) -> dict[str, Any]:
@@ -126,7 +143,11 @@ def _data_entry(name: str, own: dict[str, Any], grid: dict[str, Any], folder: Pa
     reading = {key: settings[key] for key in READING if key in settings}
     reading |= {key: _located(key, reading[key], folder) for key in PATHS if key in reading}
     options = {**grid.get("options", {}), **own.get("options", {})}
-    rows = [row for model in _listed("models", settings["models"]) for row in _rows(model, options, settings)]
+    rows = [
+        row
+        for model in _listed("models", settings["models"])
+        for row in _rows(model, options, settings.get("lift"), folder)
+    ]
     require_known(own.get("options", ()), (row.candidate for row in rows))
     splitting = SplitOptions(**{key: settings[key] for key in SPLITTING if key in settings})
     tune = trial_count(settings.get("tune", 0))
@@ -147,7 +168,7 @@ def _inherited(grid: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any
     return {key: grid[key] for key in SHARED if key in grid and key not in excluded}
 
 
-def _rows(given: Any, shared: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterator[Row]:
+def _rows(given: Any, shared: Mapping[str, Any], shared_lift: Any, folder: Path) -> Iterator[Row]:
     """Those of one entry of ``models``. Its other keys are options."""
     entry = dict(given) if isinstance(given, Mapping) else {"name": given}
     if "name" not in entry:
@@ -157,7 +178,7 @@ def _rows(given: Any, shared: Mapping[str, Any], settings: Mapping[str, Any]) ->
         _require_kinds(entry)
         label, lift, options = entry.pop("label", None), entry.pop("lift", None), entry.pop("options", {})
         own, is_survey = {**options, **entry}, isinstance(model, str) and model.lower() == SURVEY
-        lifts = [Lifting.of(one) for one in _listed("lift", settings.get("lift") if lift is None else lift)]
+        lifts = [Lifting.of(one) for one in _listed("lift", shared_lift if lift is None else lift)]
         candidates = [Candidate.of(one, {}) for one in (_survey() if is_survey else [model])]
         for key in own:
             known = {name: None for candidate in candidates for name in candidate.wanted.to_dict()}
@@ -166,7 +187,7 @@ def _rows(given: Any, shared: Mapping[str, Any], settings: Mapping[str, Any]) ->
             name = f"{label} {candidate.name}" if label and is_survey else label or candidate.name
             choices = applicable(shared, candidate) | (applicable(own, candidate) if is_survey else own)
             for chosen, lifting in product(_combinations(choices), lifts):
-                yield Row(name, _with_options(candidate, chosen), lifting, shared_lift=lift is None)
+                yield Row(name, _with_options(candidate, chosen, folder), lifting, shared_lift=lift is None)
 
 
 def _survey() -> list[type[catalogue.Architecture]]:
@@ -187,7 +208,9 @@ def _combinations(options: Mapping[str, Any]) -> list[dict[str, Any]]:
     return found
 
 
-def _with_options(candidate: Candidate, options: Mapping[str, Any]) -> Candidate:
+def _with_options(candidate: Candidate, options: Mapping[str, Any], folder: Path) -> Candidate:
+    if candidate.entry.in_context and options.get("weights", InContext.weights) != InContext.weights:
+        options = {**options, "weights": str(_located("weights", options["weights"], folder))}
     found = candidate.with_options(options)
     for name, value in options.items():  # Python would take true for 1, and anything for text
         require(not isinstance(value, Mapping | list), name, value, "one value, or a list of values to try")

@@ -1,6 +1,6 @@
 """The folder of a benchmark. Its tables are replaced each time, but only where they are as it last wrote them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from hashlib import sha256
@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from cocycle import files
+from cocycle.errors import InputError
 from cocycle.training.store import RunStore, readable, to_json
 
 RESULTS, MARKDOWN, LATEX, PAGE, UNFINISHED = FILES = (
@@ -59,8 +60,13 @@ class Folder:
 
 
 @contextmanager
-def claimed_folder(out: str | PathLike[str] | None, overwrite: bool) -> Iterator[Folder]:
+def claimed_folder(out: str | PathLike[str] | None, overwrite: bool, inputs: Sequence[Path]) -> Iterator[Folder]:
     folder = Folder(None if out is None else Path(out), overwrite)
+    for path in [folder.path / name for name in FILES if folder.path]:
+        if any(path.resolve().is_relative_to(read.resolve()) for read in inputs):
+            raise InputError(
+                f"{path} is, or lies in, data of the grid, which is never written to. Choose another `out=`."
+            )
     folder.require_writable()
     with nullcontext() if folder.path is None else files.claimed(folder.path):
         yield folder

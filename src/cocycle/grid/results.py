@@ -16,7 +16,6 @@ from cocycle.training.results import Score, indented
 FORMAT_VERSION = 1
 COLUMNS = ("data", "model", "lift", "run", "metric", "validation", "test", "parameters", "seconds", "epochs")
 COLUMNS += ("options", "failure")
-FAILED = "failed"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from cocycle import user_code
 from cocycle.errors import Diverged, InputError
+from cocycle.grid.file import as_keys
 from cocycle.training.callbacks import Monitor
 from cocycle.training.experiment import Experiment, FitResult, FitSpec
 from cocycle.training.fingerprint import fingerprint
@@ -33,7 +34,11 @@ class RunScores(RunResult):
 
 def reason(error: Exception) -> str:
     """Our own errors explain themselves. Of any other, its type and place are given too."""
-    return str(error) if isinstance(error, InputError | Diverged | ChildProcessError) else user_code.failure(error)
+    return (
+        as_keys(str(error))
+        if isinstance(error, InputError | Diverged | ChildProcessError)
+        else user_code.failure(error)
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ class Axis:
     high: float
     logarithmic: bool = False
     fixed_ticks: Mapping[float, str] | None = None
+    longest_label: int = LONGEST_LABEL
 
     @classmethod
     def over(cls, label: str, *values: ArrayLike, may_be_logarithmic: bool = False) -> "Axis":
@@ -58,7 +59,7 @@ class Axis:
         ['0.0', '0.1', '0.2', '0.3', '0.4', '0.5']
         """
         if self.fixed_ticks is not None:
-            return {value: clipped(name, LONGEST_LABEL) for value, name in self.fixed_ticks.items()}
+            return {value: clipped(name, self.longest_label) for value, name in self.fixed_ticks.items()}
         if self.logarithmic:
             powers = 10 ** np.arange(np.floor(np.log10(self.low)), np.log10(self.high))
             values = np.outer(powers, [1, 2, 5] if self.high < 100 * self.low else [1]).ravel()

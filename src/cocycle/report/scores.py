@@ -1,15 +1,17 @@
 """Scores over runs, and learning curves."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from cocycle.report.charts import Axis, Chart
-from cocycle.report.drawing import BLUE, COLOURS, GREY, RED, SLATE
+from cocycle.report.drawing import BLUE, COLOURS, GREY, LETTER_WIDTH, LINE_HEIGHT, RED, SLATE, clipped
 from cocycle.report.page import Charts
 
 MOST_CURVES = 10
+LONGEST_NAME = 60  # in a wide chart
 
 
 class Estimate(Protocol):
@@ -38,10 +40,13 @@ class Curve(NamedTuple):
         return self.scores[self.validation_epochs.index(self.best_epoch)]
 
 
-def intervals(title: str, label: str, rows: Mapping[str, Estimate], marked: str = "", zero: bool = False) -> Chart:
+def intervals(
+    title: str, label: str, rows: Mapping[str, Estimate], marked: str = "", zero: bool = False, wide: bool = False
+) -> Chart:
     """A row for each estimate, with a faint dot for each run. If one is ``marked``, the others are grey."""
     ends = [[score.mean, *score.runs, *(score.interval or ())] for score in rows.values()]
-    chart = Chart(title, Axis.over(label, *ends, [0] if zero else []), Axis.of_rows(list(rows)))
+    x, y = Axis.over(label, *ends, [0] if zero else []), Axis.of_rows(list(rows))
+    chart = Chart(title, x, replace(y, longest_label=LONGEST_NAME), width=880) if wide else Chart(title, x, y)
     if zero:
         chart.guide([0, 0], [chart.y.low, chart.y.high])
     for row, (name, score) in enumerate(rows.items()):
@@ -50,6 +55,28 @@ def intervals(title: str, label: str, rows: Mapping[str, Estimate], marked: str 
             chart.points(score.runs, row + 0.25, colour, 4, 0.35)
             chart.line(score.interval, [row, row], colour, 2.2)
         chart.points(score.mean, row, colour, 9, 1)
+    return chart
+
+
+def score_against_time(points: Mapping[str, tuple[float, float]], label: str) -> Chart:
+    """Each model's seconds and score, the first in colour. A name that would cover another mark is only a tooltip."""
+    seconds, scores = np.transpose(list(points.values()))
+    x, y = Axis.over("seconds per run", seconds, may_be_logarithmic=True), Axis.over(label, scores)
+    chart = Chart("Score against time", x, y, width=880, height=300)
+    places = list(zip(*chart.at(seconds, scores), strict=True))
+    taken = [(across - 4, across + 4, down) for across, down in places]
+    for number, (name, (across, down)) in enumerate(zip(points, places, strict=True)):
+        name = clipped(name, LONGEST_NAME)
+        chart.add("circle", name, cx=across, cy=down, r=4.5, fill=GREY if number else BLUE)
+        width = LETTER_WIDTH * len(name)
+        for left, anchor, x_of_text in ((across + 8, "start", across + 8), (across - 8 - width, "end", across - 8)):
+            covers = any(
+                left < end and start < left + width and abs(down - at) < LINE_HEIGHT for start, end, at in taken
+            )
+            if not covers and chart.left <= left <= chart.width - width:
+                chart.text(x_of_text, down, name, anchor)
+                taken.append((left, left + width, down))
+                break
     return chart
 
 

@@ -174,7 +174,8 @@ def compare(
                 done = run_folds(parallel, output.store(), order, held_out=kept, limit=limit)
                 choices, failures = _choices(experiment, {name: candidates[name] for name in listed}, done, held_out)
                 limit = TimeLimit(started + seconds, workers, candidates)
-                blind = _without_edges(limit, parallel, output.store(), choices)
+                single = _best_single(choices)
+                blind = _without_edges(limit, parallel, output.store(), single)
             best, leading = choices[0], max(choices[0].parts, key=lambda part: part[0])[1]
             others = {FEATURES: done[FEATURES_ONLY, None]} | blind
             others |= {TREES: done[TREES, None]} if TREES in candidates and TREES not in failures else {}
@@ -194,7 +195,8 @@ def compare(
                 *_notes(experiment, searches, candidates),
                 *_time_notes(rows, searches, tune, time, started),
             )
-            comparison = Comparison(rows, winner, skipped, notes, arguments)
+            best_single = next(row for row in rows if row.name == single.name)
+            comparison = Comparison(rows, winner, skipped, notes, arguments, best_single)
             output.finish(lambda folder, overwrite: comparison.save(folder, overwrite, command))
     return comparison
 
@@ -205,13 +207,17 @@ def _required(listed: Mapping[str, Candidate]) -> list[str]:
     return [FEATURES_ONLY, TREES, able[0].name]
 
 
+def _best_single(choices: Sequence[Chosen]) -> Candidate:
+    """The best model that reads the structure, if any does, and is no ensemble."""
+    singles = [choice.candidate for choice in choices if choice.candidate.entry is not Ensemble]
+    return next((candidate for candidate in singles if not candidate.features_only), singles[0])
+
+
 def _without_edges(
-    limit: TimeLimit, executor: Executor, store: RunStore, choices: Sequence[Chosen]
+    limit: TimeLimit, executor: Executor, store: RunStore, best: Candidate
 ) -> dict[str, list[FitResult]]:
     """The runs of the best single model's own baseline of the features alone, where that is not the plain MLP."""
-    singles = (choice.candidate for choice in choices if choice.candidate.entry is not Ensemble)
-    best = next((candidate for candidate in singles if not candidate.features_only), None)
-    if best is None or (best.entry.trains and not best.wanted.architecture.on_trunk):
+    if best.features_only or (best.entry.trains and not best.wanted.architecture.on_trunk):
         return {}
     runs = run_folds(executor, store, [best], [FEATURES], limit=limit)[best.name, FEATURES]
     return {WITHOUT_EDGES: runs} if all(isinstance(run, FitResult) for run in runs) else {}
@@ -306,8 +312,8 @@ def _time_notes(
         return
     if names := ", ".join(row.name for row in rows if row.hurried):
         yield f"These were cut short to keep to the time, and may do better with more: {names}."
-    if (trials := max((len(search.trials) for search in searches.values()), default=tune)) < tune:
-        yield f"There was time for {trials} of the {tune} trials of each model."
+    if made := [len(search.trials) for search in searches.values() if search.unfinished]:
+        yield f"There was time for {max(made)} of the {tune} trials of each model."
     if (taken := perf_counter() - started) > time:
         yield f"It took {taken:.0f} s, which is over the time, since preparing the data and trees cannot be cut short."
 

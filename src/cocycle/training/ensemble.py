@@ -40,15 +40,17 @@ def blend(
     def stacked(number: int) -> Array:
         return np.stack([held_out[name, number] for name in names])
 
-    def evidence(number: int) -> Evidence:
-        fold = experiment.fold(number)
+    def evidence(number: int, fold: Fold) -> Evidence:
         items = fold.split.validation
         return Evidence(stacked(number)[:, : len(items)], fold.truth[items], fold.identities[items])
 
-    validations, results, shares = list(map(evidence, numbers)), [], []
-    for number, own in enumerate(validations):
-        fold = experiment.fold(number)
-        pool = own if len(own.truth) >= ENOUGH_ITEMS or fold.inductive else _pooled(validations, fold)
+    results, shares, kept = [], [], list[Fold]()
+    for number in numbers:
+        fold = kept[number] if kept else experiment.fold(number)
+        pool = own = evidence(number, fold)
+        if len(own.truth) < ENOUGH_ITEMS and not fold.inductive:  # only such small folds are all held at once
+            kept = kept or [fold if other == number else experiment.fold(other) for other in numbers]
+            pool = _pooled([evidence(*each) for each in enumerate(kept)], fold)
         weights, validated = _weights(pool, fold.task.loss_metric), _cross_fitted(own, pool, fold.task.loss_metric)
         predicted = np.full((len(fold.truth), *validated.shape[1:]), np.nan)
         predicted[fold.split.validation] = validated

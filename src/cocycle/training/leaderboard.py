@@ -100,6 +100,8 @@ class Leaderboard:
     skipped: dict[str, str]
     notes: tuple[str, ...]
     arguments: dict[str, Any]
+    best_single: ModelScores
+    """The best model that reads the structure, if any does, and is no ensemble."""
 
     def difference(self, test: Score) -> Score:
         """A test score minus the winner's, split by split."""
@@ -113,12 +115,6 @@ class Leaderboard:
         names = [model.name for model in self.models]
         titles = TITLES | {WITHOUT_EDGES: f"{self.best_single.name} without edges"}
         return {titles.get(name, name): test for name, test in some.items() if name not in names}
-
-    @property
-    def best_single(self) -> ModelScores:
-        """The best model that reads the structure, if any does, and is no ensemble."""
-        singles = [model for model in self.models if not model.weights]
-        return next((model for model in singles if not model.features_only), singles[0])
 
     @property
     def table(self) -> pd.DataFrame:

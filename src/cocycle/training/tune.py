@@ -89,6 +89,11 @@ class Search:
         near = [(loss, options) for merit, loss, options in self._finished if merit >= top - error]
         return min(near, key=lambda trial: trial[0], default=(0.0, {}))[1]
 
+    @property
+    def unfinished(self) -> bool:
+        """Whether it has options to try, and trials left."""
+        return bool(self._space and self._left)
+
     def ask(self) -> dict[int, dict[str, Any]]:
         """The options of the next round's trials, by their numbers; none once the search is over."""
         trials = [self._study.ask(self._space) for _ in range(min(ROUND, self._left))]
