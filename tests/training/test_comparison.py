@@ -276,3 +276,9 @@ def test_options_of_a_sheaf_or_of_a_named_model_ask_for_that_model():
     assert cocycle.train(blocks(), maps="general", epochs=1, progress=False).name == "nsd"
     found = cocycle.compare(blocks(), nsp={"stalk": 2}, runs=1, **QUICK | {"epochs": 1})
     assert {"nsp", "incontext", "trees", "deep_nsd"} <= set(found.table.index)
+
+
+def test_a_search_with_nothing_to_tune_is_not_short_of_time():
+    fixed = {"lr": 0.01, "weight_decay": 0, "dropout": 0, "input_dropout": 0, "depth": 1, "width": 8}
+    found = cocycle.compare(blocks(), "mlp", tune=3, runs=1, time=1e4, **fixed, **QUICK)
+    assert len(found.models[0].trials) == 1 and not any("There was time for" in note for note in found.notes)

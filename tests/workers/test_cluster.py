@@ -75,6 +75,9 @@ def test_two_nodes_give_the_scores_of_one_process(two_nodes):
 
     assert scores(there) == scores(here)
     assert not (Path(os.environ["RAY_TMPDIR"]) / "out").exists()  # the workers' working directory
+    grid = {"data": data, "models": "nsp", "runs": 3, "options": {"epochs": 5, "width": 8}}
+    table = cocycle.benchmark(grid, "bench", cluster=two_nodes.address, progress=False).results
+    assert tuple(table["test"]) == next(model for model in here.models if model.name == "nsp").test.runs
 
 
 def test_a_worker_on_each_node_keeps_what_is_shared_between_rounds(two_nodes, tmp_path):

@@ -102,6 +102,11 @@ def test_only_a_killed_workers_item_runs_again(two):
         list(two.run(die, 99, [2]))
 
 
+def test_an_item_that_kills_its_workers_can_become_a_result(two):
+    found = dict(two.run(die, 99, range(4), if_fatal=str))
+    assert "3 workers in turn died" in found.pop(2) and found == {0: 0, 1: -1, 3: -3}
+
+
 def test_a_worker_may_die_in_the_middle_of_its_reply(two):
     def die_while_replying(*_):
         from multiprocessing.connection import Connection

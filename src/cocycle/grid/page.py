@@ -14,7 +14,7 @@ DIFFERENCES = (
     "Differences are paired by split, and a faint dot is one run. The 95% intervals allow for the size and overlap of "
     "the test sets, but not for the number of rows that are compared."
 )
-TIMES = "The winner is in blue. A run's time includes its preprocessing and its test, but no lifting or tuning."
+TIMES = "The winner is in blue. The time is the median over the runs, without the shared liftings or any tuning."
 
 
 def benchmark_page(found: Benchmark) -> bytes:
@@ -58,6 +58,6 @@ def _details(data: DataScores) -> list[Block]:
         if gaps := {row.title: data.difference(row) for row in data.ranked[1:]}:
             chart = intervals("Difference from the winner", f"test {data.metric}", gaps, zero=True, wide=True)
             blocks.append(Charts([chart], DIFFERENCES))
-        points = {row.title: (row.mean("seconds"), row.test.mean) for row in data.ranked}
+        points = {row.title: (row.seconds, row.test.mean) for row in data.ranked}
         blocks.append(Charts([score_against_time(points, f"test {data.metric}")], TIMES))
     return [*blocks, *(f"{row.title} failed: {row.failure}" for row in data.rows if row.failure)]

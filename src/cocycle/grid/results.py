@@ -44,8 +44,18 @@ class RowScores:
     def test(self) -> Score:
         return Score.of((run.test for run in self.runs.values()), (run.left_out for run in self.runs.values()))
 
-    def mean(self, name: str) -> float:
-        return float(np.mean([getattr(run, name) for run in self.runs.values()]))
+    @property
+    def validation_loss(self) -> float:
+        return float(np.mean([run.validation_loss for run in self.runs.values()]))
+
+    @property
+    def seconds(self) -> float:
+        """The median, since a process's first run also loads or compiles kernels."""
+        return float(np.median([run.seconds for run in self.runs.values()]))
+
+    @property
+    def parameters(self) -> int:
+        return max(run.parameters or 0 for run in self.runs.values())
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ class DataScores:
     def ranked(self) -> list[RowScores]:
         """The rows that ran, by mean validation score. The validation loss settles ties."""
         ran = (row for row in self.rows if not row.failure)
-        return sorted(ran, key=lambda row: (-self.sign * row.validation.mean, row.mean("validation_loss")))
+        return sorted(ran, key=lambda row: (-self.sign * row.validation.mean, row.validation_loss))
 
     @property
     def winner(self) -> RowScores | None:
@@ -85,7 +95,7 @@ class DataScores:
         ]
         for row in self.ranked:
             gap = "" if row is self.winner else self.difference(row).text(self.ranked[0].test.style, sign="+")
-            cost = f"{row.mean('seconds'):,.1f}", f"{row.mean('parameters'):,.0f}"
+            cost = f"{row.seconds:,.1f}", f"{row.parameters:,}"
             table.append((row.title, str(row.validation), str(row.test), gap, *cost))
         return table
 
@@ -93,7 +103,7 @@ class DataScores:
         def described(row: RowScores) -> dict[str, Any]:
             scores = {"validation": row.validation, "test": row.test, "difference": self.difference(row)}
             plain = {"name": row.title, "model": row.model, "lift": row.lift, "options": row.options}
-            costs = {name: row.mean(name) for name in ("parameters", "seconds")}
+            costs = {"parameters": row.parameters, "seconds": row.seconds}
             return plain | costs | {name: score.to_dict() for name, score in scores.items()}
 
         return {

@@ -266,3 +266,13 @@ def test_copies_do_not_chain_most_groups_into_one():
     data = replace(rows(ends, np.arange(86.0)), schema=Schema(ends=("payer", "payee")))
     found = plan(data, None, SplitOptions(split_by="payer"))
     assert len(found.splits[0].test) >= 15 and "the test may hold some" in found.notes[0]
+
+
+def test_duplicates_can_be_split_like_any_graphs():
+    data = Dataset.of([cocycle.graph(list(nx.path_graph(2 + k // 4).edges)) for k in range(40)], np.arange(40) % 2)
+
+    def crossing(**options):
+        train, _, test = plan(data, None, SplitOptions(split="50/25/25", **options)).splits[0]
+        return len(set(train // 4) & set(test // 4)), len(test)
+
+    assert crossing()[0] == 0 < crossing(group_duplicates=False)[0] and crossing(group_duplicates=False)[1] == 10
