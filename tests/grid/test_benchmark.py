@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 import cocycle
 from cocycle import InputError
-from cocycle.catalogue import Architecture
+from cocycle.catalogue import Architecture, architecture
 from cocycle.cli import app
 from cocycle.data.lifting import Lifting
-from cocycle.grid import loading
+from cocycle.grid import file, loading
 from cocycle.workers import on_threads
 
 DATA = {"path": "study/edges.csv", "nodes": "study/nodes.csv", "target": "label"}
@@ -164,6 +164,16 @@ def test_a_failure_is_a_row_and_stops_nothing_else(fits):
     fits.clear()
     run(rows)
     assert {name for name, _ in fits} == {"broken"}
+
+
+def test_a_model_of_the_survey_that_cannot_be_built_here_is_a_row(monkeypatch):
+    def refuse(self):
+        raise InputError("It needs another library.")
+
+    monkeypatch.setattr(architecture("hnhn"), "__post_init__", refuse)
+    monkeypatch.setattr(file, "_survey", lambda: [architecture("hnhn"), architecture("unigcn")])
+    found = run(["survey"], runs=1, lift="khop")
+    assert found.results["failure"].tolist() == ["It needs another library.", ""]
 
 
 def test_data_that_changes_during_the_benchmark_is_not_scored(study):

@@ -54,7 +54,7 @@ def then(entry):
         (then('path = "edges.csv", nodes = "nodes.csv", target = "lable"'), "'label'"),
         (
             then('path = "edges.csv"'),
-            "In data 'last': edges.csv has no labels to learn from. Name their column with target =",
+            "In data 'last': edges.csv has no labels to learn from. Name their column with 'target'",
         ),
     ],
 )

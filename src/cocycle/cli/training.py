@@ -39,7 +39,8 @@ def train(
     from cocycle.training.evaluate import FILES
     from cocycle.training.store import SAVING
 
-    options = arg.set_options(settings, cocycle.train) | experiment | {"group_duplicates": group_duplicates}
+    options = arg.set_options(settings, cocycle.train) | experiment
+    options |= {"group_duplicates": group_duplicates}
     replacing = overwrite or (out is not None and (out / SAVING).exists())
     require_writable([out / name for name in FILES if out], replacing, data, *tables(reading))
     pretrained, loaded = cocycle.load_pretrained(source) if source else None, cocycle.load(data, **reading)

@@ -142,7 +142,7 @@ def _titled(rows: Sequence[Row]) -> dict[str, Row]:
             fingerprint(row.candidate.key, row.lift and (row.lift.name, row.lift.digest)): row for row in alike
         }.values():
             differing = spelt({name: value for name, value in row.candidate.options.items() if name not in agreed})
-            details = ", ".join(filter(None, [row.lift and row.lift.name, differing]))
+            details = ", ".join(filter(None, [row.lift.name if row.lift else "", differing]))
             title = f"{label} ({details})" if details else label
             if title in found:
                 raise InputError(f'Two different models are both called {title}. Give one a label = "...".')

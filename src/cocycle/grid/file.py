@@ -50,6 +50,7 @@ class Row(NamedTuple):
     candidate: Candidate
     lift: Lifting | None
     shared_lift: bool
+    available: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,7 @@ def read_grid(source: GridSource) -> list[DataEntry]:
             if (entry := _data_entry(name, own, grid, folder)).name in entries:
                 raise InputError('It is listed twice. Give each entry a name of its own, as in name = "second".')
         entries[entry.name] = entry
-    every_model = [row.candidate for entry in entries.values() for row in entry.rows]
+    every_model = [row.candidate for entry in entries.values() for row in entry.rows if row.available]
     require_known(grid.get("options", ()), every_model)
     return list(entries.values())
 
@@ -108,10 +109,14 @@ def as_keys(message: str) -> str:
     """Messages name Python's keywords, in backticks. This gives them as a grid file takes them.
 
     >>> print(as_keys('Pass `target=`, `task="link"` or `directed=False`.'))
-    Pass target = ..., task = "link" or directed = false.
+    Pass 'target', task = "link" or directed = false.
     """
-    spelt = {"": "...", "True": "true", "False": "false"}
-    return re.sub(r"`([a-z_]+)=([^`]*)`", lambda found: f"{found[1]} = {spelt.get(found[2], found[2])}", message)
+
+    def key(found: re.Match[str]) -> str:
+        name, value = found.groups()
+        return f"{name} = {value.lower() if value in ('True', 'False') else value}" if value else repr(name)
+
+    return re.sub(r"`([a-z_]+)=([^`]*)`", key, message)
 
 
 def _parse(path: str | PathLike[str]) -> dict[str, Any]:
@@ -148,7 +153,7 @@ def _data_entry(name: str, own: dict[str, Any], grid: dict[str, Any], folder: Pa
         for model in _listed("models", settings["models"])
         for row in _rows(model, options, settings.get("lift"), folder)
     ]
-    require_known(own.get("options", ()), (row.candidate for row in rows))
+    require_known(own.get("options", ()), (row.candidate for row in rows if row.available))
     splitting = SplitOptions(**{key: settings[key] for key in SPLITTING if key in settings})
     tune = trial_count(settings.get("tune", 0))
     return DataEntry(name, source, reading, splitting, settings.get("task"), settings.get("metric"), tune, rows)
@@ -179,7 +184,12 @@ def _rows(given: Any, shared: Mapping[str, Any], shared_lift: Any, folder: Path)
         label, lift, options = entry.pop("label", None), entry.pop("lift", None), entry.pop("options", {})
         own, is_survey = {**options, **entry}, isinstance(model, str) and model.lower() == SURVEY
         lifts = [Lifting.of(one) for one in _listed("lift", shared_lift if lift is None else lift)]
-        candidates = [Candidate.of(one, {}) for one in (_survey() if is_survey else [model])]
+        candidates = [] if is_survey else [Candidate.of(model, {})]
+        for member in _survey() if is_survey else ():
+            try:
+                candidates.append(Candidate.of(member, {}))
+            except InputError:  # it cannot be built in this environment, and its runs will say why
+                yield Row(member.name, Candidate(member.name, member, {}), None, False, available=False)
         for key in own:
             known = {name: None for candidate in candidates for name in candidate.wanted.to_dict()}
             choose("option", key, dict.fromkeys(("label", "lift", "options")) | known)

@@ -55,6 +55,8 @@ class LoadedData:
         return [fingerprint(common, split) for split in self.experiment.plan.splits]
 
     def lift_for(self, row: Row) -> Lifting | None:
+        if row.lift is None:
+            return None
         return replace(self.experiment, lift=row.lift, lifts_graphs=not row.shared_lift).lift_for(row.candidate)
 
     def prepared(self, row: Row) -> Experiment:

@@ -14,8 +14,20 @@ from cocycle.training.leaderboard import Difference
 from cocycle.training.results import Score, indented
 
 FORMAT_VERSION = 1
-COLUMNS = ("data", "model", "lift", "run", "metric", "validation", "test", "parameters", "seconds", "epochs")
-COLUMNS += ("options", "failure")
+COLUMNS = (
+    "data",
+    "model",
+    "lift",
+    "run",
+    "metric",
+    "validation",
+    "test",
+    "parameters",
+    "seconds",
+    "epochs",
+    "options",
+    "failure",
+)
 
 
 @dataclass(frozen=True)
