@@ -16,6 +16,7 @@ from cocycle.data.dataset import Dataset
 from cocycle.errors import InputError, require
 from cocycle.topology import Complex, batch
 from cocycle.topology.lift import LIFTINGS, by_name
+from cocycle.topology.lift.names import OF_POINTS
 
 Lift = str | Callable[[Complex], Complex] | None
 """A lifting's name with its options, such as ``"cliques:rank=3"``, or a function from a complex to a complex."""
@@ -53,7 +54,7 @@ class Lifting:
 
         They are all numbers but the dates, whose seconds would swamp every other distance.
         """
-        reads_features = self.digest is not None or self.stem(self.name) in ("knn", "rips")
+        reads_features = self.digest is not None or self.stem(self.name) in OF_POINTS
         nodes = data.attributes.get(0, Attributes())
         listed = nodes.sparse.names if nodes.sparse else []
         if self.digest is not None and data.count(0) * len(listed) > lookup.MAX_DENSIFIED:

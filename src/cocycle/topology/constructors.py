@@ -22,7 +22,7 @@ from cocycle.topology.complex import Complex
 from cocycle.topology.limits import MAX_CELLS, MAX_RANK, require_at_most
 from cocycle.topology.neighbourhoods import containment, steps
 from cocycle.topology.numbering import Cells, Nodes, Numbered, number
-from cocycle.topology.rows import as_sets, distinct, take
+from cocycle.topology.rows import as_sets, distinct_rows, take
 from cocycle.topology.simplify import Simplified
 from cocycle.topology.structure import Domain, Structure
 
@@ -110,7 +110,7 @@ def closure(tables: Mapping[int, Indices], nodes: int, top: int, max_cells: int)
     cells = []
     for k in range(2, top + 2):
         parts = [table[:, _subsets(size, k)].reshape(-1, k) for size, table in tables.items() if size >= k]
-        cells.append(distinct(Pattern.uniform(np.concatenate([np.empty((0, k), np.int64), *parts]), nodes)))
+        cells.append(distinct_rows(np.concatenate([np.empty((0, k), np.int64), *parts]), nodes))
     return Structure.single(Domain.SIMPLICIAL, nodes, cells)
 
 

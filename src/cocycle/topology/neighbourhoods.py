@@ -8,7 +8,7 @@ import torch
 
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops import Operator, Pattern
-from cocycle.ops.jit import compiled
+from cocycle.ops.jit import compiled, inlined
 from cocycle.ops.pattern import Indices
 from cocycle.topology.structure import ORIENTED, Structure
 
@@ -111,20 +111,33 @@ def _contained(indptr: Indices, nodes: Indices, starts: Indices, holders: Indice
     inner, outer = [], []
     for cell in range(len(indptr) - 1):
         members = nodes[indptr[cell] : indptr[cell + 1]]
-        rarest = members[0]
-        for node in members:
-            if starts[node + 1] - starts[node] < starts[rarest + 1] - starts[rarest]:
-                rarest = node
-        for candidate in holders[starts[rarest] : starts[rarest + 1]]:
-            for node in members:
-                held = holders[starts[node] : starts[node + 1]]
-                at = np.searchsorted(held, candidate)
-                if at == len(held) or held[at] != candidate:
-                    break
-            else:
+        node = rarest(members, starts)
+        for candidate in holders[starts[node] : starts[node + 1]]:
+            if holds(candidate, members, starts, holders):
                 inner.append(cell)
                 outer.append(candidate)
     return np.array(inner, np.int64), np.array(outer, np.int64)
+
+
+@inlined
+def rarest(members: Indices, starts: Indices) -> int:
+    """The member whose row is the shortest."""
+    found = members[0]
+    for node in members:
+        if starts[node + 1] - starts[node] < starts[found + 1] - starts[found]:
+            found = node
+    return found
+
+
+@inlined
+def holds(cell: int, members: Indices, starts: Indices, holders: Indices) -> bool:
+    """Whether a cell is among the sorted holders of every member."""
+    for node in members:
+        held = holders[starts[node] : starts[node + 1]]
+        at = np.searchsorted(held, cell)
+        if at == len(held) or held[at] != cell:
+            return False
+    return True
 
 
 def bridges(S: Structure, rank: int, via: int) -> Operator:

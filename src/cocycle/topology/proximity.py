@@ -85,6 +85,18 @@ def close_pairs(
     return Simplified(np.concatenate([np.empty((0, 2), np.int64), *pairs]), len(points), str).edges
 
 
+def sorted_points(K: Complex, x: Tensor) -> tuple[Floats, Indices]:
+    """Each complex's points in lexicographic order, and their nodes. What is computed from them ignores numbering."""
+    points = _points(K, x)
+    nodes = np.lexsort((*points.T[::-1], K.membership().pattern.rows))
+    return points[nodes], nodes
+
+
+def require_few_comparisons(count: int, limit: int) -> None:
+    finding = "An exact search compares {} pairs of points"
+    require_at_most(count, limit, "max_comparisons", finding, "Project them to fewer dimensions")
+
+
 def _points(K: Complex, x: Tensor) -> Floats:
     if x.ndim != 2 or len(x) != K.count(0) or x.shape[1] == 0:
         raise InputError(
@@ -128,13 +140,7 @@ class _Search:
         large = list(zip(starts[~small].tolist(), (starts + sizes)[~small].tolist(), strict=True))
         self.points, self.starts, self.sizes = points, starts[small], sizes[small]
         self.for_trees, self.for_products = (large, []) if few else ([], large)
-        require_at_most(
-            sum((stop - start) ** 2 for start, stop in self.for_products),
-            max_comparisons,
-            "max_comparisons",
-            "An exact search compares {} pairs of points",
-            "Project them to fewer dimensions",
-        )
+        require_few_comparisons(sum((stop - start) ** 2 for start, stop in self.for_products), max_comparisons)
 
     def panels(self) -> Iterator[_Panel]:
         yield from self._measured()

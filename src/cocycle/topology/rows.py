@@ -35,6 +35,16 @@ def distinct(cells: Pattern) -> Pattern:
     return take(cells, order[_is_new(cells.indptr, cells.columns, order)])
 
 
+def distinct_rows(table: Indices, nodes: int) -> Pattern:
+    """The same for rows of one length. Where a row fits in one number, NumPy sorts those several times as fast."""
+    bits = int(nodes).bit_length()
+    if bits * table.shape[1] > 63:
+        return distinct(Pattern.uniform(table, nodes))
+    shifts = bits * np.arange(table.shape[1])[::-1]
+    keys = np.sort(table @ (1 << shifts))
+    return Pattern.uniform((keys[np.diff(keys, prepend=-1) > 0, None] >> shifts) & ((1 << bits) - 1), nodes)
+
+
 @inlined
 def _precedes(indptr: Indices, nodes: Indices, a: int, b: int) -> bool:
     i, j = indptr[a], indptr[b]

@@ -6,7 +6,9 @@ from typing import Any
 from torch import Tensor
 
 from cocycle.errors import InputError, require
+from cocycle.ops import Pattern
 from cocycle.topology.complex import KINDS, Complex
+from cocycle.topology.limits import MAX_RANK
 from cocycle.topology.structure import Domain, Structure
 
 
@@ -27,6 +29,14 @@ def keeping(K: Complex, structure: Structure, up_to: int, **new: dict[int, Tenso
         for kind in KINDS
     }
     return replace(K, structure=structure, **data)
+
+
+def as_hypergraph(K: Complex, hyperedges: Pattern) -> Complex:
+    return keeping(K, K.structure.with_cells(Domain.HYPERGRAPH, [hyperedges]), up_to=0)
+
+
+def require_rank(rank: int) -> None:
+    require(1 <= rank <= MAX_RANK, "rank", rank, f"from 1 to {MAX_RANK}")
 
 
 def points(K: Complex, lifting: str) -> Tensor:

@@ -11,7 +11,8 @@ from cocycle.ops import Pattern, upload
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, frozen
 from cocycle.topology.complex import KINDS, Complex, blank
-from cocycle.topology.lift.data import keeping, points, require_hypergraph
+from cocycle.topology.farthest import Centres
+from cocycle.topology.lift.data import as_hypergraph, keeping, points, require_hypergraph
 from cocycle.topology.limits import MAX_ENTRIES, MAX_WORK, require_at_most
 from cocycle.topology.proximity import MAX_COMPARISONS, Metric, nearest
 from cocycle.topology.rows import node_sets, stack, take
@@ -25,16 +26,20 @@ def khop(K: Complex, k: int = 1, max_entries: int = MAX_ENTRIES, max_work: int =
     >>> khop(graph([(0, 1), (1, 2)])).cells(1)
     [(0, 1), (0, 1, 2), (1, 2)]
     """
+    return as_hypergraph(K, within_hops(K, k, max_entries, max_work))
+
+
+def within_hops(K: Complex, k: int, max_entries: int, max_work: int) -> Pattern:
     require(k >= 1, "k", k, "at least 1")
     nodes = K.count(0)
     search = K.arcs.indptr, K.arcs.columns, min(k, nodes), float(max_entries), float(max_work)
     indptr, work = _balls(*search, np.empty(0, np.int64))
-    require_at_most(indptr.max(), max_entries, "max_entries", "The hyperedges have at least {} entries", "Lower k")
-    require_at_most(work, max_work, "max_work", "Finding the hyperedges visits at least {} arcs", "Lower k")
+    require_at_most(indptr.max(), max_entries, "max_entries", "The neighbourhoods have at least {} entries", "Lower k")
+    require_at_most(work, max_work, "max_work", "Finding the neighbourhoods visits at least {} arcs", "Lower k")
     members = np.empty(indptr[-1], np.int64)
     _balls(*search, members)
     # Distance is symmetric, so the transpose has the same rows, now sorted.
-    return _one_per_node(K, Pattern(indptr, members, nodes).transposition.pattern)
+    return Pattern(indptr, members, nodes).transposition.pattern
 
 
 @compiled
@@ -70,11 +75,51 @@ def knn(
     max_comparisons: int = MAX_COMPARISONS,
 ) -> Complex:
     """A hyperedge for each node, in the nodes' order: the node and the k others nearest in features."""
-    return _one_per_node(K, nearest(K, points(K, "knn"), k, metric, max_entries, max_comparisons))
+    return as_hypergraph(K, nearest(K, points(K, "knn"), k, metric, max_entries, max_comparisons))
 
 
-def _one_per_node(K: Complex, cells: Pattern) -> Complex:
-    return keeping(K, K.structure.with_cells(Domain.HYPERGRAPH, [cells]), up_to=0)
+def voronoi(
+    K: Complex, ratio: float = 0.1, centres: int | None = None, max_comparisons: int = MAX_COMPARISONS
+) -> Complex:
+    """A hyperedge for each centre, in the order of their choice: the nodes whose features are nearest to its own.
+
+    The centres come from farthest-point sampling, which starts at the point farthest from the mean. Each complex has
+    the share ``ratio`` of its nodes as centres, rounded up; or the number ``centres``, if that is given.
+
+    >>> from cocycle import graph
+    >>> voronoi(graph([], x=[0, 1, 2, 8, 10]), centres=2).cells(1)
+    [(3, 4), (0, 1, 2)]
+    """
+    return as_hypergraph(K, _centres(K, points(K, "voronoi"), ratio, centres, max_comparisons).regions())
+
+
+def balls(
+    K: Complex,
+    radius: float | None = None,
+    ratio: float = 0.1,
+    centres: int | None = None,
+    max_entries: int = MAX_ENTRIES,
+    max_comparisons: int = MAX_COMPARISONS,
+) -> Complex:
+    """A hyperedge for each centre of `voronoi`: the nodes whose features are at most ``radius`` from its own.
+
+    Without a radius, each complex gets the least one that leaves out none of its nodes.
+
+    >>> from cocycle import graph
+    >>> balls(graph([], x=[0, 1, 2, 8, 10]), radius=8, centres=2).cells(1)
+    [(2, 3, 4), (0, 1, 2, 3)]
+    """
+    require(radius is None or radius >= 0, "radius", radius, "at least 0")
+    return as_hypergraph(K, _centres(K, points(K, "balls"), ratio, centres, max_comparisons).balls(radius, max_entries))
+
+
+def _centres(K: Complex, x: Tensor, ratio: float, centres: int | None, max_comparisons: int) -> Centres:
+    require(0 < ratio <= 1, "ratio", ratio, "above 0 and at most 1")
+    require(centres is None or centres >= 1, "centres", centres, "at least 1")
+    sizes = K.structure.sizes(0)
+    # The factor keeps 0.07 × 100, which is 7.000000000000001, from being rounded up to 8.
+    wanted = np.ceil(ratio * sizes * (1 - 1e-12)) if centres is None else np.minimum(sizes, min(centres, K.count(0)))
+    return Centres(K, x, wanted.astype(np.int64), max_comparisons)
 
 
 def hyperedges(K: Complex) -> Complex:

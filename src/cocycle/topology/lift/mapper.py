@@ -8,6 +8,7 @@ from cocycle.ops import Pattern
 from cocycle.ops.pattern import Indices
 from cocycle.topology.complex import Complex
 from cocycle.topology.lift.data import keeping
+from cocycle.topology.lift.partitions import components
 from cocycle.topology.neighbourhoods import containment
 from cocycle.topology.rows import distinct, stack, take
 from cocycle.topology.structure import Domain
@@ -57,12 +58,4 @@ def _quantiles(K: Complex, values: Indices, levels: int) -> Indices:
 
 def _cover(K: Complex, level: Indices, intervals: int, width: int) -> Pattern:
     windows = ((low <= level) & (level <= low + width) for low in range(0, intervals, width))
-    return distinct(stack([_pieces(K.edges[window], K.count(0)) for window in windows]))
-
-
-def _pieces(edges: Indices, nodes: int) -> Pattern:
-    """The nodes of each connected component that has an edge."""
-    A = scipy.sparse.csr_array((np.ones(len(edges), bool), edges.T), (nodes, nodes))
-    count, piece = scipy.sparse.csgraph.connected_components(A, directed=False)
-    pieces = Pattern.from_pairs(piece, np.arange(nodes), (count, nodes))
-    return take(pieces, np.flatnonzero(pieces.sizes > 1))
+    return distinct(stack([components(K.edges[window], K.count(0), least=2) for window in windows]))

@@ -10,10 +10,12 @@ from cocycle.errors import InputError, choose
 from cocycle.options import assignments, typed
 from cocycle.topology.complex import Complex
 from cocycle.topology.lift.cellular import cycles
-from cocycle.topology.lift.hypergraphs import hyperedges, khop, knn, singletons
+from cocycle.topology.lift.hypergraphs import balls, hyperedges, khop, knn, singletons, voronoi
+from cocycle.topology.lift.kernels import diffusion
 from cocycle.topology.lift.mapper import clusters
-from cocycle.topology.lift.ranked import combinatorial
-from cocycle.topology.lift.simplicial import cliques, rips, simplices
+from cocycle.topology.lift.partitions import communities, curvature
+from cocycle.topology.lift.ranked import cofaces, combinatorial, inclusion
+from cocycle.topology.lift.simplicial import cliques, delaunay, hop_rips, neighbourhoods, rips, simplices
 
 LIFTINGS: dict[str, Callable[..., Complex]] = {
     "cliques": cliques,
@@ -26,7 +28,18 @@ LIFTINGS: dict[str, Callable[..., Complex]] = {
     "singletons": singletons,
     "combinatorial": combinatorial,
     "clusters": clusters,
+    "delaunay": delaunay,
+    "voronoi": voronoi,
+    "balls": balls,
+    "hop_rips": hop_rips,
+    "neighbourhoods": neighbourhoods,
+    "curvature": curvature,
+    "communities": communities,
+    "diffusion": diffusion,
+    "cofaces": cofaces,
+    "inclusion": inclusion,
 }
+OF_POINTS = ("knn", "rips", "delaunay", "voronoi", "balls")  # those that read the node features
 
 
 def by_name(text: str) -> Callable[[Complex], Complex]:

@@ -8,11 +8,13 @@ from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices, frozen
 from cocycle.topology.complex import Complex
 from cocycle.topology.constructors import by_size, closure
-from cocycle.topology.lift.data import keeping, points, require_hypergraph
-from cocycle.topology.limits import MAX_CELLS, MAX_RANK, require_at_most
+from cocycle.topology.lift.data import keeping, points, require_hypergraph, require_rank
+from cocycle.topology.lift.hypergraphs import within_hops
+from cocycle.topology.limits import MAX_CELLS, MAX_ENTRIES, MAX_WORK, require_at_most
 from cocycle.topology.proximity import MAX_COMPARISONS, close_pairs
 from cocycle.topology.rows import distinct
 from cocycle.topology.structure import Domain
+from cocycle.topology.triangulation import delaunay_simplices
 
 
 def cliques(K: Complex, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
@@ -22,7 +24,7 @@ def cliques(K: Complex, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
     >>> cliques(graph([(0, 1), (0, 2), (1, 2), (2, 3)])).cells(2)
     [(0, 1, 2)]
     """
-    _require_rank(rank)
+    require_rank(rank)
     edges, nodes = K.edges, K.count(0)
     later = np.searchsorted(edges[:, 0], np.arange(nodes + 1))
     tables = [edges]
@@ -90,18 +92,68 @@ def rips(
     >>> rips(graph([], x=[0, 1, 2, 9]), radius=2).counts
     (4, 3, 1)
     """
-    _require_rank(rank)
-    edges = Pattern.uniform(close_pairs(K, points(K, "rips"), radius, max_cells, max_comparisons), K.count(0))
-    return cliques(keeping(K, K.structure.with_cells(Domain.GRAPH, [edges]), up_to=0), rank, max_cells)
+    require_rank(rank)
+    return _flag(K, close_pairs(K, points(K, "rips"), radius, max_cells, max_comparisons), rank, max_cells)
+
+
+def hop_rips(
+    K: Complex,
+    k: int = 2,
+    rank: int = 2,
+    max_cells: int = MAX_CELLS,
+    max_entries: int = MAX_ENTRIES,
+    max_work: int = MAX_WORK,
+) -> Complex:
+    """The Vietoris–Rips complex of a graph's distances: sets of nodes no two of which are over k hops apart.
+
+    >>> from cocycle import graph
+    >>> hop_rips(graph([(0, 1), (1, 2), (2, 3)])).cells(2)
+    [(0, 1, 2), (1, 2, 3)]
+    """
+    require_rank(rank)
+    near = within_hops(K, k, max_entries, max_work)
+    later = near.rows < near.columns
+    return _flag(K, np.stack([near.rows[later], near.columns[later]], axis=1), rank, max_cells)
+
+
+def _flag(K: Complex, edges: Indices, rank: int, max_cells: int) -> Complex:
+    joined = K.structure.with_cells(Domain.GRAPH, [Pattern.uniform(edges, K.count(0))])
+    return cliques(keeping(K, joined, up_to=0), rank, max_cells)
+
+
+def delaunay(K: Complex, alpha: float | None = None, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
+    """The Delaunay triangulation of the node features, up to a rank.
+
+    With ``alpha``, it is the alpha complex: the simplices on a sphere of at most that radius with no point inside.
+
+    >>> from cocycle import graph
+    >>> kite = graph([], x=[[0, 0], [1, 1], [1, -1], [9, 0]])
+    >>> delaunay(kite).cells(2), delaunay(kite, alpha=2).cells(2)
+    ([(0, 1, 2), (1, 2, 3)], [(0, 1, 2)])
+    """
+    require_rank(rank)
+    require(alpha is None or alpha >= 0, "alpha", alpha, "at least 0")
+    return _faces(K, delaunay_simplices(K, points(K, "delaunay"), alpha, rank, max_cells), rank, max_cells)
+
+
+def neighbourhoods(K: Complex, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
+    """A graph's neighbourhood complex: the sets of nodes with a common neighbour. No node is its own neighbour.
+
+    >>> from cocycle import graph
+    >>> neighbourhoods(graph([(0, 1), (1, 2), (2, 3)])).cells(1)
+    [(0, 2), (1, 3)]
+    """
+    require_rank(rank)
+    return _faces(K, by_size(distinct(K.arcs)), rank, max_cells)
 
 
 def simplices(K: Complex, rank: int = 2, max_cells: int = MAX_CELLS) -> Complex:
     """The simplicial complex of the subsets of hyperedges, up to a rank. Rank 1 is the clique expansion."""
     require_hypergraph(K, "simplices")
-    _require_rank(rank)
-    faces = closure(by_size(distinct(K.structure.members(1))), K.count(0), rank, max_cells)
-    return keeping(K, faces.regrouped(K.structure.sizes(0)), up_to=0)
+    require_rank(rank)
+    return _faces(K, by_size(distinct(K.structure.members(1))), rank, max_cells)
 
 
-def _require_rank(rank: int) -> None:
-    require(1 <= rank <= MAX_RANK, "rank", rank, f"from 1 to {MAX_RANK}")
+def _faces(K: Complex, tables: dict[int, Indices], rank: int, max_cells: int) -> Complex:
+    faces = closure(tables, K.count(0), rank, max_cells)
+    return keeping(K, K.structure.with_cells(Domain.SIMPLICIAL, faces.cells), up_to=0)
