@@ -1,12 +1,15 @@
 """Each lifting against NetworkX, brute force or published counts; and what all liftings promise."""
 
+import operator
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, permutations
 
 import networkx as nx
 import numpy as np
 import pytest
 import torch
+from scipy.linalg import expm
 from torch.testing import assert_close
 
 from cocycle import batch, betti, cell_complex, combinatorial_complex, from_networkx, graph, hypergraph, lift
@@ -22,8 +25,21 @@ OF_GRAPHS = [
     "hyperedges",
     "combinatorial",
     "clusters",
+    "delaunay:rank=3",
+    "delaunay:alpha=1",
+    "voronoi:ratio=0.3",
+    "balls:centres=3",
+    "hop_rips",
+    "neighbourhoods:rank=3",
+    "curvature",
+    "curvature:drop=above,quantile=0.7,domain=combinatorial",
+    "communities",
+    "communities:domain=combinatorial,seed=1",
+    "diffusion:k=13",
+    "diffusion:kernel=heat,k=13,tolerance=0.01",
+    "cofaces",
 ]
-OF_HYPERGRAPHS = ["simplices:rank=3", "singletons", "hyperedges", "combinatorial", "knn"]
+OF_HYPERGRAPHS = ["simplices:rank=3", "singletons", "hyperedges", "combinatorial", "knn", "voronoi", "inclusion:rank=3"]
 SEEDS = range(8)
 
 
@@ -121,6 +137,117 @@ def test_simplices_are_the_subsets_of_hyperedges(seed):
         assert K.cells(rank) == sorted({face for cell in H.cells(1) for face in combinations(cell, rank + 1)})
 
 
+def subsets(cells, rank):
+    return sorted({face for cell in cells for face in combinations(sorted(cell), rank + 1)})
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_hop_rips_is_the_clique_complex_of_a_power(k):
+    for G in map(random_graph, range(4)):
+        K = lift.hop_rips(from_networkx(G), k, rank=3)
+        assert all(K.cells(rank) == subsets(nx.find_cliques(nx.power(G, k)), rank) for rank in (1, 2, 3))
+
+
+@pytest.mark.parametrize("first", [0, 2**16])  # four such numbers do not fit in one
+def test_neighbourhoods_are_sets_with_a_common_neighbour(first):
+    for G in (nx.relabel_nodes(random_graph(seed), lambda node: first + node) for seed in SEEDS):
+        K = lift.neighbourhoods(graph(G.edges, nodes=first + len(G)), rank=3)
+        assert all(K.cells(rank) == subsets(G.adj.values(), rank) for rank in (1, 2, 3))
+
+
+@pytest.mark.parametrize(("drop", "beyond"), [("below", operator.lt), ("above", operator.gt)])
+def test_curvature_leaves_the_components_of_networkx(drop, beyond):
+    for G in map(random_graph, SEEDS):
+        forman = {(u, v): 4 - G.degree(u) - G.degree(v) for u, v in G.edges}
+        dropped = {cut: [edge for edge in forman if beyond(forman[edge], cut)] for cut in range(-22, 4)}
+        cases = [({"threshold": cut}, edges) for cut, edges in dropped.items()]
+        for tenths in (0, 3, 5, 9):
+            allowed = [edges for edges in dropped.values() if 10 * len(edges) <= tenths * len(forman)]
+            cases.append(({"quantile": tenths / 10}, max(allowed, key=len)))
+        for options, edges in cases:
+            expected = sorted(map(sorted, nx.connected_components(nx.restricted_view(G, [], edges))))
+            assert sets(lift.curvature(from_networkx(G), drop=drop, **options), 1) == expected
+
+
+def test_communities_are_the_cliques_of_a_ring():
+    G = nx.ring_of_cliques(6, 5)
+    G.add_node(30)
+    expected = [tuple(range(start, start + 5)) for start in range(0, 30, 5)]
+    assert lift.communities(from_networkx(G)).cells(1) == [*expected, (30,)]
+    assert lift.communities(from_networkx(G), domain="combinatorial").cells(2) == expected
+    assert lift.communities(from_networkx(G), resolution=0).cells(1) == [tuple(range(30)), (30,)]
+
+
+@pytest.mark.parametrize("resolution", [0.5, 1, 2])
+def test_communities_are_connected_and_as_modular_as_those_of_networkx(resolution):
+    for G in (nx.les_miserables_graph(), nx.powerlaw_cluster_graph(300, 2, 0.5, seed=0), nx.grid_graph([12, 12])):
+        G = nx.Graph(nx.convert_node_labels_to_integers(G).edges)
+        ours = [lift.communities(from_networkx(G), resolution, seed).cells(1) for seed in range(3)]
+        theirs = [nx.community.louvain_communities(G, resolution=resolution, seed=seed) for seed in range(3)]
+        scores = [[nx.community.modularity(G, one, resolution=resolution) for one in some] for some in (ours, theirs)]
+        assert np.mean(scores[0]) > np.mean(scores[1]) - 0.01
+        assert all(nx.is_connected(G.subgraph(cell)) for cells in ours for cell in cells)
+    assert ours[0] != ours[1]
+
+
+@pytest.mark.parametrize("name", ["communities", "diffusion:k=3,tolerance=0.05", "diffusion:kernel=heat"])
+def test_choices_among_equals_follow_the_edges_and_not_the_numbering(name):
+    G, lifting = nx.random_geometric_graph(200, 0.2, seed=0), lift.by_name(name)
+    G.remove_edges_from(list(G.edges)[::2])
+    G = G.subgraph({frozenset([node, *G[node]]): node for node in G}.values())  # nothing can choose between twins
+    orders = [np.random.default_rng(seed).permutation(list(G)).tolist() for seed in range(3)]
+    first, *others = (sets(lifting(graph(G.edges, nodes=order)), 1) for order in orders)
+    assert all(other == first for other in others)
+
+
+@pytest.mark.parametrize("kernel", ["pagerank", "heat"])
+@pytest.mark.parametrize(("tolerance", "slack"), [(1e-14, 1e-11), (1e-4, 2e-3)])
+def test_diffusion_takes_the_top_of_the_dense_kernel(kernel, tolerance, slack):
+    for seed, k in enumerate([1, 4, 7, 100]):
+        G = nx.gnp_random_graph(60, 0.03 * (seed + 1), seed=seed)
+        A, identity = nx.to_numpy_array(G), np.eye(60)
+        P = A / np.maximum(A.sum(1, keepdims=True), 1)
+        exact = 0.2 * np.linalg.inv(identity - 0.8 * P) if kernel == "pagerank" else expm(2 * (P - identity))
+        K = lift.diffusion(from_networkx(G), k, kernel, teleport=0.2, time=2, tolerance=tolerance)
+        for node, cell in enumerate(K.cells(1)):
+            component = nx.node_connected_component(G, node)
+            assert node in cell and set(cell) <= component and len(cell) == min(k + 1, len(component))
+            chosen, left = exact[node, list(set(cell) - {node})], np.delete(exact[node], cell)
+            assert chosen.min(initial=1) >= left.max(initial=0) - slack
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_cofaces_join_each_triangle_with_those_on_its_edges(seed):
+    S = lift.simplices(sample(seed, hypergraph), rank=3)
+    K, triangles = lift.cofaces(S), [set(cell) for cell in S.cells(2)]
+    unions = {frozenset().union(*(other for other in triangles if len(other & own) >= 2)) for own in triangles}
+    assert (K.cells(1), K.cells(2), sets(K, 3)) == (S.cells(1), S.cells(2), sorted(map(sorted, unions)))
+    assert combinatorial_complex({rank: K.cells(rank) for rank in (1, 2, 3)}, nodes=14).counts == K.counts
+
+
+def test_cofaces_take_only_triangles():
+    assert lift.cofaces(lift.cliques(graph([(0, 1)]), rank=1)).counts == (2, 1, 0, 0)
+    with pytest.raises(InputError, match="takes a graph or a simplicial complex, but got .* cell"):
+        lift.cofaces(cell_complex([(0, 1, 2, 3)]))
+
+
+@pytest.mark.parametrize("top", [None, 1, 3, 9])
+def test_inclusion_ranks_by_the_longest_chain_below(top):
+    for rng in map(np.random.default_rng, SEEDS):
+        cells = [frozenset(rng.permutation(8)[:size].tolist()) for size in rng.integers(8, size=40)]
+
+        @cache
+        def height(cell, cells=tuple(cells)):
+            return 0 if len(cell) < 2 else 1 + max((height(other) for other in cells if other < cell), default=0)
+
+        K = lift.inclusion(hypergraph(map(sorted, cells), nodes=8, edge_features=range(40)), top)
+        assert K.rank == (top or max(map(height, cells)))
+        for rank in range(1, K.rank + 1):
+            rows = [row for row, cell in enumerate(cells) if min(height(cell), K.rank) == rank]
+            assert K.features[rank].ravel().tolist() == rows
+            assert K.cells(rank) == [tuple(sorted(cells[row])) for row in rows]
+
+
 def test_rips_joins_points_up_to_the_radius_and_forgets_old_edges():
     K = graph([(0, 3)], x=[[0, 0], [3, 0], [0, 4], [20, 0]], weights=[2])
     assert lift.rips(K, 4.9).cells(1) == [(0, 1), (0, 2)]
@@ -204,14 +331,17 @@ def test_every_numbering_of_a_wheel_has_the_same_cycles():
         assert sets(K, 2) == [[0, 1, 2], [0, 1, 4], [0, 2, 3], [0, 3, 4], [1, 2, 3, 4]]
 
 
-@pytest.mark.parametrize("name", ["cliques", "cycles", "combinatorial", "clusters", "hyperedges"])
+@pytest.mark.parametrize(
+    "name",
+    ["cliques", "cycles", "combinatorial", "clusters", "hyperedges", "cofaces", "communities:domain=combinatorial"],
+)
 def test_edge_data_follows_its_edge(name):
     values = [23, 2, 12, 1]
     K = graph([(2, 3), (0, 2), (1, 2), (0, 1)], x=torch.ones(4), edge_features=values, weights=values, flows=values)
     K = lift.by_name(name)(K)
     for data in (K.features, K.flows, K.weights):
         assert data[1].ravel().tolist() == [10 * u + v for u, v in K.cells(1)]
-    if K.rank == 2:
+    if K.rank == 2 and not name.startswith("communities"):
         assert lift.sum_features(K).features[2].tolist() == [[15]]
 
 
@@ -243,6 +373,18 @@ def test_a_path_has_an_empty_top_rank(name):
         ("singletons", "takes a hypergraph"),
         ("clusters:intervals=0", "intervals is 0"),
         ("clusters:merge=0", "merge is 0"),
+        ("delaunay", "has none. Build it with x"),
+        ("delaunay:alpha=-1", "alpha is -1"),
+        ("balls:radius=-1", "radius is -1"),
+        ("hop_rips:k=0", "k is 0"),
+        ("neighbourhoods:rank=0", "rank is 0"),
+        ("curvature:quantile=1", "quantile is 1"),
+        ("curvature:drop=low", "Unknown drop 'low'"),
+        ("communities:domain=cell", "Unknown domain 'cell'"),
+        ("communities:seed=-1", "seed is -1"),
+        ("diffusion:teleport=0", "teleport is 0"),
+        ("diffusion:tolerance=0", "tolerance is 0"),
+        ("inclusion", "takes a hypergraph"),
     ],
 )
 def test_mistakes_are_explained(name, message):

@@ -48,6 +48,40 @@ def test_a_hub_costs_linear_time_wherever_it_is_numbered(hub):
         lift.khop(K, 2)
 
 
+def test_a_hub_stays_cheap_in_partitions_and_walks_and_is_refused_where_it_makes_pairs():
+    K = star(MANY // 2)
+    assert lift.communities(K).count(1) == lift.curvature(K).count(1) == 1
+    assert lift.diffusion(K, max_work=3 * MANY).structure.members(1).entries == 2 * MANY + 6
+    with pytest.raises(TooLarge, match=r"faces.*max_cells"):
+        lift.neighbourhoods(K)
+    with pytest.raises(TooLarge, match=r"limit is 1,000,000.*max_entries"):
+        lift.hop_rips(K, max_entries=10**6)
+    with pytest.raises(TooLarge, match=r"arcs, and the limit is 1,000.*max_work"):
+        lift.diffusion(K, max_work=1000)
+    with pytest.raises(TooLarge, match=r"10,000,200,000 entries.*max_entries"):
+        lift.cofaces(simplicial_complex([(0, 1, page) for page in range(2, MANY + 2)]))
+
+
+def test_nested_and_repeated_hyperedges():
+    chain = hypergraph([range(size) for size in range(2, 100)])
+    assert lift.inclusion(chain, rank=3).counts == (99, 1, 1, 96)
+    with pytest.raises(TooLarge, match="nest more than 64 deep"):
+        lift.inclusion(chain)
+    with pytest.raises(TooLarge, match=r"limit is 1,000.*max_work"):
+        lift.inclusion(chain, max_work=1000)
+    assert lift.inclusion(hypergraph(np.tile([0, 1, 2], (MANY, 1))), max_work=MANY).counts == (3, MANY, 0)
+
+
+def test_triangulations_that_would_blow_up():
+    along, zeros = torch.linspace(-1, 1, MANY), torch.zeros(MANY)
+    skew_lines = torch.cat([torch.stack([along, zeros, zeros], 1), torch.stack([zeros, along, zeros + 1], 1)])
+    for x in (skew_lines, torch.rand(MANY, 8)):
+        with pytest.raises(TooLarge, match=r"would have about .*max_cells"):
+            lift.delaunay(graph([], x=x))
+    with pytest.raises(TooLarge, match=r"9 coordinates, and the limit .* is 8"):
+        lift.delaunay(graph([], x=torch.rand(20, 9)))
+
+
 def test_one_huge_hyperedge():
     H = hypergraph(np.arange(MANY)[None])
     assert lift.singletons(H).count(1) == MANY + 1
@@ -90,6 +124,8 @@ def test_too_many_points():
         lift.knn(line, MANY)
     with pytest.raises(TooLarge, match=r"40,000,000,000 pairs.*max_comparisons"):
         lift.knn(graph([], x=torch.zeros(2 * MANY, 16)))
+    with pytest.raises(TooLarge, match=r"40,000,000,000 pairs.*max_comparisons"):
+        lift.voronoi(graph([], x=torch.zeros(2 * MANY, 16)), ratio=1)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +137,12 @@ def test_too_many_points():
         ("khop", "max_entries", 25),
         ("khop", "max_work", 20),
         ("knn:k=2", "max_entries", 15),
+        ("balls:radius=99,centres=2", "max_entries", 10),
+        ("delaunay", "max_cells", 4),
+        ("hop_rips", "max_cells", 10),
+        ("neighbourhoods", "max_cells", 50),
+        ("diffusion:k=2", "max_entries", 15),
+        ("cofaces", "max_entries", 90),
     ],
 )
 def test_a_limit_admits_exactly_its_number(name, option, needed):

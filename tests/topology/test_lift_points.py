@@ -1,11 +1,13 @@
-"""The three searches among points, against all distances worked out one by one."""
+"""The liftings of points, against all distances and spheres worked out one by one."""
+
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from cocycle import batch, graph, lift
+from cocycle import batch, betti, graph, lift
 from cocycle.errors import InputError, TooLarge
 from cocycle.topology import nearest, proximity
 
@@ -96,3 +98,128 @@ def test_bad_points_are_refused():
         nearest(K, torch.zeros(3, 1), 1)
     with pytest.raises(InputError, match="radius is -1"):
         lift.rips(graph([], x=[0, 1]), -1)
+
+
+def lattice(side, dimensions):
+    return np.array(list(product(range(side), repeat=dimensions)), float)
+
+
+def cloud(x, order=None):
+    order = np.arange(len(x)) if order is None else order
+    return graph([], nodes=order.tolist(), x=torch.tensor(x[order]))
+
+
+def farthest_points(x, count):
+    """Sorted first, so that argmax breaks ties by the lowest coordinates."""
+    order = np.lexsort(x.T[::-1])
+    centres = [order[cdist(x[order], [x.mean(0)]).argmax()]]
+    left = cdist(x, x[centres])[:, 0]
+    while len(centres) < count and left.max() > 0:
+        centres.append(order[left[order].argmax()])
+        left = np.minimum(left, cdist(x, x[centres[-1:]])[:, 0])
+    return cdist(x[centres], x)
+
+
+@pytest.mark.parametrize("kind", ["random", "wide", "ties", "copies"])
+def test_voronoi_and_balls_surround_the_farthest_points(kind):
+    x = torch.randn(sum(SIZES), 24 if kind == "wide" else 2).double()
+    x = {"ties": (4 * x).round(), "copies": (x > 0).double()}.get(kind, x)
+    K = clouds(x)
+    for part, *found in zip(K, lift.voronoi(K, 0.25), lift.balls(K, ratio=0.25), lift.balls(K, 5, 0.25), strict=True):
+        if part.count(0):
+            apart = farthest_points(part.features[0].numpy(), part.count(0) / 4)
+            regions = apart.argmin(0) == np.arange(len(apart))[:, None]
+            for ours, inside in zip(found, (regions, apart <= apart.min(0).max(), apart <= 5), strict=True):
+                assert ours.cells(1) == [tuple(np.flatnonzero(row)) for row in inside]
+
+
+def test_the_number_of_centres():
+    K = graph([], x=torch.arange(100.0))
+    assert [lift.voronoi(K, ratio).count(1) for ratio in (1e-9, 0.07, 0.071, 1)] == [1, 7, 8, 100]
+    assert lift.voronoi(K, centres=10**30).count(1) == 100
+    assert lift.voronoi(graph([], x=torch.ones(100_000, 2))).count(1) == 1
+    for options, message in (({"ratio": 0}, "ratio is 0"), ({"centres": 0}, "centres is 0")):
+        with pytest.raises(InputError, match=message):
+            lift.voronoi(K, **options)
+
+
+def empty_spheres(x, size):
+    """The sets of points whose smallest circumsphere has no point inside, with its radius."""
+    for cell in combinations(range(len(x)), size):
+        sides = x[list(cell[1:])] - x[cell[0]]
+        centre = np.linalg.pinv(sides) @ (sides**2).sum(1) / 2
+        if np.linalg.norm(x - x[cell[0]] - centre, axis=1).min() > np.linalg.norm(centre) * (1 - 1e-9):
+            yield cell, np.linalg.norm(centre)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 3, 4])
+def test_delaunay_and_alpha_are_the_faces_of_empty_spheres(dimensions):
+    for seed in range(3):
+        x = np.random.default_rng(seed).normal(size=(11, dimensions))
+        spheres = [found for size in range(2, dimensions + 2) for found in empty_spheres(x, size)]
+        for alpha, top in product([None, 0, 0.5, 0.8, 1.2, 2], [1, 4]):
+            K, cells = lift.delaunay(cloud(x), alpha, top), [c for c, r in spheres if alpha is None or r <= alpha]
+            for rank in range(1, top + 1):
+                assert K.cells(rank) == sorted({face for cell in cells for face in combinations(cell, rank + 1)})
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_alpha_matches_gudhi(dimensions):
+    gudhi, x = pytest.importorskip("gudhi"), np.random.default_rng(0).random((500, dimensions))
+    tree = gudhi.AlphaComplex(points=x).create_simplex_tree()  # its iterators crash unless it is kept
+    for alpha in (0.03, 0.1, np.inf):
+        K = lift.delaunay(cloud(x), alpha, dimensions)
+        ours = {cell for rank in range(dimensions + 1) for cell in K.cells(rank)}
+        assert ours == {tuple(cell) for cell, square in tree.get_filtration() if square <= alpha**2}
+
+
+@pytest.mark.parametrize(("alpha", "holes"), [(0.49, (64, 0, 0, 0)), (0.5, (1, 81, 0, 0)), (0.75, (1, 0, 27, 0))])
+def test_an_alpha_complex_of_a_lattice_has_the_holes_of_the_balls_union(alpha, holes):
+    assert betti(lift.delaunay(cloud(lattice(4, 3)), alpha, rank=3)) == holes
+
+
+@pytest.mark.parametrize("name", ["delaunay:rank=3", "delaunay:alpha=0.75", "voronoi", "balls"])
+def test_ties_among_points_do_not_depend_on_numbering(name):
+    for x in (lattice(13, 2), lattice(6, 3)):
+        K, other = (lift.by_name(name)(cloud(x, order)) for order in (None, np.random.permutation(len(x))))
+        for rank in range(1, K.rank + 1):
+            assert sorted(map(sorted, K.cells(rank))) == sorted(map(sorted, other.cells(rank)))
+
+
+def test_flat_points_are_triangulated_within_their_span():
+    rng = np.random.default_rng(0)
+    for span in (1, 2):
+        x = rng.normal(size=(30, span))
+        tilted = x @ np.linalg.qr(rng.normal(size=(4, 4)))[0][:span] + 1
+        for alpha, moved in product([None, 0.5], [tilted, tilted.astype(np.float32)]):
+            K, flat = lift.delaunay(cloud(moved), alpha, rank=3), lift.delaunay(cloud(x), alpha, rank=3)
+            assert all(K.cells(rank) == flat.cells(rank) for rank in (1, 2, 3))
+
+
+def test_the_scale_and_place_of_points_do_not_matter():
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    for moved in (x * 1e-140, x * 1e140, x + 1e8):
+        assert lift.delaunay(cloud(moved)).cells(2) == lift.delaunay(cloud(x)).cells(2)
+    assert lift.delaunay(cloud(x * [1, 1e7])).count(2) > 30
+
+
+def test_copies_hang_from_the_first_of_them():
+    K = lift.delaunay(graph([], x=[[0, 0], [1, 0], [0, 0], [0, 1], [0, 0]]))
+    assert (K.cells(1), K.cells(2)) == ([(0, 1), (0, 2), (0, 3), (0, 4), (1, 3)], [(0, 1, 3)])
+    assert lift.delaunay(graph([], x=torch.ones(3, 2)), alpha=0).cells(1) == [(0, 1), (0, 2)]
+
+
+def test_any_few_points_give_a_complex_with_no_holes():
+    """They are copies, nearly copies, collinear, cocircular and nearly flat, in every mixture."""
+    for rng in map(np.random.default_rng, range(400)):
+        shape = rng.integers(1, 12), rng.integers(1, 4)
+        x = rng.integers(3, size=shape) + rng.normal(size=shape) * rng.choice([0, 1e-14, 1e-11, 1e-9, 1e-5])
+        x *= rng.choice([1, 1, 1e-7], shape[1])
+        assert betti(lift.delaunay(cloud(x), rank=3)) == (1, 0, 0, 0)
+
+
+@pytest.mark.parametrize("count", [3, 4, 9])
+def test_points_too_thin_for_qhull_stay_connected(count):
+    x = np.linspace(0, 1, count)[:, None] * [1, 2**-24]
+    x[1, 1] += 1e-12
+    assert betti(lift.delaunay(cloud(x))) == (1, 0, 0)

@@ -21,6 +21,7 @@ from cocycle.topology.proximity import Floats, sorted_points
 
 MAX_DIMENSIONS = 8  # with each further one, random points have about nine times as many simplices
 FLAT = 1e-6  # a relative thickness that counts as none, since float32 rounds a plane to nearly this
+GRID = 2.0**36  # rounding to it takes points off a common sphere, which would cost Qhull quadratic time
 REMEDY = "Use fewer points or coordinates"
 
 
@@ -64,12 +65,15 @@ def _triangulations(K: Complex, points: Floats, top: int, max_cells: int) -> dic
 def _require_slow_growth(points: Floats, faces: int, max_cells: int) -> None:
     """Qhull cannot be stopped, and n points may have n^⌈d/2⌉ simplices, so samples of growing size foretell them."""
     count, dimensions = points.shape
-    most = 2 * comb(count, (dimensions + 1) // 2)
+    power = (dimensions + 1) // 2
+    most = 2 * comb(count, power)
     if most * faces <= max_cells:
         return
     shuffled, found = np.random.default_rng(0).permutation(points), []
     for size in reversed([count >> shift for shift in range(2, 64, 2) if count >> shift > 2 * dimensions]):
         found.append(max(sum(map(len, _triangulate(shuffled[:size]))), 1))
+        if len(found) > 1 and found[-1] * (count / size) ** power * faces <= max_cells:
+            return
         # The next sample grows as this one did, and all later ones at least in proportion.
         growth = found[-1] / found[-2] if len(found) > 1 else 4
         expected = int(min(found[-1] * growth * count / (4 * size), most)) * faces
@@ -81,18 +85,33 @@ def _triangulate(points: Floats) -> list[Indices]:
     if len(points) < 2:
         return []
     x = points - (points.min(axis=0) + points.max(axis=0)) / 2
-    x = np.ldexp(x, -np.frexp(np.abs(x).max())[1])  # Qhull squares them, and a power of two rounds nothing
-    _, spreads, directions = np.linalg.svd(x - x[0], full_matrices=False)
-    if (span := np.count_nonzero(spreads > FLAT * spreads[0])) < x.shape[1]:
-        x = x @ directions[:span].T
-    if span == 1:
+    x = np.ldexp(x, -np.frexp(np.abs(x).max())[1])  # below 1, by a power of two, which rounds nothing
+    x = _in_span(x)
+    if x.shape[1] == 1:
         along = np.argsort(x[:, 0], kind="stable")
         return [np.stack([along[:-1], along[1:]], axis=1)]
+    if len(x) == x.shape[1] + 1:
+        return [np.arange(len(x))[None]]
+    x = np.round(x * GRID)
     try:
-        found = scipy.spatial.Delaunay(x)
-    except scipy.spatial.QhullError:
-        found = scipy.spatial.Delaunay(x, qhull_options="QJ")
-    return [found.simplices, found.coplanar[:, [0, 2]]]  # a point too near a vertex to be one is joined to it
+        simplices = scipy.spatial.Delaunay(x).simplices
+    except scipy.spatial.QhullError:  # too thin for its arithmetic, unless it joggles the points
+        simplices = scipy.spatial.Delaunay(x, qhull_options="QJ").simplices
+    used = np.bincount(simplices.ravel(), minlength=len(x)) > 0
+    if used.all():
+        return [simplices]
+    # Qhull leaves out a point that it cannot tell from a vertex, so that is joined as a copy would be.
+    nearest = np.flatnonzero(used)[scipy.spatial.KDTree(x[used]).query(x[~used])[1]]
+    return [simplices, np.stack([nearest, np.flatnonzero(~used)], axis=1)]
+
+
+def _in_span(x: Floats) -> Floats:
+    """Flat points, without the directions that they lack. A column is not taken for flat just for its smaller unit."""
+    offsets = x - x[0]
+    widths = np.abs(offsets).max(axis=0)
+    spreads = np.linalg.svdvals(offsets / np.where(widths > 1000 / GRID, widths, np.inf))
+    span = np.count_nonzero(spreads > FLAT * spreads[0])
+    return x if span == x.shape[1] else x @ np.linalg.svd(offsets, full_matrices=False).Vh[:span].T
 
 
 @compiled
