@@ -227,7 +227,7 @@ def test_cofaces_join_each_triangle_with_those_on_its_edges(seed):
 
 def test_cofaces_take_only_triangles():
     assert lift.cofaces(lift.cliques(graph([(0, 1)]), rank=1)).counts == (2, 1, 0, 0)
-    with pytest.raises(InputError, match="takes a graph or a simplicial complex, but got .* cell"):
+    with pytest.raises(InputError, match=r"takes a graph or a simplicial complex, but got .* cell"):
         lift.cofaces(cell_complex([(0, 1, 2, 3)]))
 
 
@@ -398,6 +398,19 @@ def test_triangles_of_real_graphs(real_data, folder, triangles):
     assert lift.cliques(K).count(2) == triangles
     assert lift.cycles(K, 3).cells(2) == lift.cliques(K).cells(2)
     assert folder != "lastfm-asia" or lift.cycles(K, 4).count(2) == 125_261
+
+
+@pytest.mark.parametrize(("tolerance", "share"), [(1e-4, 0.88), (1e-5, 0.96)])
+def test_diffusion_finds_most_of_the_exact_top_in_a_real_graph(real_data, tolerance, share):
+    K = graph(np.loadtxt(real_data / "graphs/lastfm-asia/edges.csv", np.int64, delimiter=",", skiprows=1), nodes=7624)
+    A, sources, cells = K.upper(0).to_scipy(), np.arange(0, 7624, 50), lift.diffusion(K, tolerance=tolerance).cells(1)
+    exact = start = (np.arange(7624)[:, None] == sources).astype(float)
+    for _ in range(50):
+        exact = 0.15 * start + 0.85 * (A @ (exact / A.sum(1)[:, None]))
+    found = 0
+    for source, scores in zip(sources, (exact * (1 - start)).T, strict=True):
+        found += (scores[list(cells[source])] >= np.sort(scores)[-5] - 1e-12).sum()
+    assert found / (5 * len(sources)) > share
 
 
 def test_cliques_tell_the_rooks_graph_from_shrikhandes(real_data):

@@ -55,7 +55,9 @@ def test_a_hub_stays_cheap_in_partitions_and_walks_and_is_refused_where_it_makes
     with pytest.raises(TooLarge, match=r"faces.*max_cells"):
         lift.neighbourhoods(K)
     with pytest.raises(TooLarge, match=r"limit is 1,000,000.*max_entries"):
-        lift.hop_rips(K, max_entries=10**6)
+        lift.hop_rips(K, rank=1, max_entries=10**6)
+    with pytest.raises(TooLarge, match=r"neighbours make 166,666,666,650,000 triangles.*max_cells"):
+        lift.hop_rips(K)
     with pytest.raises(TooLarge, match=r"arcs, and the limit is 1,000.*max_work"):
         lift.diffusion(K, max_work=1000)
     with pytest.raises(TooLarge, match=r"10,000,200,000 entries.*max_entries"):

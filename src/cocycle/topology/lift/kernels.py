@@ -11,6 +11,7 @@ from cocycle.ops.pattern import Indices
 from cocycle.topology.colours import colour_order
 from cocycle.topology.complex import Complex
 from cocycle.topology.lift.data import as_hypergraph
+from cocycle.topology.lift.partitions import components
 from cocycle.topology.limits import MAX_ENTRIES, MAX_WORK, require_at_most
 from cocycle.topology.proximity import Floats
 from cocycle.topology.rows import as_sets
@@ -33,7 +34,8 @@ def diffusion(
 
     With P = D⁻¹A, personalised PageRank is ``teleport · (I − (1 − teleport) P)⁻¹``, and the heat kernel is
     ``exp(−time · (I − P))``. After the first step, a walk is followed only while it sends at least ``tolerance`` along
-    each edge, so the cost for a node does not grow with the graph. A node that reaches fewer than k others gets those.
+    each edge, so the cost for a node does not grow with the graph. The rest counts as spread in proportion to degree.
+    A node that reaches fewer than k others gets those.
 
     >>> from cocycle import graph
     >>> diffusion(graph([(0, 1), (1, 2), (2, 3), (3, 4)]), k=2).cells(1)
@@ -52,16 +54,25 @@ def diffusion(
     require_at_most(entries, max_entries, "max_entries", "The hyperedges have up to {} entries", "Lower k")
     longer = np.append(np.cumsum(chances[:0:-1])[::-1], 0)
     ties, members = np.argsort(colour_order(K.arcs)), np.empty(entries, np.int64)
-    walk = K.arcs.indptr, K.arcs.columns, chances, longer, float(tolerance * UNIT)
+    walk = K.arcs.indptr, K.arcs.columns, _stationary(K), chances, longer, float(tolerance * UNIT)
     indptr, work = _likeliest(*walk, k, ties, float(max_work), members)
     require_at_most(work, max_work, "max_work", "The walks visit at least {} arcs", "Raise tolerance")
     return as_hypergraph(K, as_sets(Pattern(indptr, members[: indptr[-1]], K.count(0))))
+
+
+def _stationary(K: Complex) -> Floats:
+    """Where a long walk ends: each node's share of the degrees of its connected component."""
+    parts, shares = components(K.edges, K.count(0)), np.empty(K.count(0))
+    degrees = K.arcs.sizes[parts.columns]
+    shares[parts.columns] = degrees / np.maximum(np.bincount(parts.rows, degrees), 1)[parts.rows]
+    return shares
 
 
 @compiled
 def _likeliest(
     starts: Indices,
     neighbours: Indices,
+    stationary: Floats,
     chances: Floats,
     longer: Floats,
     least: float,
@@ -77,7 +88,7 @@ def _likeliest(
     receivers, seen = np.empty(nodes + 1, np.int64), np.empty(nodes + 1, np.int64)
     for source in range(nodes):
         senders[0], shares[0] = source, UNIT // max(starts[source + 1] - starts[source], 1)
-        scores[source], sending, count, step = np.inf, 1, 0, 0
+        scores[source], sending, count, step, unfollowed = np.inf, 1, 0, 0, 0.0
         while sending and work <= max_work:
             receiving, step = 0, step + 1
             for i in range(sending):
@@ -86,7 +97,7 @@ def _likeliest(
                     v = receivers[receiving] = neighbours[arc]  # written whether it is new or not, to spare a branch
                     receiving += arriving[v] == 0
                     arriving[v] += shares[i]
-            sending = 0
+            sending = stopped = 0
             for v in receivers[:receiving]:
                 mass, degree, seen[count] = arriving[v], starts[v + 1] - starts[v], v
                 count += scores[v] == 0
@@ -94,6 +105,11 @@ def _likeliest(
                 if longer[step] * mass >= least * degree:
                     senders[sending], shares[sending] = v, mass // degree
                     sending += 1
+                else:
+                    stopped += mass
+            unfollowed += longer[step] * stopped
+        for v in seen[:count]:
+            scores[v] += unfollowed * stationary[v]
         indptr[source + 1] = indptr[source] + 1 + min(count, k)
         members[indptr[source]], scores[source] = source, 0.0
         _keep_highest(seen[:count], scores, ties, members[indptr[source] + 1 : indptr[source + 1]])

@@ -1,5 +1,7 @@
 """Liftings to simplicial complexes."""
 
+from math import comb
+
 import numpy as np
 
 from cocycle.errors import require
@@ -111,6 +113,9 @@ def hop_rips(
     [(0, 1, 2), (1, 2, 3)]
     """
     require_rank(rank)
+    if k >= 2 and rank >= 2:  # a hub and its neighbours make one clique, which can be refused without a search
+        least = comb(int(K.arcs.sizes.max(initial=0)) + 1, 3)
+        require_at_most(least, max_cells, "max_cells", "One node's neighbours make {} triangles", "Lower k or rank")
     near = within_hops(K, k, max_entries, max_work)
     later = near.rows < near.columns
     return _flag(K, np.stack([near.rows[later], near.columns[later]], axis=1), rank, max_cells)
