@@ -27,6 +27,7 @@ nav:
       - Imperfect data: defaults.md
       - Several targets: targets.md
       - Comparing and tuning: compare.md
+      - Benchmarks: benchmark.md
       - The report: report.md
       - Links and edge targets: links.md
       - Pretraining: transfer.md

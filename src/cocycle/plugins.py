@@ -41,7 +41,10 @@ BUILT_IN = {
         cwn can ccxn_amps ccxn_cmps ccxn_hcmps cellcnn_poly cellcnn_updown cellcnn_cross cccn
         hmc hoan_faces hoan_edges hoan_graph hoan_mog1 hoan_mog2 gccn
     """.split(),  # noqa: SIM905
-    "lifting": "cliques cycles khop knn rips simplices hyperedges singletons combinatorial clusters".split(),  # noqa: SIM905
+    "lifting": """
+        cliques cycles khop knn rips simplices hyperedges singletons combinatorial clusters
+        delaunay voronoi balls hop_rips neighbourhoods curvature communities diffusion cofaces inclusion
+    """.split(),  # noqa: SIM905
     "task": ["classification", "regression", "multilabel", "multitarget", "link"],
 }
 

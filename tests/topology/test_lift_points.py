@@ -223,3 +223,9 @@ def test_points_too_thin_for_qhull_stay_connected(count):
     x = np.linspace(0, 1, count)[:, None] * [1, 2**-24]
     x[1, 1] += 1e-12
     assert betti(lift.delaunay(cloud(x))) == (1, 0, 0)
+
+
+def test_delaunay_refuses_a_cloud_that_an_outlier_shrinks_to_a_point():
+    x = np.random.default_rng(0).random((200, 2))
+    with pytest.raises(InputError, match="far outliers"):
+        lift.delaunay(graph([], x=np.vstack([x, [1e9, 1e9]])))

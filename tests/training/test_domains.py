@@ -144,3 +144,10 @@ def test_the_drifters_example_ignores_orientations(real_data):
     assert (sea.counts, len(paths)) == ((133, 320, 186), 200)
     scores = [ocean_drifters.accuracy(K, paths, epochs=25) for K in (sea, cocycle.testing.Reorient()(sea).complex)]
     assert scores[0] == scores[1] > 0.25
+
+
+def test_knn_joins_nodes_of_one_category_where_there_are_no_numbers():
+    nodes = pd.DataFrame({"id": range(30), "kind": list("abc") * 10, "label": list("uv") * 15})
+    data = cocycle.load(pd.DataFrame({"source": range(29), "target": range(1, 30)}), nodes=nodes, target="label")
+    hyperedges = train(data, "unigcn", lift="knn:k=3").model.prepare(data).cells(1)
+    assert hyperedges and all(len(cell) == 4 and len({node % 3 for node in cell}) == 1 for cell in hyperedges)

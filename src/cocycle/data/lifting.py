@@ -5,15 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from cocycle import plugins, user_code
 from cocycle.data import lookup
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
-from cocycle.errors import InputError, require
+from cocycle.errors import InputError, TooLarge, require
 from cocycle.topology import Complex, batch
 from cocycle.topology.lift import LIFTINGS, by_name
 from cocycle.topology.lift.names import OF_POINTS
@@ -52,14 +55,16 @@ class Lifting:
     def coordinates(self, data: Dataset) -> list[str]:
         """The node columns that it is given as features, if it measures distances or is a user's own.
 
-        They are all numbers but the dates, whose seconds would swamp every other distance.
+        They are all numbers but the dates, whose seconds would swamp every other distance. Where there are none,
+        ``knn`` reads the categories, one-hot.
         """
         reads_features = self.digest is not None or self.stem(self.name) in OF_POINTS
         nodes = data.attributes.get(0, Attributes())
         listed = nodes.sparse.names if nodes.sparse else []
         if self.digest is not None and data.count(0) * len(listed) > lookup.MAX_DENSIFIED:
             listed = []  # it may well not read them
-        return [name for name in nodes.numeric if name not in nodes.dates] + listed if reads_features else []
+        numeric = [name for name in nodes.numeric if name not in nodes.dates] + listed if reads_features else []
+        return nodes.categorical if self.stem(self.name) == "knn" and not numeric else numeric
 
     def __call__(self, data: Dataset, columns: Sequence[str] = ()) -> Dataset:
         """The columns of cells that the lifting replaces are left out, with a note; labels on them are refused.
@@ -71,7 +76,7 @@ class Lifting:
         numbers = {r: torch.arange(1, K.count(r) + 1, dtype=torch.float64)[:, None] for r in range(1, K.rank + 1)}
         points = {}
         if columns:
-            x = torch.tensor(lookup.numbers(data.attributes.get(0, Attributes()), columns, K.count(0), data.name))
+            x = torch.tensor(self._points(data, columns))
             points[0] = torch.where(x.isnan(), x.nanmedian(dim=0).values.nan_to_num(), x) if x.isnan().any() else x
         result = self._apply(K.with_features(numbers | points))
         lost = {
@@ -104,6 +109,15 @@ class Lifting:
             attributes={rank: some for rank, some in data.attributes.items() if rank not in lost},
             notes=(*data.notes, *notes),
         )
+
+    def _points(self, data: Dataset, columns: Sequence[str]) -> NDArray[Any]:
+        nodes = data.columns_of(0)
+        if self.stem(self.name) != "knn" or not set(columns) <= set(nodes.categorical):
+            return lookup.numbers(nodes, columns, data.count(0), data.name)
+        categories = nodes.text[list(columns)]
+        if (count := categories.nunique().sum()) * len(categories) > lookup.MAX_DENSIFIED:
+            raise TooLarge(f"The nodes have {count:,} categories, too many for knn. Leave out columns with `ignore=`.")
+        return pd.get_dummies(categories).to_numpy(np.float32)
 
     def _apply(self, K: Complex) -> Complex:
         """A function that builds its result from scratch knows of no batches, and so gets each complex alone."""

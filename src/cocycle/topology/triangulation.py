@@ -9,7 +9,7 @@ import scipy
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cocycle.errors import TooLarge
+from cocycle.errors import InputError, TooLarge
 from cocycle.ops import Arcs
 from cocycle.ops.jit import compiled
 from cocycle.ops.pattern import Indices
@@ -86,6 +86,11 @@ def _triangulate(points: Floats) -> list[Indices]:
         return []
     x = points - (points.min(axis=0) + points.max(axis=0)) / 2
     x = np.ldexp(x, -np.frexp(np.abs(x).max())[1])  # below 1, by a power of two, which rounds nothing
+    if len(x) > 8 and x.shape[1] > 1 and np.quantile(np.abs(np.diff(x, axis=0)).max(axis=1), 0.75) < FLAT:
+        raise InputError(
+            "Most points cannot be told apart at the scale of the whole cloud, so they cannot be triangulated. "
+            "Remove far outliers, or round the coordinates so that near copies become equal."
+        )
     x = _in_span(x)
     if x.shape[1] == 1:
         along = np.argsort(x[:, 0], kind="stable")
