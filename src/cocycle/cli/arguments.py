@@ -21,7 +21,7 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA",
         help="A table of edges, incidences or SMILES (CSV, Parquet, xlsx); an SDF, GraphML, GML, GEXF, Pajek, JSON, "
-        "Matrix Market, .npz, graph6, mesh or facet file; a folder of those, or in a layout such as TU or OGB; "
+        "Matrix Market, .npz, graph6, mesh or facet file; a folder or archive of those, or in a layout such as TU or OGB; "
         "or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
         "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi, triangles:regular.",
     ),
@@ -47,7 +47,7 @@ _READING = {
     ],
     "labels": Annotated[
         Path | None,
-        option("A label per complex: one per line, or a table (for a folder, with file names).", metavar="FILE"),
+        option("A label per complex, as lines or a table; or per face or vertex of meshes.", metavar="FILE"),
     ],
     "target": Annotated[
         list[str] | None, option("The column or attribute to predict. Repeat it for several.", metavar="COLUMN")
@@ -59,6 +59,9 @@ _READING = {
     "ends": Annotated[str | None, option("The columns of an edge's ends, by name or number.", metavar="A,B")],
     "node_id": Annotated[str | None, option("The node table's column of ids.", metavar="COLUMN")],
     "smiles": Annotated[str | None, option("The column of SMILES, if it has another name.", metavar="COLUMN")],
+    "geometry": Annotated[
+        str | None, option("For meshes: intrinsic (the default), coordinates or both.", metavar="KIND")
+    ],
     "names": Annotated[str | None, option("The columns of an edge table with no header.", metavar="A,B,...")],
     "node_names": Annotated[list[str] | None, option("The columns of a node table with no header.", metavar="A,B,...")],
     "directed": Annotated[bool | None, option("Whether edges have a direction.", "--directed/--undirected")],
@@ -96,7 +99,9 @@ _EXPERIMENT = {
     "task": Annotated[str | None, option("classification, regression, multilabel or link.", metavar="KIND")],
     "metric": Annotated[
         str | None,
-        option("accuracy, balanced_accuracy, f1, roc_auc, ap, log_loss; micro_f1; rmse, mse, mae, r2.", metavar="NAME"),
+        option(
+            "accuracy, balanced_accuracy, f1, iou, roc_auc, ap, log_loss; micro_f1; rmse, mse, mae, r2.", metavar="NAME"
+        ),
     ],
     "refit": Annotated[bool, option("After scoring, train the saved model on all the labels.", "--refit")],
     "tensorboard": TensorBoard,

@@ -20,7 +20,9 @@ def predict(
     folder: arg.Saved,
     data: arg.Data,
     reading: dict[str, Any],
-    out: arg.Table,
+    out: Annotated[
+        Path, option("A table: .csv, .tsv or .parquet. For coloured meshes: .ply, or a folder.", metavar="FILE")
+    ],
     pairs: Annotated[Path | None, option("For links: a table of pairs of nodes to score.", metavar="FILE")] = None,
     top: Annotated[int | None, option("For links without --pairs: new links per node (10).", metavar="K")] = None,
     device: arg.Device = "cpu",
@@ -28,8 +30,18 @@ def predict(
     as_json: arg.Json = False,
 ) -> None:
     """Predict on DATA with a saved model."""
-    write = _table_writer(out, overwrite, folder, data, *tables(reading), pairs)
-    model = cocycle.load_model(folder)
+    model, inputs = cocycle.load_model(folder), [data, *tables(reading), pairs]
+    segments = model.schema.geometry is not None and model.rank in (0, 2)
+    if pairs is top is None and (out.suffix.lower() == ".ply" or (segments and (out.is_dir() or not out.suffix))):
+        from cocycle.data.meshes.colouring import ply_paths
+
+        meshes = model.read(data, **reading)
+        require_writable(ply_paths(meshes, out), overwrite, *inputs)
+        count = len(model.write_ply(meshes, out, device, overwrite))
+        written = "the coloured mesh" if count == 1 else f"{count:,} coloured meshes"
+        show({"meshes": count, "out": str(out)}, f"Wrote {written} to {out}.", as_json)
+        return
+    write = _table_writer(out, overwrite, folder, *inputs)
     table = model.predict(model.read(data, **reading), device, pairs=pairs, top=top)
     write(table)
     show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from cocycle.data.attributes import Attributes, key
-from cocycle.data.dataset import Dataset
+from cocycle.data.dataset import Dataset, Meshes
 from cocycle.data.pairs import COUNT, Pairs
 from cocycle.data.request import Request
 from cocycle.data.schema import Schema
@@ -59,6 +59,7 @@ def side_by_side(parts: Sequence[Dataset], name: str, names: Sequence[Any] | Non
     if any(part.splits for part in parts):
         shown.append("Left out the splits that the complexes have of their own.")
     kinds = [part.node_kinds for part in parts if part.node_kinds is not None]
+    meshes = [part.meshes for part in parts if part.meshes is not None]
     data = Dataset(
         K,
         {rank: _columns(parts, rank) for rank in sorted({rank for part in parts for rank in part.attributes})},
@@ -73,6 +74,7 @@ def side_by_side(parts: Sequence[Dataset], name: str, names: Sequence[Any] | Non
         pairs=_pairs(parts),
         directed=any(part.directed for part in parts),
         node_kinds=np.concatenate(kinds) if len(kinds) == len(parts) else None,
+        meshes=Meshes(*map(np.concatenate, zip(*meshes, strict=True))) if len(meshes) == len(parts) else None,
     )
     if data.pairs and len({(part.directed, COUNT in part.columns_of(1).numbers) for part in parts}) > 1:
         return data.with_pairs(np.ones(data.count(PAIRS), bool))  # one rule merges the repeats of them all

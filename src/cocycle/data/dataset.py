@@ -52,6 +52,13 @@ class Molecules(NamedTuple):
     other_columns: Attributes
 
 
+class Meshes(NamedTuple):
+    """The coordinates of each vertex; and the place of each face in its file, which may have had faces with no area."""
+
+    positions: NDArray[np.float64]
+    face_numbers: Indices
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset(torch.utils.data.Dataset[Item]):
     """Everything that `train` and `predict` read. Make one with `load` or `Dataset.of`.
@@ -89,6 +96,8 @@ class Dataset(torch.utils.data.Dataset[Item]):
         0 or 1 for each node, if each edge goes from a node of one kind to a node of another. The two may share ids.
     molecules
         If the complexes are molecules, their ``smiles``.
+    meshes
+        If they are meshes, the ``positions`` of their vertices, whether or not those are features.
     """
 
     complex: Complex
@@ -109,6 +118,7 @@ class Dataset(torch.utils.data.Dataset[Item]):
     directed: bool = False
     node_kinds: NDArray[np.int8] | None = None
     molecules: Molecules | None = None
+    meshes: Meshes | None = None
 
     def __post_init__(self) -> None:
         if self.target is None:

@@ -28,6 +28,7 @@ from cocycle.data.formats import (
     tu,
 )
 from cocycle.data.formats.graph_files import FORMATS, read_graphs, read_json
+from cocycle.data.meshes.features import with_geometry
 from cocycle.data.molecules import tables as molecules
 from cocycle.data.named.names import default_root, is_name, read_named
 from cocycle.data.objects.libraries import read_object
@@ -67,7 +68,7 @@ _LAYOUTS: dict[str, Reader] = {
 }
 _UNREAD = {
     **dict.fromkeys((".pt", ".pth", ".pkl", ".pickle", ".gpickle"), "If you trust it, open it in Python and pass that"),
-    **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz"), "Unpack it first"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".rar"), "Unpack it first"),
     ".dot": "Export it as GraphML",
     **dict.fromkeys((".npy", ".mat"), "Save its arrays with numpy.savez"),
 }
@@ -110,7 +111,7 @@ def _as_asked(read: Callable[[Request], Dataset], request: Request, source: obje
     if options := replace(request, flows=()).for_edge_tables():
         raise InputError(f"{options[0]} goes with a table of edges, but {source} is not one. Leave it out.")
     with _without_collections():
-        data = read(request)
+        data = with_geometry(read(request), request)
     if request.flows and not request.saved and not (data.flow_names or (data.target and data.target.oriented)):
         raise InputError(f"`flows=` goes with a table of edges, or with their attributes, but {source} has neither.")
     for name in ("directed", "bipartite"):
@@ -192,7 +193,7 @@ def _read_folder(path: Path, request: Request, labels: object) -> Dataset:
             f"The folder {path} has no {' or '.join(_LAYOUTS)}, and no {', '.join(_SUFFIXES)} files. For the tables "
             "of one graph, give the table of edges itself, and the table of nodes with `nodes=`."
         )
-    skipped = sorted(set(files) - set(members))
+    skipped = sorted(set(files) - {*members, *request.label_files.values()})
 
     def read(asked: Request) -> Dataset:
         return folders.read_folder(path, members, lambda file, how: _file_reader(file, how)(file, how), asked, skipped)

@@ -1,7 +1,8 @@
 """A schema that is being filled in, as every reader gets it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from cocycle.data.schema import Schema
 from cocycle.data.table import Table, TableSource, read_table
@@ -16,11 +17,14 @@ class Request(Schema):
         The columns of the tables that are joined later, which ``categorical`` and ``ignore`` may name too.
     saved
         The schema of a model that is to read the data. Columns that only it names may be absent.
+    label_files
+        For each mesh that has one, the file with a label for each face or vertex.
     """
 
     nodes: Sequence[TableSource] | None = None
     joined: Sequence[str] = ()
     saved: Schema | None = None
+    label_files: Mapping[Path, Path] = field(default_factory=dict)
 
     @property
     def named_columns(self) -> list[str]:

@@ -17,7 +17,7 @@ Columns = Mapping[int, Sequence[str]]
 NUMBER, CATEGORY, TEXT, FEATURE = "number", "category", "text", "feature"
 """Kinds of column, beside those of dates. A ``feature`` is one whose kind was not recorded."""
 
-_OF_MEANING = ("multilabel", "merge", "directed", "bipartite", "flows")
+_OF_MEANING = ("multilabel", "merge", "directed", "bipartite", "flows", "geometry")
 _ADDED_UP = ("categorical", "ignore", "keep", "unlabelled", "ignore_hyperedges")
 
 
@@ -43,6 +43,7 @@ class Schema:
     ends: tuple[str, ...] = ()
     node_id: str | None = None
     smiles: str | None = None
+    geometry: str | None = None
     names: tuple[str, ...] = ()
     node_names: tuple[str, ...] = ()
     header: bool | None = None

@@ -14,6 +14,9 @@ from cocycle.data.attributes import NoColumn, find_column, key
 from cocycle.data.dataset import Dataset
 from cocycle.data.edges import with_node_kinds
 from cocycle.data.formats import folders
+from cocycle.data.formats.packed import unpacked
+from cocycle.data.meshes.features import GEOMETRIES
+from cocycle.data.meshes.labels import with_label_files
 from cocycle.data.pairs import COUNT
 from cocycle.data.readers import is_collection, read_source
 from cocycle.data.request import Request
@@ -51,6 +54,7 @@ def load(
     ends: str | Sequence[str | int] = (),
     node_id: str | None = None,
     smiles: str | None = None,
+    geometry: str | None = None,
     names: Names = (),
     node_names: Names = (),
     directed: bool | None = None,
@@ -72,7 +76,7 @@ def load(
     schema: Schema | None = None,
     needed: Columns | None = None,
 ) -> Dataset:
-    """Read a file, a folder, a named data set such as ``tu:MUTAG``, or an object of another library.
+    """Read a file, a folder or its archive, a named data set such as ``tu:MUTAG``, or an object of another library.
 
     An object is a SciPy sparse matrix, or a graph or complex of NetworkX, PyG, XGI or TopoNetX; or a list or dict
     of them. Their attributes become columns. A list of SMILES or of RDKit's molecules is read as molecules.
@@ -90,7 +94,8 @@ def load(
         A table of cells of one rank, each given in the first column by its nodes' ids, with spaces between; or
         a list of such tables.
     labels
-        A label for each complex: one per line, or a table whose column ``target`` names.
+        A label for each complex: one per line, or a table whose column ``target`` names. For meshes, it may
+        instead have a line for each face or vertex, or be a folder of such files.
     target
         The column to predict: of ``labels`` if given, else the first found in ``cells``, ``nodes`` and the source.
         A list names several targets, which must be of the same items.
@@ -102,6 +107,9 @@ def load(
         The columns of an edge's source and target, by name or by number from 1; and that of the nodes' ids.
     smiles
         The column of SMILES in a table of molecules, if it is not called ``smiles``.
+    geometry
+        The features of meshes: ``intrinsic`` ones, the default, which no rotation or scaling changes; the
+        ``coordinates``; or ``both``.
     names, node_names
         The names of the columns of an edge table, or of a node table, that has no header.
     directed, bipartite
@@ -137,6 +145,7 @@ def load(
     """
     if merge is not None:
         choose("merge", merge, MERGES)
+    require(geometry in (None, *GEOMETRIES), "`geometry=`", geometry, "intrinsic, coordinates or both")
     if multilabel is not None:
         require(isinstance(multilabel, str) and multilabel != "", "`multilabel=`", multilabel, 'a separator, like ";"')
     flags = Schema(
@@ -146,6 +155,7 @@ def load(
         ends=_texts(ends, ","),
         node_id=node_id,
         smiles=smiles,
+        geometry=geometry,
         names=_texts(names, ","),
         node_names=_texts(node_names, ","),
         header=header,
@@ -171,12 +181,13 @@ def load(
     saved = schema or (features_only if needed else None)
     request = Request.from_dict((saved.with_flags(flags) if saved else flags).to_dict())
     request = replace(request, nodes=_listed(nodes) or None, saved=saved)
-    try:
-        return _read(source, request, features, _listed(cells), labels, root)
-    except (NoColumn, NoTarget):
-        if flags.targets or not request.targets:
-            raise
-    return _read(source, replace(request, targets=()), features, _listed(cells), labels, root)
+    with unpacked(source) as source:
+        try:
+            return _read(source, request, features, _listed(cells), labels, root)
+        except (NoColumn, NoTarget):
+            if flags.targets or not request.targets:
+                raise
+        return _read(source, replace(request, targets=()), features, _listed(cells), labels, root)
 
 
 def as_dataset(source: Source, *, labelled: bool = True, schema: Schema | None = None) -> Dataset:
@@ -186,7 +197,8 @@ def as_dataset(source: Source, *, labelled: bool = True, schema: Schema | None =
     if labelled:
         return load(source, schema=schema)
     request = replace(Request.from_dict((schema or Schema()).to_dict()), targets=(), saved=schema)
-    return _read(source, request, labelled=False)
+    with unpacked(source) as source:
+        return _read(source, request, labelled=False)
 
 
 def _read(
@@ -200,6 +212,9 @@ def _read(
 ) -> Dataset:
     if labels is None and request.targets and is_collection(source):
         labels = folders.own_labels(Path(source), request)
+    if isinstance(source, str | PathLike) and labelled:
+        guess = not (request.targets or request.saved)
+        request, labels = with_label_files(Path(source), labels, request, guess and not (cells or request.nodes))
     of_cells = [read_cell_table(table, request) for table in cells]
     of_complexes = None if labels is None else name_label_columns(request.table(labels, "labels"), request)
     cell_columns = [name for table in of_cells for name in table.cells.columns[1:]]
@@ -220,6 +235,8 @@ def _read(
     if request.targets and not request.saved:  # this is training data, so every column will be used
         for columns in data.columns.values():
             columns.require_sound(columns.faults)
+    if data.meshes is not None and data.target and data.target.rank is not None:
+        data = replace(data, metric="iou")  # which applies if the labels are classes
     notes = tuple(dict.fromkeys((*data.notes, *(data.target.notes if data.target else ()))))
     return replace(data, notes=notes, schema=_schema_of(data, request))
 

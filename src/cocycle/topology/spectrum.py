@@ -1,4 +1,4 @@
-"""The low end of the spectrum of a graph's normalised Laplacian."""
+"""The low end of the spectrum of a graph's normalised Laplacian, and of a surface's."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from cocycle.ops.pattern import Indices
 
 DENSE_NODES = 200  # below this, LAPACK beats the set-up of a sparse solver
+DENSE_VERTICES = 400  # likewise, for the many modes of a surface
 FEW_CYCLES = 5000  # a forest factors with no fill, and each further edge adds little
 THIN = 4  # a grid's band is about √n wide, an expander's about n
 STACK = 2**20  # numbers in a stack of dense matrices
@@ -50,9 +51,7 @@ def _stacks(graphs: Indices, sizes: Indices) -> Iterator[Indices]:
 
 def _dense_modes(A: Any, root: Floats, nodes: Indices, pieces: Indices, k: int) -> Floats:
     """Graphs × nodes × k, for a row of nodes and a number of components for each graph."""
-    size, entries = nodes.shape[1], A[nodes.ravel()].tocoo()
-    (graph, row), stack = np.divmod(entries.row, size), np.zeros((*nodes.shape, size))
-    stack[graph, row, entries.col - nodes[graph, 0]] = entries.data
+    size, stack = nodes.shape[1], _blocks(A, nodes)
     vectors = np.linalg.eigh(-stack / (root[nodes][:, :, None] * root[nodes][:, None]))[1]
     wanted = pieces[:, None, None] + np.arange(k)
     return np.take_along_axis(vectors, wanted.clip(max=size - 1), axis=2) * (wanted < size)
@@ -75,8 +74,7 @@ def _sparse_modes(A: Any, root: Floats, component: Indices, k: int) -> Floats:
         return x - back @ (trivial @ x)
 
     if _is_thin(S):
-        shifted, options = ((1 + 1e-12) * identity - S).tocsc(), {"SymmetricMode": True}
-        apply = scipy.sparse.linalg.splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+        apply = _solver((1 + 1e-12) * identity - S)
     else:
         apply = (2 * identity + S).tocsr().dot
 
@@ -105,3 +103,63 @@ def _signed(vectors: Floats) -> Floats:
     skew, whole = cubes.sum(axis=-2, keepdims=True), np.abs(cubes).sum(axis=-2, keepdims=True)
     first = np.argmax(sizes > 1e-3 * sizes.max(axis=-2, keepdims=True), axis=-2, keepdims=True)
     return vectors * np.sign(np.where(np.abs(skew) > 1e-6 * whole, skew, np.take_along_axis(vectors, first, axis=-2)))
+
+
+def surface_modes(stiffness: Any, mass: Floats, k: int) -> Iterator[tuple[Indices, Floats, Floats]]:
+    """The k lowest solutions of ``S φ = λ M φ`` on each connected piece, or all that it has, with ``φᵀ M φ = 1``.
+
+    Pieces of one size come together, as their vertices (pieces × n), λ (pieces × k) and φ (pieces × n × k).
+    Both solvers invert the matrix, since slivers give it eigenvalues so large that they would drown the low ones.
+    """
+    _, piece = scipy.sparse.csgraph.connected_components(stiffness, directed=False)
+    order, sizes, areas = np.argsort(piece, kind="stable"), np.bincount(piece), np.bincount(piece, mass)
+    share, starts = mass / areas[piece], np.cumsum(sizes) - sizes
+    shifted = (stiffness + scipy.sparse.diags_array(share)).tocsr()[order][:, order]
+    for pieces in _stacks(np.arange(len(sizes)), sizes):
+        places = starts[pieces, None] + np.arange(size := sizes[pieces[0]])
+        nodes = order[places]
+        root = np.sqrt(share[nodes])[:, :, None]
+        if size <= DENSE_VERTICES:
+            values, vectors = np.linalg.eigh(root * np.linalg.inv(_blocks(shifted, places)) * root.mT)
+        else:
+            found = [_top_of_inverse(shifted[own][:, own], r[:, 0], k) for own, r in zip(places, root, strict=True)]
+            values, vectors = map(np.stack, zip(*found, strict=True))
+        values, vectors = values[:, : -k - 1 : -1].clip(1e-12, 1), vectors[:, :, : -k - 1 : -1]
+        yield nodes, (1 / values - 1) / areas[pieces, None], vectors / np.sqrt(mass[nodes])[:, :, None]
+
+
+def _top_of_inverse(A: Any, root: Floats, k: int) -> tuple[Floats, Floats]:
+    """The k largest eigenpairs of ``root · A⁻¹ · root``, ascending.
+
+    Lanczos can miss copies of a repeated eigenvalue, so the search goes on beside what is found until it finds no more.
+    """
+    solve, n, random = _solver(A), len(root), np.random.default_rng(0)
+    values, vectors = np.empty(0), np.empty((n, 0))
+
+    def multiply(x: Floats) -> Floats:
+        return root * solve(root * x) - vectors @ (values * (x @ vectors))
+
+    def top(count: int, tolerance: float) -> Any:
+        matrix = scipy.sparse.linalg.LinearOperator((n, n), multiply, dtype=np.float64)
+        return scipy.sparse.linalg.eigsh(matrix, count, which="LA", v0=random.standard_normal(n), tol=tolerance)
+
+    while not len(values) or top(1, 1e-3)[0][0] > values[0] * (1 + 1e-7):
+        values, vectors = map(np.hstack, zip((values, vectors), top(k, 1e-10), strict=True))
+        best = np.argsort(values)[-k:]
+        values, vectors = values[best], vectors[:, best]
+    return values, vectors
+
+
+def _solver(A: Any) -> Any:
+    """For a positive definite matrix."""
+    return scipy.sparse.linalg.splu(
+        A.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    ).solve
+
+
+def _blocks(A: Any, nodes: Indices) -> Floats:
+    """The dense diagonal block of each row of consecutive nodes."""
+    entries, stack = A[nodes.ravel()].tocoo(), np.zeros((*nodes.shape, nodes.shape[1]))
+    graph, row = np.divmod(entries.row, nodes.shape[1])
+    stack[graph, row, entries.col - nodes[graph, 0]] = entries.data
+    return stack

@@ -16,6 +16,7 @@ import pandas as pd
 from cocycle.catalogue import Architecture, architecture, resolve
 from cocycle.catalogue.registry import ALIASES
 from cocycle.data import Dataset
+from cocycle.data.meshes.features import is_measured
 from cocycle.data.splitting.sampling import ALL
 from cocycle.data.target import PAIRS
 from cocycle.errors import require
@@ -206,6 +207,8 @@ class Candidate:
             defaults["input_dropout"] = 0.0
         if lifted.molecules is not None and not self.pretrained:
             defaults |= suited_to_molecules(wanted.architecture, fold)
+        if is_measured(lifted) and not self.pretrained:
+            defaults |= _suited_to_meshes(wanted.architecture, fold)
         own = {} if self.pretrained else self.entry.usual_training
         if wanted.architecture.on_trunk and len(lifted.complex) == 1 and per_step is None:
             own = {**own, **_suited_to_trunk(wanted.architecture, features, fold)}
@@ -299,7 +302,7 @@ def _advised(fold: Fold) -> Advice:
     if fold not in _advice:
         data = without_uninformative_columns(fold.data)
         bare, measurable = is_featureless(data), data.target is not None and fold.task.propagates
-        if data.molecules is not None:  # their atoms know their degrees and rings
+        if data.molecules is not None or is_measured(data):  # their own features describe their structure
             _advice[fold] = Advice(labels=False, degrees=False, walks=False)
         elif not measurable or (bare and not fold.transductive and fold.rank != PAIRS):
             _advice[fold] = Advice(labels=bare, degrees=bare or None, walks=bare)
@@ -360,6 +363,18 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
         "pooling": "learned",
         "patience": patience,
         "epochs": 10 * patience,
+    }
+
+
+def _suited_to_meshes(model: Architecture, fold: Fold) -> dict[str, Any]:
+    """Their features are exact, so none is dropped. Each mesh has many cells, so a few meshes fill a mini-batch."""
+    return {
+        "dropout": 0.0,
+        "input_dropout": 0.0,
+        "weight_decay": 0.0,
+        "lr": 0.01,
+        "schedule": "one_cycle",
+        "pooling": "mean",
     }
 
 

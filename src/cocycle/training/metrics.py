@@ -85,7 +85,7 @@ def spelt(name: str) -> str:
     ('roc_auc', 'log_loss')
     """
     name = name.lower().replace("-", "_")
-    return {"auc": "roc_auc", "ap": "average_precision"}.get(name, name)
+    return {"auc": "roc_auc", "ap": "average_precision", "miou": "iou"}.get(name, name)
 
 
 def as_two_classes(probability: Array) -> Array:
@@ -107,6 +107,12 @@ def _macro_f1(probabilities: Array, truth: Array) -> float:
     right, chosen, true = _class_counts(probabilities, truth)
     seen = chosen + true > 0
     return (2 * right[seen] / (chosen + true)[seen]).mean()
+
+
+def _mean_iou(probabilities: Array, truth: Array) -> float:
+    right, chosen, true = _class_counts(probabilities, truth)
+    seen = chosen + true > 0
+    return (right[seen] / (chosen + true - right)[seen]).mean()
 
 
 def _ranking(area: Callable[[Array, Array], float], probabilities: Array, truth: Array) -> float:
@@ -138,6 +144,7 @@ CLASSIFICATION = (
     Metric("accuracy", lambda probabilities, truth: np.mean(probabilities.argmax(1) == truth), of_decisions=True),
     Metric("balanced_accuracy", _balanced_accuracy, of_decisions=True),
     Metric("f1", _macro_f1, of_decisions=True),
+    Metric("iou", _mean_iou, of_decisions=True),
     Metric("roc_auc", partial(_ranking, _roc_auc), needs_variety=True),
     Metric("average_precision", partial(_ranking, _average_precision), needs_variety=True),
     Metric("log_loss", _log_loss, higher_is_better=False),

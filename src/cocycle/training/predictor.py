@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from cocycle import files
 from cocycle.catalogue import Architecture
 from cocycle.data import Dataset, Source, as_dataset, load
+from cocycle.data.meshes.colouring import coloured_meshes, ply_paths
 from cocycle.data.schema import Schema
 from cocycle.data.target import PAIRS
-from cocycle.errors import require
+from cocycle.errors import InputError, require
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches
@@ -75,6 +79,24 @@ class Predictor:
         """
         place, data = usable(device), self.read(data)
         return data.blanked(self.task.predict(self.showing(data), data, place, pairs, top))
+
+    def write_ply(
+        self, data: Source, out: str | PathLike[str], device: str = "cpu", overwrite: bool = False
+    ) -> list[Path]:
+        """Write meshes coloured by the prediction for each face or vertex, and give their paths.
+
+        ``out`` is a ``.ply`` file for one mesh, or else a folder.
+        """
+        if self.rank not in (0, 2) or not self.task.single_valued:
+            raise InputError(
+                "A PLY file shows one prediction per face or vertex, which this model does not give. Write a .csv file."
+            )
+        paths = ply_paths(data := self.read(data), Path(out))
+        for path in paths:
+            files.require_writable(path, overwrite)
+        predicted, classes = self.predict(data, device)["prediction"], getattr(self.task, "classes", None)
+        files.write(dict(zip(paths, coloured_meshes(data, self.rank, predicted, classes), strict=True)), overwrite)
+        return paths
 
     def embed(self, data: Source, device: str = "cpu", *, level: str | None = None) -> pd.DataFrame:
         """A row per item: its ``id``, and then ``e0``, ``e1``, ..., the vector from which it is predicted.

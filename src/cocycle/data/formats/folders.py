@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sized
+from collections.abc import Callable, Collection, Iterator, Sequence, Sized
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -68,11 +68,8 @@ def read_folder(
     folder: Path, files: list[Path], read: Callable[[Path, Request], Dataset], request: Request, skipped: list[Path]
 ) -> Dataset:
     names = [path.relative_to(folder).as_posix() for path in files]
-    places = [name.split("/")[:-1] for name in names]
-    split = [[part for part in place if part.lower() in _PARTS] for place in places]
-    is_split = all(len(parts) == 1 for parts in split) and len({parts[0].lower() for parts in split}) > 1
-    classes = [[part for part in place if not (is_split and part.lower() in _PARTS)] for place in places]
-    by_folder = request.predicts(SUBFOLDER) and all(classes)
+    split, classes = _subfolders(folder, files)
+    by_folder = request.predicts(SUBFOLDER) and bool(classes)
     request = request.without_targets([SUBFOLDER]) if by_folder else request
     if all(suffix_of(path) in FORMATS for path in files):
         found = [_one(path, listings_of(*FORMATS[suffix_of(path)], path, request))[0] for path in files]
@@ -81,11 +78,11 @@ def read_folder(
         parts = read_each(lambda path, asked: _one(path, _read(path, read, asked)), files, request)
         parts = [replace(part, name=name) for part, name in zip(parts, names, strict=True)]
         data = side_by_side(parts, folder.resolve().name, names)
-    if is_split and "split" not in data.complex_attributes.names:
-        column = Attributes(text=pd.DataFrame({"split": [parts[0] for parts in split]}))
+    if split and "split" not in data.complex_attributes.names:
+        column = Attributes(text=pd.DataFrame({"split": split}))
         data = data.with_columns({None: data.complex_attributes.beside(column)})
     if by_folder:
-        target = Target.of([place[0] for place in classes], SUBFOLDER, None, True)
+        target = Target.of(classes, SUBFOLDER, None, True)
         others = [one for name in request.targets for one in named(data.targets, name)]
         data = data.with_target(Target.joint([target, *others]))
     notes = [f"Read {len(files):,} files as one complex each."]
@@ -93,6 +90,26 @@ def read_folder(
     if data.target is None and (unread := [path.name for path in skipped if _LABELS.fullmatch(path.name)]):
         notes.append(f"To read {unread[0]}, name one of its columns with `target=`.")
     return replace(data, keys=KEYS, notes=(*notes, *data.notes))
+
+
+def has_classes(folder: Path, files: list[Path]) -> bool:
+    """Whether the files lie in several subfolders that hold several each, with no table of labels to say otherwise."""
+    classes = _subfolders(folder, files)[1]
+    return 1 < len(set(classes)) < len(classes) and not any(_LABELS.fullmatch(path.name) for path in folder.iterdir())
+
+
+def is_hidden(parts: Sequence[str]) -> bool:
+    """Whether the file at this relative path is the system's or an editor's."""
+    return any(name.startswith((".", "__")) for name in parts[:-1]) or "".join(parts[-1:]).startswith((".", "~$"))
+
+
+def _subfolders(folder: Path, files: list[Path]) -> tuple[list[str], list[str]]:
+    """Each file's part of the split, and its class. Either list is empty unless every file has one."""
+    places = [path.relative_to(folder).parts[:-1] for path in files]
+    split = [[part for part in place if part.lower() in _PARTS] for place in places]
+    is_split = all(len(parts) == 1 for parts in split) and len({parts[0].lower() for parts in split}) > 1
+    classes = [[part for part in place if not (is_split and part.lower() in _PARTS)] for place in places]
+    return [parts[0] for parts in split if is_split], [place[0] for place in classes] if all(classes) else []
 
 
 def _read(path: Path, read: Callable[[Path, Request], Dataset], request: Request) -> Dataset:
@@ -112,5 +129,5 @@ def _one[Held: Sized](path: Path, held: Held) -> Held:
 
 def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith((".", "__"))]
-        yield from (Path(parent, name) for name in files if not name.startswith((".", "~$")))
+        folders[:] = [name for name in folders if not is_hidden([name, ""])]
+        yield from (Path(parent, name) for name in files if not is_hidden([name]))

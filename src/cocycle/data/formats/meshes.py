@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
-from cocycle.data.dataset import Dataset
+from cocycle.data.dataset import Dataset, Meshes
 from cocycle.data.formats.lines import Pieces, read_lines
+from cocycle.data.meshes.labels import Properties, with_own_labels
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 from cocycle.ops import Pattern
@@ -55,7 +56,7 @@ def read_off(path: Path, request: Request) -> Dataset:
     )
     corners = words[ranges(starts + 1, sizes)]
     polygons = Pattern(offsets(sizes), _require_vertices(corners, corners.integers("a vertex"), nodes, 0), nodes)
-    return _mesh(vertices, faces, polygons, None, first=0)
+    return _mesh(vertices, faces, polygons, request, None, first=0)
 
 
 def read_obj(path: Path, request: Request) -> Dataset:
@@ -76,7 +77,7 @@ def read_obj(path: Path, request: Request) -> Dataset:
 
     polylines = walks(paths, 2)
     loose = np.delete(steps(polylines), polylines.indptr[1:] - 1, axis=0)  # a line does not return to its start
-    return _mesh(vertices, faces, walks(faces, 3), loose, first=1)
+    return _mesh(vertices, faces, walks(faces, 3), request, loose, first=1)
 
 
 def _require_vertices(words: Pieces, numbers: Indices, count: int, first: int) -> Indices:
@@ -84,29 +85,57 @@ def _require_vertices(words: Pieces, numbers: Indices, count: int, first: int) -
     return numbers
 
 
-def _mesh(vertices: Pieces, faces: Pieces, polygons: Pattern, loose: Indices | None, first: int) -> Dataset:
+def _mesh(
+    vertices: Pieces, faces: Pieces, polygons: Pattern, request: Request, loose: Indices | None, first: int
+) -> Dataset:
     words, widths = vertices.split()
     vertices.require(widths >= 3, "a vertex with the three coordinates x, y and z")
     positions = words[(offsets(widths)[:-1, None] + np.arange(3)).ravel()].floats().reshape(-1, 3)
-    faces.require_distinct_nodes(polygons, "face")
+    sound, kept = _collapsed(polygons)
+    faces[kept].require_distinct_nodes(sound, "face")
     notes = ("Left out what follows x, y and z in a vertex, such as its colour.",) if (widths > 3).any() else ()
-    return mesh_of(vertices.path, positions, polygons, loose, first, notes)
+    return mesh_of(vertices.path, positions, polygons, request, loose, first, notes)
+
+
+def _collapsed(faces: Pattern) -> tuple[Pattern, Indices]:
+    """Without the steps from a vertex to itself, and the faces that then have under 3 corners; and which are left."""
+    moves = np.not_equal(*steps(faces).T)
+    sizes = np.bincount(faces.rows[moves], minlength=faces.shape[0])
+    kept = sizes >= 3
+    return Pattern(offsets(sizes[kept]), faces.columns[moves & kept[faces.rows]], faces.shape[1]), np.flatnonzero(kept)
 
 
 def mesh_of(
-    path: Path, positions: NDArray[Any], faces: Pattern, loose: Any = None, first: int = 0, notes: Sequence[str] = ()
+    path: Path,
+    positions: NDArray[Any],
+    listed: Pattern,
+    request: Request,
+    loose: Any = None,
+    first: int = 0,
+    notes: Sequence[str] = (),
+    properties: Properties | None = None,
 ) -> Dataset:
     """``loose`` are further edges, and ``first`` is the id of the first vertex."""
     if not (nodes := len(positions)):
         raise InputError(f"{path} has no vertices. Check that it was saved whole.")
+    if not np.isfinite(positions).all():
+        vertex = first + np.isfinite(positions).all(axis=1).argmin()
+        raise InputError(f"Vertex {vertex} of {path} has a coordinate that is no finite number. Correct or remove it.")
+    if (short := listed.sizes < 3).any():
+        raise InputError(f"Face {short.argmax()} of {path} needs at least 3 vertices. Remove it.")
+    faces, kept = _collapsed(listed)
+    if lost := listed.shape[0] - len(kept):
+        notes = [*notes, f"Left out {lost:,} faces with fewer than three distinct corners."]
     pairs = steps(faces) if loose is None else np.concatenate([steps(faces), loose])
     if ((pairs < 0) | (pairs >= nodes)).any():
         raise InputError(f"{path} has a face or an edge beyond its {nodes:,} vertices. Export it again.")
     distinct = Pattern.from_pairs(faces.rows, faces.columns, faces.shape).sizes
-    if (wrong := distinct < np.maximum(faces.sizes, 3)).any():
-        raise InputError(f"Face {wrong.argmax()} of {path} needs at least 3 vertices, each once. Remove it.")
+    if (wrong := distinct < faces.sizes).any():
+        raise InputError(f"Face {kept[wrong.argmax()]} of {path} must list each of its vertices once. Remove it.")
     structure = Structure.single(
         Domain.CELL, nodes, [Pattern.uniform(Simplified(pairs, nodes, str).edges, nodes), faces]
     )
     K = Complex(structure, given_ids=np.arange(nodes) + first)
-    return Dataset(K, {0: Attributes.of_positions(positions, str(path))}, name=path.name, notes=tuple(notes))
+    columns = {0: Attributes.of_positions(positions, str(path))}
+    data = Dataset(K, columns, name=path.name, notes=tuple(notes), meshes=Meshes(positions, kept))
+    return with_own_labels(data, path, properties or {}, listed.shape[0], request)

@@ -40,7 +40,12 @@ def read_ply(path: Path, request: Request) -> Dataset:
     except (ValueError, TypeError, LookupError, OverflowError, struct.error) as error:
         problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)[:200]
         raise InputError(f"{path} is not a whole PLY file: {problem}. Export it again.") from error
-    return mesh_of(path, positions, Pattern(offsets(list(map(len, faces))), corners, len(positions)), loose)
+    properties = {
+        rank: {name: x for name, x in some.items() if x and np.isscalar(x[0]) and name not in ("x", "y", "z")}
+        for rank, some in ((2, of_faces), (0, elements["vertex"]))
+    }
+    polygons = Pattern(offsets(list(map(len, faces))), corners, len(positions))
+    return mesh_of(path, positions, polygons, request, loose, properties=properties)
 
 
 def _ply_elements(data: bytes) -> dict[str, dict[str, list[Any]]]:
@@ -91,6 +96,4 @@ def read_stl(path: Path, request: Request) -> Dataset:
     frame = pd.DataFrame(corners + 0.0)  # −0 is 0
     triangles = frame.groupby([0, 1, 2], sort=False, dropna=False).ngroup().to_numpy().reshape(-1, 3)
     positions = frame.drop_duplicates().to_numpy(float)
-    sound = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-    notes = [] if sound.all() else [f"Left out {(~sound).sum():,} triangles with two corners at one position."]
-    return mesh_of(path, positions, Pattern.uniform(triangles[sound], len(positions)), notes=notes)
+    return mesh_of(path, positions, Pattern.uniform(triangles, len(positions)), request)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
+from cocycle.data.meshes.features import MEASURED
 from cocycle.data.target import PAIRS, Target
 from cocycle.data.unlabelled import require_no_placeholders
 from cocycle.errors import InputError
@@ -72,7 +73,7 @@ def _telling(data: Dataset, target: Target, judged: int) -> Iterator[tuple[str, 
     """Groups of columns or of hyperedges. The ``judged`` targets share one budget of values."""
     items = np.random.default_rng(SEED).permutation(np.flatnonzero(target.known))
     for rank, columns in data.columns.items():
-        some = rows = items
+        columns, some, rows = columns.without(MEASURED), items, items  # a shape is known before its label
         if target.rank is None and rank is not None and rank != PAIRS:
             # A copy of a complex's label is the same in all its cells, so the first can stand for them.
             starts, some = data.complex.structure.starts(rank), items[data.complex.structure.sizes(rank)[items] > 0]

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from cocycle.data import Attributes, lookup
+from cocycle.data.meshes.features import MEASURED
 from cocycle.errors import InputError, TooLarge
 from cocycle.ops import Operator
 from cocycle.training.features.categories import Categories
@@ -61,7 +62,8 @@ class ColumnEncoder:
             numeric, listed = numeric + (list(listed) if robust else seen.sparse.names), {}
         _require_size(len(rows), len(numeric), "The training part")
         x, dates = lookup.numbers(seen, numeric, len(rows), "the data"), [numeric.index(name) for name in seen.dates]
-        scaling = Scaling.fit_odd(x) if odd else Scaling.fit(x, dates)
+        measured = [column for column, name in enumerate(numeric) if name in MEASURED]
+        scaling = Scaling.fit_odd(x) if odd else Scaling.fit(x, dates, measured)
         categories = {name: Categories.fit(seen.text[name], most, not robust) for name in seen.categorical}
         documents = {name: Terms.fit(seen.text[name], MOST_SPARSE_TERMS if sparse else most) for name in seen.documents}
         return cls(

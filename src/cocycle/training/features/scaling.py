@@ -22,6 +22,7 @@ LINEAR, LINEAR_IF_MOSTLY_ZERO = 0.9, 0.8
 # But not if it has no value this many deviations out, and the transform would stretch it by less than this factor.
 # It then has a few clusters, as a noisy indicator does, and the transform would only magnify the noise within them.
 OUTLYING, SQUEEZED = 4, 12
+LEAST_DEVIATION = 0.05
 DAY = 86_400.0
 PERIODS = (DAY, 7 * DAY, 365.2425 * DAY)  # in seconds
 
@@ -56,15 +57,22 @@ class Scaling:
     gaps: list[int] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, x: Array, dates: Sequence[int] = ()) -> Scaling:
-        """Standardise; but only rescale a column that is mostly zero, and silence one that is constant."""
+    def fit(cls, x: Array, dates: Sequence[int] = (), measured: Sequence[int] = ()) -> Scaling:
+        """Standardise; but only rescale a column that is mostly zero, and silence one that is constant.
+
+        ``measured`` columns are logarithms and angles. Where those hardly vary, the rest is rounding, which must not be
+        magnified: they get no quantile transform, and a least deviation.
+        """
         low, high, mean, deviation, known, nonzero, extreme = np.hstack([_statistics(part) for part in _columns(x)])
         size, mostly_zero = np.maximum(-low, high), 2 * nonzero <= known
         varies = high - low > 1e-12 * size
         shift, factor = np.where(mostly_zero, 0, mean), _inverse(np.where(mostly_zero, size, deviation) * varies)
+        plain = np.isin(np.arange(len(low)), measured)
+        shift[plain], factor[plain] = mean[plain], varies[plain] / deviation[plain].clip(LEAST_DEVIATION)
+        low, high = low - plain * LEAST_DEVIATION, high + plain * LEAST_DEVIATION
         sample = x[:: -(-len(x) // SAMPLE) or 1]
         quantiles, cycles = [], []
-        for column in np.flatnonzero(varies & (extreme < known)).tolist():
+        for column in np.flatnonzero(varies & ~plain & (extreme < known)).tolist():
             values = np.append(sample[:, column], [low[column], high[column]])
             if transform := _quantiles(np.sort(values[~np.isnan(values)]), mostly_zero[column]):
                 quantiles.append((column, *transform))

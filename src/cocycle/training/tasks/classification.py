@@ -133,6 +133,8 @@ class Classification(Task):
         return "accuracy"
 
     def other_metrics(self, truth: Array, metric: Metric) -> list[Metric]:
+        if metric.name == "iou":
+            return [self.metrics["accuracy"]]
         return [self.metrics["balanced_accuracy"]] if metric.name == "accuracy" and self._unbalanced(truth) else []
 
     def constant(self, truth: Array, metric: Metric) -> Array:

@@ -1,0 +1,1 @@
+"""What meshes have beyond their files: intrinsic features, labels of faces and vertices, and coloured copies."""
