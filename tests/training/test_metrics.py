@@ -19,6 +19,7 @@ def test_class_metrics_are_scikit_learn_s(classes):
         "accuracy": sk.accuracy_score(truth, p.argmax(1)),
         "balanced_accuracy": sk.balanced_accuracy_score(truth, p.argmax(1)),
         "f1": sk.f1_score(truth, p.argmax(1), average="macro"),
+        "iou": sk.jaccard_score(truth, p.argmax(1), average="macro"),
         "roc_auc": sk.roc_auc_score(truth, p[:, 1] if classes == 2 else p, multi_class="ovr"),
         "average_precision": sk.average_precision_score(truth, p[:, 1] if classes == 2 else p),
         "log_loss": sk.log_loss(truth, p),

@@ -30,18 +30,18 @@ def predict(
     as_json: arg.Json = False,
 ) -> None:
     """Predict on DATA with a saved model."""
-    model, inputs = cocycle.load_model(folder), [data, *tables(reading), pairs]
-    segments = model.schema.geometry is not None and model.rank in (0, 2)
-    if pairs is top is None and (out.suffix.lower() == ".ply" or (segments and (out.is_dir() or not out.suffix))):
+    inputs = [data, *tables(reading), pairs]
+    if pairs is top is None and _is_for_meshes(out, folder):
         from cocycle.data.meshes.colouring import ply_paths
 
+        model = cocycle.load_model(folder)
         meshes = model.read(data, **reading)
         require_writable(ply_paths(meshes, out), overwrite, *inputs)
         count = len(model.write_ply(meshes, out, device, overwrite))
         written = "the coloured mesh" if count == 1 else f"{count:,} coloured meshes"
         show({"meshes": count, "out": str(out)}, f"Wrote {written} to {out}.", as_json)
         return
-    write = _table_writer(out, overwrite, folder, *inputs)
+    write, model = _table_writer(out, overwrite, folder, *inputs), cocycle.load_model(folder)
     table = model.predict(model.read(data, **reading), device, pairs=pairs, top=top)
     write(table)
     show({"rows": len(table), "out": str(out)}, f"Wrote {len(table):,} predictions to {out}.", as_json)
@@ -91,6 +91,14 @@ def structures(
     if out is not None:
         found.save(out, overwrite)
         remark(f"Saved in {out}.")
+
+
+def _is_for_meshes(out: Path, folder: Path) -> bool:
+    """Whether it names a PLY file; or a folder, for a model of the faces or vertices of meshes."""
+    if out.suffix and not out.is_dir():
+        return out.suffix.lower() == ".ply"
+    model = cocycle.load_model(folder)
+    return model.schema.geometry is not None and model.rank in (0, 2)
 
 
 def _table_writer(out: Path, overwrite: bool, folder: Path, *inputs: str | Path | None) -> Any:

@@ -28,7 +28,7 @@ from cocycle.data.formats import (
     tu,
 )
 from cocycle.data.formats.graph_files import FORMATS, read_graphs, read_json
-from cocycle.data.meshes.features import with_geometry
+from cocycle.data.meshes.features import MEASURED, with_geometry
 from cocycle.data.molecules import tables as molecules
 from cocycle.data.named.names import default_root, is_name, read_named
 from cocycle.data.objects.libraries import read_object
@@ -124,7 +124,8 @@ def _without_metadata(data: Dataset, request: Request) -> Dataset:
     """The attributes of a single graph cannot tell its own nodes or edges apart."""
     if len(data) > 1 or data.target is None or data.target.rank is None:
         return data
-    return data.with_columns({None: data.complex_attributes.only(filter(request.keeps, data.complex_attributes.names))})
+    kept = [name for name in data.complex_attributes.names if request.keeps(name) or name in MEASURED]
+    return data.with_columns({None: data.complex_attributes.only(kept)})
 
 
 @contextmanager

@@ -96,9 +96,14 @@ class Surface:
 
     @property
     def angle_defects(self) -> Floats:
-        """What the angles at a vertex lack of 2π, or of π on a boundary. They add up to 2π χ (Gauss–Bonnet)."""
+        """What the angles at a vertex lack of 2π, or of π on a boundary. They add up to 2π χ (Gauss–Bonnet).
+
+        A polygon that is not flat has curvature of its own, which its corners share.
+        """
+        turns = np.pi - self.corner_angles
+        turns += ((2 * np.pi - self._per_face(turns)) / self.faces.sizes)[self.face]
         edges = np.bincount(self.K.edges[self.faces_at_edge > 0].ravel(), minlength=len(self._x))
-        defects = np.pi * (2 - edges) + self._per_vertex(np.pi - self.corner_angles)
+        defects = np.pi * (2 - edges) + self._per_vertex(turns)
         return np.where(edges > 0, defects, 0)
 
     @cached_property

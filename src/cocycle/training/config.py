@@ -21,7 +21,7 @@ from cocycle.data.splitting.sampling import ALL
 from cocycle.data.target import PAIRS
 from cocycle.errors import require
 from cocycle.options import typed
-from cocycle.topology import Complex
+from cocycle.topology import Complex, Domain
 from cocycle.topology.adjacency import typical_distance
 from cocycle.training.batches import FOOTPRINT_PER_PASS, why_whole
 from cocycle.training.features.edge_summary import EdgeSummary
@@ -45,6 +45,7 @@ MAX_FOOTPRINT = 2**29  # over all layers of a graph that is trained whole: about
 MOST_TARGET_NODES = 1024
 MANY_FEATURES, LABELS_PER_FEATURE = 256, 5
 SHALLOWEST, DEEPEST = 3, 15
+VERTICES_PER_STEP, MESH_STEPS = 2048, 1200
 
 _advice: WeakKeyDictionary[Fold, Advice] = WeakKeyDictionary()
 
@@ -200,15 +201,17 @@ class Candidate:
         That of a model in the trunk is in the trunk too.
         """
         wanted = self.wanted
-        batching, notes = _batching(wanted, "batch_size" in self.options, lifted.complex, fold.rank)
+        of_meshes = _suited_to_meshes(wanted.architecture, fold) if is_measured(lifted) and not self.pretrained else {}
+        usual_size = of_meshes.get("batch_size", TrainConfig.batch_size)
+        batching, notes = _batching(wanted, "batch_size" in self.options, lifted.complex, fold.rank, usual_size)
         per_step = None if batching["fanouts"] == "off" else batching["batch_size"]
         defaults = _suited_to(features, *fold.training_size(), per_step) | self._inherited
         if lifted.columns_of(0).documents:  # one word often decides, and without it the others are memorised
             defaults["input_dropout"] = 0.0
         if lifted.molecules is not None and not self.pretrained:
             defaults |= suited_to_molecules(wanted.architecture, fold)
-        if is_measured(lifted) and not self.pretrained:
-            defaults |= _suited_to_meshes(wanted.architecture, fold)
+        if per_step is None:
+            defaults |= of_meshes
         own = {} if self.pretrained else self.entry.usual_training
         if wanted.architecture.on_trunk and len(lifted.complex) == 1 and per_step is None:
             own = {**own, **_suited_to_trunk(wanted.architecture, features, fold)}
@@ -367,15 +370,15 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
 
 
 def _suited_to_meshes(model: Architecture, fold: Fold) -> dict[str, Any]:
-    """Their features are exact, so none is dropped. Each mesh has many cells, so a few meshes fill a mini-batch."""
-    return {
-        "dropout": 0.0,
-        "input_dropout": 0.0,
-        "weight_decay": 0.0,
-        "lr": 0.01,
-        "schedule": "one_cycle",
-        "pooling": "mean",
-    }
+    """Their features are exact, so none is dropped. A part of a shape is known by a wide region around it."""
+    K, meshes = fold.data.complex, fold.training_size()[1]
+    size = int(np.clip(min(VERTICES_PER_STEP * len(K) // K.count(0), meshes // 8), 1, TrainConfig.batch_size))
+    epochs = int(np.clip(MESH_STEPS * size // meshes, 20, 300))
+    chosen = {"dropout": 0.0, "input_dropout": 0.0, "weight_decay": 0.0, "lr": 0.01, "schedule": "one_cycle"}
+    chosen |= {"pooling": "mean", "batch_size": size, "epochs": epochs, "patience": epochs}
+    if model.plugin is None and (model.on_trunk or model.domain is Domain.CELL):
+        chosen |= {"width": 32, "depth": 8 if model.on_trunk and fold.rank is not None else SHALLOWEST}
+    return chosen
 
 
 def _suited_to_trunk(model: Architecture, features: int, fold: Fold) -> dict[str, Any]:
@@ -398,9 +401,11 @@ def _suited_to_trunk(model: Architecture, features: int, fold: Fold) -> dict[str
     return chosen | {"schedule": "one_cycle", "patience": chosen["epochs"] // 2, "validate_every": 5}
 
 
-def _batching(wanted: RunConfig, sized: bool, K: Complex, rank: int | None) -> tuple[dict[str, Any], list[str]]:
+def _batching(
+    wanted: RunConfig, sized: bool, K: Complex, rank: int | None, usual_size: int
+) -> tuple[dict[str, Any], list[str]]:
     """The options that settle whether neighbours are sampled, and notes. ``sized`` says that a batch size was given."""
-    model, usual_size = wanted.architecture, TrainConfig.batch_size
+    model = wanted.architecture
     if wanted.sampling.fanouts is not None and not wanted.sampling.counts:
         return {"fanouts": "off"}, []
     asked = wanted.sampling.fanouts is not None or (sized and len(K) == 1)
@@ -413,7 +418,9 @@ def _batching(wanted: RunConfig, sized: bool, K: Complex, rank: int | None) -> t
     sampling = wanted.sampling.with_defaults(model)
     per_hop = np.cumprod(np.minimum(sampling.counts or (), 100.0)[:32])
     reached = 1 + int(per_hop.sum().clip(max=K.structure.sizes(0).max()))
-    fitting = int(np.clip(FOOTPRINT_PER_PASS // model.footprint(reached, reached), usual_size, MOST_TARGET_NODES))
+    fitting = int(
+        np.clip(FOOTPRINT_PER_PASS // model.footprint(reached, reached), TrainConfig.batch_size, MOST_TARGET_NODES)
+    )
     size = wanted.training.batch_size if sized else fitting
     notes = [f"Trained on mini-batches of {size:,} items with neighbour sampling, fanouts={sampling}; scored exactly."]
     if not asked:

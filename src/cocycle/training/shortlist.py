@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from cocycle.catalogue import architecture
+from cocycle.data.meshes.features import MEASURED, is_measured
 from cocycle.topology import Domain
 from cocycle.training.config import FEATURES_ONLY, MANY_FEATURES, MAX_FOOTPRINT, Candidate, complexes_within
 from cocycle.training.features.structure import is_featureless
@@ -47,6 +48,9 @@ def _networks(fold: Fold) -> list[str]:
         return [*OF_FLOWS]
     if data.molecules is not None:
         return ["cin", "gin"]
+    if is_measured(data):  # the edges determine a triangle's shape, but not the user's own columns of it
+        needs_faces = fold.rank != 2 and set(data.columns_of(2).names) - MEASURED
+        return ["cwn", "sage"] if needs_faces else ["sage", "resgcn", "cwn"]
     if K.domain is not Domain.GRAPH:
         return [*OF_DOMAIN[K.domain]]
     if not complexes_within(MAX_FOOTPRINT, architecture("nsd")(), K):  # so they must sample

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import cocycle
 from cocycle import InputError
 from cocycle.cli import app
+from cocycle.data.meshes.features import NAMES
 from tests.data.saved_files import assert_survives_mangling, contents, save
 
 TRIANGLE = "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"
@@ -30,7 +31,7 @@ def shapes():
 
 
 def test_a_complex_per_file_in_natural_order(shapes):
-    data = cocycle.load(shapes)
+    data = cocycle.load(shapes, geometry="coordinates")
     assert data.names.tolist() == ["m2.off", "m10.obj", "more/é.obj"]
     assert data.complex.structure.counts.tolist() == [[4, 4, 1], [3, 3, 1], [3, 3, 1]]
     assert data.attributes[0].numbers["z"].tolist() == [0, 0, 0, 2] + [0] * 6
@@ -51,7 +52,7 @@ def test_a_complex_per_file_in_natural_order(shapes):
 def test_labels_are_joined_by_file_name(shapes, text, target, place):
     save(place, text)
     own = "labels" in place and "kind" in text.lower()
-    data = cocycle.load(shapes, labels=None if own else place, target="kind" if own else target)
+    data = cocycle.load(shapes, labels=None if own else place, target="kind" if own else target, geometry="coordinates")
     assert (data.target.rank, contents(data)[3], data.attributes[0].numeric) == (None, ["a", None, "b"], list("xyz"))
 
 
@@ -79,7 +80,7 @@ def test_subfolders_as_the_split(layout):
     save("kinds.csv", "file,kind\n0,bent\n1,bent\n2,flat\n3,flat\n")
     for data in (cocycle.load("set", target="folder"), cocycle.load("set", labels="kinds.csv", target="kind")):
         train, _, test = ([Path(name).stem for name in data.names[part]] for part in data.splits[0])
-        assert (train, test, data.complex_attributes.names) == (["1", "3"], ["0", "2"], [])
+        assert (train, test, set(data.complex_attributes.names)) == (["1", "3"], ["0", "2"], set(NAMES[None]))
         assert data.target.labels[data.splits[0].test].tolist() == ["bent", "flat"]
 
 

@@ -17,7 +17,7 @@ MESHES = {
 
 
 def test_texture_and_normal_indices_do_not_split_vertices():
-    data = cocycle.load(save("m.obj", MESHES["m.obj"]))
+    data = cocycle.load(save("m.obj", MESHES["m.obj"]), geometry="coordinates")
     assert (data.complex.counts, data.complex.cells(2)) == ((4, 5, 2), [(1, 2, 3), (1, 3, 4)])
     assert data.attributes[0].numbers.to_dict("list") == {"x": [0, 1, 1, 0], "y": [0, 0, 1, 1], "z": [0, 0, 0, 0.5]}
 
@@ -83,17 +83,23 @@ def stl(form):
 
 @pytest.mark.parametrize("form", ["ascii", "binary_little_endian", "binary_big_endian"])
 def test_ply_keeps_its_polygons_in_order(form):
-    data = cocycle.load(path := ply(form))
+    data = cocycle.load(path := ply(form), geometry="coordinates")
     assert (data.complex.cells(2), list(data.attributes[0].numbers.itertuples(index=False))) == (FACES, POINTS)
     assert_survives_mangling(path, lambda: cocycle.load(path), trials=30)
 
 
 @pytest.mark.parametrize("form", ["ascii", "binary"])
 def test_stl_merges_the_corners_at_one_position(form):
-    data = cocycle.load(path := stl(form))
+    data = cocycle.load(path := stl(form), geometry="coordinates")
     assert (data.complex.counts, data.complex.cells(2)) == ((4, 5, 2), [(0, 1, 2), (0, 2, 3)])
     assert list(data.attributes[0].numbers.itertuples(index=False)) == POINTS[:4]
     assert_survives_mangling(path, lambda: cocycle.load(path), trials=30)
+
+
+def test_a_corner_that_repeats_at_once_is_one_corner():
+    save("m.seg", "a\nb\nc\n")
+    data = cocycle.load(save("m.obj", f"{VERTICES}f 1 2 3 3\nf 1 1 2\nf 1 3 4 1\n"))
+    assert (data.complex.cells(2), data.target.labels.tolist()) == ([(1, 2, 3), (1, 3, 4)], ["a", "c"])
 
 
 def test_a_mesh_has_no_direction():

@@ -61,7 +61,7 @@ def test_cells_of_many_complexes():
         ("k.facets", "cell,w\na b c,1\nc b a,1\n", "line 3.*has a row already"),
         ("k.facets", "a b c,1\nb c d,2\n", "needs a header"),
         ("k.facets", "cell\na b c\n", "two or more columns"),
-        ("m.obj", "id,x\n1,1\n2,1\n3,1\n4,1\n5,1\n", "column 'x', and so has"),
+        ("m.obj", "id,(angle defect)\n1,1\n2,1\n3,1\n4,1\n5,1\n", r"defect\)', and so has"),
         ("hyperedges-h.txt", "cell,w\n1 2,1\n", "2 equal hyperedges"),
         ("many.txt", "cell,w\n1 2,1\n", "no column 'complex'"),
     ],

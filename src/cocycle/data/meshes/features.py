@@ -28,6 +28,7 @@ NAMES: dict[int | None, list[str]] = {
         None: [*(f"log eigenvalue {k + 1}" for k in range(EIGENVALUES)), *(f"log betti {r}" for r in range(3))],
     }.items()
 }
+PIECES_NOTE = "{:,} of {:,} meshes are in several pieces. Only in STL files are vertices at one position merged."
 MEASURED = frozenset(name for names in NAMES.values() for name in names)
 
 
@@ -50,7 +51,13 @@ def with_geometry(data: Dataset, request: Request) -> Dataset:
     if wanted == COORDINATES != held:
         columns = {rank: some.without(MEASURED) for rank, some in columns.items()}
     elif held == COORDINATES != wanted:
+        if not data.count(2):
+            raise InputError(
+                f"{data.name} has no faces, so it has no intrinsic features. Give a mesh, not only points."
+            )
         measured = _measured(data.complex, data.meshes.positions)
+        if broken := int((measured[None].numbers["(log betti 0)"] > 1).sum()):
+            data = replace(data, notes=(*data.notes, PIECES_NOTE.format(broken, len(data))))
         columns |= {rank: columns.get(rank, Attributes()).beside(some) for rank, some in measured.items()}
     return replace(data.with_columns(columns), schema=replace(data.schema, geometry=wanted))
 
@@ -64,7 +71,8 @@ def _usual(data: Dataset, request: Request) -> str:
     """Models that do not say read coordinates. So do points with no faces, and a coordinate must not predict itself."""
     if request.saved or not data.count(2) or any(map(request.predicts, set(AXES) & set(data.columns_of(0).names))):
         return COORDINATES
-    return data.schema.geometry or (BOTH if set(map(key, request.keep)) & set(AXES) else INTRINSIC)
+    named = {*map(key, (*request.keep, *request.named_columns))} - {*map(key, request.joined)}
+    return data.schema.geometry or (BOTH if named & set(AXES) else INTRINSIC)
 
 
 def _measured(K: Complex, positions: Floats) -> dict[int | None, Attributes]:

@@ -1,9 +1,11 @@
 """Features and labels of cells, from a table that names each cell by its nodes."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from cocycle.data.attributes import Attributes, find_column, key
 from cocycle.data.dataset import Dataset
@@ -11,11 +13,14 @@ from cocycle.data.request import Request
 from cocycle.data.selection import with_table_targets
 from cocycle.data.table import Table, TableSource
 from cocycle.data.table.columns import read_attributes
+from cocycle.data.tabular.labels import rows_of
 from cocycle.errors import InputError
 from cocycle.ops.pattern import Indices
 from cocycle.topology.structure import Domain
 
 OWNER = "complex"  # the column that tells the complexes of a batch apart, as in predictions
+_OF_MESH = re.compile(rf"{OWNER}|(?:file|mesh) ?(?:name|id|path)?")
+_FACE = re.compile(r"(?:face|triangle|polygon)s? ?(?:id|no\.?|number|index|idx)?")
 _AMBIGUOUS = -1
 
 
@@ -34,9 +39,16 @@ def read_cell_table(source: TableSource, request: Request) -> Table:
 
 def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
     """Join the table to the cells. The request's targets are read if they are among its columns."""
-    owner = [find_column(OWNER, table.cells, f"{table.path}, for many complexes,")] if len(data.complex) > 1 else []
-    rank, rows = _match(data, table, _nodes(data, table, *owner))
-    table = table.without(table.cells.columns[0], *owner)
+    owner = [name for name in table.cells if data.meshes is not None and _OF_MESH.fullmatch(key(name))][:1]
+    if len(data.complex) > 1 and not owner:
+        owner = [find_column(OWNER, table.cells, f"{table.path}, for many complexes,")]
+    owners, table = _owners(data, table, *owner), table.without(*owner)
+    heading = table.cells.columns[0]
+    if data.meshes and _FACE.fullmatch(key(heading)) and table.text(heading).str.fullmatch(r"\d{1,18}").all():
+        rank, rows = 2, _numbered_faces(data, data.meshes.face_numbers, table, owners)
+    else:
+        rank, rows = _match(data, table, _nodes(data, table, owners))
+    table = table.without(heading)
     own, targets = data.attributes.get(rank, Attributes()), set(map(key, filter(request.predicts, table.cells)))
     if replaced := [name for name in own.names if key(name) in targets]:
         table = table.noting(
@@ -55,24 +67,55 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
     return replace(data, attributes={**data.attributes, rank: known.beside(added)})
 
 
-def _nodes(data: Dataset, table: Table, owner: str | None = None) -> list[tuple[int, ...]]:
+def _owners(data: Dataset, table: Table, column: str | None = None) -> Indices:
+    """The complex of each row. A file's name matches with or without its folder and suffix."""
+    if column is None:
+        return np.zeros(len(table.cells), np.int64)
+    rows, given = pd.factorize(table.text(column))
+    owners = rows_of(pd.Index(given, dtype=object), pd.Index(list(map(str, data.identify(None)["id"])), dtype=object))[
+        rows
+    ]
+    if (owners < 0).any():
+        row = owners.argmin()
+        raise InputError(
+            f"{table.where(row)} has the complex {given[rows[row]][:60]!r}, which is not in {data.name}. Name one that "
+            "is, or remove the row."
+        )
+    return owners
+
+
+def _numbered_faces(data: Dataset, numbers: Indices, table: Table, owners: Indices) -> Indices:
+    """The row of each face, or −1, in a table that gives faces by their places in their files."""
+    given = pd.MultiIndex.from_arrays([owners, table.text(table.cells.columns[0]).astype(np.int64)])
+    if (again := given.duplicated()).any():
+        raise InputError(f"{table.where(again.argmax())} is a second row for its face. Keep one of them.")
+    last = np.full(len(data), -1)
+    np.maximum.at(last, data.owners(2), numbers)
+    if (beyond := given.get_level_values(1) > last[owners]).any():
+        row = beyond.argmax()
+        raise InputError(
+            f"{table.where(row)} has the face {given[row][1]}, but the last of its mesh is {last[owners[row]]}. "
+            "Count the faces from 0."
+        )
+    return given.get_indexer(pd.MultiIndex.from_arrays([data.owners(2), numbers]))
+
+
+def _nodes(data: Dataset, table: Table, owners: Indices) -> list[tuple[int, ...]]:
     """The node numbers of each row, ascending."""
-    of_nodes = data.identify(0)
-    owners = of_nodes[OWNER].tolist() if owner else [""] * data.count(0)
-    numbers: dict[tuple[str, str], int] = {}
-    for number, name in enumerate(zip(map(str, owners), map(str, of_nodes["id"].tolist()), strict=True)):
+    numbers: dict[tuple[int, str], int] = {}
+    for number, name in enumerate(zip(data.owners(0).tolist(), map(str, data.complex.ids.tolist()), strict=True)):
         numbers[name] = _AMBIGUOUS if name in numbers else number
     heading = table.cells.columns[0]
     if (first := heading.split()) and set(first) <= {name for _, name in numbers}:
         raise InputError(f"{table.path} starts with the cell {heading}, but needs a header. Name its columns.")
     cells = []
-    within = table.text(owner).tolist() if owner else [""] * len(table.cells)
-    for row, (whose, text) in enumerate(zip(within, table.text(heading).tolist(), strict=True)):
+    for row, (whose, text) in enumerate(zip(owners.tolist(), table.text(heading).tolist(), strict=True)):
         names = text.split() or [""]
         if unknown := [name for name in names if numbers.get((whose, name), _AMBIGUOUS) == _AMBIGUOUS]:
+            within = f"complex {str(data.identify(None)['id'][whose])!r} of " if len(data) > 1 else ""
             raise InputError(
                 f"{table.where(row)} has {unknown[0][:60]!r}, which is not the id of exactly one node of "
-                f"{f'complex {whose!r} of ' if owner else ''}{data.name}. Start each row with the ids of a cell's "
+                f"{within}{data.name}. Start each row with the ids of a cell's "
                 "nodes, with spaces between them and none within."
             )
         cells.append(tuple(sorted(numbers[whose, name] for name in names)))

@@ -82,7 +82,7 @@ def _key_columns(data: Dataset, table: Table) -> list[str]:
     headed = [column for column in table.cells if _NAME.fullmatch(key(column))]
     own_names = data.names is not None and (data.keys or not names.str.isdigit().all())
     for column in headed + list(table.cells if own_names else ()):
-        if 2 * len(set(_rows_of(names, _written(table, [column]))) - {-1}) > min(len(table.cells), len(names)):
+        if 2 * len(set(rows_of(names, _written(table, [column]))) - {-1}) > min(len(table.cells), len(names)):
             return [column]
     return headed[:1] if own_names else [columns["id"]] if "id" in columns else []
 
@@ -101,7 +101,7 @@ def _written(table: Table, columns: list[str]) -> pd.Index:
     return pd.Index(list(map(",".join, zip(*parts, strict=True))), dtype=object)
 
 
-def _rows_of(names: pd.Index, given: pd.Index) -> Indices:
+def rows_of(names: pd.Index, given: pd.Index) -> Indices:
     """The first row for each name, or −1. Names of files match with or without their folder and suffix."""
 
     def path(name: str) -> str:
@@ -145,7 +145,7 @@ def _by_key(data: Dataset, table: Table, columns: list[str]) -> Indices:
     given, names = _written(table, columns), _names(data)
     if (again := given.duplicated()).any():
         raise InputError(f"{table.where(again.argmax())} is a second row for {given[again][0]!r}. Keep one of them.")
-    rows = _rows_of(names, given)
+    rows = rows_of(names, given)
     stray = ~np.isin(np.arange(len(given)), rows)
     # Names are the same in every file of a collection; a stray number more likely means counting from another start.
     counted = len(columns) == 1 and names.str.isdigit().all()
