@@ -38,7 +38,7 @@ def authors_and_papers(folder: Path, rng: np.random.Generator) -> None:
     pd.DataFrame(rows, columns=["author", "paper"]).to_csv(folder / "papers.csv", index=False)
 
 
-def mesh(kind: str, rng: np.random.Generator) -> str:
+def mesh(kind: str, rng: np.random.Generator, turned: bool = False) -> str:
     """A drum or a cone, in the OFF format."""
     sides = int(rng.integers(5, 10))
     ring = [(np.cos(angle), np.sin(angle)) for angle in 2 * np.pi * np.arange(sides) / sides]
@@ -49,6 +49,7 @@ def mesh(kind: str, rng: np.random.Generator) -> str:
         top, faces = [(0, 0)], [(i, j, sides) for i, j in rim]
     faces.append(range(sides)[::-1])
     points = rng.normal([(x, y, z) for z, level in enumerate([ring, top]) for x, y in level], 0.1).round(3)
+    points = 10 * points[:, [1, 2, 0]] if turned else points
     rows = [("OFF",), (len(points), len(faces), 0), *points, *((len(face), *face) for face in faces)]
     return "".join(" ".join(map(str, row)) + "\n" for row in rows)
 
@@ -59,7 +60,8 @@ def shapes(folder: Path, rng: np.random.Generator) -> None:
     (folder / "shapes").mkdir()
     for name, kind in kinds.to_numpy():
         (folder / "shapes" / name).write_text(mesh(kind, rng))
-    (folder / "unknown.off").write_text(mesh("cone", rng))
+    for name, turned in (("unknown.off", False), ("unknown-turned.off", True)):
+        (folder / name).write_text(mesh("cone", np.random.default_rng(1), turned))
 
 
 def compounds(folder: Path, rng: np.random.Generator) -> None:

@@ -40,12 +40,13 @@ def with_label_files(source: Path, labels: Any, request: Request, guess: bool) -
     if not (meshes := [path for path in files if folders.suffix_of(path) in MESHES]) or not source.exists():
         return request, labels
     place = Path(labels) if isinstance(labels, str | Path) else None
+    of_columns = not all(_is(LABEL, 0, name) or _is(LABEL, 2, name) for name in request.targets)
     if place and place.is_dir():
         if not (found := _paired(meshes, folders.listed(place, None))):
             raise InputError(
                 f"{place} has no file named as a mesh is, like {_stem(meshes[0])}.seg or .txt. Rename them."
             )
-    elif place and not source.is_dir() and folders.suffix_of(place) in LABEL_FILES:
+    elif place and not source.is_dir() and folders.suffix_of(place) in LABEL_FILES and not of_columns:
         found = {source: place}
     elif labels is not None:
         return request, labels
