@@ -21,8 +21,8 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA",
         help="A table of edges, incidences or SMILES (CSV, Parquet, xlsx); an SDF, GraphML, GML, GEXF, Pajek, JSON, "
-        "Matrix Market, .npz, graph6, mesh or facet file; a folder or archive of those, or in a layout such as TU or OGB; "
-        "or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
+        "Matrix Market, .npz, graph6, mesh or facet file; a folder or archive of those, or in a layout such as TU or "
+        "OGB; or a name: tu:MUTAG, planetoid:Cora, webkb:Texas, "
         "actor, heterophilous:Minesweeper, universe:h_mid__d_hi__pl_hi, triangles:regular.",
     ),
 ]

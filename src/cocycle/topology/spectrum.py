@@ -73,10 +73,7 @@ def _sparse_modes(A: Any, root: Floats, component: Indices, k: int) -> Floats:
     def deflate(x: Floats) -> Floats:
         return x - back @ (trivial @ x)
 
-    if _is_thin(S):
-        apply = _solver((1 + 1e-12) * identity - S)
-    else:
-        apply = (2 * identity + S).tocsr().dot
+    apply = _solver((1 + 1e-12) * identity - S) if _is_thin(S) else (2 * identity + S).tocsr().dot
 
     def multiply(x: Floats) -> Floats:
         # The inverse magnifies any trace of the trivial vectors. And rounding picks the basis of a repeated

@@ -17,8 +17,9 @@ from tests.data.saved_files import SAVINGS, assert_survives_mangling, contents, 
 
 SIDES = "1\n1\n2\n2\n5\n5\n"
 PLY = (
-    "ply\nformat ascii 1.0\nelement vertex 4\nproperty float x\nproperty float y\nproperty float z\nproperty float heat\n"
-    "property uchar red\nelement face 2\nproperty list uchar int vertex_indices\nproperty int label\nend_header\n"
+    "ply\nformat ascii 1.0\nelement vertex 4\nproperty float x\nproperty float y\nproperty float z\n"
+    "property float heat\nproperty uchar red\n"
+    "element face 2\nproperty list uchar int vertex_indices\nproperty int label\nend_header\n"
     "0 0 0 .5 1\n1 0 0 1.5 2\n1 1 0 2 3\n0 1 1 3 4\n3 0 1 2 7\n3 0 2 3 9\n"
 )
 
@@ -43,7 +44,7 @@ def test_a_file_beside_the_mesh(saving):
 def test_the_number_of_lines_says_what_is_labelled():
     mesh = off("m.off", CUBE)
     assert labels(mesh, labels=save("other.txt", "left ear\n" * 7 + "nose\n")) == (0, ["left ear"] * 7 + ["nose"])
-    with pytest.raises(InputError, match="7 labels, but m.off has 6 faces and 8 vertices"):
+    with pytest.raises(InputError, match=r"7 labels, but m.off has 6 faces and 8 vertices"):
         labels(mesh, labels=save("other.txt", "part\n" + SIDES))
     save("t.txt", "1\n2\n3\n" * 3)
     with pytest.raises(InputError, match="both its faces and its vertices"):
@@ -74,7 +75,7 @@ def test_ply_properties_are_targets_and_are_features_only_if_kept():
 def test_a_table_may_number_the_faces():
     for name in "ab":
         off(f"set/{name}.off", CUBE)
-    found = labels("set", cells=save("t.csv", "file,face,part\nb,0,x\na,5,y\n"), target="part")
+    found = labels("set", cells=save("t.csv", "file,part,face\nb,x,0.0\na,y,5.0\n"), target="part")
     assert found == (2, [None] * 5 + ["y", "x"] + [None] * 5)
     assert labels("set", cells=save("t.csv", "vertex,mesh,part\n7,b.off,x\n"), target="part") == (
         0,

@@ -44,7 +44,7 @@ def _unpack(path: Path, folder: Path) -> None:
         for count, (name, size, content) in enumerate(_files(path), 1):
             if (total := total + size) > MAX_UNPACKED or count > MAX_FILES:
                 raise TooLarge(
-                    f"{path} holds more than the limit of {MAX_UNPACKED:,} bytes or {MAX_FILES:,} files. Unpack it first."
+                    f"{path} is over the limit of {MAX_UNPACKED:,} bytes or {MAX_FILES:,} files. Unpack it first."
                 )
             parts = PurePosixPath(name.replace("\\", "/").lstrip("/")).parts
             place = folder.joinpath(*parts)

@@ -70,7 +70,7 @@ def with_own_labels(data: Dataset, path: Path, properties: Properties, faces: in
         if path in request.label_files and (ranks := [rank for rank in rows if _is(LABEL, rank, name)]):
             held = _of_file(request.label_files[path], data, {0: data.count(0), 2: faces, None: 1}, ranks, request)
         if not held:
-            raise NoTarget(_absence(path, name, properties))
+            raise NoTarget(_absence(path, name, properties, request.joined))
         if len(held) > 1:
             raise InputError(
                 f"The labels {name!r} of {path} fit both its faces and its vertices. Say which is meant, with "
@@ -116,11 +116,11 @@ def _of_file(
     return [(rank, values) for rank in (fitting[:1] if folders.suffix_of(path) == ".seg" else fitting)]
 
 
-def _absence(path: Path, name: str, properties: Properties) -> str:
-    held = ", ".join(dict.fromkeys(own for some in properties.values() for own in some)) or "none"
+def _absence(path: Path, name: str, properties: Properties, columns: Sequence[str]) -> str:
+    held = ", ".join(dict.fromkeys(own for some in (*properties.values(), columns) for own in some)) or "none"
     return (
-        f"{path} has no property {name!r}; beside its coordinates it has: {held}. The target {LABEL} reads a file such "
-        f"as {_stem(path)}.seg, the target {folders.SUBFOLDER} reads subfolders, and tables go with `labels=` or `cells=`."
+        f"{path} has no property {name!r}, and no table has such a column; those found are: {held}. For a file such as "
+        f'{_stem(path)}.seg, pass `target="{LABEL}"`, and for subfolders, `target="{folders.SUBFOLDER}"`.'
     )
 
 

@@ -34,7 +34,8 @@ def read_cell_table(source: TableSource, request: Request) -> Table:
     table = table.with_header()
     if table.cells.empty:
         raise InputError(f"{path} has one row, but needs a header and then a row for each cell.")
-    return table.without("") if table.cells.shape[1] > 2 and "" in table.counters() else table
+    table = table.without("") if table.cells.shape[1] > 2 and "" in table.counters() else table
+    return _with_cells_first(table, request)
 
 
 def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
@@ -44,7 +45,7 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
         owner = [find_column(OWNER, table.cells, f"{table.path}, for many complexes,")]
     owners, table = _owners(data, table, *owner), table.without(*owner)
     heading = table.cells.columns[0]
-    if data.meshes and _FACE.fullmatch(key(heading)) and table.text(heading).str.fullmatch(r"\d{1,18}").all():
+    if data.meshes and _FACE.fullmatch(key(heading)) and not table.text(heading).str.contains(r"\d\s+\d").any():
         rank, rows = 2, _numbered_faces(data, data.meshes.face_numbers, table, owners)
     else:
         rank, rows = _match(data, table, _nodes(data, table, owners))
@@ -67,6 +68,15 @@ def with_cells(data: Dataset, table: Table, request: Request) -> Dataset:
     return replace(data, attributes={**data.attributes, rank: known.beside(added)})
 
 
+def _with_cells_first(table: Table, request: Request) -> Table:
+    """A table that starts with its target, or with its files, names the faces or vertices in a later column."""
+    names = table.cells.columns.tolist()
+    later = [name for name in names if _FACE.fullmatch(key(name)) or key(name) in ("vertex", "id")]
+    if not (later and (request.predicts(names[0]) or _OF_MESH.fullmatch(key(names[0])))):
+        return table
+    return replace(table, cells=table.cells[list(dict.fromkeys([later[0], *names]))])
+
+
 def _owners(data: Dataset, table: Table, column: str | None = None) -> Indices:
     """The complex of each row. A file's name matches with or without its folder and suffix."""
     if column is None:
@@ -86,7 +96,13 @@ def _owners(data: Dataset, table: Table, column: str | None = None) -> Indices:
 
 def _numbered_faces(data: Dataset, numbers: Indices, table: Table, owners: Indices) -> Indices:
     """The row of each face, or −1, in a table that gives faces by their places in their files."""
-    given = pd.MultiIndex.from_arrays([owners, table.text(table.cells.columns[0]).astype(np.int64)])
+    written = table.text(table.cells.columns[0]).str.replace(r"\.0+$", "", regex=True)
+    if not (sound := written.str.fullmatch(r"[0-9]{1,18}").to_numpy(bool)).all():
+        row = sound.argmin()
+        raise InputError(
+            f"{table.where(row)} has the face {written.iloc[row][:60]!r}. Give its number, counted from 0."
+        )
+    given = pd.MultiIndex.from_arrays([owners, written.astype(np.int64)])
     if (again := given.duplicated()).any():
         raise InputError(f"{table.where(again.argmax())} is a second row for its face. Keep one of them.")
     last = np.full(len(data), -1)
