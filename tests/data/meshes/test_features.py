@@ -19,7 +19,7 @@ BAND = [
 ]
 PETALS = [
     (0, 0, 0),
-    *((np.cos(k / 3) * r, np.sin(k / 3) * r, z) for k in range(19) for r in range(1, 12) for z in (-r, r)),
+    *((np.cos(k / 9) * r, np.sin(k / 9) * r, z) for k in range(45) for r in range(1, 6) for z in (-r, r)),
 ]
 SHAPES = {
     "cube": CUBE,
@@ -39,12 +39,12 @@ SHAPES = {
     "collapsed edge": (POINTS[np.where(np.arange(60) == FACES[0][0], FACES[0][1], np.arange(60))], FACES),
     "on a line": (POINTS * (1, 0, 0), FACES),
     "at a point": (POINTS * 0, FACES),
-    "equal petals": (
+    "equal petals": (  # one pass of Lanczos misses some copies of their eigenvalues
         np.array(PETALS),
         [
             face
-            for s in range(1, 419, 22)
-            for face in [(0, s, s + 1), *((k, k + 1, k + 3, k + 2) for k in range(s, s + 20, 2))]
+            for s in range(1, 451, 10)
+            for face in [(0, s, s + 1), *((k, k + 1, k + 3, k + 2) for k in range(s, s + 8, 2))]
         ],
     ),
 }

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 import cocycle
 from cocycle import Dataset, InputError
 from cocycle.cli import app
+from cocycle.data.meshes.features import NAMES
 from tests.data.saved_files import assert_survives_mangling, contents, save
 
 SOURCES = {
@@ -38,7 +39,7 @@ def test_cells_without_a_row_are_unlabelled():
 
 def test_node_columns_join_those_of_the_source():
     data = load("m.obj", "id,part\n5,1\n4,2\n3,2\n2,2\n1,3\n", categorical="part", ignore="z")
-    assert data.attributes[0].numeric == ["x", "y"]
+    assert data.attributes[0].numeric == ["x", "y", *NAMES[0]]
     assert data.attributes[0].text["part"].tolist() == ["3", "2", "2", "2", "1"]
 
 

@@ -48,7 +48,7 @@ def coloured_meshes(data: Dataset, rank: int, predicted: pd.Series, classes: Seq
         palette = np.array(
             [colorsys.hsv_to_rgb(k * GOLDEN % 1, 0.7, 255 - 60 * (k // 5 % 3)) for k in range(len(classes))]
         )
-        whole = all(isinstance(one, int | np.integer) and abs(one) < 2**31 for one in classes)
+        whole = all(isinstance(one, int | np.integer) and abs(int(one)) < 2**31 for one in classes)
         numbers = np.array(classes, np.int64) if whole else np.arange(len(classes))
         places = pd.Index(classes, dtype=object).get_indexer(predicted.astype(object))
         kind, values, colours = "int", numbers[places], palette[places]

@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from rich.console import Console
-from rich.progress import track
 
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset
@@ -76,6 +74,9 @@ def _usual(data: Dataset, request: Request) -> str:
 
 
 def _measured(K: Complex, positions: Floats) -> dict[int | None, Attributes]:
+    from rich.console import Console
+    from rich.progress import track
+
     console = Console(stderr=True)
     hidden = not (console.is_terminal or console.is_jupyter)
     meshes = zip(K, np.split(positions, K.structure.starts(0)[1:-1]), strict=True)

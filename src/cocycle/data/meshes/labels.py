@@ -136,7 +136,7 @@ def _paired(meshes: Sequence[Path], files: Sequence[Path]) -> dict[Path, Path]:
     for path in files:
         if folders.suffix_of(path) in LABEL_FILES:
             groups[_stem(path)][1].append(path)
-    pairs = {}
+    pairs: dict[Path, Path] = {}
     for namesakes, candidates in groups.values():
         beside = {path.parent: path for path in sorted(candidates, key=_suffix_order, reverse=True)}
         pairs |= {mesh: beside[mesh.parent] for mesh in namesakes if mesh.parent in beside}
