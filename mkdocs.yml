@@ -8,7 +8,8 @@ nav:
   - Start:
       - cocycle: index.md
       - A spreadsheet and an edge list: tutorials/spreadsheet.md
-      - Hypergraphs and meshes: tutorials/hypergraphs-and-meshes.md
+      - Hypergraphs: tutorials/hypergraphs.md
+      - Meshes: tutorials/meshes.md
       - Molecules: tutorials/molecules.md
       - Your own layer, and PyG: tutorials/layers.md
       - From TopoBench and TopoModelX: migrating.md
@@ -17,6 +18,7 @@ nav:
       - Tables: data.md
       - Columns as features: columns.md
       - Molecules: molecules.md
+      - Meshes: meshes.md
       - Other formats: formats.md
       - Named data sets: datasets.md
       - Complexes: complexes.md

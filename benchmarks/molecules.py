@@ -1,7 +1,7 @@
 """Molecules, beside Chemprop and a random forest on the same splits. Finished runs are kept in --out, and not repeated.
 
 Chemprop needs an environment of its own, so give the path of its program. Our scores are those of validation until
---test is given. The times are those of whole commands, from the file to the saved model.
+--test is given. The times are those of whole commands on the last split, from the file to the saved model.
 """
 
 import json
@@ -92,7 +92,7 @@ def forest(table: pd.DataFrame, path: Path, metric: str, out: Path) -> dict[str,
 def ours(verb: str, table: pd.DataFrame, path: Path, metric: str, out: Path, *flags: str) -> dict[str, Any]:
     targets = [word for name in targets_of(table) for word in ("--target", name)]
     command = [sys.executable, "-m", "cocycle", verb, path, *targets, "--metric", metric, "--out", out, "--json"]
-    return json.loads(subprocess.run([*command, "--runs", "1", *flags], check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(subprocess.run([*command, *flags], check=True, stdout=subprocess.PIPE).stdout)
 
 
 def train(*job: Any) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def train(*job: Any) -> dict[str, Any]:
 
 
 def compare(*job: Any) -> dict[str, Any]:
-    found = ours("compare", *job, "--time", str(SECONDS))
+    found = ours("compare", *job, "--time", str(SECONDS), "--runs", "1")
     models = {each["name"]: {part: each[part]["mean"] for part in ("validation", "test")} for each in found["models"]}
     return models[found["winner"]] | {"winner": found["winner"], "models": models}
 
@@ -123,7 +123,7 @@ def record(tool: Callable[..., dict[str, Any]], name: str, seed: int) -> dict[st
 def cell(tool: str, name: str) -> str:
     runs = pd.DataFrame([record(TOOLS[tool], name, seed) for seed in range(given.splits)])
     scores = runs.get("test" if given.test else "validation", pd.Series([np.nan]))
-    return f"{scores.mean():.3f} ± {scores.std():.3f}, {runs['seconds'].mean():.0f} s"
+    return f"{scores.mean():.3f} ± {scores.std():.3f}, {runs['seconds'].iloc[-1]:.0f} s"
 
 
 def described(smiles: list[str]) -> list[list[float]]:

@@ -21,9 +21,10 @@ from cocycle.data.splitting.sampling import ALL
 from cocycle.data.target import PAIRS
 from cocycle.errors import require
 from cocycle.options import typed
-from cocycle.topology import Complex, Domain
+from cocycle.topology import Complex
 from cocycle.topology.adjacency import typical_distance
 from cocycle.training.batches import FOOTPRINT_PER_PASS, why_whole
+from cocycle.training.defaults import suited_to_meshes, suited_to_molecules
 from cocycle.training.features.edge_summary import EdgeSummary
 from cocycle.training.features.encodings import Encodings
 from cocycle.training.features.label_inputs import USUAL_STEPS, LabelOptions
@@ -34,7 +35,6 @@ from cocycle.training.features.structure import (
     with_node_columns,
     without_uninformative_columns,
 )
-from cocycle.training.molecule_defaults import suited_to_molecules
 from cocycle.training.network import Adaptation, Head
 from cocycle.training.tasks import Fold
 
@@ -45,14 +45,13 @@ MAX_FOOTPRINT = 2**29  # over all layers of a graph that is trained whole: about
 MOST_TARGET_NODES = 1024
 MANY_FEATURES, LABELS_PER_FEATURE = 256, 5
 SHALLOWEST, DEEPEST = 3, 15
-VERTICES_PER_STEP, MESH_STEPS = 2048, 1200
 
 _advice: WeakKeyDictionary[Fold, Advice] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """Adam, with early stopping once the validation score has not improved for ``patience`` epochs.
+    """Adam or `Muon`, with early stopping once the validation score has not improved for ``patience`` epochs.
 
     The learning rate stays constant, falls along a cosine to 1% by the last epoch, rises for a tenth of the epochs
     before that (``one_cycle``), or is halved every ``half_life`` epochs.
@@ -70,6 +69,7 @@ class TrainConfig:
     validate_every: int = 1
     own_samples: bool = False
     input_decay: float = 0.0
+    optimizer: Literal["adam", "muon"] = "adam"
 
     def __post_init__(self) -> None:
         require(self.lr > 0, "lr", self.lr, "above 0")
@@ -201,7 +201,7 @@ class Candidate:
         That of a model in the trunk is in the trunk too.
         """
         wanted = self.wanted
-        of_meshes = _suited_to_meshes(wanted.architecture, fold) if is_measured(lifted) and not self.pretrained else {}
+        of_meshes = suited_to_meshes(wanted.architecture, fold) if is_measured(lifted) and not self.pretrained else {}
         usual_size = of_meshes.get("batch_size", TrainConfig.batch_size)
         batching, notes = _batching(wanted, "batch_size" in self.options, lifted.complex, fold.rank, usual_size)
         per_step = None if batching["fanouts"] == "off" else batching["batch_size"]
@@ -367,18 +367,6 @@ def _suited_to(features: int, cells: int, complexes: int, items_per_step: int | 
         "patience": patience,
         "epochs": 10 * patience,
     }
-
-
-def _suited_to_meshes(model: Architecture, fold: Fold) -> dict[str, Any]:
-    """Their features are exact, so none is dropped. A part of a shape is known by a wide region around it."""
-    K, meshes = fold.data.complex, fold.training_size()[1]
-    size = int(np.clip(min(VERTICES_PER_STEP * len(K) // K.count(0), meshes // 8), 1, TrainConfig.batch_size))
-    epochs = int(np.clip(MESH_STEPS * size // meshes, 20, 300))
-    chosen = {"dropout": 0.0, "input_dropout": 0.0, "weight_decay": 0.0, "lr": 0.01, "schedule": "one_cycle"}
-    chosen |= {"pooling": "mean", "batch_size": size, "epochs": epochs, "patience": epochs}
-    if model.plugin is None and (model.on_trunk or model.domain is Domain.CELL):
-        chosen |= {"width": 32, "depth": 8 if model.on_trunk and fold.rank is not None else SHALLOWEST}
-    return chosen
 
 
 def _suited_to_trunk(model: Architecture, features: int, fold: Fold) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from cocycle.training.callbacks import Epoch, History, Monitor
 from cocycle.training.checkpoint import Checkpoint, State
 from cocycle.training.config import TrainConfig
 from cocycle.training.metrics import Array, Metric
+from cocycle.training.muon import Muon
 from cocycle.training.network import Network
 from cocycle.training.randomness import generator_states, restore_generators
 from cocycle.training.replica import Replica
@@ -74,7 +75,8 @@ class Trainer:
         sparse = [module.weight for module in network.modules() if isinstance(module, SparseInput)]
         first = sparse + model.input_weights() if config.input_decay else []
         require(bool(first) or not config.input_decay, "input_decay", config.input_decay, "0 for this model")
-        self.optimizer = Adam(network.parameters(), config.weight_decay, [(w, config.input_decay) for w in first])
+        setting = network.parameters(), config.weight_decay, [(weight, config.input_decay) for weight in first]
+        self.optimizer = Muon(*setting, architecture.width) if config.optimizer == "muon" else Adam(*setting)
         has_own_loss = type(model).with_loss != Model.with_loss  # which reads one hop farther
         self.replica = Replica(network, self.loss, device, (architecture.hops or 0) + has_own_loss, config.own_samples)
         self.stopping = EarlyStopping(network, config.patience)

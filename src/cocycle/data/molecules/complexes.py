@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from rich.console import Console
-from rich.progress import track
 
 from cocycle.data.attributes import SPARSE, Attributes, SparseColumns
 from cocycle.data.dataset import Dataset, Molecules
@@ -49,6 +47,9 @@ def dataset_of(spellings: Sequence[str], descriptors: bool) -> Dataset:
 
 
 def _described(spellings: list[str], descriptors: bool) -> list[Described]:
+    from rich.console import Console
+    from rich.progress import track
+
     chemistry.chem()
     chunks, console = list(batched(spellings, CHUNK, strict=False)), Console(stderr=True)
     hidden = not (console.is_terminal or console.is_jupyter) or len(chunks) == 1

@@ -23,6 +23,7 @@ DEFAULT_SHARES = (0.6, 0.2, 0.2)
 EDGE_SHARES = (0.85, 0.05, 0.1)
 FEW_SHOT_VALIDATION = 0.1
 FEW_COMPLEXES = 5  # with fewer, their nodes are split; with more, whole complexes are held out
+FEW_MESHES = 3  # neighbouring faces are near copies, so meshes are held out as soon as each part can have one
 FEW_DISTINCT = 5  # fewer distinct items cannot be kept apart from their copies
 FEW_LABELS = 5  # if no class has more, none can be spared from training
 USUAL_FOLDS = 5
@@ -131,7 +132,7 @@ def _units(
     """Items or whole complexes, each with its group and its copies."""
     owners, plain = data.owners(rank), by_column.without_column(data, options.split_by)
     by_complex = options.shots is None and options.split_by is None and rank is not None
-    if by_complex and len(np.unique(owners[known])) >= FEW_COMPLEXES:
+    if by_complex and len(np.unique(owners[known])) >= (FEW_COMPLEXES if data.meshes is None else FEW_MESHES):
         units, same = Units.of("complexes", owners, known, None), copies(plain, None)[owners]
     else:
         units = Units.of(data.level(rank, plural=True), np.arange(len(known)), known, classes)

@@ -25,6 +25,7 @@ class Regression(Task):
     mean: float = 0.0
     scale: float = 1.0
     oriented: bool = False  # a flow changes sign with its cell, so it has no mean to take out
+    absolute: bool = False  # whether the loss is the absolute error, as it is when that is the metric
 
     kind = "regression"
     propagates = single_valued = True
@@ -45,9 +46,10 @@ class Regression(Task):
         return np.full(len(target.known), np.nan) if target.numbers is None else target.numbers
 
     def fit(self, truth: Array, metric: Metric) -> Self:
+        task = replace(self, absolute=metric.name == "mae")
         if self.oriented:
-            return replace(self, scale=float(np.sqrt(np.mean(truth**2))) or 1.0)
-        return replace(self, mean=float(truth.mean()), scale=float(truth.std()) if np.ptp(truth) else 1.0)
+            return replace(task, scale=float(np.sqrt(np.mean(truth**2))) or 1.0)
+        return replace(task, mean=float(truth.mean()), scale=float(truth.std()) if np.ptp(truth) else 1.0)
 
     def shapes(self, preprocessor: Preprocessor, rank: int | None) -> Shapes:
         return replace(super().shapes(preprocessor, rank), oriented=self.oriented)
@@ -56,7 +58,8 @@ class Regression(Task):
         return torch.from_numpy((truth - self.mean) / self.scale).float()
 
     def loss(self, output: Tensor, encoded: Tensor, reduction: str = "mean") -> Tensor:
-        return torch.nn.functional.mse_loss(output[:, 0], encoded, reduction=reduction)
+        error = torch.nn.functional.l1_loss if self.absolute else torch.nn.functional.mse_loss
+        return error(output[:, 0], encoded, reduction=reduction)
 
     def decode(self, output: Tensor) -> Array:
         return output[:, 0].cpu().double().numpy() * self.scale + self.mean
