@@ -140,13 +140,13 @@ def hif(edges: int) -> Arguments:
 def off(edges: int) -> Arguments:
     points, faces = _mesh(edges)
     _lines(Path("mesh.off"), [["OFF"], (len(points), len(faces), 0), *points, *((3, *face) for face in faces.tolist())])
-    return {"source": "mesh.off"}
+    return {"source": "mesh.off", "geometry": "coordinates"}
 
 
 def obj(edges: int) -> Arguments:
     points, faces = _mesh(edges)
     _lines(Path("mesh.obj"), [*(("v", *point) for point in points), *(("f", *face) for face in (1 + faces).tolist())])
-    return {"source": "mesh.obj"}
+    return {"source": "mesh.obj", "geometry": "coordinates"}
 
 
 def facets(edges: int) -> Arguments:

@@ -333,7 +333,7 @@ class Dataset(torch.utils.data.Dataset[Item]):
         if self.molecules is None or len(table) != len(self) or (valid := self.molecules.smiles != "").all():
             return table
         held = table.drop(columns=["id", "split"], errors="ignore")
-        held = held.convert_dtypes(convert_string=False, convert_floating=False, convert_integer=False)
+        held = held.astype(dict.fromkeys(held.select_dtypes(bool), "boolean"))
         held = held.astype(dict.fromkeys(held.select_dtypes("integer"), "Int64"))
         return table.assign(**held[valid].reindex(table.index))
 
