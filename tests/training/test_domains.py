@@ -147,7 +147,7 @@ def test_the_drifters_example_ignores_orientations(real_data):
 
 
 def test_knn_joins_nodes_of_one_category_where_there_are_no_numbers():
-    nodes = pd.DataFrame({"id": range(30), "kind": list("abc") * 10, "label": list("uv") * 15})
+    nodes = pd.DataFrame({"id": range(30), "kind": list("abc") * 10, "constant": "k", "label": list("uv") * 15})
     data = cocycle.load(pd.DataFrame({"source": range(29), "target": range(1, 30)}), nodes=nodes, target="label")
     hyperedges = train(data, "unigcn", lift="knn:k=3").model.prepare(data).cells(1)
     assert hyperedges and all(len(cell) == 4 and len({node % 3 for node in cell}) == 1 for cell in hyperedges)

@@ -84,7 +84,7 @@ def test_a_refit_is_the_same_training_on_all_labels_and_changes_no_score(monkeyp
     assert_frame_equal(table[~held].drop(columns="split"), by_hand.predict(data)[~held])
 
 
-@pytest.mark.parametrize("options", [{"task": "link"}, {"spread": 2}, {"batch_size": 30}])
+@pytest.mark.parametrize("options", [{"task": "link"}, {"spread": 2}, {"batch_size": 30}, {"optimizer": "muon"}])
 def test_a_refit_of_any_kind_is_saved_and_resumes(options):
     with stopped_at_step(None) as steps:
         unbroken = train(graph(), refit=True, **options)

@@ -243,7 +243,11 @@ class Dataset(torch.utils.data.Dataset[Item]):
     def with_target(self, target: Target) -> Dataset:
         """Another target. The source's metric was for its own, and its splits for items of that rank."""
         same_items = self.target is not None and self.target.rank == target.rank
-        return replace(self, target=target, splits=self.splits if same_items else (), metric=None)
+        data = replace(self, target=target, splits=self.splits if same_items else (), metric=None)
+        if self.molecules is None:
+            return data
+        valid = self.molecules.smiles[self.owners(target.rank)] != ""  # one that could not be read must not train
+        return replace(data, target=target.on(target.rank, np.where(valid, np.arange(len(valid)), -1)))
 
     def with_edges(self, edges: Indices) -> Dataset:
         """The same nodes, with only some of the edges and their columns, and no target."""
@@ -328,11 +332,11 @@ class Dataset(torch.utils.data.Dataset[Item]):
             return self.owners(0)[self.pairs.ends[:, 0]]
         return np.arange(len(self.complex)) if rank is None else self.complex.membership(rank).pattern.rows
 
-    def blanked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table of whole complexes, with only the ids and splits of the molecules that could not be read."""
-        if self.molecules is None or len(table) != len(self) or (valid := self.molecules.smiles != "").all():
+    def blanked(self, table: pd.DataFrame, rank: int | None) -> pd.DataFrame:
+        """A table of the items of a rank, with only the ids and splits of the molecules that could not be read."""
+        if self.molecules is None or (valid := self.molecules.smiles[self.owners(rank)] != "").all():
             return table
-        held = table.drop(columns=["id", "split"], errors="ignore")
+        held = table.drop(columns=["id", "complex", "split"], errors="ignore")
         held = held.astype(dict.fromkeys(held.select_dtypes(bool), "boolean"))
         held = held.astype(dict.fromkeys(held.select_dtypes("integer"), "Int64"))
         return table.assign(**held[valid].reindex(table.index))

@@ -57,7 +57,10 @@ _SUFFIXES: dict[str, Reader] = {
     ".g6": graph_text.read_graph6,
     ".s6": graph_text.read_graph6,
 }
-_MOLECULES: dict[str, Reader] = {".sdf": molecules.read_sdf, ".sd": molecules.read_sdf, ".smi": molecules.read_smi}
+_MOLECULES: dict[str, Reader] = {
+    **dict.fromkeys((".sdf", ".sd", ".mol"), molecules.read_sdf),
+    **dict.fromkeys((".smi", ".smiles"), molecules.read_smi),
+}
 _LAYOUTS: dict[str, Reader] = {
     tu.MARKER: tu.read_tu,
     geom_gcn.MARKER: geom_gcn.read_geom_gcn,
@@ -89,6 +92,10 @@ def read_source(
         return _read_folder(path, request, labels)
     if path.exists():
         return _read_file(path, request)
+    if request.smiles:
+        raise InputError(
+            f"There is no file {source}. Give a table, an SDF or a .smi file; or in Python, a list of SMILES."
+        )
     if not is_name(str(source)):
         raise InputError(
             f"There is no file or folder {source}. Give an edge table, a {', '.join(_SUFFIXES)} file, a folder of "

@@ -76,7 +76,8 @@ class LoadedData:
     def _computed(self, row: Row) -> ComputedLifting | None:
         """The row's lifting, and then those that the model needs, as `StructureTransform.fit` takes them."""
         source, model = self.experiment.data, row.candidate.wanted.architecture
-        data, coordinates = without_uninformative_columns(source), row.lift.coordinates(source) if row.lift else []
+        data = without_uninformative_columns(source)
+        coordinates = row.lift.coordinates(data) if row.lift else []
         steps: tuple[Lifting, ...] = ()
         while step := (row.lift if row.lift and not steps else Lifting.of(model.lifting_for(data.complex))):
             if (steps := (*steps, step)) not in self._lifted:

@@ -313,7 +313,7 @@ def evaluate(
         other_metrics=tuple(of_metric(metric.name) for metric in more),
         targets={name: of_target(name, metric.name) for name, metric in first.per_target.items()},
         model=saved.model,
-        predictions=lifted.blanked(table.assign(**saved.marks)),
+        predictions=lifted.blanked(table.assign(**saved.marks), saved.model.rank),
         best_run=best,
         histories=[run.history for run in runs],
         refit_epochs=saved.epochs,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, cast
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -19,6 +21,7 @@ from cocycle.data.meshes.colouring import coloured_meshes, ply_paths
 from cocycle.data.schema import Schema
 from cocycle.data.target import PAIRS
 from cocycle.errors import InputError, require
+from cocycle.nn import Inputs
 from cocycle.ops.pattern import Indices
 from cocycle.topology import Complex
 from cocycle.training.batches import Batches
@@ -28,6 +31,11 @@ from cocycle.training.metrics import Array
 from cocycle.training.network import Network
 from cocycle.training.tasks import LinkPrediction, Task
 from cocycle.training.tasks.fold import finite
+
+UNLIKE_TRAINING = (
+    "%d of %d molecules are unlike those of training, in size, atoms, bonds or descriptors. Their predictions may be "
+    "far off, and are marked in out_of_range."
+)
 
 LinkLogits = Callable[[Indices, Indices], Tensor]
 """Gives a matrix for some sources and targets."""
@@ -78,7 +86,10 @@ class Predictor:
             For a model of links without ``pairs``, how many new links to suggest for each node (10).
         """
         place, data = usable(device), self.read(data)
-        return data.blanked(self.task.predict(self.showing(data), data, place, pairs, top))
+        table = data.blanked(self.task.predict(self.showing(data), data, place, pairs, top), self.rank)
+        if data.molecules is not None and (far := int(np.sum(table.get("out_of_range", 0)))):
+            logging.getLogger("cocycle").warning(UNLIKE_TRAINING, far, len(table))
+        return table
 
     def write_ply(
         self, data: Source, out: str | PathLike[str], device: str = "cpu", overwrite: bool = False
@@ -200,11 +211,14 @@ def embedded_rank(rank: int | None, level: str | None) -> int | None:
 def embeddings(network: Network, data: Dataset, device: str, level: str | None) -> pd.DataFrame:
     """The table of `Predictor.embed`, for data whose complex carries the network's inputs."""
     rank, place = embedded_rank(network.rank, level), usable(device)
-    batches = Batches.of_all(data.complex, rank, place, network.to(place).eval())
+    K = data.complex
+    if level and isinstance(K, Inputs):  # those columns are of the items, and not of the nodes
+        K = replace(K, columns=None)
+    batches = Batches.of_all(K, rank, place, network.to(place).eval())
     rows = batches.collect(lambda batch: batch.pick(network.embed(batch.complex, bool(level))).numpy(force=True))
     return embedding_table(data, rank, rows)
 
 
 def embedding_table(data: Dataset, rank: int | None, rows: Array) -> pd.DataFrame:
     table = pd.concat([pd.DataFrame(data.identify(rank)), pd.DataFrame(finite(rows)).add_prefix("e")], axis=1)
-    return data.blanked(table) if rank is None else table
+    return data.blanked(table, rank)

@@ -7,6 +7,7 @@ import pytest
 import cocycle
 from cocycle import InputError
 from cocycle.data.meshes.features import NAMES, TIMES
+from cocycle.data.splitting.duplicates import copies
 from cocycle.training.features.columns import ColumnEncoder
 from tests.data.meshes.shapes import CUBE, grid, moved, off, sphere, torus
 
@@ -128,3 +129,14 @@ def test_a_model_of_the_last_release_still_reads_coordinates():
     for mesh in (stored / "unknown.off", cocycle.load(stored / "unknown.off")):
         found = cocycle.predict(stored, mesh)
         pd.testing.assert_frame_equal(found, pd.read_csv(stored / "predictions.csv"), check_dtype=False, atol=1e-6)
+
+
+def test_a_rotated_mesh_is_a_copy_even_with_rounded_coordinates():
+    rng, points = np.random.default_rng(0), SHAPES["dented"][0]
+    for number, shape in enumerate([points, points * [1, 1, 1.02], points, points]):
+        turned, faces = moved((shape, FACES), rng)[0]
+        off(f"all/{number}.off", ((turned / np.abs(turned).max()).round(6), faces))
+    assert copies(cocycle.load("all"), None).tolist() == [0, 1, 0, 0]
+    signals = pd.DataFrame({"file": np.repeat([f"{k}.off" for k in range(4)], 60), "vertex": [*range(60)] * 4})
+    data = cocycle.load("all", cells=signals.assign(signal=np.repeat([0.5, 0.5, 0.5, 1.5], 60)))
+    assert copies(data, None).tolist() == [0, 1, 0, 2]

@@ -1,3 +1,5 @@
+import gzip
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +80,7 @@ def test_other_columns_are_features_only_if_kept():
     table = TABLE.assign(guess=np.arange(40.0) % 7, mol_id=[f"m{k}" for k in range(40)])
     plain, kept = (cocycle.load(table, target="logS", keep=keep, ignore="descriptors") for keep in ((), "guess"))
     assert (plain.complex_attributes.names, kept.complex_attributes.names) == ([], ["guess"])
+    assert plain.name == "the DataFrame of molecules"
     assert plain.names[1] == "m1" and any("'guess'" in note for note in plain.notes)
 
 
@@ -109,6 +112,99 @@ def test_every_form_gives_the_same_molecules(model):
     assert cocycle.load("m.smi").names[1] == "number 1"
     named = cocycle.load(TABLE[:2].set_axis(["structure", "y"], axis=1), smiles="structure")
     assert len(named) == 2 and Dataset.of(["C", "x"], [1.0, 2.0]).target.known.tolist() == [True, False]
+
+
+SDF = "".join(
+    f"{name}{Chem.MolToMolBlock(Chem.MolFromSmiles(smiles))}>  <note>  (1)\n{note} µM\n\n> <y>\n{y}\n\n$$$$\n"
+    for name, smiles, note, y in [
+        ("first", "CCO", "> some", 1.5),
+        ("wrong", "CN(C)C", "few", 2.5),
+        ("third", "C=O", "many", -1),
+    ]
+).replace(" N   0", " F   0")
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [(SDF, "utf-8"), (SDF + "\n \n", "utf-8-sig"), (SDF.replace("\n", "\r\n"), "cp1252"), (SDF[:-6], "utf-8")],
+    ids=["plain", "mark and empty lines", "Windows", "no last line"],
+)
+def test_an_sdf_file_keeps_the_name_of_a_wrong_structure_however_it_is_saved(content, encoding):
+    Path("m.sdf.gz").write_bytes(gzip.compress(content.encode(encoding)))
+    data = cocycle.load("m.sdf.gz", target="y", ignore="descriptors", encoding=encoding.removesuffix("-sig"))
+    assert data.names.tolist() == ["first", "wrong", "third"] and data.molecules.smiles.tolist() == ["CCO", "", "C=O"]
+    np.testing.assert_equal(data.target.numbers, [1.5, np.nan, -1])
+    assert data.molecules.other_columns.text.note[0] == "> some µM"
+    assert f"line {SDF.splitlines().index('wrong') + 1}." in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("m.sdf", SDF.encode("cp1252"), "encoding="),
+        ("m.sdf.gz", gzip.compress(SDF.encode())[:-20], "not a whole gzip file"),
+        ("m.smi", b"\n", "holds no molecule"),
+        ("m.csv", b"smiles,y\n", "header, but no molecule"),
+        ("m.csv", b"structure,y\nCCO,1\n", "`smiles=`"),
+    ],
+    ids=["encoding", "cut short", "empty", "only a header", "another column"],
+)
+def test_a_file_that_cannot_be_read_is_refused_with_the_cause(model, name, content, cause):
+    Path(name).write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        model.predict(name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# an export\nCCO a b \n\nC[C@H](N)O |&1:1| c\n",
+        "CCO\ta b\t1.5\nC[C@H](N)O |&1:1|\tc\t2\n",
+        "SMILES y Name\nCCO 1.5 a b\nC[C@H](N)O 2 c\n",
+        "assay_id\tid\tsmiles\nT1\ta b\tCCO\nT1\tc\tC[C@H](N)O\n",
+    ],
+)
+def test_files_of_smiles_with_comments_headers_and_extensions(text):
+    Path("m.smiles").write_text(text)
+    for source in "m.smiles", shutil.make_archive("m", "zip", ".", "m.smiles"):
+        data = cocycle.load(source, ignore="descriptors", target="y" if " y " in text else None)
+        assert (data.names.tolist(), data.complex.structure.sizes(0).tolist()) == (["a b", "c"], [3, 4])
+        assert " y " not in text or data.target.numbers.tolist() == [1.5, 2]
+
+
+def test_a_table_of_labels_does_not_make_an_invalid_molecule_train():
+    labels = pd.DataFrame({"id": ["c", "b", "a"], "y": [3.5, 2.5, 1.5]})
+    table = pd.DataFrame({"id": ["a", "b", "c"], "smiles": ["C", "x", "CC"]})
+    data = cocycle.load(table, labels=labels, target="y", ignore="descriptors")
+    np.testing.assert_equal(data.target.numbers, [1.5, np.nan, 3.5])
+
+
+def test_new_kinds_of_atom_are_marked_and_need_no_company(caplog):
+    model = cocycle.train(cocycle.load(TABLE, target="logS", ignore="descriptors"), **QUICK).model
+    table = model.predict(pd.array(["Clc1ccccc1", "Brc1ccccc1", "x", "[Na+].[Cl-]"]))
+    assert table.out_of_range.tolist() == [False, True, pd.NA, True]
+    unread, unlike = caplog.messages
+    assert unread.startswith("1 of 4 molecules cannot be read") and unlike.startswith("2 of 4 molecules are unlike")
+    assert model.predict(["[Na+].[Cl-]"]).prediction[0] == pytest.approx(table.prediction[3], abs=1e-6)
+
+
+def test_atoms_are_embedded_as_they_would_be_alone(model):
+    table, alone = model.embed(["x", "c1ccccc1O"], level="node"), model.embed(["c1ccccc1O"], level="node")
+    assert table.complex.tolist() == ["x"] + ["c1ccccc1O"] * 7 and table.e0.isna().tolist() == [True] + [False] * 7
+    np.testing.assert_allclose(table.filter(regex="^e")[1:], alone.filter(regex="^e"), atol=1e-5)
+
+
+def test_a_misspelt_column_is_refused_with_those_that_there_are():
+    table = TABLE.assign(year=2000)
+    with pytest.raises(InputError, match=r"no column 'yaer'.*'year'"):
+        cocycle.load(table, target="logS", keep="yaer")
+    with pytest.raises(InputError, match=r"no column 'scafold'.*'scaffold', 'year'"):
+        cocycle.train(cocycle.load(table, target="logS", ignore="descriptors"), split_by="scafold", **QUICK)
+
+
+def test_edges_of_several_graphs_may_have_a_column_of_smiles():
+    edges = pd.DataFrame({"mol": [1, 1, 2], "source": [0, 1, 0], "target": [1, 2, 1], "smiles": ["CCO", "CCO", "CC"]})
+    assert cocycle.load(edges, graph_id="mol").complex.structure.sizes(0).tolist() == [3, 2]
 
 
 def test_workers_give_the_same_features(monkeypatch):

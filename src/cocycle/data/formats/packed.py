@@ -21,7 +21,7 @@ _SUFFIX = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 
 @contextmanager
 def unpacked(source: Any) -> Iterator[Any]:
-    """A temporary folder with an archive's files, or else the source itself. Errors name the archive."""
+    """A temporary folder of an archive's files, or its only file; or else the source. Errors name the archive."""
     if not (isinstance(source, str | Path) and _SUFFIX.search(str(source)) and Path(source).is_file()):
         yield source
         return
@@ -31,7 +31,7 @@ def unpacked(source: Any) -> Iterator[Any]:
         while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
             folder = inside[0]
         try:
-            yield folder
+            yield inside[0] if len(inside) == 1 else folder
         except InputError as error:
             error.args = (str(error).replace(str(folder), str(source)),)
             raise

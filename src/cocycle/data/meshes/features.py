@@ -1,5 +1,6 @@
 """The columns of a mesh: its intrinsic features, its coordinates, or both."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -56,6 +57,8 @@ def with_geometry(data: Dataset, request: Request) -> Dataset:
         measured = _measured(data.complex, data.meshes.positions)
         if broken := int((measured[None].numbers["(log betti 0)"] > 1).sum()):
             data = replace(data, notes=(*data.notes, PIECES_NOTE.format(broken, len(data))))
+            if request.saved:  # predictions come with no notes
+                logging.getLogger("cocycle").warning("%s", data.notes[-1])
         columns |= {rank: columns.get(rank, Attributes()).beside(some) for rank, some in measured.items()}
     return replace(data.with_columns(columns), schema=replace(data.schema, geometry=wanted))
 

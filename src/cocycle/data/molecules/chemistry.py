@@ -1,9 +1,8 @@
 """All that RDKit is asked: parsing, the features of atoms, bonds and molecules, scaffolds and drawings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
-from io import BufferedIOBase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,12 +53,11 @@ def descriptor_names() -> list[str]:
 def describe(descriptors: bool, spellings: Sequence[str]) -> list[Described]:
     """Each is read again from its canonical SMILES, so that every spelling gives the very same numbers."""
     Chem = chem()
-    from rdkit import rdBase
     from rdkit.Chem import Descriptors, rdFingerprintGenerator
 
     morgan = rdFingerprintGenerator.GetMorganGenerator(radius=FINGERPRINT_RADIUS, fpSize=FINGERPRINT_SIZE)
     found = []
-    with rdBase.BlockLogs():
+    with Chem.rdBase.BlockLogs():
         for spelling in spellings:
             mol = _parsed(smiles := canonical(spelling))
             smiles, mol = ("", _parsed(PLACEHOLDER)) if mol is None else (smiles, mol)
@@ -95,22 +93,18 @@ def scaffold(smiles: str) -> str:
     return "" if (mol := _parsed(smiles)) is None else MurckoScaffold.MurckoScaffoldSmiles(mol=mol)
 
 
-def record(mol: Any) -> dict[str, str]:
-    """A molecule's name, properties and SMILES. RDKit gives None for one that it cannot read."""
-    if mol is None:
-        return {"smiles": ""}
-    named = {"name": mol.GetProp("_Name")} if mol.HasProp("_Name") and mol.GetProp("_Name") else {}
-    own = {name: mol.GetProp(name) for name in mol.GetPropNames() if name.lower() != "smiles"}
-    named = {} if "name" in map(str.lower, own) else named
-    return named | own | {"smiles": chem().MolToSmiles(mol)}
+def written(mol: Any) -> str:
+    """Its SMILES. That is empty for anything else, such as the None that RDKit gives for what it cannot read."""
+    return chem().MolToSmiles(mol) if is_molecule(mol) and mol.GetNumHeavyAtoms() <= MAX_ATOMS else ""
 
 
-def sdf_records(file: BufferedIOBase) -> Iterator[dict[str, str]]:
-    Chem = chem()
-    from rdkit import rdBase
+def properties(mol: Any) -> dict[str, str]:
+    return {name: mol.GetProp(name) for name in ("_Name", *mol.GetPropNames()) if mol.HasProp(name)}
 
-    with rdBase.BlockLogs():
-        yield from map(record, Chem.ForwardSDMolSupplier(file))
+
+def from_mol_block(block: str) -> str:
+    with chem().rdBase.BlockLogs():
+        return written(chem().MolFromMolBlock(block))
 
 
 def drawing(spellings: Sequence[str], legends: Sequence[str]) -> str:
@@ -128,7 +122,8 @@ def _parsed(spelling: str) -> Any:
     """RDKit would take what follows a space for a name, and so read "C C" as methane."""
     options = chem().SmilesParserParams()
     options.parseName = False
-    mol = chem().MolFromSmiles(spelling, options) if spelling.isascii() else None
+    with chem().rdBase.BlockLogs():
+        mol = chem().MolFromSmiles(spelling, options) if spelling.isascii() else None
     return mol if mol is not None and 0 < mol.GetNumAtoms() <= MAX_ATOMS else None
 
 

@@ -25,10 +25,7 @@ CHUNK, FEWEST_IN_PARALLEL = 100, 2000  # fewer molecules are done before workers
 
 def dataset_of(spellings: Sequence[str], descriptors: bool) -> Dataset:
     """One that cannot be read keeps its place, as a lone atom."""
-    if len(spellings) > MAX_MOLECULES:
-        raise TooLarge(
-            f"There are {len(spellings):,} molecules, and the limit is {MAX_MOLECULES:,}. Give them in parts."
-        )
+    require_few(len(spellings))
     rows, distinct = pd.factorize(np.array(spellings, object))
     described = _described(distinct.tolist(), descriptors)
     molecules = [described[row] for row in rows]
@@ -44,6 +41,11 @@ def dataset_of(spellings: Sequence[str], descriptors: bool) -> Dataset:
         K, {0: atoms, 1: bonds, 2: _of_rings(K, atoms)}, complex_attributes=_of_whole(molecules, descriptors)
     )
     return replace(data, molecules=Molecules(np.array([one.smiles for one in molecules], object), Attributes()))
+
+
+def require_few(count: int) -> None:
+    if count > MAX_MOLECULES:
+        raise TooLarge(f"There are {count:,} molecules, and the limit is {MAX_MOLECULES:,}. Give them in parts.")
 
 
 def _described(spellings: list[str], descriptors: bool) -> list[Described]:

@@ -1,8 +1,8 @@
 """Tables of molecules: with a column of SMILES, from an SDF file, or from a list."""
 
-import gzip
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cocycle.data.attributes import find_column, key
+from cocycle.data.attributes import NoColumn, find_column, key
 from cocycle.data.dataset import Dataset, Split
 from cocycle.data.molecules import chemistry
 from cocycle.data.request import Request
@@ -25,12 +25,15 @@ from cocycle.errors import InputError
 DESCRIPTORS = "descriptors"
 _SMILES = re.compile(r"(?:(?:canonical|isomeric) ?)?smiles")
 _NAME = re.compile(r"(?:.* )?(?:id|name)|title|cas|.*chemblid")
+_SDF_END = re.compile(r"(?m)^\$\$\$\$.*\n?")
+_SDF_PROPERTY = re.compile(r"(?m)^>[^<\n]*<(.*)>.*\n((?:[ \t]*\S.*\n?)*)")
+_SPACE = re.compile(r"\s+(?![\s|])")  # what stands between bars is the rest of a CXSMILES
 MOST_NAMED = 5
 
 
 def smiles_header(table: Table, request: Request) -> int | None:
     """The row that names a column of SMILES, if this is a table of molecules."""
-    if request.smiles is None and (request.nodes or request.ends or request.hyperedge or request.saved):
+    if request.smiles is None and (request.saved or request.for_edge_tables()):
         return None
     return table.find_header(lambda names: _smiles_column(names, request) is not None)
 
@@ -40,9 +43,18 @@ def read_molecules(table: Table, request: Request) -> Dataset:
     from cocycle.data.molecules.complexes import dataset_of
 
     table = _with_header(table, request)
-    column = _smiles_column(list(table.cells), request) or find_column(str(request.smiles), table.cells, table.path)
-    if request.nodes or not len(table.cells):
-        raise InputError(f"{table.path} is a table of molecules, so it needs a row for each, and takes no `nodes=`.")
+    if (column := _smiles_column(list(table.cells), request)) is None:
+        shown = ", ".join(map(repr, table.cells.columns[:20]))
+        raise NoColumn(
+            f"{table.path} has no column {request.smiles!r}; its columns are: {shown}. Name that of the SMILES with "
+            "`smiles=`; or, if it has no header, end the file's name in .smi."
+        )
+    if request.nodes:
+        raise InputError(f"{table.path} is a table of molecules, so it takes no `nodes=`. Leave that out.")
+    if not len(table.cells):
+        raise InputError(f"{table.path} has a header, but no molecule. Check that it was saved whole.")
+    for name in request.keep:
+        find_column(name, [*table.cells, *request.joined], table.path)
     wanted = request.without_targets(request.joined).targets
     targets = [find_column(name, table.cells, table.path) for name in wanted]
     spellings = table.text(column).str.strip().to_numpy(object)
@@ -56,9 +68,9 @@ def read_molecules(table: Table, request: Request) -> Dataset:
         find_column(name, [*known, *request.joined], table.path)
     if targets:
         labels = Target.joint([read_target(table, name, request) for name in targets])
-        data = data.with_target(labels.on(None, np.where(valid, np.arange(len(valid)), -1)))
+        data = data.with_target(labels.on(None, np.arange(len(data))))
     rest = table.without(column, *targets)
-    naming = next((name for name in rest.cells if _NAME.fullmatch(key(name)) and not request.keeps(name)), None)
+    naming = _naming_column(rest, molecules.smiles, request)
     names = spellings if naming is None else np.where(rest.text(naming) == "", spellings, rest.text(naming))
     others = read_attributes(rest.without(*filter(request.ignores, rest.cells)), request.at(None))
     used = [*filter(request.keeps, others.names), *split_columns(others, request, None)]
@@ -73,51 +85,65 @@ def read_molecules(table: Table, request: Request) -> Dataset:
         molecules=molecules._replace(other_columns=others.without(used)),
         roles={"smiles": column} | ({"id": naming} if naming else {}),
         schema=Schema(smiles=column),
-        notes=(*table.notes, *_notes(table, valid, unused)),
+        notes=(*table.notes, *_notes(table, valid, unused, request)),
     )
 
 
 def read_sdf(path: Path, request: Request) -> Dataset:
-    """The properties are the columns. Coordinates count only for the stereochemistry that they show."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        records = list(chemistry.sdf_records(file))
-    if not records:
-        raise InputError(f"{path} holds no molecule.")
-    return _from_records(records, path, request)
+    """The properties are the columns. RDKit's own reader would lose them for a structure that it cannot read."""
+    from cocycle.data.molecules.complexes import require_few
+
+    blocks = _SDF_END.split(read_text(path, request.encoding))
+    require_few(len(blocks) - 1)
+    records, line = {}, 1
+    for block in blocks:
+        if block.strip():
+            own = {"_Name": block.partition("\n")[0], **dict(_SDF_PROPERTY.findall(block))}
+            records[line] = _record(chemistry.from_mol_block(block), own)
+        line += block.count("\n") + 1
+    return _from_records(records, path, request, in_lines=True)
 
 
 def read_smi(path: Path, request: Request) -> Dataset:
-    """A SMILES on each line, and perhaps a name after a space."""
-    lines = [line.split(maxsplit=1) for line in read_text(path, request.encoding).splitlines() if line.strip()]
-    lines = lines[1:] if lines and _SMILES.fullmatch(key(lines[0][0])) else lines
-    return _from_records([dict(zip(("smiles", "name"), line, strict=False)) for line in lines], path, request)
+    """A SMILES on each line, and perhaps a name; or else the columns that a header names."""
+    lines = enumerate(read_text(path, request.encoding).split("\n"), 1)
+    rows = {number: line for number, line in lines if line.strip() and not line.startswith("#")}
+    names = _fields(next(iter(rows.values()), ""))
+    if column := _smiles_column(names, request):
+        del rows[min(rows)]
+    else:
+        names = [column := "smiles", "name"]
+    records = {number: dict(zip(names, _fields(line, len(names)), strict=False)) for number, line in rows.items()}
+    records = {number: _record(own.pop(column, ""), own) for number, own in records.items()}
+    return _from_records(records, path, request, in_lines=True)
 
 
 def are_molecules(source: Any) -> bool:
     """Whether it is a list of SMILES or of RDKit's molecules, among which None or NaN is a missing one."""
-    if not isinstance(source, list | tuple | pd.Series | np.ndarray) or np.ndim(source[:0]) != 1:
+    kinds = list | tuple | np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
+    if not isinstance(source, kinds) or np.ndim(source[:0]) != 1:
         return False
     first = next((each for each in source if pd.isna(each) is not True), None)
     return isinstance(first, str) or chemistry.is_molecule(first)
 
 
-def read_list(source: Sequence[Any], request: Request) -> Dataset:
-    records = [
-        chemistry.record(each) if chemistry.is_molecule(each) else {"smiles": each if isinstance(each, str) else ""}
+def read_list(source: Iterable[Any], request: Request) -> Dataset:
+    records = (
+        _record(chemistry.written(each), chemistry.properties(each))
+        if chemistry.is_molecule(each)
+        else _record(each if isinstance(each, str) else "", {})
         for each in source
-    ]
-    return _from_records(records, Path("the list of molecules"), request)
+    )
+    return _from_records(dict(enumerate(records)), Path("the list of molecules"), request)
 
 
 def labelled_list(source: Any, y: Any, splits: Sequence[Any]) -> Dataset:
     """For `Dataset.of`."""
     data = read_list(source, Request())
-    if y is None or data.molecules is None:
+    if y is None:
         return data
-    valid, target = data.molecules.smiles != "", Target.of(y, "y", None)
     stored = tuple(Split.of(train, validation, test, len(data)) for train, validation, test in splits)
-    data = data.with_target(target)  # which refuses the wrong number of labels
-    return replace(data, target=target.on(None, np.where(valid, np.arange(len(data)), -1)), splits=stored)
+    return replace(data.with_target(Target.of(y, "y", None)), splits=stored)
 
 
 def with_smiles(frame: pd.DataFrame, request: Request) -> pd.DataFrame:
@@ -130,15 +156,42 @@ def with_smiles(frame: pd.DataFrame, request: Request) -> pd.DataFrame:
     rest = frame.drop(columns=held)
     if _smiles_column(list(map(str, rest.columns)), request):
         return rest
-    written = [chemistry.record(mol if chemistry.is_molecule(mol) else None)["smiles"] for mol in frame[held[0]]]
-    return rest.assign(smiles=written)
+    return rest.assign(smiles=list(map(chemistry.written, frame[held[0]])))
 
 
-def _from_records(records: list[dict[str, str]], path: Path, request: Request) -> Dataset:
-    frame = pd.DataFrame(records, columns=None if records else ["smiles"]).fillna("")
-    frame["smiles"] = frame["smiles"].replace("", "?")  # an empty row would be dropped
-    table = replace(read_frame(frame, path, "molecules", request.targets), decimal=request.decimal)
+def _fields(line: str, count: int = 0) -> list[str]:
+    """Between tabs if it has any, and else between spaces, where the last of ``count`` fields may hold more."""
+    fields = line.split("\t") if "\t" in line.strip() else _SPACE.split(line.strip(), max(count - 1, 0))
+    return [field.strip() for field in fields]
+
+
+def _record(smiles: str, properties: dict[str, str]) -> dict[str, str]:
+    """RDKit calls a molecule's title ``_Name``. An empty row would be dropped, so a missing SMILES is a "?"."""
+    own = {name: value.strip() for name, value in properties.items() if key(name) != "smiles"}
+    title = own.pop("_Name", "")
+    return ({"name": title} if title and "name" not in map(key, own) else {}) | own | {"smiles": smiles or "?"}
+
+
+def _from_records(records: dict[int, dict[str, str]], path: Path, request: Request, in_lines: bool = False) -> Dataset:
+    """The records are by their numbers, which may be those of their lines."""
+    if not records:
+        raise InputError(f"{path} holds no molecule. Check that it was saved whole.")
+    table = read_frame(pd.DataFrame(list(records.values())).fillna(""), path, "molecules", request.targets)
+    cells = table.cells.set_axis(list(records))
+    table = replace(table, cells=cells, decimal=request.decimal, separator=" " if in_lines else "")
     return read_molecules(table, replace(request, smiles="smiles"))
+
+
+def _naming_column(table: Table, smiles: Any, request: Request) -> str | None:
+    """The first that is called like an id and tells the molecules apart, as that of an assay does not."""
+    candidates = [name for name in table.cells if _NAME.fullmatch(key(name)) and not request.keeps(name)]
+    valid = smiles != ""
+
+    def is_shared(name: str) -> bool:
+        pairs = pd.DataFrame({"name": table.text(name), "smiles": smiles})[valid].drop_duplicates()
+        return 2 * pairs["name"].nunique() <= len(pairs)
+
+    return min(candidates, key=is_shared, default=None)
 
 
 def _smiles_column(names: Sequence[str], request: Request) -> str | None:
@@ -157,7 +210,7 @@ def _with_header(table: Table, request: Request) -> Table:
     return table.with_header(row or 0)
 
 
-def _notes(table: Table, valid: Any, unused: list[str]) -> list[str]:
+def _notes(table: Table, valid: Any, unused: list[str], request: Request) -> list[str]:
     notes, wrong = [], np.flatnonzero(~valid)
     if len(wrong):
         places = "; ".join(table.where(row).removeprefix(f"{table.path}, ") for row in wrong[:MOST_NAMED])
@@ -165,6 +218,8 @@ def _notes(table: Table, valid: Any, unused: list[str]) -> list[str]:
             f"{len(wrong):,} of {len(valid):,} molecules cannot be read, or have over {chemistry.MAX_ATOMS:,} atoms, "
             f"so they do not train and get no prediction: {places}{'; ...' if len(wrong) > MOST_NAMED else ''}."
         )
+        if request.saved:  # predictions come with no notes
+            logging.getLogger("cocycle").warning("%s", notes[0])
     if unused:
         shown = ", ".join(map(repr, unused[: 2 * MOST_NAMED])) + (", ..." if len(unused) > 2 * MOST_NAMED else "")
         notes.append(f"These columns are no features, unless named with `keep=`: {shown}.")

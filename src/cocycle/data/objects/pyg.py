@@ -91,7 +91,8 @@ def _graphs(source: Any) -> list[Any]:
         if not isinstance(graph, Data):
             raise InputError(
                 f"Cannot read a {type(source).__name__} as data. Give a path, a name such as 'tu:MUTAG', "
-                "a DataFrame, a Dataset, complexes, a SciPy matrix, or objects of NetworkX, PyG, XGI or TopoNetX."
+                "a DataFrame, a Dataset, complexes, a list of molecules, a SciPy matrix, or objects of NetworkX, PyG, "
+                "XGI or TopoNetX."
             )
     return graphs
 

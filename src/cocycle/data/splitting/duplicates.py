@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
+import scipy.spatial
 from numpy.typing import NDArray
 
+from cocycle.data.attributes import Attributes
 from cocycle.data.dataset import Dataset
+from cocycle.data.meshes.features import INTRINSIC, MEASURED
 from cocycle.data.target import PAIRS
 from cocycle.ops.pattern import Indices, Pattern
 from cocycle.topology.structure import ORIENTED
@@ -18,6 +21,7 @@ MOST_ROUNDS = 24  # of colour refinement
 MOST_WALKED = 256  # closed walks are counted in complexes of up to this many nodes
 CHANCE = 0.01
 FEWEST_SHARED = 5  # neighbours, for nodes with common features to be copies; real graphs have many twins with fewer
+NEAR_MEAN, NEAR_EXTREME = 1e-3, 1e-2  # how far rounded coordinates move those of a mesh's logarithms and angles
 NAME_LIKE = 0.9  # a column of text with more distinct values than this share only names its rows
 
 
@@ -30,7 +34,7 @@ def copies(data: Dataset, rank: int | None) -> Indices:
     [0, 1, 0]
     """
     if rank is None:
-        hashes = _of_complexes(data)
+        hashes = _of_meshes(data) if data.schema.geometry == INTRINSIC else _of_complexes(data)
     elif rank == 0:
         hashes = _of_nodes(data)
     elif rank == PAIRS:
@@ -39,6 +43,23 @@ def copies(data: Dataset, rank: int | None) -> Indices:
     else:
         hashes = _matrix(data.complex.structure.members(rank)) @ _mixed(np.arange(data.count(0)))
     return pd.factorize(hashes)[0]
+
+
+def _of_meshes(data: Dataset) -> Hashes:
+    """A rotated copy has the same features only up to rounding, so their statistics are compared with a tolerance."""
+    statistics = [pd.DataFrame(np.zeros(len(data)))]
+    for rank, some in data.columns.items():
+        if names := [name for name in some.numeric if name in MEASURED]:
+            each = some.numbers[names].groupby(data.owners(rank))
+            statistics += [each.mean() / NEAR_MEAN, each.min() / NEAR_EXTREME, each.max() / NEAR_EXTREME]
+    shapes, shape = np.unique(pd.concat(statistics, axis=1).fillna(0), axis=0, return_inverse=True)
+    tree, first = scipy.spatial.KDTree(shapes), np.full(len(shapes), -1)
+    for number, point in enumerate(shapes):
+        if first[number] < 0:
+            first[tree.query_ball_point(point, 1, p=np.inf)] = number
+    columns = {rank: some.without(MEASURED) for rank, some in data.columns.items()}
+    columns[None] = columns[None].beside(Attributes(pd.DataFrame({"(shape)": first[shape]})))
+    return _of_complexes(data.with_columns(columns))
 
 
 def _of_complexes(data: Dataset) -> Hashes:

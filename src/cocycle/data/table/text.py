@@ -32,7 +32,7 @@ def text_pieces(path: Path, encoding: str | None, most_unpacked: int) -> Iterato
                 yield piece if number else piece.removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as CSV in UTF-8, or name its "
+            f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it in UTF-8, or name its "
             'encoding, as in `encoding="cp1252"` or `encoding="utf-16"`.'
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -1,6 +1,7 @@
 """Graphs or hypergraphs from a table of edges or incidences and, optionally, tables of nodes."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,8 @@ from cocycle.errors import InputError
 def read_csv_graph(source: TableSource, request: Request) -> Dataset:
     table = request.table(with_smiles(source, request) if isinstance(source, pd.DataFrame) else source)
     if request.smiles or smiles_header(table, request) is not None:
-        return read_molecules(table, request)
+        is_frame = isinstance(source, pd.DataFrame)
+        return read_molecules(replace(table, path=Path("the DataFrame of molecules")) if is_frame else table, request)
     table, own_nodes = as_edges_and_nodes(table)
     if konect := next(filter(None, map(KONECT.fullmatch, table.titles)), None):
         said = Schema(directed=konect[1] == "asym", bipartite=konect[1] == "bip").overlaid(request)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from cocycle.catalogue import Architecture
-from cocycle.data import Attributes, Dataset
+from cocycle.data import Attributes, Dataset, lookup
 from cocycle.data.schema import Schema
 from cocycle.data.target import PAIRS
 from cocycle.ops import Operator
@@ -142,7 +142,9 @@ class Preprocessor:
         """The steps that follow the ``structure`` transform."""
 
         def encoded(encoder: ColumnEncoder, columns: Attributes, rank: int, kind: str) -> Tensor:
-            return encoder(columns, lifted.count(rank), f"the {lifted.level(rank)} {kind} of {lifted.name}", warn)
+            where = f"the {lifted.level(rank)} {kind} of {lifted.name}"
+            # A new kind of atom is no mistake in a table, so `marks` reports it instead.
+            return encoder(columns, lifted.count(rank), where, warn and lifted.molecules is None)
 
         tables = lifted.attributes
         features = {r: encoded(some, tables.get(r, Attributes()), r, "table") for r, some in self.features.items()}
@@ -160,7 +162,13 @@ class Preprocessor:
         rank, K = self.extent.rank, lifted.complex
         far = np.zeros(lifted.count(rank), bool)
         for r, encoder in self.features.items():
-            if not K.count(r) or not (outside := encoder.outside(lifted.columns_of(r))).any():
+            if not K.count(r):
+                continue
+            outside = encoder.outside(columns := lifted.columns_of(r))
+            if lifted.molecules is not None:
+                for name, categories in encoder.categories.items():
+                    outside |= ~lookup.text(columns, name, lifted.name).isin(categories.values).to_numpy()
+            if not outside.any():
                 continue
             if r == rank:
                 far |= outside

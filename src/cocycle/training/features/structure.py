@@ -57,8 +57,8 @@ class StructureTransform:
         summarise: bool = True,
     ) -> tuple[StructureTransform, Dataset]:
         """Choose the transform for training data and apply it, with a note on each choice."""
-        K, coordinates = _require_nodes(data).complex, lift.coordinates(data) if lift else []
-        data = without_uninformative_columns(data)
+        data = without_uninformative_columns(_require_nodes(data))
+        K, coordinates = data.complex, lift.coordinates(data) if lift else []
         nodes = data.columns_of(0)
         nodes.require_sound(nodes.numeric)
         featureless = is_featureless(data)
