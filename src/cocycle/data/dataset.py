@@ -334,7 +334,9 @@ class Dataset(torch.utils.data.Dataset[Item]):
 
     def blanked(self, table: pd.DataFrame, rank: int | None) -> pd.DataFrame:
         """A table of the items of a rank, with only the ids and splits of the molecules that could not be read."""
-        if self.molecules is None or (valid := self.molecules.smiles[self.owners(rank)] != "").all():
+        if self.molecules is None or len(table) != self.count(rank):
+            return table
+        if (valid := self.molecules.smiles[self.owners(rank)] != "").all():
             return table
         held = table.drop(columns=["id", "complex", "split"], errors="ignore")
         held = held.astype(dict.fromkeys(held.select_dtypes(bool), "boolean"))
