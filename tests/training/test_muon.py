@@ -11,7 +11,7 @@ def test_hidden_matrices_follow_pytorch_s_muon_and_the_rest_its_adam_even_after_
     ours = torch.nn.Sequential(*(torch.nn.Linear(*sizes) for sizes in [(3, 8), (8, 16), (16, 8), (8, 8), (8, 8)]))
     theirs, start = deepcopy(ours), deepcopy(ours)
     hidden, others = [layer.weight for layer in theirs[1:]], [theirs[0].weight, *(layer.bias for layer in theirs)]
-    peers = torch.optim.Muon(hidden, 0.01, 0.0, adjust_lr_fn="match_rms_adamw"), torch.optim.Adam(others, 0.01)
+    peers = torch.optim.Muon(hidden, 0.003, 0.0, adjust_lr_fn="match_rms_adamw"), torch.optim.Adam(others, 0.01)
     muon = Muon(ours.parameters(), 0.0, [], width=8)
     for _ in range(4):
         for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):

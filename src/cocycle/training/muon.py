@@ -9,7 +9,7 @@ from torch import Tensor
 from cocycle.training.adam import Adam
 
 MOMENTUM, ROUNDS, COEFFICIENTS = 0.95, 5, (3.4445, -4.775, 2.0315)
-USUAL_STEP = 0.2  # the root mean square of Adam's steps, so that one learning rate serves both (Liu et al., 2025)
+STEP = 0.06  # the root mean square of a step, over the learning rate; the usual 0.2 left Adam's parameters behind
 
 
 class Muon(Adam):
@@ -47,7 +47,7 @@ class Muon(Adam):
                 gradient.add_(torch.stack(alike), alpha=self.weight_decay)
             momentum = self.state[shape].lerp_(gradient, 1 - MOMENTUM)
             steps = _orthogonalised(gradient.lerp_(momentum, MOMENTUM))
-            torch._foreach_add_(alike, steps.unbind(), alpha=-lr * USUAL_STEP * max(alike[0].shape) ** 0.5)
+            torch._foreach_add_(alike, steps.unbind(), alpha=-lr * STEP * max(alike[0].shape) ** 0.5)
 
 
 def _orthogonalised(x: Float[Tensor, "matrices rows columns"]) -> Float[Tensor, "matrices rows columns"]:

@@ -85,10 +85,12 @@ class Units:
         return units[np.argsort(place, kind="stable")]
 
     def divide(self, units: Indices, fractions: Sequence[float], seed: Any) -> list[Indices]:
-        """Parts as near to these shares as whole units allow. A unit far too large for the later ones trains."""
+        """Parts as near to these shares as whole units allow. A unit too large for the later ones trains."""
         dealt = self.shuffled(units, np.random.default_rng(seed), grouped=False)
         held = [max(1, round(fraction * self.sizes[units].sum())) for fraction in fractions[1:]]
-        too_large = self.sizes[dealt] > 2 * max(held)
+        too_large = self.sizes[dealt] > max(held)
+        if self.sizes[dealt[~too_large]].sum() < sum(held):
+            too_large = self.sizes[dealt] > 2 * max(held)
         if (~too_large).sum() >= len(held):
             dealt = dealt[np.argsort(~too_large, kind="stable")]
         return np.split(dealt, cuts(self.sizes[dealt], held))
