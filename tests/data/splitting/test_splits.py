@@ -13,6 +13,7 @@ from cocycle.data.edges import Pairs, graph_of
 from cocycle.data.schema import Schema
 from cocycle.data.splitting.duplicates import copies
 from cocycle.data.splitting.splits import SplitOptions, plan, plan_edges
+from cocycle.data.splitting.units import Units
 from cocycle.data.target import PAIRS
 
 
@@ -276,3 +277,11 @@ def test_duplicates_can_be_split_like_any_graphs():
         return len(set(train // 4) & set(test // 4)), len(test)
 
     assert crossing()[0] == 0 < crossing(group_duplicates=False)[0] and crossing(group_duplicates=False)[1] == 10
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_groups_that_would_overfill_a_part_train(seed):
+    groups = np.repeat(np.arange(52), [28, 22, *[1] * 50])
+    units = Units.of("items", np.arange(100), np.ones(100, bool), None).joined(groups)
+    parts = units.divide(units.all, (0.6, 0.2, 0.2), seed)
+    assert [len(units.items(part)) for part in parts] == [60, 20, 20]
