@@ -17,7 +17,7 @@ from cocycle.topology import Complex, Features
 from cocycle.topology.neighbourhoods import mean_over
 
 EXPONENT_SPEED = 10.0  # so that Adam can cross from the sum to the mean within a few epochs
-NEARLY_WHOLE = 0.2
+NEARLY_WHOLE, SEEN_DEVIATIONS = 0.2, 2.5
 MANY_COLUMNS, COLUMN_DROPOUT = 100, 0.5  # so many of a whole complex would be memorised before its cells are learned
 INTERCEPT_SPEED = 20.0  # to keep up with the biases within the model, which count once for each node
 
@@ -43,20 +43,23 @@ class SizeExponent(nn.Module):
 
     A sum over n cells is multiplied by ``(usual / n) ** exponent``, where ``usual`` is the geometric mean of the sizes
     in training. The exponent starts at 0, the sum, and 1 gives the mean. A small error in it would grow without bound
-    on larger complexes, so in evaluation one that is near 0 or 1 is rounded.
+    on larger complexes, so beyond the sizes of training, one that is near 0 or 1 goes on rounded.
     """
 
     seen: Tensor
     usual: Tensor
+    mean_square: Tensor
 
     def __init__(self, outputs: int, ranks: list[int]) -> None:
         super().__init__()
         self.ranks, self.weight = ranks, nn.Parameter(torch.zeros(outputs))
         self.register_buffer("seen", torch.zeros((), dtype=torch.int64))
         self.register_buffer("usual", torch.zeros(len(ranks)))
+        self.register_buffer("mean_square", torch.zeros(len(ranks)))
 
     @property
     def exponents(self) -> Float[Tensor, " outputs"]:
+        """Those beyond the sizes of training."""
         exact = EXPONENT_SPEED * self.weight
         whole = exact.detach().round().clamp(0, 1)
         return exact if self.training else whole.where((exact - whole).abs() < NEARLY_WHOLE, exact)
@@ -67,10 +70,13 @@ class SizeExponent(nn.Module):
         sizes = torch.stack(counts, dim=1).clamp(min=1).to(self.usual.dtype).log()
         if self.training:
             self.weight.data.clamp_(0, 1 / EXPONENT_SPEED)  # projected descent, so that it can come back from an end
-            count, total, _ = power_sums(sizes)
+            count, total, squares = power_sums(sizes)
             self.seen += count[0].long()
             self.usual += (total - count * self.usual) / self.seen.clamp(min=1)
-        return ((self.usual - sizes)[..., None] * self.exponents).exp()
+            self.mean_square += (squares - count * self.mean_square) / self.seen.clamp(min=1)
+        reach = SEEN_DEVIATIONS * (self.mean_square - self.usual.square()).clamp(min=0).sqrt()
+        within = (shortfall := self.usual - sizes).clamp(-reach, reach)[..., None]
+        return (within * EXPONENT_SPEED * self.weight + (shortfall[..., None] - within) * self.exponents).exp()
 
 
 def _scaled(parts: list[Tensor], factors: Float[Tensor, "complexes ranks outputs"]) -> list[Tensor]:
