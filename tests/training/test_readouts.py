@@ -13,6 +13,7 @@ import cocycle
 from cocycle import Dataset
 from cocycle.data.target import PAIRS
 from cocycle.nn import Inputs, pair_readout
+from cocycle.nn.readout import SizeExponent
 from cocycle.training.network import Head, Network, Shapes
 
 
@@ -163,6 +164,15 @@ def test_a_mean_and_a_count_both_carry_over_to_graphs_ten_times_as_large():
     result = train(Dataset.of(*graphs(160, (10, 30), 0)), "mlp", task="regression", epochs=60)
     predicted = result.model.predict(large).filter(like="prediction").to_numpy()
     assert (np.sqrt(np.mean((predicted - truth.to_numpy()) ** 2, axis=0)) < [2, 10]).all()
+
+
+def test_learned_pooling_evaluates_as_it_trains_on_the_sizes_of_training():
+    K, growth = cocycle.batch(graphs(50, (10, 30), 0)[0]), SizeExponent(1, [0])
+    growth.weight.data.fill_(0.015)
+    sizes = torch.tensor(K.structure.sizes(0)).float()
+    expected = (sizes.log().mean().exp() / sizes) ** 0.15
+    for training in (True, False):
+        torch.testing.assert_close(growth.train(training)(K).flatten(), expected)
 
 
 def test_columns_of_whole_graphs_reach_the_readout_and_the_baseline():

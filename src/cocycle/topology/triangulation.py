@@ -21,6 +21,7 @@ from cocycle.topology.proximity import Floats, sorted_points
 
 MAX_DIMENSIONS = 8  # with each further one, random points have about nine times as many simplices
 FLAT = 1e-6  # a relative thickness that counts as none, since float32 rounds a plane to nearly this
+FEWEST_IN_CLOUD = 20  # fewer points that all but coincide are taken for copies
 GRID = 2.0**36  # rounding to it takes points off a common sphere, which would cost Qhull quadratic time
 REMEDY = "Use fewer points or coordinates"
 
@@ -86,7 +87,8 @@ def _triangulate(points: Floats) -> list[Indices]:
         return []
     x = points - (points.min(axis=0) + points.max(axis=0)) / 2
     x = np.ldexp(x, -np.frexp(np.abs(x).max())[1])  # below 1, by a power of two, which rounds nothing
-    if len(x) > 8 and x.shape[1] > 1 and np.quantile(np.abs(np.diff(x, axis=0)).max(axis=1), 0.75) < FLAT:
+    gaps = np.abs(np.diff(x, axis=0)).max(axis=1)
+    if len(x) >= FEWEST_IN_CLOUD and x.shape[1] > 1 and np.quantile(gaps, 0.75) < FLAT:
         raise InputError(
             "Most points cannot be told apart at the scale of the whole cloud, so they cannot be triangulated. "
             "Remove far outliers, or round the coordinates so that near copies become equal."

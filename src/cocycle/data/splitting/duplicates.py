@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
-import scipy.spatial
 from numpy.typing import NDArray
 
 from cocycle.data.attributes import Attributes
