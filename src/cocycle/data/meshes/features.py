@@ -8,6 +8,7 @@ import pandas as pd
 
 from cocycle.data.attributes import Attributes, key
 from cocycle.data.dataset import Dataset
+from cocycle.data.progress import with_progress
 from cocycle.data.request import Request
 from cocycle.errors import InputError
 from cocycle.topology import Complex, betti
@@ -77,16 +78,8 @@ def _usual(data: Dataset, request: Request) -> str:
 
 
 def _measured(K: Complex, positions: Floats) -> dict[int | None, Attributes]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    hidden = not (console.is_terminal or console.is_jupyter)
     meshes = zip(K, np.split(positions, K.structure.starts(0)[1:-1]), strict=True)
-    found = [
-        _features(*mesh)
-        for mesh in track(meshes, "Measuring meshes", len(K), console=console, transient=True, disable=hidden)
-    ]
+    found = [_features(*mesh) for mesh in with_progress(meshes, "Measuring meshes", len(K))]
     return {
         rank: Attributes(pd.DataFrame(np.concatenate(parts), columns=names))
         for (rank, names), parts in zip(NAMES.items(), zip(*found, strict=True), strict=True)

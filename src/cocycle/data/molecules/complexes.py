@@ -13,6 +13,7 @@ from cocycle.data.attributes import SPARSE, Attributes, SparseColumns
 from cocycle.data.dataset import Dataset, Molecules
 from cocycle.data.molecules import chemistry
 from cocycle.data.molecules.chemistry import Described
+from cocycle.data.progress import with_progress
 from cocycle.errors import TooLarge
 from cocycle.ops.pattern import Indices, Pattern, offsets
 from cocycle.topology import Complex, Domain
@@ -49,15 +50,11 @@ def require_few(count: int) -> None:
 
 
 def _described(spellings: list[str], descriptors: bool) -> list[Described]:
-    from rich.console import Console
-    from rich.progress import track
-
     chemistry.chem()
-    chunks, console = list(batched(spellings, CHUNK, strict=False)), Console(stderr=True)
-    hidden = not (console.is_terminal or console.is_jupyter) or len(chunks) == 1
+    chunks = list(batched(spellings, CHUNK, strict=False))
     with Workers(None if descriptors and len(spellings) >= FEWEST_IN_PARALLEL else 1) as workers:
         results = workers.run(chemistry.describe, descriptors, chunks)
-        done = dict(track(results, "Reading molecules", len(chunks), console=console, transient=True, disable=hidden))
+        done = dict(with_progress(results, "Reading molecules", len(chunks), wanted=len(chunks) != 1))
     return [one for chunk in chunks for one in done[chunk]]
 
 

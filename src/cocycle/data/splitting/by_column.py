@@ -118,10 +118,8 @@ def _with_other_column(data: Dataset, name: str) -> Dataset:
         return data
     smiles, others = data.molecules
     find_column(name, [SCAFFOLD, *others.names, *(one.name for one in data.targets), *data.schema.ignore], data.name)
-    if (
-        not (others := others.only(own for own in others.names if key(own) == key(name))).names
-        and key(name) == SCAFFOLD
-    ):
+    others = others.only(own for own in others.names if key(own) == key(name))
+    if not others.names and key(name) == SCAFFOLD:
         others = Attributes(text=pd.DataFrame({SCAFFOLD: [scaffold(one) or "no ring" for one in smiles]}))
     return replace(data, complex_attributes=data.complex_attributes.beside(others))
 
